@@ -1,0 +1,63 @@
+cmake_minimum_required(VERSION 3.22)
+project(nmt VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Native memory tracking for any program: exact, lock-free and cheap")
+
+option(NMT_TESTS "Build the tests" OFF)
+option(NMT_BENCH "Build the benchmarks" OFF)
+option(NMT_FUZZ "Build the fuzzers (needs clang)" OFF)
+option(NMT_WERROR "Treat warnings as errors" OFF)
+option(NMT_GENERIC_ARCH "Walk stacks with the compiler's unwinder, as on CPUs other than x86-64" OFF)
+set(NMT_SANITIZE "" CACHE STRING "Sanitizers for -fsanitize=, such as thread or address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND NOT NMT_GENERIC_ARCH)
+  set(NMT_ARCH x86_64)
+else()
+  set(NMT_ARCH generic)
+endif()
+string(TOLOWER ${CMAKE_SYSTEM_NAME} NMT_OS)
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wundef -Wformat=2 -Wvla
+                    "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>"
+                    $<$<BOOL:${NMT_WERROR}>:-Werror>)
+if(NMT_SANITIZE)
+  add_compile_options(-fsanitize=${NMT_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${NMT_SANITIZE})
+endif()
+
+find_package(PkgConfig REQUIRED)
+
+function(nmt_add_folder folder)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endfunction()
+
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+nmt_add_folder(core)
+nmt_add_folder(core/report)
+nmt_add_folder(tools/preload)
+nmt_add_folder(tools/cli)
+
+if(NMT_TESTS OR NMT_BENCH)
+  enable_language(CXX)
+endif()
+if(NMT_TESTS)
+  enable_testing()
+  nmt_add_folder(tests)
+endif()
+if(NMT_BENCH)
+  nmt_add_folder(bench)
+endif()
+if(NMT_FUZZ)
+  nmt_add_folder(fuzz)
+endif()

@@ -1,0 +1,35 @@
+/* Reduces a module's .eh_frame to the one small rule that steps out of a frame at a given address.
+ * Allocates nothing, takes no lock, uses under 600 bytes of stack, and reads only inside the bounds
+ * that it is given, whatever the tables hold. */
+#ifndef NMT_ARCH_X86_64_CFI_H
+#define NMT_ARCH_X86_64_CFI_H
+
+#include <stdint.h>
+
+/* The CFA is the caller's rsp; the return address lies just below it. */
+enum nmt_rule_kind {
+    NMT_RULE_RSP = 1,   /* CFA = rsp + cfa_offset */
+    NMT_RULE_RBP,       /* CFA = rbp + cfa_offset */
+    NMT_RULE_REALIGNED, /* CFA = *(rbp + cfa_offset), and the caller's rbp = *rbp */
+    NMT_RULE_RSP_SAVED, /* CFA = *(rsp + cfa_offset) + cfa_addend: hand-written assembly */
+    NMT_RULE_SIGNAL,    /* rsp points at the ucontext_t of the interrupted code */
+    NMT_RULE_OUTERMOST, /* the return address is undefined: there is no caller */
+    NMT_RULE_NONE,      /* the tables do not cover the address, or say what no rule can */
+};
+
+struct nmt_rule {
+    enum nmt_rule_kind kind;
+    int32_t cfa_offset;
+    int32_t cfa_addend;
+    int32_t rbp_offset; /* the caller's rbp = *(CFA + rbp_offset); 0 if rbp still holds it */
+};
+
+struct nmt_unwind_tables {
+    const uint8_t *eh_frame_hdr;
+    const uint8_t *start, *end; /* readable bytes that hold .eh_frame_hdr and .eh_frame */
+};
+
+/* pc lies inside the instruction in progress: for a call, the return address less one. */
+struct nmt_rule nmt_cfi_rule(const struct nmt_unwind_tables *tables, uintptr_t pc);
+
+#endif

@@ -1,0 +1,50 @@
+/* The types that every part of the API shares, and the contract that holds for all of it.
+ *
+ * Unless an entry says otherwise, it has these properties:
+ * Threads:  any thread may call it, with no init call before.
+ * Signals:  async-signal-safe.
+ * Progress: lock-free. Only the first call in a process, which starts nmt, may block.
+ * It never calls malloc(), is no cancellation point, and leaves errno unchanged. */
+#ifndef NMT_BASE_H
+#define NMT_BASE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+#define NMT_API extern "C" __attribute__((visibility("default")))
+#else
+#define NMT_API __attribute__((visibility("default")))
+#endif
+
+typedef enum nmt_status {
+    NMT_OK = 0,
+    NMT_EINVAL,   /* an unknown category, a null pointer, a range that wraps, ... */
+    NMT_ENOMEM,   /* nmt could not get memory for its own records */
+    NMT_ENOENT,   /* nmt knows nothing at that address */
+    NMT_EBUDGET,  /* a hard budget refused the bytes */
+    NMT_EOFF,     /* tracking is off */
+    NMT_EIO,      /* a file could not be made, read or written */
+    NMT_ENOTSUP,  /* not available on this CPU or in this kind of program */
+} nmt_status;
+
+typedef enum nmt_level {
+    NMT_LEVEL_OFF = 0,
+    NMT_LEVEL_SUMMARY, /* totals by category */
+    NMT_LEVEL_DETAIL,  /* and by call stack */
+} nmt_level;
+
+/* A node in the tree of categories. Memory given to the root itself is uncategorised. */
+typedef uint32_t nmt_category;
+#define NMT_ALL         ((nmt_category)0)
+#define NMT_NO_CATEGORY ((nmt_category)UINT32_MAX)
+
+/* Names who was charged: a category and, at detail level, a call stack. */
+typedef uint32_t nmt_ticket;
+#define NMT_NO_TICKET ((nmt_ticket)0)
+
+/* A short description of status, in static storage. */
+NMT_API const char *nmt_status_text(nmt_status status);
+
+#endif

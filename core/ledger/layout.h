@@ -1,0 +1,183 @@
+/* The ledger: everything that a report needs, as tables of records that name each other by number.
+ *
+ * The tracker keeps the tables in private memory and copies each change to a shared file, which it
+ * never reads. The file is sparse: a header, then each table at the offset that the header gives.
+ *
+ * Rules for readers:
+ * - Use pread(): a mapped read of a hole can raise SIGBUS. Trust no byte.
+ * - Tables are handed out in batches, so skip records that are not (yet) marked as in use.
+ * - Read referrers before what they refer to (cells, sites, frames, modules, text), taking each
+ *   table's length afresh: a record is complete before anything names it.
+ * - Sums over threads are no instant: a free can be seen before its allocation. Clamp at zero.
+ * - A table may end early in the file (NMT_LEDGER_TRUNCATED); the rest reads as zeros. */
+#ifndef NMT_LEDGER_LAYOUT_H
+#define NMT_LEDGER_LAYOUT_H
+
+#include <stdint.h>
+
+#define NMT_LEDGER_MAGIC   UINT64_C(0x726764656c746d6e) /* "nmtledgr" */
+#define NMT_LEDGER_VERSION 1
+/* A ledger is NMT_DIR/PID-PIDNAMESPACE-STARTTICKS.ledger, so exec replaces its predecessor's.
+ * Its process holds a flock() on it for as long as it lives. */
+#define NMT_LEDGER_SUFFIX ".ledger"
+
+enum nmt_table {
+    NMT_TABLE_HEADER,     /* one nmt_ledger_header, at offset 0 of the file */
+    NMT_TABLE_TEXT,       /* NUL-terminated strings, named by offset; 0 is "" */
+    NMT_TABLE_CATEGORIES, /* nmt_category_record, by nmt_category */
+    NMT_TABLE_ACCOUNTS,   /* nmt_account */
+    NMT_TABLE_THREADS,    /* nmt_thread_record */
+    NMT_TABLE_SITES,      /* nmt_cell, by ticket - NMT_FIRST_SITE */
+    NMT_TABLE_CELLS,      /* nmt_cell: further counters for sites that threads share */
+    NMT_TABLE_FRAMES,     /* uint32_t words: see nmt_cell.stack */
+    NMT_TABLE_MODULES,    /* nmt_module */
+    NMT_TABLE_ARENAS,
+    NMT_TABLE_REGION_SPACES,
+    NMT_TABLE_REGION_NODES,
+    NMT_TABLE_REGION_TALLIES,
+    NMT_TABLE_THREAD_STACKS,
+    NMT_LEDGER_TABLES,
+};
+
+/* What nmt lost or could not match. Every report prints those that are not zero. */
+enum nmt_loss {
+    NMT_LOSS_UNMATCHED_FREES,  /* frees of blocks that were never recorded */
+    NMT_LOSS_UNSEEN_FREES,     /* recorded blocks whose address was handed out again */
+    NMT_LOSS_UNINDEXED_BLOCKS, /* counted, but with no room to note them: they stay live */
+    NMT_LOSS_SHORTENED_STACKS, /* stacks cut for lack of room */
+    NMT_LOSS_DROPPED_STACKS,   /* operations counted by category alone for lack of room */
+    NMT_LOSS_DROPPED_CATEGORIES, /* operations counted in the totals alone for lack of room */
+    NMT_LOSS_BAD_CALLS,          /* API calls with an argument that makes no sense */
+    NMT_LOSS_REGION_ANOMALIES,   /* region operations that met the unexpected */
+    NMT_LOSS_REGION_FAILURES,    /* region operations dropped for lack of room */
+    NMT_LOSS_KINDS,
+};
+
+enum nmt_ledger_flag {
+    NMT_LEDGER_PRELOADED = 1 << 0,
+    NMT_LEDGER_HEAP_HIDDEN = 1 << 1, /* the executable defines malloc itself */
+    NMT_LEDGER_STACKLESS = 1 << 2,   /* some memory has no site: categories exceed their sites */
+    NMT_LEDGER_TRUNCATED = 1 << 3,   /* the file could not grow; newer records are missing */
+    NMT_LEDGER_FORKED = 1 << 4,      /* the books were inherited from parent_pid */
+    NMT_LEDGER_EXITED = 1 << 5,      /* the process ended by its own choice */
+    NMT_LEDGER_ATTACHED = 1 << 6,    /* tracking began in mid-run, at started_unix_ns */
+};
+
+/* Ever-growing totals with one writer at a time. live = allocated - freed, which in one tally may
+ * be negative, since blocks are freed by other threads. */
+struct nmt_tally {
+    _Atomic uint64_t allocated_bytes, allocated_blocks;
+    _Atomic uint64_t freed_bytes, freed_blocks;
+    /* The live bytes at the header's peak_mark, provided that the peak_mark of the record that
+     * holds this tally equals it. Otherwise nothing has changed since: use the live bytes. */
+    _Atomic int64_t at_peak_bytes;
+};
+
+struct nmt_ledger_header {
+    uint64_t magic; /* written last */
+    uint32_t version;
+    _Atomic uint32_t flags;
+    struct nmt_ledger_table {
+        uint64_t file_offset;
+        _Atomic uint64_t used_bytes;
+    } tables[NMT_LEDGER_TABLES];
+
+    uint32_t pid, parent_pid; /* as the process's own PID namespace sees them */
+    uint64_t pid_namespace;   /* the inode of /proc/self/ns/pid */
+    uint64_t start_ticks;     /* field 22 of /proc/self/stat */
+    _Atomic uint64_t started_unix_ns;
+    uint32_t executable; /* text */
+    uint32_t command;    /* text: the arguments, joined by spaces */
+    _Atomic uint32_t allocator; /* text: the path of the module that implements malloc */
+    _Atomic uint32_t level;     /* nmt_level */
+    _Atomic uint32_t depth;
+
+    _Atomic uint32_t peak_mark; /* counts the moments at which the heap set a new 1% record */
+    _Atomic uint64_t own_bytes; /* private memory that nmt uses, without the file */
+    _Atomic uint64_t losses[NMT_LOSS_KINDS];
+    struct nmt_tally unassigned; /* belongs to NMT_ALL, beside its accounts */
+};
+
+#define NMT_MAX_CATEGORIES 8192
+
+/* In use if path is set; the root's is "". A parent's number is lower than its children's.
+ *
+ * peak = max(peak_bytes, live bytes, settled_bytes + the largest high_bytes - settled_bytes of any
+ * of its accounts). nmt_peak_bytes() in account_math.h computes it. */
+struct nmt_category_record {
+    _Alignas(64) _Atomic uint32_t path; /* text */
+    uint32_t parent;
+    _Atomic int64_t settled_bytes; /* the sum of its accounts' settled_bytes */
+    _Atomic int64_t peak_bytes;
+};
+
+/* One shard's heap totals for one category and all of its descendants. In use if shard is set. */
+struct nmt_account {
+    _Alignas(128) struct nmt_tally tally;
+    _Atomic int64_t high_bytes; /* the most live bytes since it was last settled */
+    int64_t ceiling_bytes, floor_bytes; /* private: settle when live bytes pass these */
+    _Atomic int64_t settled_bytes;      /* the live bytes when it was last settled */
+    _Atomic uint32_t peak_mark;
+    uint32_t category, parent;
+    _Atomic uint32_t shard;
+    uint32_t next_in_shard; /* private */
+};
+
+enum nmt_thread_state {
+    NMT_THREAD_UNUSED,
+    NMT_THREAD_RUNNING, /* its totals are those of its root account, less tally */
+    NMT_THREAD_EXITED,  /* tally sums the threads that ended under this name */
+};
+
+/* What NMT_ALL holds beyond all of these was done by threads while they exited, or in signal
+ * handlers that interrupted nmt. */
+struct nmt_thread_record {
+    _Alignas(128) _Atomic uint32_t state;
+    _Atomic uint32_t tid;          /* running */
+    uint32_t root_account;         /* running: a record number */
+    _Atomic uint32_t exited_count; /* exited */
+    _Atomic uint64_t name[2];      /* up to 15 bytes and a NUL */
+    struct nmt_tally tally;
+};
+
+/* A ticket below NMT_FIRST_SITE is a category plus one, and has no stack. */
+#define NMT_FIRST_SITE  (2 * NMT_MAX_CATEGORIES)
+#define NMT_TICKET_BITS 23
+
+/* A site is a category and a stack. Its totals are the sum over the cells that name it. The cell
+ * in NMT_TABLE_SITES also describes it. In use if ticket is set. */
+struct nmt_cell {
+    _Alignas(64) struct nmt_tally tally;
+    _Atomic uint32_t peak_mark;
+    _Atomic uint32_t ticket;
+    _Atomic uint32_t next_spare; /* private */
+    /* The index in NMT_TABLE_FRAMES of the innermost frame's code. The next frame outwards is the
+     * word before, unless that is 0: then the word before the 0 holds its index. Indexes only ever
+     * fall. Stop after depth frames. */
+    uint32_t stack;
+    uint16_t depth;
+    uint16_t category;
+    uint8_t end; /* enum nmt_stack_end, from arch/stack.h */
+};
+
+enum nmt_module_kind {
+    NMT_MODULE_ELF = 1,
+    NMT_MODULE_ANONYMOUS, /* a window of code that belongs to no file: see the perf map */
+    NMT_MODULE_NAMED,     /* generated code that was registered; path is its name */
+};
+
+/* A frame is a 32-bit code: first_code plus the return address's offset in its module. It outlives
+ * the module and is the same wherever the module is loaded. The address to look up is one less.
+ * In use if kind is set. */
+struct nmt_module {
+    _Alignas(128) _Atomic uint32_t kind;
+    uint32_t path; /* text */
+    uint32_t first_code, code_bytes;
+    uint64_t file_address;    /* first_code as a virtual address in the ELF file */
+    _Atomic uint64_t address; /* first_code in the process, when last loaded */
+    uint64_t file_bytes, modified_unix_ns; /* set where there is no build id */
+    uint32_t build_id_bytes;
+    uint8_t build_id[32];
+};
+
+#endif
