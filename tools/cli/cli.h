@@ -1,0 +1,56 @@
+/* What the commands of nmt share. Each is a file, commands/NAME.c, that defines
+ * `const struct cli_command NAME_command`. Helpers here end the program when they fail. */
+#ifndef NMT_CLI_H
+#define NMT_CLI_H
+
+#include "report/target.h"
+
+#include <limits.h>
+
+enum {
+    CLI_EXIT_FAILURE = 1,
+    CLI_EXIT_USAGE = 2,
+};
+
+/* A list of these ends with {0}. */
+struct cli_option {
+    const char *name;
+    char letter;            /* or 0 */
+    const char *value_name; /* NULL for a switch */
+    const char *help;
+    const char **value;              /* receives the last value given; "" for a switch */
+    void (*each)(const char *value); /* instead of value, for an option that may be repeated */
+};
+
+struct cli_command {
+    const char *name;
+    const char *operands;    /* as the usage line shows them */
+    const char *summary;     /* one short line */
+    const char *description; /* lines of up to 80 columns, each with its newline */
+    const char *examples;    /* likewise */
+    const struct cli_option *options[4];
+    int min_operands, max_operands;
+    bool options_come_first;     /* the operands are another program's command line */
+    int (*run)(char **operands); /* operands ends with NULL; returns the exit status */
+};
+
+/* Prints "nmt: " and one line to standard error, with control characters made harmless. */
+void cli_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* The same, then exits with CLI_EXIT_FAILURE or CLI_EXIT_USAGE. */
+_Noreturn void cli_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+_Noreturn void cli_usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* what names the option or operand in an error. */
+uint64_t cli_parse_number(const char *what, const char *text, uint64_t min, uint64_t max);
+/* "2", "0.5s", "100ms", "5 min", "1h" */
+int64_t cli_parse_duration_ns(const char *what, const char *text);
+
+/* --process, which cli_open_target() obeys. */
+extern const struct cli_option cli_target_options[];
+struct nmt_target *cli_open_target(const char *name);
+struct nmt_snapshot *cli_read_target(struct nmt_target *target, enum nmt_extent extent);
+
+/* The absolute path of libnmt-preload.so, in static storage. */
+const char *cli_preload_path(void);
+
+#endif
