@@ -1,0 +1,125 @@
+/* The loader lists the modules that a program starts with in the order of symbol lookup, and never
+ * unloads them. */
+#include "lookup.h"
+
+#include "os/compiler.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+/* More than one when wrappers of malloc are stacked on an allocator. */
+#define MAX_ALLOCATORS 8
+
+/* Filled by the first call, which comes at the latest from the shim's constructor, and so before
+ * a second thread can enter the shim. */
+static struct layout {
+    const struct link_map *shim, *libc;
+    const struct link_map *first_behind; /* where the search for a next symbol starts */
+    const struct link_map *allocators[MAX_ALLOCATORS];
+    size_t allocator_count; /* without libc */
+} known_layout;
+
+static void *address_in(const struct link_map *map, const char *name)
+{
+    struct nmt_dynamic module = nmt_dynamic_of(map);
+    return nmt_dynamic_address(&module, name);
+}
+
+static const struct link_map *first_definer(const struct link_map *from, const struct link_map *end,
+                                            const char *name)
+{
+    for (const struct link_map *map = from; map != end; map = map->l_next)
+        if (map != known_layout.shim && address_in(map, name) != NULL)
+            return map;
+    return NULL;
+}
+
+static bool is_late(const struct layout *layout)
+{
+    return layout->first_behind != layout->shim->l_next;
+}
+
+static bool is_defined_ahead(const struct layout *layout, const char *name)
+{
+    const struct link_map *executable = _r_debug.r_map;
+    return first_definer(executable, is_late(layout) ? executable->l_next : layout->shim, name);
+}
+
+static void find_allocators(struct layout *layout)
+{
+    if (is_defined_ahead(layout, "malloc"))
+        return;
+    const struct link_map *map = first_definer(layout->first_behind, layout->libc, "malloc");
+    for (; map != NULL && layout->allocator_count < MAX_ALLOCATORS;
+         map = first_definer(map->l_next, layout->libc, "malloc"))
+        layout->allocators[layout->allocator_count++] = map;
+}
+
+static NMT_COLD void survey(struct layout *layout)
+{
+    for (const struct link_map *map = _r_debug.r_map; !layout->shim || !layout->libc;
+         map = map->l_next) {
+        if (map->l_ld == _DYNAMIC) {
+            layout->shim = map;
+            layout->first_behind = layout->libc != NULL ? _r_debug.r_map : map->l_next;
+        } else if (strncmp(nmt_dynamic_of(map).soname, "libc.so.", strlen("libc.so.")) == 0) {
+            layout->libc = map;
+        }
+    }
+    find_allocators(layout);
+}
+
+static const struct layout *layout(void)
+{
+    if (NMT_UNLIKELY(known_layout.shim == NULL))
+        survey(&known_layout);
+    return &known_layout;
+}
+
+const struct link_map *nmt_shim_module(void)
+{
+    return layout()->shim;
+}
+
+bool nmt_is_interposing(void)
+{
+    return !is_late(layout());
+}
+
+bool nmt_is_defined_ahead(const char *name)
+{
+    return is_defined_ahead(layout(), name);
+}
+
+const struct link_map *nmt_next_module(const char *name)
+{
+    return first_definer(layout()->first_behind, NULL, name);
+}
+
+void *nmt_next_symbol(const char *name)
+{
+    const struct link_map *map = nmt_next_module(name);
+    return map != NULL ? address_in(map, name) : NULL;
+}
+
+void *nmt_hook_for(const char *name)
+{
+    bool is_api = strncmp(name, "nmt_", strlen("nmt_")) == 0;
+    return is_api ? NULL : address_in(layout()->shim, name);
+}
+
+bool nmt_is_allocator(const struct link_map *module)
+{
+    const struct layout *known = layout();
+    for (size_t i = 0; i < known->allocator_count; i++)
+        if (known->allocators[i] == module)
+            return true;
+    return module == known->libc && known->allocator_count == 0;
+}
+
+bool nmt_is_in_allocator(const void *address)
+{
+    struct dl_find_object object;
+    return layout()->allocator_count != 0 && _dl_find_object((void *)address, &object) == 0 &&
+           nmt_is_allocator(object.dlfo_link_map);
+}

@@ -1,0 +1,40 @@
+/* Where the shim stands among the modules of its process, and whom it stands in front of.
+ *
+ * These take no lock, allocate nothing, leave errno and dlerror() alone, and work before any
+ * constructor has run, so any hook may call them. */
+#ifndef NMT_PRELOAD_LOOKUP_H
+#define NMT_PRELOAD_LOOKUP_H
+
+#include "os/dynamic.h"
+
+/* Marks the definition of a hook. */
+#define NMT_HOOK __attribute__((visibility("default")))
+
+/* The definition that a hook forwards to, or NULL: the first after the shim or, if the shim was
+ * loaded in mid-run, the first of all. Keep the result: a call takes about 100 ns a module. */
+void *nmt_next_symbol(const char *name);
+
+/* The shim's hook for an import, or NULL if it has none or has withdrawn it. */
+void *nmt_hook_for(const char *name);
+
+/* Whether address lies in a shared library, other than libc, that implements the process's malloc.
+ * What such code maps is the memory under the heap's blocks. Its calls to malloc, free and their
+ * like must never reach a hook. */
+bool nmt_is_in_allocator(const void *address);
+
+/* False if the shim was loaded in mid-run, and so is reached only through patched imports. */
+bool nmt_is_interposing(void);
+
+/* The module that holds nmt_next_symbol(name), or NULL. */
+const struct link_map *nmt_next_module(const char *name);
+
+/* Whether a module ahead of the shim defines name, so that the hook is passed by. In mid-run only
+ * the executable counts as ahead. */
+bool nmt_is_defined_ahead(const char *name);
+
+/* Whether module implements the process's malloc. That is libc only if no other does. */
+bool nmt_is_allocator(const struct link_map *module);
+
+const struct link_map *nmt_shim_module(void);
+
+#endif
