@@ -1,0 +1,112 @@
+#include "report/format/calls.h"
+
+#include "report/format/names.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static uint32_t find_name(struct nmt_call_tree *tree, const char *name)
+{
+    uint64_t hash = nmt_hash_text(name);
+    NMT_EACH_MATCH(row, &tree->name_index, hash)
+    {
+        if (strcmp(tree->names.at[row], name) == 0)
+            return row;
+    }
+    if (nmt_array_push(&tree->names, name) &&
+        nmt_index_add(&tree->name_index, hash, tree->names.count - 1))
+        return (uint32_t)tree->names.count - 1;
+    tree->page->out_of_memory = true;
+    return 0;
+}
+
+static uint32_t find_call(struct nmt_call_tree *tree, uint32_t parent, uint32_t name)
+{
+    uint64_t hash = nmt_hash_word(0, (uint64_t)parent << 32 | name);
+    NMT_EACH_MATCH(row, &tree->call_index, hash)
+    {
+        if (tree->calls.at[row].parent == parent && tree->calls.at[row].name == name)
+            return row;
+    }
+    if (nmt_array_push(&tree->calls, (struct nmt_call){parent, name}) &&
+        nmt_index_add(&tree->call_index, hash, tree->calls.count - 1))
+        return (uint32_t)tree->calls.count - 1;
+    tree->page->out_of_memory = true;
+    return NMT_ROOT_CALL;
+}
+
+struct nmt_call_tree nmt_call_tree_new(struct nmt_page *page)
+{
+    struct nmt_call_tree tree = {.page = page};
+    tree.name_of_frame = nmt_page_zeroed(page, page->snapshot->frames.count, sizeof(uint32_t));
+    nmt_page_push(page, &tree.calls, (struct nmt_call){NMT_ROOT_CALL, find_name(&tree, "all")});
+    return tree;
+}
+
+void nmt_call_tree_free(struct nmt_call_tree *tree)
+{
+    free(tree->calls.at);
+    free(tree->names.at);
+    free(tree->chain.at);
+    free(tree->call_index.slots);
+    free(tree->name_index.slots);
+}
+
+static uint32_t name_of_frame(struct nmt_call_tree *tree, uint32_t frame)
+{
+    if (tree->name_of_frame[frame] == 0)
+        tree->name_of_frame[frame] =
+            1 + find_name(tree, tree->page->snapshot->frames.at[frame].function);
+    return tree->name_of_frame[frame] - 1;
+}
+
+/* Visits only the nodes that no earlier stack has. */
+static uint32_t add_stack(struct nmt_call_tree *tree, const struct nmt_site *site)
+{
+    const struct nmt_snapshot *snapshot = tree->page->snapshot;
+    uint32_t **known = &tree->call_of_node[site->end];
+    if (*known == NULL)
+        *known = nmt_page_zeroed(tree->page, snapshot->nodes.count, sizeof **known);
+    if (*known == NULL)
+        return NMT_ROOT_CALL;
+
+    uint32_t node = site->stack;
+    for (; node != NMT_EMPTY_STACK && (*known)[node] == 0; node = snapshot->nodes.at[node].parent)
+        nmt_page_push(tree->page, &tree->chain, node);
+    uint32_t call = (*known)[node];
+    if (node == NMT_EMPTY_STACK && nmt_site_mark(site) != NULL)
+        call = find_call(tree, NMT_ROOT_CALL, find_name(tree, nmt_site_mark(site)));
+    while (tree->chain.count > 0) {
+        node = tree->chain.at[--tree->chain.count];
+        call = find_call(tree, call, name_of_frame(tree, snapshot->nodes.at[node].frame));
+        (*known)[node] = call;
+    }
+    return call;
+}
+
+static uint32_t add_category(struct nmt_call_tree *tree, const char *path)
+{
+    uint32_t call = NMT_ROOT_CALL;
+    for (const char *end; *path != '\0'; path = end + (*end != '\0')) {
+        end = strchrnul(path, '/');
+        const char *part = nmt_page_text(tree->page, "%.*s", (int)(end - path), path);
+        call = find_call(tree, call, find_name(tree, part));
+    }
+    return call;
+}
+
+uint32_t nmt_call_tree_add(struct nmt_call_tree *tree, enum nmt_view view,
+                           const struct nmt_row *row)
+{
+    const struct nmt_snapshot *snapshot = tree->page->snapshot;
+    if (tree->page->out_of_memory)
+        return NMT_ROOT_CALL;
+    if (view == NMT_VIEW_CATEGORY)
+        return add_category(tree, row->name);
+    if (view != NMT_VIEW_STACK)
+        return find_call(tree, NMT_ROOT_CALL, find_name(tree, row->name));
+    const struct nmt_site *site = &snapshot->sites.at[row->source];
+    if (site->stack == NMT_EMPTY_STACK && site->category != NMT_ALL)
+        return add_category(tree, snapshot->categories.at[site->category].path);
+    return add_stack(tree, site);
+}

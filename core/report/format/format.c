@@ -1,0 +1,62 @@
+#include "report/format/writers.h"
+
+const char *const nmt_format_names[NMT_FORMATS] = {"text",  "folded",     "json",
+                                                   "pprof", "prometheus", "html"};
+const char *const nmt_view_names[NMT_VIEWS] = {"overview", "category", "stack",
+                                               "function", "library",  "thread"};
+const char *const nmt_metric_names[NMT_METRICS] = {
+    "live-bytes", "live-blocks", "total-bytes", "total-blocks", "at-peak", "reserved", "committed"};
+
+static void (*const writers[NMT_FORMATS])(struct nmt_page *page) = {
+    [NMT_FORMAT_TEXT] = nmt_write_text,
+    [NMT_FORMAT_FOLDED] = nmt_write_folded,
+};
+
+static bool groups_stacks(enum nmt_view view)
+{
+    return view == NMT_VIEW_STACK || view == NMT_VIEW_FUNCTION || view == NMT_VIEW_LIBRARY;
+}
+
+bool nmt_render_needs_detail(const struct nmt_render_options *options)
+{
+    if (options->format == NMT_FORMAT_PROMETHEUS)
+        return groups_stacks(options->view);
+    return options->view != NMT_VIEW_CATEGORY || options->format == NMT_FORMAT_HTML;
+}
+
+/* Threads are counted by what they allocated: a block has no owner among them. */
+static bool settle_thread_metric(struct nmt_render_options *options, struct nmt_error *error)
+{
+    if (options->metric == NMT_METRIC_TOTAL_BYTES || options->metric == NMT_METRIC_TOTAL_BLOCKS)
+        return true;
+    if (options->metric_chosen)
+        return nmt_fail(error, "the thread view has only the metrics total-bytes and total-blocks");
+    options->metric = NMT_METRIC_TOTAL_BYTES;
+    return true;
+}
+
+bool nmt_render(FILE *out, const struct nmt_snapshot *snapshot,
+                const struct nmt_render_options *options, struct nmt_error *error)
+{
+    struct nmt_render_options settled = *options;
+    if (groups_stacks(settled.view) && !snapshot->has_detail)
+        return nmt_fail(error, "the %s view needs stacks, and only a summary is at hand",
+                        nmt_view_names[settled.view]);
+    if (settled.view == NMT_VIEW_THREAD && !settle_thread_metric(&settled, error))
+        return false;
+    if (writers[settled.format] == NULL)
+        return nmt_fail(error, "no such format yet");
+    struct nmt_page page = {.out = out, .snapshot = snapshot, .options = &settled};
+    writers[settled.format](&page);
+    return nmt_page_close(&page, error);
+}
+
+bool nmt_render_summary(FILE *out, const struct nmt_snapshot *snapshot,
+                        const struct nmt_render_options *options, struct nmt_error *error)
+{
+    struct nmt_render_options brief = {
+        .scale = options->scale, .colour = options->colour, .columns = options->columns};
+    struct nmt_page page = {.out = out, .snapshot = snapshot, .options = &brief};
+    nmt_write_summary(&page);
+    return nmt_page_close(&page, error);
+}

@@ -1,0 +1,141 @@
+#include "report/format/notes.h"
+
+#include "report/format/names.h"
+
+#include <string.h>
+
+const char *const nmt_loss_names[NMT_LOSS_KINDS] = {
+    [NMT_LOSS_UNMATCHED_FREES] = "unmatched_frees",
+    [NMT_LOSS_UNSEEN_FREES] = "unseen_frees",
+    [NMT_LOSS_UNINDEXED_BLOCKS] = "unindexed_blocks",
+    [NMT_LOSS_SHORTENED_STACKS] = "shortened_stacks",
+    [NMT_LOSS_DROPPED_STACKS] = "dropped_stacks",
+    [NMT_LOSS_DROPPED_CATEGORIES] = "dropped_categories",
+    [NMT_LOSS_BAD_CALLS] = "bad_calls",
+    [NMT_LOSS_REGION_ANOMALIES] = "region_anomalies",
+    [NMT_LOSS_REGION_FAILURES] = "region_failures",
+};
+
+/* Each reads "COUNT noun(s) rest". */
+static const struct {
+    const char *noun, *rest;
+} loss_sentences[NMT_LOSS_KINDS] = {
+    [NMT_LOSS_UNMATCHED_FREES] = {"free", "matched no block that nmt knew, and changed no figure."},
+    [NMT_LOSS_UNSEEN_FREES] = {"block", "went away unseen, and counted as live until the address "
+                                        "was used again."},
+    [NMT_LOSS_UNINDEXED_BLOCKS] = {"block", "will count as live even when freed: nmt ran out of "
+                                            "memory."},
+    [NMT_LOSS_SHORTENED_STACKS] = {"stack", "lost outer frames: nmt ran out of room. Totals are "
+                                            "still exact."},
+    [NMT_LOSS_DROPPED_STACKS] = {"operation", "got a category but no stack: nmt ran out of room. "
+                                              "Totals are still exact."},
+    [NMT_LOSS_DROPPED_CATEGORIES] = {"operation", "got no category: nmt ran out of room. Totals "
+                                                  "are still exact."},
+    [NMT_LOSS_BAD_CALLS] = {"call", "to nmt's API had a bad argument."},
+    [NMT_LOSS_REGION_ANOMALIES] = {"operation", "on regions met the unexpected, such as addresses "
+                                                "that were never reserved."},
+    [NMT_LOSS_REGION_FAILURES] = {"operation", "on regions went unrecorded: nmt ran out of memory. "
+                                               "Reserved and committed may be wrong."},
+};
+_Static_assert(NMT_LOSS_KINDS == NMT_LOSS_REGION_FAILURES + 1,
+               "each loss has a name and a sentence");
+
+enum {
+    MAX_OTHER_NOTES = 8 /* than losses and warnings */
+};
+
+static void add(struct nmt_notes *notes, const char *sentence)
+{
+    notes->at[notes->count++] = sentence;
+}
+
+static const char *counted(struct nmt_page *page, int64_t count, const char *noun)
+{
+    return nmt_page_text(page, "%s %s%s", nmt_count(count).text, noun, count == 1 ? "" : "s");
+}
+
+static void note_flags(struct nmt_page *page, struct nmt_notes *notes)
+{
+    const struct nmt_process *process = &page->snapshot->process;
+    if (process->level == NMT_LEVEL_OFF)
+        add(notes, "Tracking is off, so the figures no longer change.");
+    if (process->flags & NMT_LEDGER_HEAP_HIDDEN)
+        add(notes, "The heap is not visible, because the executable defines malloc itself. What "
+                   "its allocator maps is shown as mapped memory.");
+    if (process->flags & NMT_LEDGER_TRUNCATED)
+        add(notes, "The ledger was truncated: its file could not grow, so newer stacks and "
+                   "counters are missing. Check the room in NMT_DIR or /dev/shm, and ulimit -f.");
+    if (process->flags & NMT_LEDGER_ATTACHED)
+        add(notes, nmt_page_text(page,
+                                 "Attached at %s. Older memory is not counted, nor are calls "
+                                 "through function pointers saved before then.",
+                                 nmt_date(process->started_unix_ns).text));
+    if (process->flags & NMT_LEDGER_FORKED)
+        add(notes, nmt_page_text(page,
+                                 "Forked from process %u: the figures include what it "
+                                 "inherited.",
+                                 process->parent_pid));
+}
+
+static void note_stacks(struct nmt_page *page, struct nmt_notes *notes)
+{
+    const struct nmt_snapshot *snapshot = page->snapshot;
+    int64_t cut = 0, incomplete = 0, stackless = 0;
+    NMT_EACH(site, snapshot->sites)
+    {
+        if (site->stack == NMT_EMPTY_STACK)
+            stackless += site->values[NMT_METRIC_LIVE_BYTES];
+        else if (site->end == NMT_STACK_CUT)
+            cut++;
+        else if (site->end != NMT_STACK_WHOLE)
+            incomplete++;
+    }
+    if (cut != 0)
+        add(notes, nmt_page_text(page, "%s cut at a depth of %u. --depth or NMT_DEPTH raises it.",
+                                 counted(page, cut, "stack"), snapshot->process.depth));
+    if (incomplete != 0)
+        add(notes, nmt_page_text(page, "%s incomplete, ending at code that cannot be unwound.",
+                                 counted(page, incomplete, "stack")));
+    if (stackless > 0 && (snapshot->process.flags & NMT_LEDGER_STACKLESS))
+        add(notes, nmt_page_text(page, "%s of live memory was recorded without a stack.",
+                                 nmt_bytes(stackless, page->options->scale).text));
+}
+
+struct nmt_notes nmt_page_notes(struct nmt_page *page)
+{
+    const struct nmt_snapshot *snapshot = page->snapshot;
+    size_t most = MAX_OTHER_NOTES + NMT_LOSS_KINDS + snapshot->warnings.count;
+    struct nmt_notes notes = {.at = nmt_page_zeroed(page, most, sizeof *notes.at)};
+    if (notes.at == NULL)
+        return notes;
+    note_flags(page, &notes);
+    for (int loss = 0; loss < NMT_LOSS_KINDS; loss++) {
+        if (snapshot->losses[loss] != 0)
+            add(&notes,
+                nmt_page_text(page, "%s %s",
+                              counted(page, snapshot->losses[loss], loss_sentences[loss].noun),
+                              loss_sentences[loss].rest));
+    }
+    note_stacks(page, &notes);
+    NMT_EACH(warning, snapshot->warnings)
+    add(&notes, nmt_name_printable(page, *warning));
+    return notes;
+}
+
+const char *nmt_process_story(struct nmt_page *page)
+{
+    const struct nmt_process *process = &page->snapshot->process;
+    struct nmt_figure age = nmt_duration(page->snapshot->taken_unix_ns - process->started_unix_ns);
+    if (process->state == NMT_PROCESS_RUNNING)
+        return nmt_page_text(page, "running, tracked for %s", age.text);
+    if (process->signal != NMT_UNKNOWN) {
+        const char *name = sigabbrev_np(process->signal);
+        return name != NULL
+                   ? nmt_page_text(page, "killed by SIG%s after %s", name, age.text)
+                   : nmt_page_text(page, "killed by signal %d after %s", process->signal, age.text);
+    }
+    if (process->exit_status != NMT_UNKNOWN)
+        return nmt_page_text(page, "exited with status %d after %s", process->exit_status,
+                             age.text);
+    return process->state == NMT_PROCESS_EXITED ? "exited" : "killed, or ended without exit()";
+}

@@ -1,0 +1,21 @@
+/* What a reader must know before trusting the figures, in plain words. */
+#ifndef NMT_REPORT_NOTES_H
+#define NMT_REPORT_NOTES_H
+
+#include "report/format/page.h"
+
+/* As JSON keys and metric labels spell them. */
+extern const char *const nmt_loss_names[NMT_LOSS_KINDS];
+
+/* Printable sentences that belong to the page. */
+struct nmt_notes {
+    const char **at;
+    size_t count;
+};
+
+struct nmt_notes nmt_page_notes(struct nmt_page *page);
+
+/* "exited with status 0 after 1.2 s" */
+const char *nmt_process_story(struct nmt_page *page);
+
+#endif

@@ -1,0 +1,73 @@
+/* Views: the snapshot's memory, filtered, grouped into rows and ranked. The rows of a view never
+ * overlap, so they add up. They belong to the page. */
+#ifndef NMT_REPORT_ROWS_H
+#define NMT_REPORT_ROWS_H
+
+#include "report/format/page.h"
+
+#define NMT_NO_CATEGORY_NAME "(no category)"
+
+struct nmt_row {
+    const char *name; /* untrusted; "" in a row of stacks */
+    /* The category or thread that it shows, or else the first of the sites that it sums. */
+    uint32_t source;
+    uint8_t held_before, held_after; /* in a diff: a bit for each metric that was or is not zero */
+    int64_t values[NMT_METRICS];
+};
+
+struct nmt_rows {
+    struct nmt_row *at;
+    size_t count;
+};
+
+enum nmt_grouping {
+    NMT_BY_SITE,
+    NMT_BY_GIST,
+    NMT_BY_FUNCTION,
+    NMT_BY_LIBRARY,
+    NMT_BY_LIBRARY_UNCATEGORISED, /* leaves out the sites that have a category */
+};
+
+/* Which of the snapshot's sites pass the filter. NULL if there is no memory. */
+const bool *nmt_sites_kept(struct nmt_page *page);
+struct nmt_rows nmt_rows_of_sites(struct nmt_page *page, const bool *kept, enum nmt_grouping by);
+/* Sites with equal keys share a row. 64 bits of hash keep all others apart. */
+uint64_t nmt_site_key(struct nmt_page *page, uint32_t site, enum nmt_grouping by);
+
+/* A category's row leaves out its descendants. A thread's has only the two total metrics. */
+struct nmt_rows nmt_rows_of_view(struct nmt_page *page, enum nmt_view view);
+/* The page's view, where the overview stands for stacks or, with no detail, categories. */
+enum nmt_view nmt_plain_view(const struct nmt_page *page);
+
+bool nmt_filter_keeps(const struct nmt_page *page, const char *name);
+
+struct nmt_ranking {
+    struct nmt_rank {
+        int64_t value, tie;
+        union {
+            const struct nmt_row *row;
+            size_t source; /* if something other than rows is ranked */
+        };
+    } * at;
+    size_t count;
+    int64_t total; /* of the values */
+};
+
+enum nmt_zeros {
+    NMT_DROP_ZEROS,
+    NMT_KEEP_ZEROS, /* but for rows in which every metric is zero */
+};
+
+/* Largest first; so in a diff, what shrank comes last. */
+struct nmt_ranking nmt_rank(struct nmt_page *page, struct nmt_rows rows, enum nmt_metric metric,
+                            enum nmt_zeros zeros);
+/* For ranking anything else: count blank ranks to fill in, or none if there is no memory. */
+struct nmt_ranking nmt_ranking_new(struct nmt_page *page, size_t count);
+void nmt_ranking_sort(struct nmt_ranking ranking);
+/* The sum of the rows from first on. */
+struct nmt_row nmt_ranking_rest(struct nmt_ranking ranking, size_t first);
+
+/* In a diff, "new" or "gone" if the row's metric was or now is zero. Otherwise "". */
+const char *nmt_row_fate(const struct nmt_row *row, enum nmt_metric metric);
+
+#endif

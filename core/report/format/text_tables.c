@@ -1,0 +1,238 @@
+/* The plain tables of the text report. */
+#include "report/format/grid.h"
+#include "report/format/names.h"
+#include "report/format/text.h"
+
+#include <inttypes.h>
+
+const char *const nmt_metric_titles[NMT_METRICS] = {
+    "Live", "Blocks", "Allocated", "Allocations", "At peak", "Reserved", "Committed"};
+
+enum {
+    GIST_COLUMNS = 60
+};
+
+static const char *and_more(struct nmt_page *page, size_t count)
+{
+    return nmt_page_text(page, "(%s more)", nmt_count((int64_t)count).text);
+}
+
+static const enum nmt_metric metrics_in_order[] = {
+    NMT_METRIC_LIVE_BYTES,   NMT_METRIC_LIVE_BLOCKS, NMT_METRIC_AT_PEAK,  NMT_METRIC_TOTAL_BYTES,
+    NMT_METRIC_TOTAL_BLOCKS, NMT_METRIC_RESERVED,    NMT_METRIC_COMMITTED};
+
+static void add_row(struct nmt_grid *grid, const struct nmt_row *row, enum nmt_metric ranked_by,
+                    const char *name)
+{
+    /* Names need the room more than a column that nobody asked for. */
+    const struct nmt_render_options *options = grid->page->options;
+    bool narrow = !options->detail && options->view == NMT_VIEW_FUNCTION;
+    for (size_t i = 0; i < NMT_METRICS; i++) {
+        enum nmt_metric metric = metrics_in_order[i];
+        bool spare = nmt_metric_is_mapped(metric) != nmt_metric_is_mapped(ranked_by);
+        nmt_grid_number(grid, narrow && spare ? NMT_BLANK : row->values[metric]);
+    }
+    nmt_grid_text(grid, nmt_row_fate(row, ranked_by));
+    nmt_grid_text(grid, name);
+}
+
+void nmt_text_rows(struct nmt_page *page, struct nmt_rows rows, enum nmt_metric metric,
+                   const char *title, size_t usual)
+{
+    struct nmt_grid grid = {.page = page};
+    for (size_t i = 0; i < NMT_METRICS; i++) {
+        enum nmt_metric shown = metrics_in_order[i];
+        grid.columns[i] = (struct nmt_column){
+            nmt_metric_titles[shown],
+            nmt_metric_is_count(shown) ? NMT_COLUMN_COUNT : NMT_COLUMN_BYTES, shown != metric};
+    }
+    grid.columns[NMT_METRICS] = (struct nmt_column){"", NMT_COLUMN_WORD, true};
+    grid.columns[NMT_METRICS + 1] = (struct nmt_column){title, NMT_COLUMN_NAME, false};
+
+    struct nmt_ranking ranking = nmt_rank(page, rows, metric, NMT_KEEP_ZEROS);
+    size_t shown =
+        nmt_page_limit(page, ranking.count, ranking.count == usual + 1 ? usual + 1 : usual);
+    for (size_t i = 0; i < shown; i++)
+        add_row(&grid, ranking.at[i].row, metric,
+                nmt_name_printable(page, ranking.at[i].row->name));
+    if (shown < ranking.count) {
+        struct nmt_row rest = nmt_ranking_rest(ranking, shown);
+        add_row(&grid, &rest, metric, and_more(page, ranking.count - shown));
+    }
+    nmt_grid_print(&grid);
+}
+
+void nmt_text_left_out(struct nmt_page *page, size_t count)
+{
+    if (count > 0)
+        nmt_page_print(page, NMT_STYLE_DIM, "%s\n", and_more(page, count));
+}
+
+void nmt_text_threads(struct nmt_page *page, size_t usual)
+{
+    enum nmt_metric metric = page->options->metric == NMT_METRIC_TOTAL_BLOCKS
+                                 ? NMT_METRIC_TOTAL_BLOCKS
+                                 : NMT_METRIC_TOTAL_BYTES;
+    struct nmt_ranking ranking =
+        nmt_rank(page, nmt_rows_of_view(page, NMT_VIEW_THREAD), metric, NMT_KEEP_ZEROS);
+    struct nmt_grid grid = {page, .columns = {{"Allocated", NMT_COLUMN_BYTES, false},
+                                              {"Allocations", NMT_COLUMN_COUNT, false},
+                                              {"Freed", NMT_COLUMN_BYTES, false},
+                                              {"Frees", NMT_COLUMN_COUNT, false},
+                                              {"Thread", NMT_COLUMN_NAME, false}}};
+    size_t shown = nmt_page_limit(page, ranking.count, usual);
+    for (size_t i = 0; i < shown; i++) {
+        const struct nmt_row *row = ranking.at[i].row;
+        const struct nmt_thread_row *thread = &page->snapshot->threads.at[row->source];
+        nmt_grid_number(&grid, thread->allocated_bytes);
+        nmt_grid_number(&grid, thread->allocated_blocks);
+        nmt_grid_number(&grid, thread->freed_bytes);
+        nmt_grid_number(&grid, thread->freed_blocks);
+        nmt_grid_text(&grid, nmt_name_printable(page, row->name));
+    }
+    nmt_grid_print(&grid);
+    nmt_text_left_out(page, ranking.count - shown);
+}
+
+void nmt_text_thread_stacks(struct nmt_page *page, size_t usual)
+{
+    const struct nmt_snapshot *snapshot = page->snapshot;
+    struct nmt_ranking ranking = nmt_ranking_new(page, snapshot->thread_stacks.count);
+    for (uint32_t i = 0; i < ranking.count; i++)
+        ranking.at[i] =
+            (struct nmt_rank){snapshot->thread_stacks.at[i].reserved_bytes, .source = i};
+    nmt_ranking_sort(ranking);
+    struct nmt_grid grid = {page,
+                            .columns = {{"Threads", NMT_COLUMN_COUNT, false},
+                                        {"Reserved", NMT_COLUMN_BYTES, false},
+                                        {"Touched", NMT_COLUMN_BYTES, true},
+                                        {"Thread stacks, by creator", NMT_COLUMN_NAME, false}}};
+    size_t shown = nmt_page_limit(page, ranking.count, usual);
+    for (size_t i = 0; i < shown; i++) {
+        const struct nmt_thread_stacks *stacks = &snapshot->thread_stacks.at[ranking.at[i].source];
+        nmt_grid_number(&grid, stacks->threads);
+        nmt_grid_number(&grid, stacks->reserved_bytes);
+        nmt_grid_number(&grid, snapshot->has_touched_bytes ? stacks->touched_bytes : NMT_BLANK);
+        nmt_grid_text(&grid, nmt_text_gist(page, stacks->stack, GIST_COLUMNS));
+    }
+    nmt_grid_print(&grid);
+    nmt_text_left_out(page, ranking.count - shown);
+}
+
+void nmt_text_spaces(struct nmt_page *page, size_t usual)
+{
+    const struct nmt_snapshot *snapshot = page->snapshot;
+    struct nmt_grid grid = {page, .columns = {{"Reserved", NMT_COLUMN_BYTES, false},
+                                              {"Committed", NMT_COLUMN_BYTES, false},
+                                              {"Peak committed", NMT_COLUMN_BYTES, false},
+                                              {"Other address space", NMT_COLUMN_NAME, false}}};
+    size_t named = snapshot->spaces.count > 0 ? snapshot->spaces.count - 1 : 0;
+    size_t shown = nmt_page_limit(page, named, usual);
+    for (size_t i = 1; i <= shown; i++) {
+        const struct nmt_space_row *space = &snapshot->spaces.at[i];
+        nmt_grid_number(&grid, space->reserved_bytes);
+        nmt_grid_number(&grid, space->committed_bytes);
+        nmt_grid_number(&grid, space->peak_committed_bytes);
+        nmt_grid_text(&grid, nmt_name_printable(page, space->name));
+    }
+    nmt_grid_print(&grid);
+    nmt_text_left_out(page, named - shown);
+}
+
+void nmt_text_others(struct nmt_page *page, size_t usual)
+{
+    const struct nmt_snapshot *snapshot = page->snapshot;
+    struct nmt_ranking ranking = nmt_ranking_new(page, snapshot->others.count);
+    for (uint32_t i = 0; i < ranking.count; i++)
+        ranking.at[i] = (struct nmt_rank){snapshot->others.at[i].peak_bytes, .source = i};
+    nmt_ranking_sort(ranking);
+    struct nmt_grid grid = {page,
+                            .columns = {{"Live", NMT_COLUMN_BYTES, false},
+                                        {"Peak", NMT_COLUMN_BYTES, false},
+                                        {"PID", NMT_COLUMN_WORD, false},
+                                        {"Other process (--process PID)", NMT_COLUMN_NAME, false}}};
+    size_t shown = nmt_page_limit(page, ranking.count, usual);
+    for (size_t i = 0; i < shown; i++) {
+        const struct nmt_other_process *other = &snapshot->others.at[ranking.at[i].source];
+        nmt_grid_number(&grid, other->live_bytes);
+        nmt_grid_number(&grid, other->peak_bytes);
+        nmt_grid_text(&grid, nmt_page_text(page, "%u", other->pid));
+        nmt_grid_text(&grid, nmt_name_printable(page, other->command));
+    }
+    nmt_grid_print(&grid);
+    nmt_text_left_out(page, ranking.count - shown);
+}
+
+void nmt_text_timeline(struct nmt_page *page)
+{
+    struct nmt_grid grid = {page, .columns = {{"Live", NMT_COLUMN_BYTES, false},
+                                              {"Blocks", NMT_COLUMN_COUNT, false},
+                                              {"Reserved", NMT_COLUMN_BYTES, true},
+                                              {"Committed", NMT_COLUMN_BYTES, true},
+                                              {"Time since the start", NMT_COLUMN_WORD, false}}};
+    NMT_EACH(point, page->snapshot->timeline)
+    {
+        int64_t age_ns = point->unix_ns - page->snapshot->process.started_unix_ns;
+        nmt_grid_number(&grid, point->live_bytes);
+        nmt_grid_number(&grid, point->live_blocks);
+        nmt_grid_number(&grid, point->reserved_bytes);
+        nmt_grid_number(&grid, point->committed_bytes);
+        nmt_grid_text(&grid, nmt_page_text(page, "%s", nmt_duration(age_ns).text));
+    }
+    nmt_grid_print(&grid);
+}
+
+const char *nmt_text_region_owner(struct nmt_page *page, const struct nmt_region_row *region)
+{
+    if (region->use == NMT_USE_ALLOCATOR)
+        return "allocator";
+    if (region->use == NMT_USE_THREAD_STACK)
+        return "thread stack";
+    if (region->category != NMT_ALL)
+        return nmt_name_printable(page, page->snapshot->categories.at[region->category].path);
+    if (region->reserve_stack == NMT_EMPTY_STACK)
+        return NMT_NO_CATEGORY_NAME;
+    return nmt_text_gist(page, region->reserve_stack, GIST_COLUMNS);
+}
+
+/* A million regions share a few stacks. gists holds their lines, by stack. */
+static const char *remembered_gist(struct nmt_page *page, const char **gists, uint32_t stack)
+{
+    if (gists[stack] == NULL)
+        gists[stack] = nmt_text_gist(page, stack, GIST_COLUMNS);
+    return gists[stack];
+}
+
+static void print_region(struct nmt_page *page, const char **gists,
+                         const struct nmt_region_row *region)
+{
+    fprintf(page->out, "%012" PRIx64 "-%012" PRIx64 " %12s  %-9s", region->base,
+            region->base + region->bytes, nmt_page_bytes(page, (int64_t)region->bytes).text,
+            region->committed ? "committed" : "reserved");
+    if (region->use != NMT_USE_PROGRAM || region->category != NMT_ALL)
+        fprintf(page->out, "  [%s]", nmt_text_region_owner(page, region));
+    if (region->reserve_stack != NMT_EMPTY_STACK)
+        fprintf(page->out, "  %s", remembered_gist(page, gists, region->reserve_stack));
+    if (region->committed && region->commit_stack != region->reserve_stack &&
+        region->commit_stack != NMT_EMPTY_STACK)
+        nmt_page_print(page, NMT_STYLE_DIM, "; committed by %s",
+                       remembered_gist(page, gists, region->commit_stack));
+    fputc('\n', page->out);
+}
+
+void nmt_text_address_map(struct nmt_page *page)
+{
+    const struct nmt_snapshot *snapshot = page->snapshot;
+    const char **gists = nmt_page_zeroed(page, snapshot->nodes.count, sizeof *gists);
+    if (gists == NULL)
+        return;
+    NMT_EACH(region, snapshot->regions)
+    {
+        if (region == snapshot->regions.at || region[-1].space != region->space) {
+            const char *space = region->space != 0 ? snapshot->spaces.at[region->space].name : "";
+            nmt_page_print(page, NMT_STYLE_BOLD, "\nAddress map%s%s\n",
+                           *space != '\0' ? " of " : "", nmt_name_printable(page, space));
+        }
+        print_region(page, gists, region);
+    }
+}
