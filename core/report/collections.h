@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 /* Release it with free(array.at). */
 #define NMT_ARRAY(type)                                                                            \
@@ -24,6 +25,13 @@ bool nmt_array_grow(void *at, size_t *capacity, size_t wanted, size_t item_bytes
 #define nmt_array_push(array, ...)                                                                 \
     (nmt_array_reserve(array, (array)->count + 1) &&                                               \
      ((array)->at[(array)->count] = (__VA_ARGS__), ++(array)->count))
+
+#define nmt_array_sort(array, compare)                                                             \
+    ((array)->count > 1 ? qsort((array)->at, (array)->count, sizeof *(array)->at, compare)         \
+                        : (void)0)
+
+/* For comparison functions. */
+#define NMT_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 #define NMT_EACH(item, array)                                                                      \
     for (__auto_type item = (array).at; (array).count > 0 && item < (array).at + (array).count;    \

@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 enum {
-    MAX_WARNINGS = 20
+    MAX_WARNINGS = 20,
+    MAX_NODES = 100000000,
 };
 
 struct nmt_snapshot *nmt_snapshot_new(void)
@@ -45,9 +46,11 @@ void nmt_snapshot_free(struct nmt_snapshot *snapshot)
     free(snapshot->others.at);
     free(snapshot->categories_before.at);
     free(snapshot->sites_before.at);
+    free(snapshot->category_index.slots);
     free(snapshot->frame_index.slots);
     free(snapshot->node_index.slots);
     free(snapshot->site_index.slots);
+    free(snapshot->thread_stacks_index.slots);
     nmt_texts_free(&snapshot->texts);
     free(snapshot);
 }
@@ -101,26 +104,76 @@ uint32_t nmt_snapshot_node(struct nmt_snapshot *snapshot, uint32_t parent, uint3
         if (snapshot->nodes.at[row].parent == parent && snapshot->nodes.at[row].frame == frame)
             return row;
     }
-    nmt_snapshot_push(snapshot, nodes, (struct nmt_node){parent, frame});
+    if (snapshot->nodes.count < MAX_NODES)
+        nmt_snapshot_push(snapshot, nodes, (struct nmt_node){parent, frame});
+    else
+        snapshot->out_of_memory = true;
     return index_last(snapshot, &snapshot->node_index, hash, snapshot->nodes.count);
+}
+
+uint32_t nmt_snapshot_category(struct nmt_snapshot *snapshot, const char *path, uint32_t parent)
+{
+    path = nmt_snapshot_text(snapshot, path);
+    if (path[0] == '\0')
+        return 0;
+    uint64_t hash = nmt_hash_word(0, (uintptr_t)path);
+    NMT_EACH_MATCH (row, &snapshot->category_index, hash) {
+        if (snapshot->categories.at[row].path == path)
+            return row;
+    }
+    nmt_snapshot_push(snapshot, categories,
+                      (struct nmt_category_row){.path = path, .parent = parent});
+    return index_last(snapshot, &snapshot->category_index, hash, snapshot->categories.count);
+}
+
+static uint32_t find_site(struct nmt_snapshot *snapshot, struct nmt_site key)
+{
+    uint64_t hash =
+        nmt_hash_word((uint64_t)key.end << 60 | (uint64_t)key.category << 32, key.stack);
+    NMT_EACH_MATCH (row, &snapshot->site_index, hash) {
+        const struct nmt_site *known = &snapshot->sites.at[row];
+        if (known->stack == key.stack && known->category == key.category && known->end == key.end)
+            return row;
+    }
+    nmt_snapshot_push(snapshot, sites, key);
+    return index_last(snapshot, &snapshot->site_index, hash, snapshot->sites.count);
 }
 
 uint32_t nmt_snapshot_add_site(struct nmt_snapshot *snapshot, const struct nmt_site *site)
 {
-    uint64_t hash =
-        nmt_hash_word((uint64_t)site->end << 60 | (uint64_t)site->category << 32, site->stack);
-    NMT_EACH_MATCH (row, &snapshot->site_index, hash) {
-        struct nmt_site *known = &snapshot->sites.at[row];
-        if (known->stack != site->stack || known->category != site->category ||
-            known->end != site->end)
-            continue;
-        for (int metric = 0; metric < NMT_METRICS; metric++)
-            known->values[metric] += site->values[metric];
-        known->peak_committed_bytes += site->peak_committed_bytes;
-        return row;
+    uint32_t row = find_site(
+        snapshot,
+        (struct nmt_site){.category = site->category, .stack = site->stack, .end = site->end});
+    if (snapshot->out_of_memory)
+        return 0;
+    struct nmt_site *sum = &snapshot->sites.at[row];
+    for (int metric = 0; metric < NMT_METRICS; metric++) {
+        int64_t value = site->values[metric];
+        uint64_t magnitude = value < 0 ? -(uint64_t)value : (uint64_t)value;
+        if (magnitude > INT64_MAX - snapshot->site_magnitudes[metric])
+            continue; /* only damaged input comes to exabytes */
+        snapshot->site_magnitudes[metric] += magnitude;
+        sum->values[metric] += value;
     }
-    nmt_snapshot_push(snapshot, sites, *site);
-    return index_last(snapshot, &snapshot->site_index, hash, snapshot->sites.count);
+    sum->peak_committed_bytes += site->peak_committed_bytes;
+    return row;
+}
+
+void nmt_snapshot_add_thread_stacks(struct nmt_snapshot *snapshot,
+                                    const struct nmt_thread_stacks *stacks)
+{
+    uint64_t hash = nmt_hash_word((uint64_t)stacks->category << 32, stacks->stack);
+    NMT_EACH_MATCH (row, &snapshot->thread_stacks_index, hash) {
+        struct nmt_thread_stacks *sum = &snapshot->thread_stacks.at[row];
+        if (sum->category == stacks->category && sum->stack == stacks->stack) {
+            sum->threads += stacks->threads;
+            sum->reserved_bytes += stacks->reserved_bytes;
+            sum->touched_bytes += stacks->touched_bytes;
+            return;
+        }
+    }
+    nmt_snapshot_push(snapshot, thread_stacks, *stacks);
+    index_last(snapshot, &snapshot->thread_stacks_index, hash, snapshot->thread_stacks.count);
 }
 
 void nmt_snapshot_warn(struct nmt_snapshot *snapshot, const char *format, ...)
@@ -141,4 +194,50 @@ void nmt_snapshot_warn(struct nmt_snapshot *snapshot, const char *format, ...)
             return;
     }
     nmt_snapshot_push(snapshot, warnings, text);
+}
+
+static bool start_copier(struct nmt_stack_copier *copier)
+{
+    if (copier->nodes == NULL && !copier->to->out_of_memory) {
+        copier->nodes = calloc(copier->from->nodes.count, sizeof *copier->nodes);
+        copier->frames = calloc(copier->from->frames.count + 1, sizeof *copier->frames);
+        copier->to->out_of_memory = copier->nodes == NULL || copier->frames == NULL;
+    }
+    return !copier->to->out_of_memory;
+}
+
+uint32_t nmt_copy_frame(struct nmt_stack_copier *copier, uint32_t frame)
+{
+    if (!start_copier(copier))
+        return 0;
+    if (copier->frames[frame] == 0) {
+        struct nmt_frame copy = copier->from->frames.at[frame];
+        if (copier->adapt != NULL)
+            copier->adapt(&copy, copier->context);
+        copier->frames[frame] = nmt_snapshot_frame(copier->to, &copy) + 1;
+    }
+    return copier->frames[frame] - 1;
+}
+
+uint32_t nmt_copy_stack(struct nmt_stack_copier *copier, uint32_t stack)
+{
+    if (!start_copier(copier))
+        return NMT_EMPTY_STACK;
+    const struct nmt_node *nodes = copier->from->nodes.at;
+    for (; stack != NMT_EMPTY_STACK && copier->nodes[stack] == 0; stack = nodes[stack].parent)
+        copier->to->out_of_memory |= !nmt_array_push(&copier->pending, stack);
+    uint32_t copy = stack != NMT_EMPTY_STACK ? copier->nodes[stack] - 1 : NMT_EMPTY_STACK;
+    while (copier->pending.count > 0) {
+        stack = copier->pending.at[--copier->pending.count];
+        copy = nmt_snapshot_node(copier->to, copy, nmt_copy_frame(copier, nodes[stack].frame));
+        copier->nodes[stack] = copy + 1;
+    }
+    return copy;
+}
+
+void nmt_stack_copier_free(struct nmt_stack_copier *copier)
+{
+    free(copier->nodes);
+    free(copier->frames);
+    free(copier->pending.at);
 }

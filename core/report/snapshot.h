@@ -60,6 +60,8 @@ struct nmt_frame {
     bool inlined; /* into the next frame outwards */
 };
 
+#define NMT_GENERATED_MODULE "[generated]" /* code that no file holds */
+
 /* A stack is the index of its innermost node; parents lead outwards. Node 0 is the empty stack,
  * and has no frame. No two nodes have the same parent and frame. */
 struct nmt_node {
@@ -177,7 +179,8 @@ struct nmt_snapshot {
 
     /* For the functions below. */
     struct nmt_texts texts;
-    struct nmt_index frame_index, node_index, site_index;
+    struct nmt_index category_index, frame_index, node_index, site_index, thread_stacks_index;
+    uint64_t site_magnitudes[NMT_METRICS];
     bool out_of_memory;
 };
 
@@ -190,10 +193,28 @@ void nmt_snapshot_free(struct nmt_snapshot *snapshot);
 const char *nmt_snapshot_text(struct nmt_snapshot *snapshot, const char *text);
 uint32_t nmt_snapshot_frame(struct nmt_snapshot *snapshot, const struct nmt_frame *frame);
 uint32_t nmt_snapshot_node(struct nmt_snapshot *snapshot, uint32_t parent, uint32_t frame);
+/* The category with this path; a new one goes under parent. */
+uint32_t nmt_snapshot_category(struct nmt_snapshot *snapshot, const char *path, uint32_t parent);
 /* Adds site's figures to the site with the same identity, and returns the index of that. */
 uint32_t nmt_snapshot_add_site(struct nmt_snapshot *snapshot, const struct nmt_site *site);
+void nmt_snapshot_add_thread_stacks(struct nmt_snapshot *snapshot,
+                                    const struct nmt_thread_stacks *stacks);
 void nmt_snapshot_warn(struct nmt_snapshot *snapshot, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+
+/* Copies stacks from one snapshot into another, each shared part once. Set from, to and perhaps
+ * adapt, and zero the rest. */
+struct nmt_stack_copier {
+    const struct nmt_snapshot *from;
+    struct nmt_snapshot *to;
+    void (*adapt)(struct nmt_frame *frame, void *context);
+    void *context;
+    uint32_t *nodes, *frames; /* the copy's index plus one */
+    NMT_ARRAY(uint32_t) pending;
+};
+uint32_t nmt_copy_frame(struct nmt_stack_copier *copier, uint32_t frame);
+uint32_t nmt_copy_stack(struct nmt_stack_copier *copier, uint32_t stack);
+void nmt_stack_copier_free(struct nmt_stack_copier *copier);
 
 /* Appends a row to one of the snapshot's arrays. */
 #define nmt_snapshot_push(snapshot, array, ...)                                                    \

@@ -25,6 +25,9 @@ struct nmt_snapshot *nmt_target_read(struct nmt_target *target, enum nmt_extent 
 /* The PID under which /proc shows the process, or 0 if it has ended or this is a recording. */
 pid_t nmt_target_live_pid(struct nmt_target *target);
 
+/* NULL for a recording. */
+const char *nmt_target_ledger_path(const struct nmt_target *target);
+
 /* Calls visit for each tracked process that this user may read, live or dead. The target is closed
  * when visit returns. */
 void nmt_target_each(void (*visit)(struct nmt_target *target, void *context), void *context);

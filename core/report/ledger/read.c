@@ -1,0 +1,155 @@
+#include "ledger/table.h"
+#include "report/files.h"
+#include "report/ledger/reading.h"
+#include "report/progress.h"
+
+#include <errno.h>
+#include <string.h>
+
+bool nmt_ledger_read_header(const struct nmt_ledger_source *source, const char *name,
+                            struct nmt_ledger_header *header, struct nmt_error *error)
+{
+    if (!source->read(source->context, header, sizeof *header, 0))
+        return nmt_fail(error, "cannot read %s: %m", name);
+    if (header->magic != NMT_LEDGER_MAGIC)
+        return nmt_fail(error, "%s is not a ledger, or is damaged", name);
+    if (header->version != NMT_LEDGER_VERSION)
+        return nmt_fail(error, "%s is a ledger of version %u, and this nmt reads version %d", name,
+                        header->version, NMT_LEDGER_VERSION);
+    if (source->file_bytes < sizeof *header)
+        return nmt_fail(error, "%s is damaged: it ends within its header", name);
+    for (int table = 0; table < NMT_LEDGER_TABLES; table++) {
+        uint64_t offset = header->tables[table].file_offset;
+        uint64_t bytes = header->tables[table].used_bytes;
+        if (bytes > NMT_TABLE_MAX_BYTES || offset > INT64_MAX / 2)
+            return nmt_fail(error, "%s is damaged: a table is out of bounds", name);
+        if (bytes > 0 && offset + bytes > source->file_bytes &&
+            !(header->flags & NMT_LEDGER_TRUNCATED))
+            return nmt_fail(error, "%s is damaged: it ends before its tables do", name);
+    }
+    return true;
+}
+
+void *nmt_reading_allocate(struct nmt_reading *reading, size_t count, size_t item_bytes)
+{
+    void *items = calloc(count + 1, item_bytes);
+    reading->snapshot->out_of_memory |= items == NULL;
+    return items;
+}
+
+static bool read_bytes(struct nmt_reading *reading, void *out, size_t bytes, uint64_t offset)
+{
+    const struct nmt_ledger_source *source = &reading->request->source;
+    if (reading->read_errno == 0 && !source->read(source->context, out, bytes, offset))
+        reading->read_errno = errno;
+    return reading->read_errno == 0;
+}
+
+/* The copy ends with a NUL. It is aligned for any record. */
+static void *copy_table(struct nmt_reading *reading, enum nmt_table table, size_t record_bytes,
+                        size_t *count)
+{
+    uint64_t bytes = 0, offset = reading->header.tables[table].file_offset;
+    uint64_t file_bytes = reading->request->source.file_bytes;
+    size_t length_offset =
+        (size_t)((char *)&reading->header.tables[table].used_bytes - (char *)&reading->header);
+    read_bytes(reading, &bytes, sizeof bytes, length_offset);
+    bytes = NMT_MIN(NMT_MIN(bytes, NMT_TABLE_MAX_BYTES), nmt_live(file_bytes, offset));
+
+    size_t alignment = _Alignof(struct nmt_account);
+    char *copy = aligned_alloc(alignment, NMT_ROUND_UP(bytes + 1, alignment));
+    reading->snapshot->out_of_memory |= copy == NULL;
+    if (copy != NULL && read_bytes(reading, copy, bytes, offset)) {
+        copy[bytes] = '\0';
+        *count = bytes / record_bytes;
+    }
+    return copy;
+}
+
+#define COPY_TABLE(reading, member, table)                                                         \
+    ((reading)->member.at =                                                                        \
+         copy_table(reading, table, sizeof *(reading)->member.at, &(reading)->member.count))
+
+/* Referrers come before what they refer to. */
+static void copy_tables(struct nmt_reading *reading)
+{
+    if (reading->snapshot->has_detail) {
+        COPY_TABLE(reading, cells, NMT_TABLE_CELLS);
+        COPY_TABLE(reading, sites, NMT_TABLE_SITES);
+    }
+    COPY_TABLE(reading, threads, NMT_TABLE_THREADS);
+    COPY_TABLE(reading, accounts, NMT_TABLE_ACCOUNTS);
+    COPY_TABLE(reading, categories, NMT_TABLE_CATEGORIES);
+    if (reading->snapshot->has_detail) {
+        COPY_TABLE(reading, frames, NMT_TABLE_FRAMES);
+        COPY_TABLE(reading, modules, NMT_TABLE_MODULES);
+    }
+    COPY_TABLE(reading, text, NMT_TABLE_TEXT);
+}
+
+static void free_reading(struct nmt_reading *reading)
+{
+    free(reading->cells.at);
+    free(reading->sites.at);
+    free(reading->frames.at);
+    free(reading->modules.at);
+    free(reading->threads.at);
+    free(reading->accounts.at);
+    free(reading->categories.at);
+    free(reading->text.at);
+    free(reading->site_stacks);
+    free(reading);
+}
+
+const char *nmt_reading_text(const struct nmt_reading *reading, uint32_t offset)
+{
+    return offset < reading->text.count ? reading->text.at + offset : "";
+}
+
+static void read_detail(struct nmt_reading *reading)
+{
+    nmt_read_stacks(reading);
+    if (reading->snapshot->out_of_memory)
+        return;
+    nmt_read_sites(reading);
+    nmt_add_stackless_sites(reading);
+}
+
+static bool fill_snapshot(struct nmt_reading *reading, struct nmt_error *error)
+{
+    const struct nmt_ledger_request *request = reading->request;
+    struct nmt_snapshot *snapshot = reading->snapshot;
+    if (!nmt_ledger_read_header(&request->source, request->name, &reading->header, error))
+        return false;
+    snapshot->taken_unix_ns = nmt_clock_ns(CLOCK_REALTIME);
+    snapshot->has_detail = request->symbols != NULL;
+    nmt_progress("reading", request->name);
+    copy_tables(reading);
+    nmt_read_summary(reading);
+    if (snapshot->has_detail)
+        read_detail(reading);
+    if (reading->read_errno != 0)
+        return nmt_fail(error, "cannot read %s: %s", request->name, strerror(reading->read_errno));
+    return !snapshot->out_of_memory ||
+           nmt_fail(error, "not enough memory to read %s", request->name);
+}
+
+struct nmt_snapshot *nmt_ledger_snapshot(const struct nmt_ledger_request *request,
+                                         struct nmt_error *error)
+{
+    struct nmt_reading *reading = calloc(1, sizeof *reading);
+    struct nmt_snapshot *snapshot = reading != NULL ? nmt_snapshot_new() : NULL;
+    if (snapshot == NULL) {
+        free(reading);
+        nmt_fail(error, "not enough memory to read %s", request->name);
+        return NULL;
+    }
+    reading->request = request;
+    reading->snapshot = snapshot;
+    bool filled = fill_snapshot(reading, error);
+    free_reading(reading);
+    if (filled)
+        return snapshot;
+    nmt_snapshot_free(snapshot);
+    return NULL;
+}

@@ -1,0 +1,24 @@
+/* Turns a ledger into a snapshot. The ledger may be changing, half written or damaged. */
+#ifndef NMT_REPORT_LEDGER_READ_H
+#define NMT_REPORT_LEDGER_READ_H
+
+#include "report/ledger/source.h"
+#include "report/symbols/symbols.h"
+#include "report/target.h"
+
+struct nmt_ledger_request {
+    struct nmt_ledger_source source;
+    const char *name; /* for errors */
+    bool running;
+    pid_t live_pid;              /* as in nmt_target_live_pid() */
+    struct nmt_symbols *symbols; /* NULL asks for a summary */
+};
+
+struct nmt_snapshot *nmt_ledger_snapshot(const struct nmt_ledger_request *request,
+                                         struct nmt_error *error);
+
+/* Reads the header, and checks its magic and version. */
+bool nmt_ledger_read_header(const struct nmt_ledger_source *source, const char *name,
+                            struct nmt_ledger_header *header, struct nmt_error *error);
+
+#endif

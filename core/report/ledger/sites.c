@@ -1,0 +1,97 @@
+/* The heap's figures by site. */
+#include "report/ledger/reading.h"
+
+#include <string.h>
+
+struct nmt_site nmt_reading_site(const struct nmt_reading *reading, nmt_ticket ticket)
+{
+    if (ticket < NMT_FIRST_SITE)
+        return (struct nmt_site){.category = nmt_reading_category(reading, ticket - 1)};
+    size_t index = ticket - NMT_FIRST_SITE;
+    if (index >= reading->sites.count)
+        return (struct nmt_site){0};
+    const struct nmt_cell *cell = &reading->sites.at[index];
+    return (struct nmt_site){.category = nmt_reading_category(reading, cell->category),
+                             .stack = reading->site_stacks[index],
+                             .end = (enum nmt_stack_end)NMT_MIN(cell->end, NMT_STACK_UNREADABLE)};
+}
+
+static struct nmt_sum sum_of(const struct nmt_cell *a, const struct nmt_cell *b, uint32_t peak_mark)
+{
+    struct nmt_sum sum = {0};
+    nmt_sum_tally(&sum, &a->tally, a->peak_mark == peak_mark);
+    if (b != NULL)
+        nmt_sum_tally(&sum, &b->tally, b->peak_mark == peak_mark);
+    return sum;
+}
+
+/* Adds a further cell to our copy of its site's own. */
+static void fold_cell(struct nmt_cell *site, const struct nmt_cell *cell, uint32_t peak_mark)
+{
+    struct nmt_sum sum = sum_of(site, cell, peak_mark);
+    nmt_store(&site->tally.allocated_bytes, sum.allocated_bytes);
+    nmt_store(&site->tally.allocated_blocks, sum.allocated_blocks);
+    nmt_store(&site->tally.freed_bytes, sum.freed_bytes);
+    nmt_store(&site->tally.freed_blocks, sum.freed_blocks);
+    nmt_store(&site->tally.at_peak_bytes, sum.at_peak_bytes);
+    nmt_store(&site->peak_mark, peak_mark);
+}
+
+void nmt_read_sites(struct nmt_reading *reading)
+{
+    uint32_t peak_mark = reading->header.peak_mark;
+    NMT_EACH (cell, reading->cells) {
+        uint32_t index = cell->ticket - NMT_FIRST_SITE;
+        if (index < reading->sites.count)
+            fold_cell(&reading->sites.at[index], cell, peak_mark);
+    }
+    reading->snapshot->out_of_memory |=
+        !nmt_array_reserve(&reading->snapshot->sites, reading->sites.count);
+    for (uint32_t index = 0; index < reading->sites.count; index++) {
+        const struct nmt_cell *cell = &reading->sites.at[index];
+        struct nmt_sum sum = sum_of(cell, NULL, peak_mark);
+        if (cell->ticket == NMT_NO_TICKET || (sum.allocated_blocks | sum.allocated_bytes) == 0)
+            continue;
+        struct nmt_site site = nmt_reading_site(reading, NMT_FIRST_SITE + index);
+        nmt_set_heap_values(site.values, &sum);
+        nmt_snapshot_add_site(reading->snapshot, &site);
+    }
+}
+
+static void subtract(struct nmt_site *rest, const int64_t values[NMT_METRICS])
+{
+    for (int metric = 0; metric < NMT_METRICS; metric++)
+        rest->values[metric] -= values[metric];
+}
+
+void nmt_add_stackless_sites(struct nmt_reading *reading)
+{
+    struct nmt_snapshot *snapshot = reading->snapshot;
+    /* Otherwise a difference only shows that a running process was read in several steps. */
+    if (!(snapshot->process.flags & NMT_LEDGER_STACKLESS) &&
+        snapshot->process.level == NMT_LEVEL_DETAIL)
+        return;
+    struct nmt_site *rests =
+        nmt_reading_allocate(reading, snapshot->categories.count, sizeof *rests);
+    if (rests == NULL)
+        return;
+    for (uint32_t row = 0; row < snapshot->categories.count; row++) {
+        const struct nmt_category_row *category = &snapshot->categories.at[row];
+        rests[row].category = row;
+        memcpy(rests[row].values, category->values, sizeof category->values);
+        if (row != 0)
+            subtract(&rests[category->parent], category->values);
+    }
+    NMT_EACH (site, snapshot->sites)
+        subtract(&rests[site->category], site->values);
+    for (struct nmt_site *rest = rests; rest < rests + snapshot->categories.count; rest++) {
+        bool any = false;
+        for (int metric = 0; metric < NMT_METRICS; metric++) {
+            rest->values[metric] = NMT_MAX(rest->values[metric], 0);
+            any |= rest->values[metric] > 0;
+        }
+        if (any)
+            nmt_snapshot_add_site(snapshot, rest);
+    }
+    free(rests);
+}

@@ -1,0 +1,170 @@
+/* Turns the ledger's stacks into nodes of the snapshot. One pass collects the distinct return
+ * addresses, so that they can be named in bulk, and a second builds the tree. Each pass stops at
+ * the first frame that an earlier stack has dealt with. */
+#include "report/ledger/reading.h"
+#include "report/progress.h"
+
+enum {
+    MAX_DEPTH = 4096
+};
+
+/* For a word of the frame table. A cut stack has another root than a longer one through the same
+ * word, so a node holds only for its depth. */
+struct memo {
+    uint32_t node;
+    uint16_t node_depth, collected_depth;
+};
+
+struct builder {
+    struct nmt_reading *reading;
+    struct nmt_naming naming;
+    struct nmt_index return_index;
+    struct memo *memos;
+    uint32_t path[MAX_DEPTH];
+};
+
+/* The index of the next frame outwards. is_frame() rejects it if the stack ends. */
+static uint32_t outwards(const struct nmt_reading *reading, uint32_t index)
+{
+    const uint32_t *words = reading->frames.at;
+    if (index == 0 || words[index - 1] != 0)
+        return index - 1;
+    return index >= 2 && words[index - 2] < index ? words[index - 2] : UINT32_MAX;
+}
+
+static bool is_frame(const struct nmt_reading *reading, uint32_t index)
+{
+    return index < reading->frames.count && reading->frames.at[index] != 0;
+}
+
+static uint16_t depth_of(const struct nmt_cell *site)
+{
+    return site->ticket != NMT_NO_TICKET ? NMT_MIN(site->depth, MAX_DEPTH) : 0;
+}
+
+static uint32_t find_return(const struct builder *builder, uint32_t code)
+{
+    NMT_EACH_MATCH (row, &builder->return_index, nmt_hash_word(0, code)) {
+        if (builder->naming.returns.at[row].code == code)
+            return row;
+    }
+    return NMT_NO_ROW;
+}
+
+static bool index_return(struct builder *builder, size_t row)
+{
+    return nmt_index_add(&builder->return_index,
+                         nmt_hash_word(0, builder->naming.returns.at[row].code), row);
+}
+
+static bool collect_returns(struct builder *builder, const struct nmt_cell *site)
+{
+    const struct nmt_reading *reading = builder->reading;
+    uint16_t depth = depth_of(site);
+    for (uint32_t index = site->stack;
+         is_frame(reading, index) && builder->memos[index].collected_depth < depth;
+         index = outwards(reading, index), depth--) {
+        bool seen = builder->memos[index].collected_depth > 0;
+        builder->memos[index].collected_depth = depth;
+        uint32_t code = reading->frames.at[index];
+        if (seen || find_return(builder, code) != NMT_NO_ROW)
+            continue;
+        if (!nmt_array_push(&builder->naming.returns, (struct nmt_return){.code = code}) ||
+            !index_return(builder, builder->naming.returns.count - 1))
+            return false;
+    }
+    return true;
+}
+
+static int compare_returns(const void *a, const void *b)
+{
+    return NMT_ORDER(((const struct nmt_return *)a)->code, ((const struct nmt_return *)b)->code);
+}
+
+static int compare_modules(const void *a, const void *b)
+{
+    return NMT_ORDER(((const struct nmt_named_module *)a)->record->first_code,
+                     ((const struct nmt_named_module *)b)->record->first_code);
+}
+
+static bool name_returns(struct builder *builder)
+{
+    struct nmt_reading *reading = builder->reading;
+    struct nmt_naming *naming = &builder->naming;
+    NMT_EACH (site, reading->sites) {
+        if (!collect_returns(builder, site))
+            return false;
+    }
+    NMT_EACH (record, reading->modules) {
+        struct nmt_named_module module = {record, nmt_reading_text(reading, record->path)};
+        if (record->kind != 0 && !nmt_array_push(&naming->modules, module))
+            return false;
+    }
+    nmt_array_sort(&naming->modules, compare_modules);
+    nmt_array_sort(&naming->returns, compare_returns);
+
+    free(builder->return_index.slots);
+    builder->return_index = (struct nmt_index){0};
+    for (size_t row = 0; row < naming->returns.count; row++) {
+        if (!index_return(builder, row))
+            return false;
+    }
+    nmt_symbols_name(reading->request->symbols, naming);
+    return !reading->snapshot->out_of_memory;
+}
+
+static uint32_t add_call(struct builder *builder, uint32_t node, uint32_t code)
+{
+    const struct nmt_naming *naming = &builder->naming;
+    const struct nmt_return *entry = &naming->returns.at[find_return(builder, code)];
+    for (uint32_t i = 0; i < entry->frame_count; i++)
+        node = nmt_snapshot_node(naming->snapshot, node, naming->frames.at[entry->first_frame + i]);
+    return node;
+}
+
+static uint32_t build_stack(struct builder *builder, const struct nmt_cell *site)
+{
+    const struct nmt_reading *reading = builder->reading;
+    uint32_t node = NMT_EMPTY_STACK;
+    uint16_t depth = depth_of(site), fresh = 0;
+    for (uint32_t index = site->stack; fresh < depth && is_frame(reading, index);
+         index = outwards(reading, index)) {
+        if (builder->memos[index].node_depth == depth - fresh) {
+            node = builder->memos[index].node;
+            break;
+        }
+        builder->path[fresh++] = index;
+    }
+    while (fresh-- > 0) {
+        uint32_t index = builder->path[fresh];
+        node = add_call(builder, node, reading->frames.at[index]);
+        builder->memos[index].node = node;
+        builder->memos[index].node_depth = (uint16_t)(depth - fresh);
+    }
+    return node;
+}
+
+void nmt_read_stacks(struct nmt_reading *reading)
+{
+    struct nmt_snapshot *snapshot = reading->snapshot;
+    struct builder *builder = nmt_reading_allocate(reading, 0, sizeof *builder);
+    if (builder == NULL)
+        return;
+    builder->reading = reading;
+    builder->naming.snapshot = snapshot;
+    builder->naming.live_pid = reading->request->live_pid;
+    builder->memos = nmt_reading_allocate(reading, reading->frames.count, sizeof(struct memo));
+    reading->site_stacks = nmt_reading_allocate(reading, reading->sites.count, sizeof(uint32_t));
+
+    snapshot->out_of_memory = snapshot->out_of_memory || !name_returns(builder);
+    nmt_progress("collecting the stacks of", reading->request->name);
+    for (size_t i = 0; i < reading->sites.count && !snapshot->out_of_memory; i++)
+        reading->site_stacks[i] = build_stack(builder, &reading->sites.at[i]);
+
+    free(builder->naming.modules.at);
+    free(builder->naming.returns.at);
+    free(builder->naming.frames.at);
+    free(builder->return_index.slots);
+    free(builder->memos);
+    free(builder);
+}

@@ -1,0 +1,103 @@
+/* The process, its categories and its threads: all that needs no stacks. */
+#include "report/ledger/reading.h"
+
+#include <string.h>
+
+static const char *kept_text(struct nmt_reading *reading, uint32_t offset)
+{
+    return nmt_snapshot_text(reading->snapshot, nmt_reading_text(reading, offset));
+}
+
+static void read_process(struct nmt_reading *reading)
+{
+    const struct nmt_ledger_header *header = &reading->header;
+    struct nmt_snapshot *snapshot = reading->snapshot;
+    snapshot->process = (struct nmt_process){
+        .pid = header->pid,
+        .parent_pid = header->parent_pid,
+        .pid_namespace = header->pid_namespace,
+        .start_ticks = header->start_ticks,
+        .started_unix_ns = nmt_figure(header->started_unix_ns),
+        .executable = kept_text(reading, header->executable),
+        .command = kept_text(reading, header->command),
+        .allocator = kept_text(reading, header->allocator),
+        .level = (nmt_level)NMT_MIN(header->level, NMT_LEVEL_DETAIL),
+        .depth = header->depth,
+        .flags = header->flags,
+        .state = reading->request->running           ? NMT_PROCESS_RUNNING
+                 : header->flags & NMT_LEDGER_EXITED ? NMT_PROCESS_EXITED
+                                                     : NMT_PROCESS_KILLED,
+        .exit_status = NMT_UNKNOWN,
+        .signal = NMT_UNKNOWN,
+    };
+    snapshot->own_bytes = nmt_figure(header->own_bytes);
+    for (int loss = 0; loss < NMT_LOSS_KINDS; loss++)
+        snapshot->losses[loss] = nmt_figure(header->losses[loss]);
+}
+
+static void add_category(struct nmt_reading *reading, uint32_t number, const struct nmt_sum *sum)
+{
+    static const struct nmt_category_record unwritten;
+    const struct nmt_category_record *record =
+        number < reading->categories.count ? &reading->categories.at[number] : &unwritten;
+    const char *path = number != NMT_ALL ? nmt_reading_text(reading, record->path) : "";
+    uint32_t row = nmt_snapshot_category(reading->snapshot, path,
+                                         nmt_reading_category(reading, record->parent));
+    if (row == 0 && number != NMT_ALL)
+        return;
+    reading->category_rows[number] = row;
+    struct nmt_category_row *category = &reading->snapshot->categories.at[row];
+    nmt_set_heap_values(category->values, sum);
+    category->peak_bytes = nmt_figure(nmt_peak_bytes(record, sum));
+}
+
+static void read_categories(struct nmt_reading *reading)
+{
+    uint32_t count = (uint32_t)NMT_MIN(NMT_MAX(reading->categories.count, 1), NMT_MAX_CATEGORIES);
+    struct nmt_sum *sums = nmt_reading_allocate(reading, count, sizeof *sums);
+    if (sums == NULL)
+        return;
+    NMT_EACH (account, reading->accounts) {
+        if (account->shard != 0 && account->category < count)
+            nmt_sum_account(&sums[account->category], account, reading->header.peak_mark);
+    }
+    nmt_sum_tally(&sums[NMT_ALL], &reading->header.unassigned, false);
+    for (uint32_t number = 0; number < count; number++)
+        add_category(reading, number, &sums[number]);
+    free(sums);
+}
+
+static void add_thread(struct nmt_reading *reading, const struct nmt_thread_record *thread)
+{
+    static const struct nmt_tally zero;
+    const struct nmt_tally *now = &thread->tally, *start = &zero;
+    bool running = thread->state == NMT_THREAD_RUNNING;
+    if (running) {
+        if (thread->root_account >= reading->accounts.count)
+            return;
+        start = now;
+        now = &reading->accounts.at[thread->root_account].tally;
+    }
+    const uint64_t name[] = {thread->name[0], thread->name[1], 0};
+    nmt_snapshot_push(
+        reading->snapshot, threads,
+        (struct nmt_thread_row){
+            .name = nmt_snapshot_text(reading->snapshot, (const char *)name),
+            .tid = running ? thread->tid : 0,
+            .exited_count = running ? 0 : thread->exited_count,
+            .allocated_bytes = nmt_figure(now->allocated_bytes - start->allocated_bytes),
+            .allocated_blocks = nmt_figure(now->allocated_blocks - start->allocated_blocks),
+            .freed_bytes = nmt_figure(now->freed_bytes - start->freed_bytes),
+            .freed_blocks = nmt_figure(now->freed_blocks - start->freed_blocks),
+        });
+}
+
+void nmt_read_summary(struct nmt_reading *reading)
+{
+    read_process(reading);
+    read_categories(reading);
+    NMT_EACH (thread, reading->threads) {
+        if (thread->state == NMT_THREAD_RUNNING || thread->state == NMT_THREAD_EXITED)
+            add_thread(reading, thread);
+    }
+}

@@ -1,0 +1,75 @@
+/* The recording's tables, described once for creating, writing and reading them. A row of a table
+ * is a struct of the model. Its key is (snapshot, id), where id is its index in its array. */
+#ifndef NMT_REPORT_RECORDING_SCHEMA_H
+#define NMT_REPORT_RECORDING_SCHEMA_H
+
+#include "report/snapshot.h"
+
+#include <sqlite3.h>
+
+#define NMT_RECORDING_APPLICATION_ID 0x6e6d7472 /* "nmtr" */
+#define NMT_RECORDING_VERSION        1
+
+enum nmt_column_type {
+    NMT_COLUMN_TEXT,
+    NMT_COLUMN_BOOL,
+    NMT_COLUMN_INT32,
+    NMT_COLUMN_UINT32,
+    NMT_COLUMN_INT64,
+    NMT_COLUMN_SERIES, /* an int64_t for each point of the timeline, in a blob */
+};
+
+struct nmt_sql_column {
+    const char *name;
+    enum nmt_column_type type;
+    size_t offset;
+};
+
+struct nmt_sql_table {
+    const char *name;
+    const struct nmt_sql_column *columns;
+    size_t column_count;
+    size_t row_bytes;
+    size_t array_offset; /* of its NMT_ARRAY in the snapshot, or 0 if it needs special care */
+    bool detail;
+};
+
+enum nmt_sql_table_id {
+    NMT_SQL_SNAPSHOT, /* keyed by id alone */
+    NMT_SQL_FRAME,    /* likewise: all snapshots share it */
+    NMT_SQL_CATEGORY,
+    NMT_SQL_SITE,
+    NMT_SQL_LOSS,
+    NMT_SQL_WARNING,
+    NMT_SQL_THREAD,
+    NMT_SQL_SPACE,
+    NMT_SQL_THREAD_STACKS,
+    NMT_SQL_REGION,
+    NMT_SQL_TIMELINE,
+    NMT_SQL_GROWTH,
+    NMT_SQL_TABLES,
+};
+
+extern const struct nmt_sql_table nmt_sql_tables[NMT_SQL_TABLES];
+
+/* Any NMT_ARRAY. */
+struct nmt_sql_rows {
+    char *at;
+    size_t count, capacity;
+};
+
+/* These return SQLite's status. */
+int nmt_schema_create(sqlite3 *database);
+/* Its parameters are the key's columns, then the table's. */
+int nmt_schema_prepare_insert(sqlite3 *database, enum nmt_sql_table_id table,
+                              sqlite3_stmt **insert);
+/* Its one parameter is the first column of the key. */
+int nmt_schema_prepare_select(sqlite3 *database, enum nmt_sql_table_id table,
+                              sqlite3_stmt **select);
+
+static inline int nmt_key_columns(enum nmt_sql_table_id table)
+{
+    return table <= NMT_SQL_FRAME ? 1 : 2;
+}
+
+#endif

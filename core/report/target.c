@@ -1,0 +1,138 @@
+#include "report/target.h"
+
+#include "report/files.h"
+#include "report/ledger/locate.h"
+#include "report/proc.h"
+#include "report/recording/recording.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+struct nmt_target {
+    struct nmt_ledger_file file; /* for a recording, only the path is set, and fd is -1 */
+    uint32_t process;
+    bool pid_reused;
+    struct nmt_symbols symbols;
+};
+
+/* 0 if name is no PID. */
+static pid_t parse_pid(const char *name)
+{
+    char *end;
+    long pid = strtol(name, &end, 10);
+    return end[strspn(end, " \t\r\n")] == '\0' && pid > 0 && pid <= INT_MAX ? (pid_t)pid : 0;
+}
+
+static bool open_process(struct nmt_target *target, pid_t pid, struct nmt_error *error)
+{
+    if (!nmt_locate_ledger(pid, &target->file, error))
+        return false;
+    struct nmt_proc_identity now;
+    target->pid_reused = !nmt_ledger_file_is_running(&target->file) &&
+                         nmt_proc_identify(pid, &now) &&
+                         now.start_ticks != target->file.header.start_ticks;
+    return true;
+}
+
+static bool open_file(struct nmt_target *target, const char *path, struct nmt_error *error)
+{
+    struct stat status;
+    int fd = nmt_open_regular(path, &status);
+    if (fd < 0)
+        return nmt_fail(error, "cannot open %s: %s", path,
+                        errno == EINVAL ? "it is not a regular file" : strerror(errno));
+    uint64_t magic = 0;
+    bool is_ledger = read(fd, &magic, sizeof magic) > 0 && magic == NMT_LEDGER_MAGIC;
+    close(fd);
+    if (is_ledger || nmt_has_suffix(path, NMT_LEDGER_SUFFIX))
+        return nmt_ledger_file_open(&target->file, path, error);
+    nmt_format_path(target->file.path, "%s", path);
+    return true;
+}
+
+struct nmt_target *nmt_target_open(const char *name, uint32_t process, struct nmt_error *error)
+{
+    struct nmt_target *target = calloc(1, sizeof *target);
+    if (target == NULL) {
+        nmt_fail(error, "not enough memory to open %s", name);
+        return NULL;
+    }
+    target->file.fd = -1;
+    target->process = process;
+    pid_t pid = parse_pid(name);
+    if ((pid != 0 && open_process(target, pid, error)) ||
+        ((pid == 0 || access(name, F_OK) == 0) && open_file(target, name, error)))
+        return target;
+    free(target);
+    return NULL;
+}
+
+void nmt_target_close(struct nmt_target *target)
+{
+    if (target == NULL)
+        return;
+    nmt_ledger_file_close(&target->file);
+    nmt_symbols_free(&target->symbols);
+    free(target);
+}
+
+/* An exec puts a new ledger in the place of the one that we have open. */
+static void follow_exec(struct nmt_ledger_file *file)
+{
+    struct stat status;
+    struct nmt_ledger_file successor;
+    struct nmt_error ignored;
+    if (fstat(file->fd, &status) == 0 && status.st_nlink == 0 &&
+        nmt_ledger_file_open(&successor, file->path, &ignored)) {
+        nmt_ledger_file_close(file);
+        *file = successor;
+    }
+}
+
+struct nmt_snapshot *nmt_target_read(struct nmt_target *target, enum nmt_extent extent,
+                                     struct nmt_error *error)
+{
+    if (target->file.fd < 0)
+        return nmt_recording_load(target->file.path, target->process, extent, error);
+    follow_exec(&target->file);
+    struct nmt_snapshot *snapshot = nmt_ledger_file_read(
+        &target->file, extent == NMT_READ_DETAIL ? &target->symbols : NULL, error);
+    if (snapshot != NULL && target->pid_reused)
+        nmt_snapshot_warn(snapshot,
+                          "This process has ended. Its PID now belongs to an untracked one.");
+    return snapshot;
+}
+
+pid_t nmt_target_live_pid(struct nmt_target *target)
+{
+    if (target->file.fd < 0)
+        return 0;
+    follow_exec(&target->file);
+    return nmt_ledger_file_live_pid(&target->file);
+}
+
+const char *nmt_target_ledger_path(const struct nmt_target *target)
+{
+    return target->file.fd >= 0 ? target->file.path : NULL;
+}
+
+struct tour {
+    void (*visit)(struct nmt_target *target, void *context);
+    void *context;
+    struct nmt_target target;
+};
+
+static void visit_ledger(struct nmt_ledger_file *file, void *context)
+{
+    struct tour *tour = context;
+    tour->target.file = *file;
+    tour->visit(&tour->target, tour->context);
+    *file = tour->target.file;
+}
+
+void nmt_target_each(void (*visit)(struct nmt_target *target, void *context), void *context)
+{
+    struct tour tour = {.visit = visit, .context = context};
+    nmt_each_ledger(visit_ledger, &tour);
+    nmt_symbols_free(&tour.target.symbols);
+}
