@@ -2,8 +2,6 @@
  * unloads them. */
 #include "lookup.h"
 
-#include "os/compiler.h"
-
 #include <dlfcn.h>
 #include <string.h>
 

@@ -5,6 +5,7 @@
 #ifndef NMT_PRELOAD_LOOKUP_H
 #define NMT_PRELOAD_LOOKUP_H
 
+#include "os/compiler.h"
 #include "os/dynamic.h"
 
 /* Marks the definition of a hook. */
@@ -13,6 +14,15 @@
 /* The definition that a hook forwards to, or NULL: the first after the shim or, if the shim was
  * loaded in mid-run, the first of all. Keep the result: a call takes about 100 ns a module. */
 void *nmt_next_symbol(const char *name);
+
+/* nmt_next_symbol() of a declared function, looked up on first use. */
+#define NMT_NEXT(name)                                                                             \
+    __extension__({                                                                                \
+        static __typeof__(name) *_Atomic next_;                                                    \
+        if (NMT_UNLIKELY(nmt_load(&next_) == NULL))                                                \
+            nmt_store(&next_, (__typeof__(name) *)nmt_next_symbol(#name));                         \
+        nmt_load(&next_);                                                                          \
+    })
 
 /* The shim's hook for an import, or NULL if it has none or has withdrawn it. */
 void *nmt_hook_for(const char *name);
