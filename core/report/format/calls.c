@@ -7,17 +7,7 @@
 
 static uint32_t find_name(struct nmt_call_tree *tree, const char *name)
 {
-    uint64_t hash = nmt_hash_text(name);
-    NMT_EACH_MATCH(row, &tree->name_index, hash)
-    {
-        if (strcmp(tree->names.at[row], name) == 0)
-            return row;
-    }
-    if (nmt_array_push(&tree->names, name) &&
-        nmt_index_add(&tree->name_index, hash, tree->names.count - 1))
-        return (uint32_t)tree->names.count - 1;
-    tree->page->out_of_memory = true;
-    return 0;
+    return nmt_name_number(tree->page, &tree->names, name);
 }
 
 static uint32_t find_call(struct nmt_call_tree *tree, uint32_t parent, uint32_t name)
@@ -46,10 +36,9 @@ struct nmt_call_tree nmt_call_tree_new(struct nmt_page *page)
 void nmt_call_tree_free(struct nmt_call_tree *tree)
 {
     free(tree->calls.at);
-    free(tree->names.at);
+    nmt_name_list_free(&tree->names);
     free(tree->chain.at);
     free(tree->call_index.slots);
-    free(tree->name_index.slots);
 }
 
 static uint32_t name_of_frame(struct nmt_call_tree *tree, uint32_t frame)

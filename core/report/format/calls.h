@@ -2,6 +2,7 @@
 #ifndef NMT_REPORT_CALLS_H
 #define NMT_REPORT_CALLS_H
 
+#include "report/format/names.h"
 #include "report/format/rows.h"
 
 #define NMT_ROOT_CALL 0
@@ -14,9 +15,9 @@ struct nmt_call {
 struct nmt_call_tree {
     struct nmt_page *page;
     NMT_ARRAY(struct nmt_call) calls;
-    NMT_ARRAY(const char *) names; /* untrusted */
+    struct nmt_name_list names; /* untrusted */
 
-    struct nmt_index call_index, name_index;
+    struct nmt_index call_index;
     uint32_t *name_of_frame;                          /* plus one; 0 until it is needed */
     uint32_t *call_of_node[NMT_STACK_UNREADABLE + 1]; /* by how the stack ends; 0 likewise */
     NMT_ARRAY(uint32_t) chain;

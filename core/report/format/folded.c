@@ -35,12 +35,12 @@ struct folder {
 static void measure(struct nmt_page *page, struct folder *folder)
 {
     const struct nmt_call_tree *tree = &folder->tree;
-    folder->words = nmt_page_zeroed(page, tree->names.count, sizeof *folder->words);
+    folder->words = nmt_page_zeroed(page, tree->names.all.count, sizeof *folder->words);
     folder->lengths = nmt_page_zeroed(page, tree->calls.count, sizeof *folder->lengths);
     if (page->out_of_memory)
         return;
-    for (size_t i = 0; i < tree->names.count; i++)
-        folder->words[i] = make_word(page, tree->names.at[i]);
+    for (size_t i = 0; i < tree->names.all.count; i++)
+        folder->words[i] = make_word(page, tree->names.all.at[i]);
     for (size_t i = 1; i < tree->calls.count; i++) {
         struct nmt_call call = tree->calls.at[i];
         folder->lengths[i] = folder->lengths[call.parent] + folder->words[call.name].length + 1;

@@ -10,6 +10,10 @@ const char *const nmt_metric_names[NMT_METRICS] = {
 static void (*const writers[NMT_FORMATS])(struct nmt_page *page) = {
     [NMT_FORMAT_TEXT] = nmt_write_text,
     [NMT_FORMAT_FOLDED] = nmt_write_folded,
+    [NMT_FORMAT_JSON] = nmt_write_json,
+    [NMT_FORMAT_PPROF] = nmt_write_pprof,
+    [NMT_FORMAT_PROMETHEUS] = nmt_write_prometheus,
+    [NMT_FORMAT_HTML] = nmt_write_html,
 };
 
 static bool groups_stacks(enum nmt_view view)
@@ -44,8 +48,6 @@ bool nmt_render(FILE *out, const struct nmt_snapshot *snapshot,
                         nmt_view_names[settled.view]);
     if (settled.view == NMT_VIEW_THREAD && !settle_thread_metric(&settled, error))
         return false;
-    if (writers[settled.format] == NULL)
-        return nmt_fail(error, "no such format yet");
     struct nmt_page page = {.out = out, .snapshot = snapshot, .options = &settled};
     writers[settled.format](&page);
     return nmt_page_close(&page, error);
@@ -58,5 +60,16 @@ bool nmt_render_summary(FILE *out, const struct nmt_snapshot *snapshot,
         .scale = options->scale, .colour = options->colour, .columns = options->columns};
     struct nmt_page page = {.out = out, .snapshot = snapshot, .options = &brief};
     nmt_write_summary(&page);
+    return nmt_page_close(&page, error);
+}
+
+bool nmt_render_metrics(FILE *out, const struct nmt_snapshot *const *snapshots, size_t count,
+                        const struct nmt_render_options *options, struct nmt_error *error)
+{
+    struct nmt_render_options settled = *options;
+    if (settled.view == NMT_VIEW_THREAD && !settle_thread_metric(&settled, error))
+        return false;
+    struct nmt_page page = {.out = out, .options = &settled};
+    nmt_write_metrics(&page, snapshots, count);
     return nmt_page_close(&page, error);
 }

@@ -1,3 +1,22 @@
 # A damaged recording can hold any figure, so arithmetic on figures wraps.
 file(GLOB format_sources ${CMAKE_CURRENT_LIST_DIR}/*.c)
 set_source_files_properties(${format_sources} PROPERTIES COMPILE_OPTIONS -fwrapv)
+
+pkg_check_modules(FORMAT_LIBRARIES REQUIRED IMPORTED_TARGET jansson libprotobuf-c zlib)
+target_link_libraries(nmt-report-static PUBLIC PkgConfig::FORMAT_LIBRARIES)
+
+find_program(PROTOC_C protoc-c REQUIRED)
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+add_custom_command(
+  OUTPUT ${generated}/profile.pb-c.c ${generated}/profile.pb-c.h
+  COMMAND ${PROTOC_C} -I${CMAKE_CURRENT_LIST_DIR} --c_out=${generated} profile.proto
+  DEPENDS ${CMAKE_CURRENT_LIST_DIR}/profile.proto
+  VERBATIM)
+target_sources(nmt-report-static PRIVATE ${generated}/profile.pb-c.c ${generated}/profile.pb-c.h)
+target_include_directories(nmt-report-static SYSTEM PRIVATE ${generated})
+
+file(GLOB web_files ${CMAKE_CURRENT_LIST_DIR}/web/*)
+set_source_files_properties(
+  ${CMAKE_CURRENT_LIST_DIR}/html.c PROPERTIES OBJECT_DEPENDS "${web_files}"
+  COMPILE_DEFINITIONS NMT_WEB_FOLDER="${CMAKE_CURRENT_LIST_DIR}/web")

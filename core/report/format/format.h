@@ -60,4 +60,8 @@ bool nmt_render(FILE *out, const struct nmt_snapshot *snapshot,
 bool nmt_render_summary(FILE *out, const struct nmt_snapshot *snapshot,
                         const struct nmt_render_options *options, struct nmt_error *error);
 
+/* One Prometheus document for several processes, whose PIDs must differ. */
+bool nmt_render_metrics(FILE *out, const struct nmt_snapshot *const *snapshots, size_t count,
+                        const struct nmt_render_options *options, struct nmt_error *error);
+
 #endif

@@ -3,6 +3,7 @@
 #include "os/compiler.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
 
@@ -142,6 +143,26 @@ const char *nmt_name_fit(struct nmt_page *page, const char *name, size_t columns
     while (*tail != '\0' && head_columns + left > room)
         left -= advance(&tail);
     return nmt_page_text(page, "%.*s" ELLIPSIS "%s", (int)(head_end - name), name, tail);
+}
+
+uint32_t nmt_name_number(struct nmt_page *page, struct nmt_name_list *list, const char *name)
+{
+    uint64_t hash = nmt_hash_text(name);
+    NMT_EACH_MATCH(row, &list->index, hash)
+    {
+        if (strcmp(list->all.at[row], name) == 0)
+            return row;
+    }
+    if (nmt_array_push(&list->all, name) && nmt_index_add(&list->index, hash, list->all.count - 1))
+        return (uint32_t)list->all.count - 1;
+    page->out_of_memory = true;
+    return 0;
+}
+
+void nmt_name_list_free(struct nmt_name_list *list)
+{
+    free(list->all.at);
+    free(list->index.slots);
 }
 
 const char *nmt_frame_place(struct nmt_page *page, const struct nmt_frame *frame)

@@ -19,6 +19,15 @@ const char *nmt_name_plain(struct nmt_page *page, const char *name);
 /* Drops template arguments, then the middle, until it fits. */
 const char *nmt_name_fit(struct nmt_page *page, const char *name, size_t columns);
 
+/* Numbers distinct names from 0, for formats with a table of strings. It copies none of them. */
+struct nmt_name_list {
+    NMT_ARRAY(const char *) all;
+    struct nmt_index index;
+};
+
+uint32_t nmt_name_number(struct nmt_page *page, struct nmt_name_list *list, const char *name);
+void nmt_name_list_free(struct nmt_name_list *list);
+
 /* Where a frame's code is: "file.c:12", else its library, else "" if its name says so already. */
 const char *nmt_frame_place(struct nmt_page *page, const struct nmt_frame *frame);
 /* What stands in for the missing outer frames of a site's stack, or NULL if it is whole. */

@@ -16,6 +16,30 @@ const char *const nmt_loss_names[NMT_LOSS_KINDS] = {
     [NMT_LOSS_REGION_FAILURES] = "region_failures",
 };
 
+const struct nmt_flag_name nmt_flag_names[] = {
+    {NMT_LEDGER_PRELOADED, "preloaded"},
+    {NMT_LEDGER_HEAP_HIDDEN, "heap_hidden"},
+    {NMT_LEDGER_STACKLESS, "stackless"},
+    {NMT_LEDGER_TRUNCATED, "truncated"},
+    {NMT_LEDGER_FORKED, "forked"},
+    {NMT_LEDGER_ATTACHED, "attached"},
+    {0, NULL},
+};
+
+const char *nmt_state_name(enum nmt_process_state state)
+{
+    if (state == NMT_PROCESS_RUNNING)
+        return "running";
+    return state == NMT_PROCESS_EXITED ? "exited" : "killed";
+}
+
+const char *nmt_level_name(nmt_level level)
+{
+    if (level == NMT_LEVEL_OFF)
+        return "off";
+    return level == NMT_LEVEL_SUMMARY ? "summary" : "detail";
+}
+
 /* Each reads "COUNT noun(s) rest". */
 static const struct {
     const char *noun, *rest;

@@ -7,6 +7,13 @@
 /* As JSON keys and metric labels spell them. */
 extern const char *const nmt_loss_names[NMT_LOSS_KINDS];
 
+extern const struct nmt_flag_name {
+    uint32_t bit;
+    const char *name;
+} nmt_flag_names[]; /* up to one with no name */
+const char *nmt_state_name(enum nmt_process_state state);
+const char *nmt_level_name(nmt_level level);
+
 /* Printable sentences that belong to the page. */
 struct nmt_notes {
     const char **at;

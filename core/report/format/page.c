@@ -12,6 +12,12 @@ enum {
     LABEL_COLUMNS = 9,
 };
 
+void nmt_page_turn(struct nmt_page *page, const struct nmt_snapshot *snapshot)
+{
+    page->snapshot = snapshot;
+    page->roles = NULL;
+}
+
 bool nmt_page_close(struct nmt_page *page, struct nmt_error *error)
 {
     NMT_EACH(block, page->owned)

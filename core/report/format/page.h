@@ -17,6 +17,8 @@ struct nmt_page {
     bool out_of_memory;
 };
 
+/* Goes on with another snapshot. */
+void nmt_page_turn(struct nmt_page *page, const struct nmt_snapshot *snapshot);
 bool nmt_page_close(struct nmt_page *page, struct nmt_error *error);
 
 /* Hands a block from malloc() to the page, and returns it. */

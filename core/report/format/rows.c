@@ -235,8 +235,15 @@ void nmt_ranking_sort(struct nmt_ranking ranking)
         qsort(ranking.at, ranking.count, sizeof *ranking.at, compare_ranks);
 }
 
+int64_t nmt_weight(const struct nmt_page *page, const int64_t *values, enum nmt_metric metric)
+{
+    bool alone =
+        page->options->metric_chosen || nmt_metric_is_count(metric) || nmt_metric_is_mapped(metric);
+    return values[metric] + (alone ? 0 : values[NMT_METRIC_COMMITTED]);
+}
+
 struct nmt_ranking nmt_rank(struct nmt_page *page, struct nmt_rows rows, enum nmt_metric metric,
-                            enum nmt_zeros zeros)
+                            enum nmt_order order)
 {
     static const int64_t nothing[NMT_METRICS];
     struct nmt_ranking ranking = {.at = nmt_page_zeroed(page, rows.count, sizeof *ranking.at)};
@@ -244,15 +251,24 @@ struct nmt_ranking nmt_rank(struct nmt_page *page, struct nmt_rows rows, enum nm
         return ranking;
     NMT_EACH(row, rows)
     {
-        int64_t value = row->values[metric];
+        int64_t value =
+            order == NMT_BY_WEIGHT ? nmt_weight(page, row->values, metric) : row->values[metric];
         if (value == 0 &&
-            (zeros == NMT_DROP_ZEROS || memcmp(row->values, nothing, sizeof nothing) == 0))
+            (order == NMT_BY_METRIC || memcmp(row->values, nothing, sizeof nothing) == 0))
             continue;
-        int64_t tie = row->values[NMT_METRIC_AT_PEAK] + row->values[NMT_METRIC_COMMITTED];
+        int64_t tie = row->values[NMT_METRIC_TOTAL_BYTES];
         ranking.at[ranking.count++] = (struct nmt_rank){value, tie, .row = row};
-        ranking.total += value;
+        ranking.total += row->values[metric];
     }
     nmt_ranking_sort(ranking);
+    return ranking;
+}
+
+struct nmt_ranking nmt_view_ranking(struct nmt_page *page)
+{
+    struct nmt_rows rows = nmt_rows_of_view(page, nmt_plain_view(page));
+    struct nmt_ranking ranking = nmt_rank(page, rows, page->options->metric, NMT_BY_WEIGHT);
+    ranking.count = nmt_page_limit(page, ranking.count, SIZE_MAX);
     return ranking;
 }
 

@@ -50,17 +50,22 @@ struct nmt_ranking {
         };
     } * at;
     size_t count;
-    int64_t total; /* of the values */
+    int64_t total; /* of the metric */
 };
 
-enum nmt_zeros {
-    NMT_DROP_ZEROS,
-    NMT_KEEP_ZEROS, /* but for rows in which every metric is zero */
+/* The metric, plus the committed bytes if it is in heap bytes and only a default. */
+int64_t nmt_weight(const struct nmt_page *page, const int64_t *values, enum nmt_metric metric);
+
+enum nmt_order {
+    NMT_BY_METRIC, /* for a list that shows one metric: drops the rows in which it is zero */
+    NMT_BY_WEIGHT, /* for a table of all metrics: drops the rows in which all are zero */
 };
 
 /* Largest first; so in a diff, what shrank comes last. */
 struct nmt_ranking nmt_rank(struct nmt_page *page, struct nmt_rows rows, enum nmt_metric metric,
-                            enum nmt_zeros zeros);
+                            enum nmt_order order);
+/* The rows of the page's view by weight: all, or as many as --top allows. */
+struct nmt_ranking nmt_view_ranking(struct nmt_page *page);
 /* For ranking anything else: count blank ranks to fill in, or none if there is no memory. */
 struct nmt_ranking nmt_ranking_new(struct nmt_page *page, size_t count);
 void nmt_ranking_sort(struct nmt_ranking ranking);

@@ -59,6 +59,11 @@ static struct plan make_plan(const struct nmt_page *page)
     return plan;
 }
 
+enum nmt_metric nmt_text_lead_metric(const struct nmt_page *page)
+{
+    return make_plan(page).at[0];
+}
+
 static bool has_stacks(const struct nmt_snapshot *snapshot)
 {
     return snapshot->has_detail && snapshot->nodes.count > 1;
@@ -68,7 +73,7 @@ static void print_filter(struct nmt_page *page, struct nmt_rows rows)
 {
     if (page->options->filter == NULL)
         return;
-    struct nmt_ranking ranking = nmt_rank(page, rows, NMT_METRIC_LIVE_BYTES, NMT_KEEP_ZEROS);
+    struct nmt_ranking ranking = nmt_rank(page, rows, NMT_METRIC_LIVE_BYTES, NMT_BY_WEIGHT);
     const char *filter = nmt_name_printable(page, page->options->filter);
     const char *text = nmt_page_text(page, "nothing matches '%s'", filter);
     if (ranking.count > 0 && page->options->view == NMT_VIEW_THREAD)

@@ -4,6 +4,9 @@
 
 #include "report/format/rows.h"
 
+/* text.c: the metric that was asked for, or else the one that tells the most. */
+enum nmt_metric nmt_text_lead_metric(const struct nmt_page *page);
+
 /* text_totals.c */
 void nmt_text_title(struct nmt_page *page);
 void nmt_text_totals(struct nmt_page *page);

@@ -23,14 +23,6 @@ static bool was_used(const struct nmt_category_row *category)
            category->arena_peak_bytes != 0 || category->peak_committed_bytes != 0;
 }
 
-/* Mapped memory counts too, unless one metric was asked for. */
-static int64_t weight(const struct nmt_page *page, uint32_t index, enum nmt_metric metric)
-{
-    const int64_t *values = page->snapshot->categories.at[index].values;
-    bool add_mapped = !page->options->metric_chosen && !nmt_metric_is_mapped(metric);
-    return values[metric] + (add_mapped ? values[NMT_METRIC_COMMITTED] : 0);
-}
-
 /* The categories that could be shown. */
 static struct nmt_ranking rank_categories(struct nmt_page *page, struct branch *tree,
                                           enum nmt_metric metric)
@@ -43,8 +35,8 @@ static struct nmt_ranking rank_categories(struct nmt_page *page, struct branch *
         tree[i].matches |= was_used(category) && nmt_filter_keeps(page, category->path);
         tree[category->parent].matches |= tree[i].matches;
         if (tree[i].matches)
-            ranking.at[ranking.count++] =
-                (struct nmt_rank){weight(page, i, metric), category->peak_bytes, .source = i};
+            ranking.at[ranking.count++] = (struct nmt_rank){
+                nmt_weight(page, category->values, metric), category->peak_bytes, .source = i};
     }
     nmt_ranking_sort(ranking);
     return ranking;

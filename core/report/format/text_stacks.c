@@ -183,7 +183,7 @@ static void print_gists(struct nmt_page *page, struct nmt_rows rows, enum nmt_me
                         size_t usual,
                         void (*add)(struct nmt_grid *, struct figures, const struct nmt_site *))
 {
-    struct nmt_ranking ranking = nmt_rank(page, rows, metric, NMT_DROP_ZEROS);
+    struct nmt_ranking ranking = nmt_rank(page, rows, metric, NMT_BY_METRIC);
     struct selection selection = select_ranks(page, ranking, usual);
     struct nmt_grid grid =
         gist_grid(page, metric_column(metric, false), metric_column(companions[metric], true),
@@ -286,7 +286,7 @@ static void print_frames(struct nmt_page *page, const char **lines, const struct
 void nmt_text_stacks(struct nmt_page *page, struct nmt_rows rows, enum nmt_metric metric,
                      size_t usual)
 {
-    struct nmt_ranking ranking = nmt_rank(page, rows, metric, NMT_DROP_ZEROS);
+    struct nmt_ranking ranking = nmt_rank(page, rows, metric, NMT_BY_METRIC);
     const char **lines = nmt_page_zeroed(page, page->snapshot->frames.count, sizeof *lines);
     if (ranking.count == 0 || lines == NULL)
         return;

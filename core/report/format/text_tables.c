@@ -24,13 +24,12 @@ static const enum nmt_metric metrics_in_order[] = {
 static void add_row(struct nmt_grid *grid, const struct nmt_row *row, enum nmt_metric ranked_by,
                     const char *name)
 {
-    /* Names need the room more than a column that nobody asked for. */
-    const struct nmt_render_options *options = grid->page->options;
-    bool narrow = !options->detail && options->view == NMT_VIEW_FUNCTION;
     for (size_t i = 0; i < NMT_METRICS; i++) {
         enum nmt_metric metric = metrics_in_order[i];
-        bool spare = nmt_metric_is_mapped(metric) != nmt_metric_is_mapped(ranked_by);
-        nmt_grid_number(grid, narrow && spare ? NMT_BLANK : row->values[metric]);
+        /* Names need the room more than these do. */
+        bool minor = metric == NMT_METRIC_TOTAL_BLOCKS || metric == NMT_METRIC_RESERVED;
+        bool shown = !minor || metric == ranked_by || grid->page->options->detail;
+        nmt_grid_number(grid, shown ? row->values[metric] : NMT_BLANK);
     }
     nmt_grid_text(grid, nmt_row_fate(row, ranked_by));
     nmt_grid_text(grid, name);
@@ -49,7 +48,7 @@ void nmt_text_rows(struct nmt_page *page, struct nmt_rows rows, enum nmt_metric 
     grid.columns[NMT_METRICS] = (struct nmt_column){"", NMT_COLUMN_WORD, true};
     grid.columns[NMT_METRICS + 1] = (struct nmt_column){title, NMT_COLUMN_NAME, false};
 
-    struct nmt_ranking ranking = nmt_rank(page, rows, metric, NMT_KEEP_ZEROS);
+    struct nmt_ranking ranking = nmt_rank(page, rows, metric, NMT_BY_WEIGHT);
     size_t shown =
         nmt_page_limit(page, ranking.count, ranking.count == usual + 1 ? usual + 1 : usual);
     for (size_t i = 0; i < shown; i++)
@@ -74,7 +73,7 @@ void nmt_text_threads(struct nmt_page *page, size_t usual)
                                  ? NMT_METRIC_TOTAL_BLOCKS
                                  : NMT_METRIC_TOTAL_BYTES;
     struct nmt_ranking ranking =
-        nmt_rank(page, nmt_rows_of_view(page, NMT_VIEW_THREAD), metric, NMT_KEEP_ZEROS);
+        nmt_rank(page, nmt_rows_of_view(page, NMT_VIEW_THREAD), metric, NMT_BY_WEIGHT);
     struct nmt_grid grid = {page, .columns = {{"Allocated", NMT_COLUMN_BYTES, false},
                                               {"Allocations", NMT_COLUMN_COUNT, false},
                                               {"Freed", NMT_COLUMN_BYTES, false},
