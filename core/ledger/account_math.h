@@ -8,7 +8,7 @@
 struct nmt_sum {
     uint64_t allocated_bytes, allocated_blocks, freed_bytes, freed_blocks;
     int64_t at_peak_bytes;
-    int64_t unsettled_high_bytes; /* the largest among the accounts */
+    int64_t rise_bytes; /* the largest among the accounts */
 };
 
 static inline int64_t nmt_tally_live_bytes(const struct nmt_tally *tally)
@@ -31,9 +31,8 @@ static inline void nmt_sum_account(struct nmt_sum *sum, const struct nmt_account
                                    uint32_t peak_mark)
 {
     nmt_sum_tally(sum, &account->tally, nmt_load(&account->peak_mark) == peak_mark);
-    int64_t high = (int64_t)((uint64_t)nmt_load(&account->high_bytes) -
-                             (uint64_t)nmt_load(&account->settled_bytes));
-    sum->unsettled_high_bytes = NMT_MAX(sum->unsettled_high_bytes, high);
+    int64_t rise = nmt_load(&account->rise_bytes);
+    sum->rise_bytes = NMT_MAX(sum->rise_bytes, rise);
 }
 
 /* allocated - freed, or zero if a free was seen before its allocation. */
@@ -45,8 +44,8 @@ static inline uint64_t nmt_live(uint64_t allocated, uint64_t freed)
 static inline uint64_t nmt_peak_bytes(const struct nmt_category_record *category,
                                       const struct nmt_sum *sum)
 {
-    int64_t recent = (int64_t)((uint64_t)nmt_load(&category->settled_bytes) +
-                               (uint64_t)sum->unsettled_high_bytes);
+    int64_t recent =
+        (int64_t)((uint64_t)nmt_load(&category->settled_bytes) + (uint64_t)sum->rise_bytes);
     int64_t live = (int64_t)nmt_live(sum->allocated_bytes, sum->freed_bytes);
     int64_t settled = nmt_load(&category->peak_bytes);
     return (uint64_t)NMT_MAX(NMT_MAX(recent, settled), live);

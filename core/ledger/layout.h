@@ -41,11 +41,11 @@ enum nmt_table {
 
 /* What nmt lost or could not match. Every report prints those that are not zero. */
 enum nmt_loss {
-    NMT_LOSS_UNMATCHED_FREES,  /* frees of blocks that were never recorded */
-    NMT_LOSS_UNSEEN_FREES,     /* recorded blocks whose address was handed out again */
-    NMT_LOSS_UNINDEXED_BLOCKS, /* counted, but with no room to note them: they stay live */
-    NMT_LOSS_SHORTENED_STACKS, /* stacks cut for lack of room */
-    NMT_LOSS_DROPPED_STACKS,   /* operations counted by category alone for lack of room */
+    NMT_LOSS_UNMATCHED_FREES,    /* frees of blocks that were never recorded */
+    NMT_LOSS_UNSEEN_FREES,       /* recorded blocks whose address was handed out again */
+    NMT_LOSS_UNINDEXED_BLOCKS,   /* counted, but with no room to note them: they stay live */
+    NMT_LOSS_SHORTENED_STACKS,   /* stacks cut for lack of room */
+    NMT_LOSS_DROPPED_STACKS,     /* operations counted by category alone for lack of room */
     NMT_LOSS_DROPPED_CATEGORIES, /* operations counted in the totals alone for lack of room */
     NMT_LOSS_BAD_CALLS,          /* API calls with an argument that makes no sense */
     NMT_LOSS_REGION_ANOMALIES,   /* region operations that met the unexpected */
@@ -86,8 +86,8 @@ struct nmt_ledger_header {
     uint64_t pid_namespace;   /* the inode of /proc/self/ns/pid */
     uint64_t start_ticks;     /* field 22 of /proc/self/stat */
     _Atomic uint64_t started_unix_ns;
-    uint32_t executable; /* text */
-    uint32_t command;    /* text: the arguments, joined by spaces */
+    uint32_t executable;        /* text */
+    uint32_t command;           /* text: the arguments, joined by spaces */
     _Atomic uint32_t allocator; /* text: the path of the module that implements malloc */
     _Atomic uint32_t level;     /* nmt_level */
     _Atomic uint32_t depth;
@@ -101,9 +101,7 @@ struct nmt_ledger_header {
 #define NMT_MAX_CATEGORIES 8192
 
 /* In use if path is set; the root's is "". A parent's number is lower than its children's.
- *
- * peak = max(peak_bytes, live bytes, settled_bytes + the largest high_bytes - settled_bytes of any
- * of its accounts). nmt_peak_bytes() in account_math.h computes it. */
+ * nmt_peak_bytes(), in account_math.h, completes the peak with what is not settled yet. */
 struct nmt_category_record {
     _Alignas(64) _Atomic uint32_t path; /* text */
     uint32_t parent;
@@ -114,13 +112,13 @@ struct nmt_category_record {
 /* One shard's heap totals for one category and all of its descendants. In use if shard is set. */
 struct nmt_account {
     _Alignas(128) struct nmt_tally tally;
-    _Atomic int64_t high_bytes; /* the most live bytes since it was last settled */
-    int64_t ceiling_bytes, floor_bytes; /* private: settle when live bytes pass these */
-    _Atomic int64_t settled_bytes;      /* the live bytes when it was last settled */
+    _Atomic int64_t rise_bytes; /* the most that live bytes have been above settled_bytes */
+    int64_t settled_bytes;      /* private: the live bytes when it was last settled */
+    int64_t most_rise_bytes, most_fall_bytes; /* private: past these it is settled again */
     _Atomic uint32_t peak_mark;
     uint32_t category, parent;
     _Atomic uint32_t shard;
-    uint32_t next_in_shard; /* private */
+    uint32_t next_in_shard; /* private: a category; the list starts and ends at the root */
 };
 
 enum nmt_thread_state {
@@ -150,14 +148,15 @@ struct nmt_cell {
     _Alignas(64) struct nmt_tally tally;
     _Atomic uint32_t peak_mark;
     _Atomic uint32_t ticket;
-    _Atomic uint32_t next_spare; /* private */
+    _Atomic uint32_t spares; /* private: a site's pile of idle cells, or the next cell in one */
     /* The index in NMT_TABLE_FRAMES of the innermost frame's code. The next frame outwards is the
      * word before, unless that is 0: then the word before the 0 holds its index. Indexes only ever
      * fall. Stop after depth frames. */
     uint32_t stack;
     uint16_t depth;
     uint16_t category;
-    uint8_t end; /* enum nmt_stack_end, from arch/stack.h */
+    uint32_t end : 8;    /* enum nmt_stack_end, from arch/stack.h */
+    uint32_t owner : 24; /* private: the one shard that counts in a site's own cell */
 };
 
 enum nmt_module_kind {
@@ -168,13 +167,14 @@ enum nmt_module_kind {
 
 /* A frame is a 32-bit code: first_code plus the return address's offset in its module. It outlives
  * the module and is the same wherever the module is loaded. The address to look up is one less.
+ * A code that lies in no module is unknown.
  * In use if kind is set. */
 struct nmt_module {
     _Alignas(128) _Atomic uint32_t kind;
     uint32_t path; /* text */
     uint32_t first_code, code_bytes;
-    uint64_t file_address;    /* first_code as a virtual address in the ELF file */
-    _Atomic uint64_t address; /* first_code in the process, when last loaded */
+    uint64_t file_address;                 /* first_code as a virtual address in the ELF file */
+    _Atomic uint64_t address;              /* first_code in the process, when last loaded */
     uint64_t file_bytes, modified_unix_ns; /* set where there is no build id */
     uint32_t build_id_bytes;
     uint8_t build_id[32];

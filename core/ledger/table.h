@@ -8,23 +8,34 @@
 
 #include "ledger/layout.h"
 #include "os/compiler.h"
+#include "os/os.h"
 
 #include <nmt/base.h>
 
 #define NMT_SEGMENT_BYTES   (256u << 10)
 #define NMT_TABLE_MAX_BYTES (1u << 30)
 #define NMT_TABLE_FULL      UINT32_MAX
+/* A segment, its mirror, and the page of the file that the next mirror grows from. */
+#define NMT_SEGMENT_SPAN_BYTES (2 * NMT_SEGMENT_BYTES + NMT_OS_MAX_PAGE_BYTES)
+/* Room that is mapped before it is needed, for a process that reaches its address-space limit. */
+#define NMT_SPARE_BYTES (64u << 10)
 
 /* These grow in the same way, but have no mirror. */
 enum nmt_private_table {
-    NMT_TABLE_SITE_KEYS = NMT_LEDGER_TABLES,
-    NMT_TABLE_INDEX_NODES,
+    NMT_TABLE_PRIVATE = NMT_LEDGER_TABLES, /* small records of all kinds; offset 0 is none */
+    NMT_TABLE_SHARDS,                      /* a pointer to each shard */
     NMT_TABLES,
 };
 
 extern NMT_HIDDEN char *_Atomic nmt_segments[NMT_TABLE_MAX_BYTES / NMT_SEGMENT_BYTES][NMT_TABLES];
 /* From a record to its mirror; 0 while the process does not publish. */
 extern NMT_HIDDEN _Atomic ptrdiff_t nmt_mirror_distance;
+
+/* Maps the first segments and makes the header. Once, before any other call. */
+bool nmt_tables_start(void);
+
+/* Whether the last attempt to map room ahead failed. */
+bool nmt_room_is_short(void);
 
 /* Takes zeroed bytes (at most a segment) at a multiple of alignment, a power of two. Returns their
  * offset, or NMT_TABLE_FULL. The first call on a table returns 0. */
@@ -42,7 +53,8 @@ NMT_INLINE void *nmt_table_at(unsigned table, uint32_t offset)
 }
 
 /* The record numbered index in a table of records whose size is a power of two. */
-#define NMT_RECORD(table, type, index) ((type *)nmt_table_at(table, (index) * (uint32_t)sizeof(type)))
+#define NMT_RECORD(table, type, index)                                                             \
+    ((type *)nmt_table_at(table, (index) * (uint32_t)sizeof(type)))
 
 static inline struct nmt_ledger_header *nmt_header(void)
 {
@@ -87,9 +99,14 @@ void nmt_note_flag(enum nmt_ledger_flag flag);
 /* Zeroed private memory that is never freed and counts as nmt's own, or NULL. Aligned to a cache
  * line. It comes from room that is mapped ahead of need. */
 void *nmt_own_memory(size_t bytes);
+/* The same, for memory of which only about touched_bytes will ever be used. */
+void *nmt_own_sparse_memory(size_t bytes, size_t touched_bytes);
+void nmt_note_own_bytes(size_t bytes);
 
-/* For libnmt-report: reads this process's tables as pread() would read its ledger file. Starts nmt
- * if need be. Returns false if tracking never began. */
+/* Reads the tables as pread() would read a ledger file that had room for all of them. */
+void nmt_tables_read(void *out, size_t bytes, uint64_t file_offset);
+
+/* For libnmt-report: nmt_tables_read(), starting nmt if need be. False if it cannot start. */
 NMT_API bool nmt_ledger_read(void *out, size_t bytes, uint64_t file_offset);
 
 #endif

@@ -1,0 +1,219 @@
+/* A store to a hole in a full file system raises SIGBUS. So every page of a mirror is, by the time
+ * it can be written, either backed by storage or plain private memory that nobody reads.
+ *
+ * Each step of growth is idempotent, so threads that need the same step all take it: none waits. */
+#include "ledger/mirror.h"
+
+#include <string.h>
+
+_Atomic ptrdiff_t nmt_mirror_distance;
+
+static struct {
+    _Atomic uint32_t backed_bytes;
+    atomic_bool is_cut_off; /* the rest of this mirror is private memory */
+} mirrors[NMT_LEDGER_TABLES];
+
+/* The room for each table in the file; 0 while there is none. */
+static _Atomic uint64_t stride_bytes;
+
+static char *mirror_at(unsigned table, uint32_t offset)
+{
+    return (char *)nmt_table_at(table, offset) + NMT_SEGMENT_BYTES;
+}
+
+static size_t window_bytes(void)
+{
+    return NMT_SEGMENT_BYTES + nmt_os_page_bytes();
+}
+
+/* The first window is backed a little at a time, as most tables stay small. Later ones are backed
+ * whole before they are put in place. */
+static bool grow(unsigned table, uint32_t backed, uint32_t wanted)
+{
+    uint32_t target;
+    if (backed < NMT_SEGMENT_BYTES) {
+        target = NMT_ROUND_UP(NMT_MAX(wanted, backed + backed / 4), (uint32_t)nmt_os_page_bytes());
+        target = NMT_MIN(target, NMT_SEGMENT_BYTES);
+        if (!nmt_os_populate(mirror_at(table, backed), target - backed))
+            return false;
+    } else {
+        target = backed + NMT_SEGMENT_BYTES;
+        char *seed = mirror_at(table, backed - NMT_SEGMENT_BYTES) + NMT_SEGMENT_BYTES;
+        if (target > atomic_load(&stride_bytes) ||
+            !nmt_os_ledger_extend(seed, mirror_at(table, backed), window_bytes(),
+                                  NMT_SEGMENT_BYTES))
+            return false;
+    }
+    nmt_raise(&mirrors[table].backed_bytes, target);
+    return true;
+}
+
+static bool back(unsigned table, uint32_t wanted)
+{
+    for (;;) {
+        uint32_t backed = atomic_load(&mirrors[table].backed_bytes);
+        if (backed >= wanted)
+            return true;
+        if (atomic_load(&mirrors[table].is_cut_off) || !grow(table, backed, wanted))
+            return false;
+    }
+}
+
+static bool cut_off(unsigned table)
+{
+    if (atomic_load(&mirrors[table].is_cut_off))
+        return true;
+    uint32_t backed = atomic_load(&mirrors[table].backed_bytes);
+    if (backed < NMT_SEGMENT_BYTES &&
+        !nmt_os_map_over(mirror_at(table, backed), NMT_SEGMENT_BYTES - backed))
+        return false;
+    atomic_store(&mirrors[table].is_cut_off, true);
+    nmt_note_flag(NMT_LEDGER_TRUNCATED);
+    return true;
+}
+
+/* The file's header tells only of records that the file holds. */
+static void announce(unsigned table, uint64_t end_bytes)
+{
+    struct nmt_ledger_header *header = (struct nmt_ledger_header *)mirror_at(NMT_TABLE_HEADER, 0);
+    nmt_raise(&header->tables[table].used_bytes, end_bytes);
+}
+
+bool nmt_mirror_cover(unsigned table, uint32_t end_bytes, bool has_spare)
+{
+    if (atomic_load(&stride_bytes) == 0)
+        return true;
+    if (!back(table, end_bytes))
+        return cut_off(table);
+    announce(table, end_bytes);
+    /* A further window takes address space for a moment, which may be gone when it is needed. */
+    if (has_spare && end_bytes + NMT_SPARE_BYTES > NMT_SEGMENT_BYTES)
+        back(table, end_bytes + NMT_SPARE_BYTES);
+    return true;
+}
+
+void nmt_publish_bytes(const void *start, size_t bytes)
+{
+    ptrdiff_t distance = nmt_load(&nmt_mirror_distance);
+    if (distance != 0)
+        memcpy((char *)start + distance, start, bytes);
+}
+
+/* The races are meant: see the rules for readers in layout.h. */
+__attribute__((no_sanitize("thread"))) void nmt_copy_changing(void *to, const void *from,
+                                                              size_t bytes)
+{
+    typedef uint64_t any_word __attribute__((aligned(1), may_alias));
+    size_t done = 0;
+    for (; bytes - done >= sizeof(any_word); done += sizeof(any_word))
+        *(volatile any_word *)((char *)to + done) =
+            *(const volatile any_word *)((const char *)from + done);
+    for (; done < bytes; done++)
+        ((volatile char *)to)[done] = ((const volatile char *)from)[done];
+}
+
+/* Writers mirror their own changes by now, so the danger is to bury one under an older copy. A
+ * part is copied until it holds still; one that never does is being rewritten by its writer. */
+__attribute__((no_sanitize("thread"))) static void catch_up(const char *part, size_t bytes)
+{
+    enum {
+        MOST_TRIES = 1000
+    };
+    char *mirror = (char *)part + NMT_SEGMENT_BYTES;
+    for (int tries = 0; tries < MOST_TRIES; tries++) {
+        nmt_copy_changing(mirror, part, bytes);
+        __sync_synchronize();
+        uint64_t differences = 0;
+        for (size_t i = 0; i < bytes / sizeof(uint64_t); i++)
+            differences |= ((volatile uint64_t *)mirror)[i] ^ ((const volatile uint64_t *)part)[i];
+        if (differences == 0)
+            return;
+    }
+}
+
+static void fill_table(unsigned table)
+{
+    enum {
+        PART_BYTES = 512
+    };
+    uint32_t backed = atomic_load(&mirrors[table].backed_bytes);
+    uint32_t used = nmt_table_used_bytes(table);
+    used = NMT_MIN(used, backed);
+    for (uint32_t offset = 0; offset < used; offset += PART_BYTES)
+        catch_up(nmt_table_at(table, offset), PART_BYTES);
+    announce(table, used);
+}
+
+static void fill_header(uint64_t stride)
+{
+    const struct nmt_ledger_header *header = nmt_header();
+    struct nmt_ledger_header *mirror = (struct nmt_ledger_header *)mirror_at(NMT_TABLE_HEADER, 0);
+    for (unsigned table = 0; table < NMT_LEDGER_TABLES; table++)
+        mirror->tables[table].file_offset = table * stride;
+    announce(NMT_TABLE_HEADER, sizeof *header);
+    catch_up((const char *)&header->pid, sizeof *header - offsetof(struct nmt_ledger_header, pid));
+    nmt_publish_shared(&nmt_header()->flags);
+    mirror->version = header->version;
+    /* Release: a reader who sees the magic sees the rest. */
+    __atomic_store_n(&mirror->magic, header->magic, __ATOMIC_RELEASE);
+}
+
+static void unmap_windows(void)
+{
+    for (unsigned table = 0; table < NMT_LEDGER_TABLES; table++) {
+        uint32_t backed = atomic_exchange(&mirrors[table].backed_bytes, 0);
+        for (uint32_t offset = 0; offset == 0 || offset < backed; offset += NMT_SEGMENT_BYTES)
+            nmt_os_map_over(mirror_at(table, offset), window_bytes());
+        atomic_store(&mirrors[table].is_cut_off, false);
+    }
+}
+
+/* Returns the stride, or 0. */
+static uint64_t map_first_windows(const char *folder, void (*tidy)(int))
+{
+    const struct nmt_ledger_header *header = nmt_header();
+    struct nmt_os_identity identity = {header->pid, header->parent_pid, header->pid_namespace,
+                                       header->start_ticks};
+    struct nmt_os_file file;
+    if (!nmt_os_ledger_create(folder, &identity, (uint64_t)NMT_LEDGER_TABLES * NMT_TABLE_MAX_BYTES,
+                              tidy, &file))
+        return 0;
+    uint64_t stride = file.bytes / NMT_LEDGER_TABLES / NMT_SEGMENT_BYTES * NMT_SEGMENT_BYTES;
+    bool is_mapped = stride != 0;
+    for (unsigned table = 0; is_mapped && table < NMT_LEDGER_TABLES; table++)
+        is_mapped = nmt_os_ledger_map(&file, table * stride, mirror_at(table, 0), window_bytes());
+    nmt_os_ledger_close(&file);
+    if (is_mapped && back(NMT_TABLE_HEADER, sizeof *header))
+        return stride;
+    unmap_windows();
+    nmt_os_ledger_remove();
+    return 0;
+}
+
+bool nmt_mirror_open(const char *folder, void (*tidy)(int))
+{
+    uint64_t stride = map_first_windows(folder, tidy);
+    if (stride == 0)
+        return false;
+    /* Sequentially consistent, against the CAS in nmt_table_append(). */
+    atomic_store(&stride_bytes, stride);
+    for (unsigned table = 0; table < NMT_LEDGER_TABLES; table++) {
+        if (!nmt_mirror_cover(table, nmt_table_used_bytes(table), false)) {
+            nmt_os_ledger_remove();
+            return false;
+        }
+    }
+    atomic_store(&nmt_mirror_distance, NMT_SEGMENT_BYTES);
+    for (unsigned table = NMT_TABLE_HEADER + 1; table < NMT_LEDGER_TABLES; table++)
+        fill_table(table);
+    fill_header(stride);
+    return true;
+}
+
+void nmt_mirror_abandon(void)
+{
+    atomic_store(&nmt_mirror_distance, 0);
+    if (atomic_exchange(&stride_bytes, 0) != 0)
+        unmap_windows();
+    atomic_fetch_and(&nmt_header()->flags, ~(uint32_t)NMT_LEDGER_TRUNCATED);
+}

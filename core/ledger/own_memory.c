@@ -1,0 +1,66 @@
+/* nmt's own memory: cut from chunks and never freed, with one chunk always mapped ahead. */
+#include "ledger/table.h"
+
+enum {
+    CHUNK_BYTES = 1 << 20,
+    PAGE_BYTES = 4096
+};
+
+struct chunk {
+    _Atomic size_t used_bytes;
+};
+
+static struct chunk *_Atomic current, *_Atomic spare;
+
+static void *cut(struct chunk *chunk, size_t bytes)
+{
+    /* Whole pages stay whole, so that a sparse table touches as few as it can. */
+    size_t alignment = bytes % PAGE_BYTES == 0 ? PAGE_BYTES : NMT_CACHE_LINE_BYTES;
+    size_t used = nmt_load(&chunk->used_bytes), start;
+    do {
+        start = NMT_ROUND_UP(NMT_MAX(used, sizeof *chunk), alignment);
+        if (start + bytes > CHUNK_BYTES)
+            return NULL;
+    } while (!atomic_compare_exchange_weak(&chunk->used_bytes, &used, start + bytes));
+    return (char *)chunk + start;
+}
+
+static void keep_as_spare(struct chunk *chunk)
+{
+    struct chunk *none = NULL;
+    if (chunk != NULL && !atomic_compare_exchange_strong(&spare, &none, chunk))
+        nmt_os_unmap(chunk, CHUNK_BYTES);
+}
+
+static bool replace_chunk(struct chunk *full)
+{
+    struct chunk *fresh = atomic_exchange(&spare, NULL);
+    if (fresh == NULL && (fresh = nmt_os_map(CHUNK_BYTES)) == NULL)
+        return atomic_load(&current) != full;
+    if (atomic_compare_exchange_strong(&current, &full, fresh))
+        fresh = nmt_os_map(CHUNK_BYTES);
+    keep_as_spare(fresh);
+    return true;
+}
+
+void *nmt_own_sparse_memory(size_t bytes, size_t touched_bytes)
+{
+    void *memory = NULL;
+    if (bytes > CHUNK_BYTES / 4) {
+        memory = nmt_os_map(bytes);
+    } else {
+        struct chunk *chunk;
+        do {
+            chunk = atomic_load(&current);
+            memory = chunk != NULL ? cut(chunk, bytes) : NULL;
+        } while (memory == NULL && replace_chunk(chunk));
+    }
+    if (memory != NULL)
+        nmt_note_own_bytes(touched_bytes);
+    return memory;
+}
+
+void *nmt_own_memory(size_t bytes)
+{
+    return nmt_own_sparse_memory(bytes, bytes);
+}

@@ -1,0 +1,151 @@
+/* Describes loaded modules without the loader's lock, from _dl_find_object() and their headers. */
+#include "os/compiler.h"
+#include "os/linux/syscall.h"
+#include "os/os.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <gnu/libc-version.h>
+#include <link.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+
+struct segments {
+    const ElfW(Phdr) * first, *end;
+};
+
+static struct segments segments_of(const struct dl_find_object *found)
+{
+    /* The executable may be reported one segment at a time, so its header need not come first. */
+    if (found->dlfo_link_map == _r_debug.r_map) {
+        const ElfW(Phdr) *first = (const ElfW(Phdr) *)getauxval(AT_PHDR);
+        return (struct segments){first, first + getauxval(AT_PHNUM)};
+    }
+    const ElfW(Ehdr) *header = found->dlfo_map_start;
+    if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
+        header = (const ElfW(Ehdr) *)found->dlfo_link_map->l_addr; /* ld.so, with gaps */
+    if (header == NULL || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
+        return (struct segments){NULL, NULL};
+    /* Tools that rewrite libraries move the table to the end of the file, and load it last. */
+    const ElfW(Phdr) *first = (const ElfW(Phdr) *)((const char *)header + header->e_phoff);
+    const ElfW(Phdr) *end = first + header->e_phnum;
+    bool is_in_first_page = header->e_phoff + header->e_phnum * sizeof *first <= 4096;
+    if (!is_in_first_page &&
+        !(nmt_os_is_readable((uintptr_t)first) && nmt_os_is_readable((uintptr_t)end - 8) &&
+          (first->p_type == PT_PHDR || first->p_type == PT_LOAD)))
+        return (struct segments){NULL, NULL};
+    return (struct segments){first, end};
+}
+
+static void find_build_id(const ElfW(Phdr) * segment, struct nmt_os_module *module)
+{
+    const uint8_t *at = (const uint8_t *)(module->bias + segment->p_vaddr);
+    const uint8_t *end = at + segment->p_memsz;
+    size_t alignment = segment->p_align == 8 ? 8 : 4;
+    while (end - at > (ptrdiff_t)sizeof(ElfW(Nhdr))) {
+        const ElfW(Nhdr) *note = (const ElfW(Nhdr) *)at;
+        const uint8_t *value = at + NMT_ROUND_UP(sizeof *note + note->n_namesz, alignment);
+        at = value + NMT_ROUND_UP((size_t)note->n_descsz, alignment);
+        if (at <= end && note->n_type == NT_GNU_BUILD_ID && note->n_namesz == sizeof "GNU" &&
+            memcmp(note + 1, "GNU", sizeof "GNU") == 0) {
+            module->build_id = value;
+            module->build_id_bytes = note->n_descsz;
+        }
+    }
+}
+
+static void add_segment(const ElfW(Phdr) * segment, struct nmt_os_module *module)
+{
+    uintptr_t start = module->bias + segment->p_vaddr, end = start + segment->p_memsz;
+    module->start = NMT_MIN(module->start, start);
+    module->end = NMT_MAX(module->end, end);
+    if (segment->p_flags & PF_X) {
+        module->code_start = NMT_MIN(module->code_start, start);
+        module->code_end = NMT_MAX(module->code_end, end);
+    }
+    if ((uintptr_t)module->eh_frame_hdr - start < end - start) {
+        module->unwind_start = (const uint8_t *)start;
+        module->unwind_end = (const uint8_t *)end;
+    }
+}
+
+bool nmt_os_find_module(uintptr_t address, struct nmt_os_module *module)
+{
+    struct dl_find_object found;
+    if (_dl_find_object((void *)address, &found) != 0 || found.dlfo_link_map == NULL)
+        return false;
+    *module = (struct nmt_os_module){
+        .handle = found.dlfo_link_map,
+        .name = found.dlfo_link_map->l_name,
+        .bias = found.dlfo_link_map->l_addr,
+        .start = UINTPTR_MAX,
+        .code_start = UINTPTR_MAX,
+        .eh_frame_hdr = found.dlfo_eh_frame,
+    };
+    struct segments segments = segments_of(&found);
+    for (const ElfW(Phdr) *segment = segments.first; segment != segments.end; segment++) {
+        if (segment->p_type == PT_LOAD)
+            add_segment(segment, module);
+        else if (segment->p_type == PT_NOTE && module->bias + segment->p_vaddr >= module->start &&
+                 module->bias + segment->p_vaddr + segment->p_memsz <= module->end)
+            find_build_id(segment, module);
+    }
+    if (module->unwind_start == NULL)
+        module->eh_frame_hdr = NULL;
+    return module->code_start < module->code_end;
+}
+
+bool nmt_os_module_is_permanent(const struct nmt_os_module *module)
+{
+    /* dlopen() appends to the list, so all up to the loader's own entry came with the program, and
+     * that part of the list never changes. */
+    for (const struct link_map *map = _r_debug.r_map; map != NULL; map = map->l_next) {
+        if (map == module->handle)
+            return true;
+        if (map != _r_debug.r_map && map->l_addr == _r_debug.r_ldbase)
+            break;
+    }
+    return false;
+}
+
+uintptr_t nmt_os_loader_address(void)
+{
+    return _r_debug.r_brk;
+}
+
+uintptr_t nmt_os_libc_address(void)
+{
+    return (uintptr_t)gnu_get_libc_version();
+}
+
+size_t nmt_os_module_path(const char *name, char *path, size_t capacity)
+{
+    long length = 0;
+    if (name[0] == '\0') {
+        length = NMT_SYSCALL(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path, capacity - 1);
+        if (length < 0)
+            name = (const char *)getauxval(AT_EXECFN);
+    } else if (name[0] != '/' && strchr(name, '/') != NULL) {
+        length = NMT_SYSCALL(SYS_getcwd, path, capacity); /* counts its NUL */
+        if (length > 0)
+            path[length - 1] = '/';
+    }
+    size_t used = length > 0 ? (size_t)length : 0;
+    for (; name != NULL && *name != '\0' && used < capacity - 1; name++)
+        path[used++] = *name;
+    used = NMT_MIN(used, capacity - 1);
+    path[used] = '\0';
+    return used;
+}
+
+bool nmt_os_file_stamp(const char *path, uint64_t *bytes, uint64_t *modified_unix_ns)
+{
+    struct stat status = {0};
+    if (NMT_SYSCALL(SYS_newfstatat, AT_FDCWD, path, &status, 0) != 0)
+        return false;
+    *bytes = (uint64_t)status.st_size;
+    *modified_unix_ns =
+        (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;
+    return true;
+}

@@ -1,0 +1,56 @@
+#include "os/linux/syscall.h"
+#include "os/os.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static long map_private(void *start, size_t bytes, int flags)
+{
+    return NMT_SYSCALL(SYS_mmap, start, bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | flags, -1, 0);
+}
+
+size_t nmt_os_page_bytes(void)
+{
+    return (size_t)getpagesize();
+}
+
+void *nmt_os_map(size_t bytes)
+{
+    long start = map_private(NULL, bytes, 0);
+    if (start < 0)
+        return NULL;
+    /* Much of our memory is sparse; where huge pages are the default they would fill it in. */
+    NMT_SYSCALL(SYS_madvise, start, bytes, MADV_NOHUGEPAGE);
+    return (void *)start;
+}
+
+bool nmt_os_map_over(void *start, size_t bytes)
+{
+    return map_private(start, bytes, MAP_FIXED) >= 0;
+}
+
+void nmt_os_unmap(void *start, size_t bytes)
+{
+    NMT_SYSCALL(SYS_munmap, start, bytes);
+}
+
+bool nmt_os_wipe_on_fork(void *start, size_t bytes)
+{
+    return NMT_SYSCALL(SYS_madvise, start, bytes, MADV_WIPEONFORK) == 0;
+}
+
+bool nmt_os_populate(void *start, size_t bytes)
+{
+    return NMT_SYSCALL(SYS_madvise, start, bytes, MADV_POPULATE_WRITE) == 0;
+}
+
+bool nmt_os_is_readable(uintptr_t address)
+{
+    /* The kernel copies the mask in before it rejects the action, and every sandbox allows this
+     * call. A null mask is not copied. */
+    const long no_such_action = -1;
+    return address != 0 &&
+           NMT_SYSCALL(SYS_rt_sigprocmask, no_such_action, address, 0, sizeof(uint64_t)) == -EINVAL;
+}

@@ -1,0 +1,91 @@
+#include "os/linux/syscall.h"
+#include "os/os.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+extern void *__libc_stack_end; /* NOLINT: glibc's name */
+
+/* No stack is taken to be deeper, unless its size is known. */
+#define DEEPEST_STACK_BYTES ((uintptr_t)256 << 20)
+
+static pthread_key_t exit_key;
+static bool has_exit_key;
+
+/* pthread_getattr_np() allocates and locks. But glibc puts a thread's descriptor at the top of its
+ * stack, and in it the stack's base and size, side by side: only they add up to that top. */
+__attribute__((no_sanitize("address", "thread"))) static uintptr_t stack_base(uintptr_t descriptor)
+{
+    enum {
+        SEARCHED_WORDS = 224,
+        DESCRIPTOR_REACH_BYTES = 8192
+    };
+    const uintptr_t *words = (const uintptr_t *)descriptor;
+    for (size_t i = 0; i + 1 < SEARCHED_WORDS; i++) {
+        uintptr_t base = words[i], bytes = words[i + 1];
+        if (base > bytes && base < descriptor && base + bytes - descriptor < DESCRIPTOR_REACH_BYTES)
+            return base;
+    }
+    return descriptor - DEEPEST_STACK_BYTES;
+}
+
+struct nmt_os_stack nmt_os_thread_stack(void)
+{
+    if (nmt_os_thread_id() == nmt_os_process_id()) {
+        uintptr_t top = (uintptr_t)__libc_stack_end;
+        return (struct nmt_os_stack){top - DEEPEST_STACK_BYTES, top};
+    }
+    uintptr_t descriptor = (uintptr_t)pthread_self();
+    return (struct nmt_os_stack){stack_base(descriptor), descriptor};
+}
+
+uint32_t nmt_os_thread_id(void)
+{
+    return (uint32_t)NMT_SYSCALL(SYS_gettid);
+}
+
+bool nmt_os_thread_has_ended(uint32_t thread_id)
+{
+    return NMT_SYSCALL(SYS_tgkill, nmt_os_process_id(), thread_id, 0) == -ESRCH;
+}
+
+void nmt_os_thread_name(char name[NMT_OS_THREAD_NAME_BYTES])
+{
+    memset(name, 0, NMT_OS_THREAD_NAME_BYTES);
+    NMT_SYSCALL(SYS_prctl, PR_GET_NAME, name);
+}
+
+void nmt_os_yield(void)
+{
+    NMT_SYSCALL(SYS_sched_yield);
+}
+
+uint64_t nmt_os_block_signals(void)
+{
+    /* Blocked, a fault of our own or a sandbox's SIGSYS would kill the process outright. */
+    uint64_t all = ~(1ULL << (SIGSEGV - 1) | 1ULL << (SIGBUS - 1) | 1ULL << (SIGSYS - 1));
+    uint64_t before = 0;
+    NMT_SYSCALL(SYS_rt_sigprocmask, SIG_BLOCK, &all, &before, sizeof all);
+    return before;
+}
+
+void nmt_os_restore_signals(uint64_t mask)
+{
+    NMT_SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof mask);
+}
+
+void nmt_os_set_exit_hook(void (*hook)(void *))
+{
+    has_exit_key = pthread_key_create(&exit_key, hook) == 0;
+}
+
+void nmt_os_arm_exit_hook(void)
+{
+    int saved_errno = errno;
+    if (has_exit_key)
+        pthread_setspecific(exit_key, &exit_key);
+    errno = saved_errno;
+}

@@ -1,0 +1,113 @@
+/* All that the tracker asks of the operating system.
+ *
+ * Every function here is async-signal-safe, calls no allocator, takes no lock, is no cancellation
+ * point and leaves errno alone. None of them passes through an interposed mmap(). */
+#ifndef NMT_OS_OS_H
+#define NMT_OS_OS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Memory */
+
+/* A multiple of every supported page size. */
+#define NMT_OS_MAX_PAGE_BYTES (64u << 10)
+
+size_t nmt_os_page_bytes(void);
+/* Zeroed private pages, or NULL. */
+void *nmt_os_map(size_t bytes);
+/* Replaces pages of ours by zeroed private ones. */
+bool nmt_os_map_over(void *start, size_t bytes);
+void nmt_os_unmap(void *start, size_t bytes);
+/* Makes pages read as zeros in every child, however it was forked. */
+bool nmt_os_wipe_on_fork(void *start, size_t bytes);
+/* Gets storage for pages now, so that writing to them cannot fault. */
+bool nmt_os_populate(void *start, size_t bytes);
+/* Whether the eight bytes at address can be read. Costs a system call. */
+bool nmt_os_is_readable(uintptr_t address);
+
+/* Threads */
+
+#define NMT_OS_THREAD_NAME_BYTES 16
+
+struct nmt_os_stack {
+    uintptr_t floor; /* the stack reaches no lower, though it may not be mapped that far */
+    uintptr_t top;   /* above every frame */
+};
+
+struct nmt_os_stack nmt_os_thread_stack(void);
+uint32_t nmt_os_thread_id(void);
+bool nmt_os_thread_has_ended(uint32_t thread_id);
+void nmt_os_thread_name(char name[NMT_OS_THREAD_NAME_BYTES]);
+void nmt_os_yield(void);
+/* Returns the previous mask, for nmt_os_restore_signals(). */
+uint64_t nmt_os_block_signals(void);
+void nmt_os_restore_signals(uint64_t mask);
+
+/* Once per process. */
+void nmt_os_set_exit_hook(void (*hook)(void *));
+/* Asks for the hook to run when this thread ends, which it may fail to do. The exception in this
+ * file: it calls calloc() if the process held 32 thread-specific keys before nmt started. */
+void nmt_os_arm_exit_hook(void);
+
+/* The process */
+
+struct nmt_os_identity {
+    uint32_t pid, parent_pid;
+    uint64_t pid_namespace, start_ticks; /* 0 if unknown */
+};
+
+uint32_t nmt_os_process_id(void);
+struct nmt_os_identity nmt_os_identity(void);
+uint64_t nmt_os_unix_ns(void);
+/* These two work before libc has started. A privileged program has no environment. */
+const char *nmt_os_getenv(const char *name);
+char *const *nmt_os_arguments(void);
+/* Writes "nmt: ", the parts up to a NULL, and a newline to standard error, as printable text. */
+void nmt_os_warn(const char *const parts[]);
+
+/* Loaded modules */
+
+struct nmt_os_module {
+    const void *handle; /* the loader frees this block once it has unmapped the module */
+    const char *name;   /* as the loader has it: maybe relative, or empty for the executable */
+    uintptr_t start, end, bias;
+    uintptr_t code_start, code_end;
+    const uint8_t *eh_frame_hdr; /* NULL if there is none */
+    const uint8_t *unwind_start, *unwind_end;
+    const uint8_t *build_id;
+    uint32_t build_id_bytes;
+};
+
+bool nmt_os_find_module(uintptr_t address, struct nmt_os_module *module);
+/* False where it is not certain that the module can never be unloaded. */
+bool nmt_os_module_is_permanent(const struct nmt_os_module *module);
+/* An address in the dynamic loader, and one in the C library's own malloc. */
+uintptr_t nmt_os_loader_address(void);
+uintptr_t nmt_os_libc_address(void);
+/* Writes the absolute path of the module that has this name, and returns its length. */
+size_t nmt_os_module_path(const char *name, char *path, size_t capacity);
+bool nmt_os_file_stamp(const char *path, uint64_t *bytes, uint64_t *modified_unix_ns);
+
+/* The ledger file. One thread at a time may create or remove it. */
+
+struct nmt_os_file {
+    int descriptor;
+    uint64_t bytes;
+};
+
+/* Creates this process's ledger as a sparse file of at most most_bytes, in folder or, if that is
+ * NULL, in the user's default one. It is marked as live until the process ends or calls exec.
+ * tidy, if not NULL, is called first with a descriptor of the folder. */
+bool nmt_os_ledger_create(const char *folder, const struct nmt_os_identity *identity,
+                          uint64_t most_bytes, void (*tidy)(int), struct nmt_os_file *file);
+/* Replaces pages of ours by a shared window on the file. */
+bool nmt_os_ledger_map(const struct nmt_os_file *file, uint64_t offset, void *window, size_t bytes);
+void nmt_os_ledger_close(struct nmt_os_file *file);
+void nmt_os_ledger_remove(void);
+/* Replaces pages of ours by a further window, which begins at the page of the file that is mapped
+ * at seed, with storage for populated_bytes. Needs no descriptor. On failure nothing changes. */
+bool nmt_os_ledger_extend(void *seed, void *window, size_t bytes, size_t populated_bytes);
+
+#endif
