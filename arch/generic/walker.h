@@ -1,0 +1,27 @@
+/* The stack walker for any CPU: the compiler's unwinder, which trusts the stack. */
+#ifndef NMT_ARCH_GENERIC_WALKER_H
+#define NMT_ARCH_GENERIC_WALKER_H
+
+#include "arch/stack.h"
+
+struct nmt_caller {
+    uintptr_t address;
+};
+
+#define NMT_CALLER()                                                                               \
+    ((struct nmt_caller){(uintptr_t)__builtin_extract_return_addr(__builtin_return_address(0))})
+
+NMT_INLINE uintptr_t nmt_caller_address(struct nmt_caller caller)
+{
+    return caller.address;
+}
+
+struct nmt_walker {
+    struct nmt_trail trail;
+    uintptr_t addresses[NMT_MAX_DEPTH]; /* innermost first */
+};
+
+/* Leaves the innermost depth frames in the trail, or all that there are. */
+struct nmt_stack nmt_walk(struct nmt_walker *walker, struct nmt_caller caller, uint32_t depth);
+
+#endif

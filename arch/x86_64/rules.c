@@ -1,0 +1,157 @@
+#include "arch/x86_64/rules.h"
+
+#include "arch/x86_64/call.h"
+
+enum {
+    FIRST_ENTRIES = 1024,
+    GROWTH = 4,
+    MOST_ENTRIES = 1 << 22,
+    WORD_BYTES = sizeof(uintptr_t)
+};
+
+static struct nmt_rule_entry first_entries[FIRST_ENTRIES];
+static struct nmt_rule_table first_table = {.entries = first_entries, .mask = FIRST_ENTRIES - 1};
+struct nmt_rule_table *_Atomic nmt_rules = &first_table;
+
+/* Nobody else can be growing this table, and nobody waits for the one who is. */
+static void grow(struct nmt_rule_table *table)
+{
+    size_t count = (table->mask + 1) * GROWTH;
+    if (count > MOST_ENTRIES)
+        return;
+    struct nmt_rule_entry *entries = nmt_walker_memory(count * sizeof *entries);
+    struct nmt_rule_table *larger = entries != NULL ? nmt_walker_memory(sizeof *larger) : NULL;
+    if (larger == NULL)
+        return;
+    /* A page that is read before it is written faults twice. */
+    nmt_os_populate(entries, count * sizeof *entries);
+    *larger = (struct nmt_rule_table){.entries = entries, .mask = count - 1, .smaller = table};
+    /* Release, pairs with the acquires of nmt_rules. */
+    atomic_store_explicit(&nmt_rules, larger, memory_order_release);
+}
+
+static void remember(struct nmt_rule_table *table, uintptr_t address, nmt_packed_rule rule)
+{
+    bool is_found;
+    struct nmt_rule_entry *entry = nmt_rule_entry(table->entries, table->mask, address, &is_found);
+    if (!is_found) {
+        uintptr_t count = nmt_add(&table->count, 1), empty = 0;
+        if (count == table->mask / 3)
+            grow(table);
+        if (count > table->mask / 2 ||
+            !atomic_compare_exchange_strong(&entry->address, &empty, address))
+            return;
+    }
+    nmt_store(&entry->rule, rule);
+}
+
+static nmt_packed_rule pack(enum nmt_step_kind kind, int64_t offset, int64_t rbp_bytes)
+{
+    if ((uint64_t)offset >> (64 - NMT_RULE_OFFSET_SHIFT) != 0 || rbp_bytes % WORD_BYTES != 0 ||
+        (uint64_t)rbp_bytes / WORD_BYTES > NMT_RULE_RBP_MOST_WORDS)
+        return (uint64_t)NMT_STEP_UNUSUAL << NMT_RULE_KIND_SHIFT;
+    return (uint64_t)offset << NMT_RULE_OFFSET_SHIFT |
+           (uint64_t)rbp_bytes / WORD_BYTES << NMT_RULE_RBP_SHIFT |
+           (uint64_t)kind << NMT_RULE_KIND_SHIFT;
+}
+
+/* The walker's loop checks only the next slot, so a rule qualifies for it only if it moves up the
+ * stack and finds rbp on the way. */
+static nmt_packed_rule pack_plain(enum nmt_step_kind kind, int64_t offset, int32_t rbp_offset)
+{
+    int64_t rbp_bytes = rbp_offset != 0 ? -(int64_t)rbp_offset - WORD_BYTES : 0;
+    if (offset < WORD_BYTES || rbp_bytes > offset || (rbp_offset != 0 && rbp_bytes <= 0))
+        return pack(NMT_STEP_UNUSUAL, 0, 0);
+    return pack(kind, offset, rbp_bytes);
+}
+
+static nmt_packed_rule pack_rule(struct nmt_rule rule)
+{
+    switch (rule.kind) {
+    case NMT_RULE_RSP:
+        return pack_plain(NMT_STEP_RSP, rule.cfa_offset, rule.rbp_offset);
+    case NMT_RULE_RBP:
+        return pack_plain(NMT_STEP_RBP, (int64_t)rule.cfa_offset - WORD_BYTES, rule.rbp_offset);
+    case NMT_RULE_REALIGNED:
+        return pack(NMT_STEP_REALIGNED, -(int64_t)rule.cfa_offset, 0);
+    case NMT_RULE_SIGNAL:
+        return pack(NMT_STEP_SIGNAL, 0, 0);
+    case NMT_RULE_OUTERMOST:
+        return pack(NMT_STEP_OUTERMOST, 0, 0);
+    case NMT_RULE_NONE:
+        return pack(NMT_STEP_GUESS, 0, 0);
+    default:
+        return pack(NMT_STEP_UNUSUAL, 0, 0);
+    }
+}
+
+static struct nmt_rule read_rule(const struct nmt_os_module *module, uintptr_t address)
+{
+    struct nmt_unwind_tables tables = {module->eh_frame_hdr, module->unwind_start,
+                                       module->unwind_end};
+    if (tables.eh_frame_hdr == NULL)
+        return (struct nmt_rule){.kind = NMT_RULE_NONE};
+    return nmt_cfi_rule(&tables, address - 1);
+}
+
+static nmt_packed_rule call_bit(uintptr_t address)
+{
+    return (uint64_t)nmt_call_precedes((const uint8_t *)address) << NMT_RULE_AFTER_CALL_SHIFT;
+}
+
+static nmt_packed_rule learn_in_module(const struct nmt_os_module *module, uintptr_t address)
+{
+    if (address <= module->code_start || address > module->code_end)
+        return 0;
+    nmt_packed_rule rule = pack_rule(read_rule(module, address));
+    /* Code that unwind tables cover is mapped; a gap between two code segments may not be. */
+    if (address - module->code_start >= NMT_CALL_MAX_BYTES &&
+        (nmt_rule_kind(rule) != NMT_STEP_GUESS || nmt_os_is_readable(address - WORD_BYTES)))
+        rule |= call_bit(address);
+    return rule | nmt_walker_name(address, module);
+}
+
+static nmt_packed_rule recall(const struct nmt_rule_table *table, uintptr_t address)
+{
+    nmt_packed_rule rule = 0;
+    for (; rule == 0 && table != NULL; table = table->smaller)
+        rule = nmt_rule_cached(table->entries, table->mask, address);
+    return rule;
+}
+
+nmt_packed_rule nmt_rule_for(uintptr_t address)
+{
+    struct nmt_rule_table *table = atomic_load_explicit(&nmt_rules, memory_order_acquire);
+    nmt_packed_rule cached = nmt_rule_cached(table->entries, table->mask, address);
+    nmt_packed_rule rule = cached != 0 ? cached : recall(table->smaller, address);
+
+    /* A rule for generated code is kept without a code, as what lies there may change unseen. */
+    struct nmt_os_module module;
+    if (nmt_rule_code(rule) == 0) {
+        if (nmt_os_find_module(address - 1, &module))
+            rule = learn_in_module(&module, address);
+        else if (rule == 0 && nmt_os_is_readable(address - WORD_BYTES))
+            rule = pack(NMT_STEP_GUESS, 0, 0) | call_bit(address);
+    }
+    if (rule != cached && address != 0)
+        remember(table, address, rule);
+    return rule;
+}
+
+struct nmt_rule nmt_rule_in_full(uintptr_t address)
+{
+    struct nmt_os_module module;
+    if (!nmt_os_find_module(address - 1, &module))
+        return (struct nmt_rule){.kind = NMT_RULE_NONE};
+    return read_rule(&module, address);
+}
+
+/* A thread that stores a rule meanwhile is running in that code, so its rule is current. */
+void nmt_walkers_forget_transient_code(void)
+{
+    struct nmt_rule_table *table = atomic_load_explicit(&nmt_rules, memory_order_acquire);
+    for (; table != NULL; table = table->smaller)
+        for (uintptr_t i = 0; i <= table->mask; i++)
+            if ((nmt_rule_code(nmt_load(&table->entries[i].rule)) & NMT_CODE_IS_TRANSIENT) != 0)
+                nmt_store(&table->entries[i].rule, 0);
+}

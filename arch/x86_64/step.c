@@ -1,0 +1,170 @@
+#include "arch/x86_64/step.h"
+
+#include <ucontext.h>
+
+enum {
+    WORD_BYTES = sizeof(uintptr_t),
+    PAGE_BYTES = 4096,
+    LARGEST_GUESSED_FRAME_BYTES = 1 << 20
+};
+
+static bool is_home(const struct nmt_bounds *bounds, uintptr_t address)
+{
+    return address >= bounds->home_low && address <= bounds->home_top - WORD_BYTES;
+}
+
+/* Home reaches down to slot if all between is readable. Going upwards, no check can make the main
+ * thread's stack grow. */
+static void extend_home(struct nmt_bounds *bounds, uintptr_t slot)
+{
+    uintptr_t low = slot & ~(uintptr_t)(PAGE_BYTES - 1);
+    for (uintptr_t page = low + PAGE_BYTES; page < bounds->home_low; page += PAGE_BYTES) {
+        if (!nmt_os_is_readable(page)) {
+            bounds->home_floor = page;
+            return;
+        }
+    }
+    bounds->home_low = NMT_MAX(low, bounds->home_floor);
+}
+
+void nmt_bounds_move(struct nmt_bounds *bounds, uintptr_t slot)
+{
+    if (bounds->home_top == 0) {
+        struct nmt_os_stack stack = nmt_os_thread_stack();
+        bounds->home_floor = stack.floor;
+        bounds->home_low = bounds->home_top = stack.top;
+    }
+    if (slot < bounds->home_low && slot >= bounds->home_floor)
+        extend_home(bounds, slot);
+    if (is_home(bounds, slot)) {
+        bounds->last_word = bounds->home_top - WORD_BYTES;
+    } else {
+        bounds->last_word = (slot | (PAGE_BYTES - 1)) + 1 - WORD_BYTES;
+        bounds->has_left_home = true;
+    }
+}
+
+struct reader {
+    struct nmt_bounds *bounds;
+    uintptr_t slot;
+    uintptr_t checked_page;
+    bool has_failed;
+};
+
+static NMT_READS_STACKS uintptr_t read_word(struct reader *reader, uintptr_t address)
+{
+    struct nmt_bounds *bounds = reader->bounds;
+    uintptr_t page = address & ~(uintptr_t)(PAGE_BYTES - 1);
+    if (reader->has_failed || address % WORD_BYTES != 0 || page == 0) {
+        reader->has_failed = true;
+        return 0;
+    }
+    if (!is_home(bounds, address) && (address < reader->slot || address > bounds->last_word)) {
+        if (page != reader->checked_page && !nmt_os_is_readable(address)) {
+            reader->has_failed = true;
+            return 0;
+        }
+        reader->checked_page = page;
+        bounds->has_left_home = true;
+    }
+    return *(const uintptr_t *)address;
+}
+
+/* rbp_address is 0 if the caller's rbp is still in the register. */
+static void arrive(struct reader *reader, struct nmt_step *step, uintptr_t slot,
+                   uintptr_t rbp_address)
+{
+    step[1].slot = slot;
+    step[1].rbp = rbp_address != 0 ? read_word(reader, rbp_address) : step->rbp;
+    step[1].address = read_word(reader, slot);
+}
+
+static void follow_plain(struct reader *reader, struct nmt_step *step, uintptr_t base)
+{
+    uintptr_t slot = base + nmt_rule_offset(step->rule), rbp_bytes = nmt_rule_rbp_bytes(step->rule);
+    arrive(reader, step, slot, rbp_bytes != 0 ? slot - rbp_bytes : 0);
+}
+
+static void follow_unusual(struct reader *reader, struct nmt_step *step)
+{
+    struct nmt_rule rule = nmt_rule_in_full(step->address);
+    bool is_from_rbp = rule.kind == NMT_RULE_RBP || rule.kind == NMT_RULE_REALIGNED;
+    uintptr_t cfa =
+        (is_from_rbp ? step->rbp : step->slot + WORD_BYTES) + (uintptr_t)rule.cfa_offset;
+    if (rule.kind == NMT_RULE_RSP_SAVED || rule.kind == NMT_RULE_REALIGNED)
+        cfa = read_word(reader, cfa) + (uintptr_t)rule.cfa_addend;
+    uintptr_t rbp_address = rule.rbp_offset != 0 ? cfa + (uintptr_t)rule.rbp_offset : 0;
+    arrive(reader, step, cfa - WORD_BYTES,
+           rule.kind == NMT_RULE_REALIGNED ? step->rbp : rbp_address);
+    reader->has_failed |= rule.kind >= NMT_RULE_SIGNAL;
+}
+
+static void follow_signal(struct reader *reader, struct nmt_step *step)
+{
+    uintptr_t saved = step->slot + WORD_BYTES + offsetof(ucontext_t, uc_mcontext.gregs);
+    uintptr_t rsp = read_word(reader, saved + REG_RSP * sizeof(greg_t));
+    uintptr_t rip = read_word(reader, saved + REG_RIP * sizeof(greg_t));
+    arrive(reader, step, rsp - WORD_BYTES, saved + REG_RBP * sizeof(greg_t));
+    step[1].address = rip + 1;
+}
+
+static bool follow_frame_pointer(struct reader *reader, struct nmt_step *step)
+{
+    if (step->rbp - step->slot > LARGEST_GUESSED_FRAME_BYTES ||
+        (is_home(reader->bounds, step->slot) && !is_home(reader->bounds, step->rbp + WORD_BYTES)))
+        return false;
+    arrive(reader, step, step->rbp + WORD_BYTES, step->rbp);
+    return !reader->has_failed && step->rbp > step->slot &&
+           nmt_rule_is_after_call(nmt_rule_for(step[1].address));
+}
+
+/* Returns why the stack ends here, or NMT_STACK_CUT if it goes on. */
+static enum nmt_stack_end follow(struct reader *reader, struct nmt_step *step)
+{
+    switch (nmt_rule_kind(step->rule)) {
+    case NMT_STEP_RSP:
+        follow_plain(reader, step, step->slot);
+        break;
+    case NMT_STEP_RBP:
+        follow_plain(reader, step, step->rbp);
+        break;
+    case NMT_STEP_REALIGNED:
+        arrive(reader, step,
+               read_word(reader, step->rbp - nmt_rule_offset(step->rule)) - WORD_BYTES, step->rbp);
+        break;
+    case NMT_STEP_SIGNAL:
+        follow_signal(reader, step);
+        return reader->has_failed ? NMT_STACK_UNREADABLE : NMT_STACK_CUT;
+    case NMT_STEP_OUTERMOST:
+        return NMT_STACK_WHOLE;
+    case NMT_STEP_GUESS:
+        return follow_frame_pointer(reader, step) ? NMT_STACK_CUT : NMT_STACK_NO_RULE;
+    default:
+        follow_unusual(reader, step);
+        break;
+    }
+    /* A caller lies above its callee, unless the callee moved to another stack. */
+    bool goes_back = step[1].slot <= step->slot && step->slot - step[1].slot < PAGE_BYTES;
+    return reader->has_failed || goes_back ? NMT_STACK_UNREADABLE : NMT_STACK_CUT;
+}
+
+enum nmt_step_outcome nmt_step_out(struct nmt_bounds *bounds, struct nmt_step *step, bool is_sure,
+                                   enum nmt_stack_end *end)
+{
+    if (nmt_rule_code(step->rule) == 0)
+        step->rule = nmt_rule_for(step->address);
+    if (nmt_rule_code(step->rule) == 0) {
+        if (!is_sure && !nmt_rule_is_after_call(step->rule)) {
+            *end = step->address == 0 ? NMT_STACK_WHOLE : NMT_STACK_UNREADABLE;
+            return NMT_STEP_NO_FRAME;
+        }
+        step->rule =
+            (uint64_t)NMT_STEP_GUESS << NMT_RULE_KIND_SHIFT | nmt_walker_name(step->address, NULL);
+    }
+    struct reader reader = {.bounds = bounds, .slot = step->slot};
+    *end = follow(&reader, step);
+    if (*end != NMT_STACK_CUT)
+        return NMT_STEP_LAST;
+    nmt_bounds_move(bounds, step[1].slot);
+    return NMT_STEP_TAKEN;
+}

@@ -1,0 +1,41 @@
+/* One careful step from a frame to its caller, for all that the walker's loop does not handle. */
+#ifndef NMT_ARCH_X86_64_STEP_H
+#define NMT_ARCH_X86_64_STEP_H
+
+#include "arch/x86_64/rules.h"
+
+/* Stacks hold the sanitizers' red zones, and words that were never written. */
+#define NMT_READS_STACKS __attribute__((no_sanitize("address", "thread", "alignment")))
+
+/* A frame, as its callee would leave it on return. */
+struct nmt_step {
+    uintptr_t slot; /* where address was found: 8 below the frame's rsp */
+    uintptr_t address;
+    uintptr_t rbp;
+    nmt_packed_rule rule;
+};
+
+/* What is known to be readable. The thread's own stack, its home, stays mapped while the thread
+ * lives. Any other stack may be gone by the next walk, so there each page is checked each time. */
+struct nmt_bounds {
+    uintptr_t home_low, home_top; /* readable */
+    uintptr_t home_floor;         /* home reaches no lower */
+    uintptr_t last_word;          /* readable from the current frame's slot up to this word */
+    bool has_left_home;           /* during this walk */
+};
+
+/* Sets last_word for a frame whose slot is known to be readable. */
+void nmt_bounds_move(struct nmt_bounds *bounds, uintptr_t slot);
+
+enum nmt_step_outcome {
+    NMT_STEP_TAKEN,    /* step[1] is the caller, but for its rule */
+    NMT_STEP_LAST,     /* step is the last frame */
+    NMT_STEP_NO_FRAME, /* step is no frame */
+};
+
+/* Completes step->rule. Unless the step is taken, *end says why. is_sure: step is known to be a
+ * frame, whatever precedes its address. */
+enum nmt_step_outcome nmt_step_out(struct nmt_bounds *bounds, struct nmt_step *step, bool is_sure,
+                                   enum nmt_stack_end *end);
+
+#endif

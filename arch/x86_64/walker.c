@@ -1,0 +1,188 @@
+/* Consecutive stacks of a thread share most of their outer frames, so only the rest is walked.
+ *
+ * A walk from a frame outwards is a function of that frame's slot, its rbp, and the words that the
+ * walk reads. The walker keeps those words of its last walk as witnesses. If a new walk comes to a
+ * frame of the old one, with the same rbp where that mattered, and all the witnesses from there
+ * outwards still hold, then the rest would come out the same: whatever longjmp, alloca or a change
+ * of coroutine did in between. Checking a witness does not wait for the one before; a step does. */
+#include "arch/x86_64/walker.h"
+
+/* Up to this depth, walking costs less than remembering. */
+enum {
+    SHALLOW_DEPTH = 8
+};
+
+static const uintptr_t zero;
+static const struct nmt_witness never = {.at = &zero, .value = 1};
+
+/* The innermost witness that holds together with all those outside it. */
+NMT_INLINE NMT_READS_STACKS struct nmt_witness *innermost_holding(struct nmt_witness *witness)
+{
+    for (;; witness += 4) {
+        if (*witness[1].at != witness[1].value)
+            return witness;
+        if (*witness[2].at != witness[2].value)
+            return witness + 1;
+        if (*witness[3].at != witness[3].value)
+            return witness + 2;
+        if (*witness[4].at != witness[4].value)
+            return witness + 3;
+    }
+}
+
+NMT_INLINE bool is_same_frame(const struct nmt_witness *witness, const struct nmt_step *step)
+{
+    return (uintptr_t)witness->at == step->slot && witness->value == step->address &&
+           witness->frame != 0 && (witness->rbp == 0 || witness->rbp == (step->rbp | 1));
+}
+
+/* The step that nearly all frames take. By pack_plain(), its reads lie between the two slots. */
+NMT_INLINE NMT_READS_STACKS bool step_plainly(struct nmt_step *step, uintptr_t last_word)
+{
+    uintptr_t base = step->slot;
+    if (nmt_rule_kind(step->rule) != NMT_STEP_RSP) {
+        if (nmt_rule_kind(step->rule) != NMT_STEP_RBP || step->rbp <= base || step->rbp > last_word)
+            return false;
+        base = step->rbp;
+    }
+    uintptr_t slot = base + nmt_rule_offset(step->rule);
+    if (NMT_UNLIKELY(slot > last_word))
+        return false;
+    uintptr_t rbp_bytes = nmt_rule_rbp_bytes(step->rule);
+    uintptr_t saved_rbp = *(const uintptr_t *)(slot - rbp_bytes);
+    step->rbp = rbp_bytes != 0 ? saved_rbp : step->rbp;
+    step->slot = slot;
+    step->address = *(const uintptr_t *)slot;
+    return true;
+}
+
+/* Walks from steps[0] until it meets a frame whose witnesses hold, the stack ends, or it has taken
+ * most frames. Returns the step after the last new frame. *known becomes the frame that it met, or
+ * the witness above all. */
+NMT_INLINE NMT_READS_STACKS struct nmt_step *walk_new_frames(struct nmt_walker *walker,
+                                                             struct nmt_step here, uint32_t most,
+                                                             struct nmt_witness **known)
+{
+    /* Acquire, pairs with the release in grow(). */
+    const struct nmt_rule_table *rules = atomic_load_explicit(&nmt_rules, memory_order_acquire);
+    struct nmt_rule_entry *entries = rules->entries;
+    const uintptr_t mask = rules->mask;
+    struct nmt_witness *witness = *known;
+    struct nmt_step *step = walker->steps, *limit = step + most;
+    enum nmt_stack_end end = NMT_STACK_CUT;
+    do {
+        while ((uintptr_t)witness->at < here.slot)
+            witness--;
+        if (is_same_frame(witness, &here)) {
+            *step = here;
+            *known = witness;
+            return step;
+        }
+        here.rule = nmt_rule_cached(entries, mask, here.address);
+        *step = here;
+        if (NMT_UNLIKELY(!step_plainly(&here, walker->bounds.last_word))) {
+            bool is_sure = step == walker->steps || nmt_rule_kind(step[-1].rule) == NMT_STEP_SIGNAL;
+            enum nmt_step_outcome outcome = nmt_step_out(&walker->bounds, step, is_sure, &end);
+            if (outcome != NMT_STEP_TAKEN) {
+                step += outcome == NMT_STEP_LAST;
+                break;
+            }
+            here = step[1];
+        }
+    } while (++step != limit);
+    walker->trail.end = end;
+    *known = walker->witnesses;
+    return step;
+}
+
+NMT_INLINE struct nmt_witness *add_word(struct nmt_witness *last, uintptr_t at, uintptr_t value)
+{
+    last[1] = (struct nmt_witness){.at = (const uintptr_t *)at, .value = value};
+    return last + 1;
+}
+
+/* Adds what the step to step[1] read, beside the return address. *needs_rbp says whether the walk
+ * depended on the rbp of step[1], and then on that of step. */
+NMT_INLINE struct nmt_witness *add_rbp_witnesses(struct nmt_witness *last,
+                                                 const struct nmt_step *step, bool *needs_rbp)
+{
+    enum nmt_step_kind kind = nmt_rule_kind(step->rule);
+    uintptr_t rbp_bytes = nmt_rule_rbp_bytes(step->rule);
+    uintptr_t saved_at = rbp_bytes != 0 ? step[1].slot - rbp_bytes : 0;
+    if (NMT_UNLIKELY(kind > NMT_STEP_RBP)) {
+        if (kind != NMT_STEP_REALIGNED && kind != NMT_STEP_GUESS) {
+            *++last = never; /* too rare to be worth describing */
+            return last;
+        }
+        if (kind == NMT_STEP_REALIGNED)
+            last = add_word(last, step->rbp - nmt_rule_offset(step->rule),
+                            step[1].slot + sizeof(uintptr_t));
+        saved_at = step->rbp;
+    }
+    if (*needs_rbp && saved_at != 0)
+        last = add_word(last, saved_at, step[1].rbp);
+    *needs_rbp = kind != NMT_STEP_RSP || saved_at == 0;
+    return last;
+}
+
+/* Puts the steps before end on the trail, outermost first, inside the frame that last describes. */
+NMT_INLINE void extend_trail(struct nmt_walker *walker, struct nmt_witness *last,
+                             const struct nmt_step *end)
+{
+    uint32_t count = last->frame;
+    bool needs_rbp = last->rbp != 0;
+    for (const struct nmt_step *step = end; step-- != walker->steps;) {
+        enum nmt_step_kind kind = nmt_rule_kind(step->rule);
+        if (needs_rbp || kind != NMT_STEP_RSP) {
+            if (NMT_LIKELY(count != 0))
+                last = add_rbp_witnesses(last, step, &needs_rbp);
+            else
+                needs_rbp = kind != NMT_STEP_OUTERMOST;
+        }
+        nmt_frame_follow(&walker->trail.frames[count++], step->address, nmt_rule_code(step->rule));
+        *++last = (struct nmt_witness){(const uintptr_t *)step->slot, step->address,
+                                       needs_rbp ? step->rbp | 1 : 0, count};
+    }
+    last[1] = never;
+    walker->trail.count = count;
+}
+
+NMT_READS_STACKS struct nmt_stack nmt_walk(struct nmt_walker *walker, struct nmt_caller caller,
+                                           uint32_t depth)
+{
+    struct nmt_step first = {(uintptr_t)caller.slot, *caller.slot, caller.rbp, 0};
+    struct nmt_bounds *bounds = &walker->bounds;
+    /* A stack that is deeper than asked is known some way further, so that it can shrink and grow
+     * by depth frames before it has to be walked again. */
+    uint32_t most_walked = depth <= SHALLOW_DEPTH ? depth : NMT_MIN(2 * depth, NMT_TRAIL_FRAMES);
+    uint32_t most_known = NMT_MIN(3 * depth, NMT_TRAIL_FRAMES);
+    bool may_reuse = !walker->trail.is_stale && walker->trail.count != 0 && depth > SHALLOW_DEPTH;
+
+    for (;; may_reuse = false) {
+        struct nmt_witness *known = walker->witnesses;
+        bounds->has_left_home = false;
+        if (NMT_LIKELY(first.slot - bounds->home_low < bounds->home_top - bounds->home_low)) {
+            bounds->last_word = bounds->home_top - sizeof(uintptr_t);
+        } else {
+            known->at = (const uintptr_t *)UINTPTR_MAX;
+            nmt_bounds_move(bounds, first.slot);
+        }
+        if (NMT_LIKELY(may_reuse))
+            known = innermost_holding(known);
+
+        struct nmt_step *end = walk_new_frames(walker, first, most_walked, &known);
+        uint32_t count = known->frame + (uint32_t)(end - walker->steps);
+        if (NMT_LIKELY(count <= most_known &&
+                       (walker->trail.end != NMT_STACK_CUT || count >= depth))) {
+            extend_trail(walker, known, end);
+            walker->trail.is_stale = bounds->has_left_home;
+            return nmt_trail_stack(&walker->trail, depth);
+        }
+    }
+}
+
+void nmt_walker_reset(struct nmt_walker *walker)
+{
+    walker->bounds = (struct nmt_bounds){0};
+    walker->trail.is_stale = true;
+}

@@ -1,0 +1,43 @@
+/* The x86-64 stack walker. It needs no frame pointers, and checks the bounds of every read. */
+#ifndef NMT_ARCH_X86_64_WALKER_H
+#define NMT_ARCH_X86_64_WALKER_H
+
+#include "arch/x86_64/step.h"
+
+/* Valid until the function that made it returns, also in a function that it tail-calls. */
+struct nmt_caller {
+    const uintptr_t *slot; /* holds the return address */
+    uintptr_t rbp;
+};
+
+/* Asking for the frame's address makes the function push its caller's rbp there. */
+#define NMT_CALLER()                                                                               \
+    ((struct nmt_caller){(const uintptr_t *)__builtin_frame_address(0) + 1,                        \
+                         *(const uintptr_t *)__builtin_frame_address(0)})
+
+NMT_INLINE uintptr_t nmt_caller_address(struct nmt_caller caller)
+{
+    return *caller.slot;
+}
+
+/* A word of the stack that the last walk depended on. */
+struct nmt_witness {
+    const uintptr_t *at;
+    uintptr_t value;
+    uintptr_t rbp;  /* of a frame: its rbp with the low bit set, or 0 if nothing depended on it */
+    uint32_t frame; /* if value is a return address, its place in the trail; otherwise 0 */
+};
+
+struct nmt_walker {
+    struct nmt_bounds bounds;
+    struct nmt_trail trail;
+    struct nmt_step steps[NMT_TRAIL_FRAMES + 1];
+    /* Those of the trail, all on the home stack unless it is stale. Outermost first, after one that
+     * is above all and before one that never holds. */
+    struct nmt_witness witnesses[3 * NMT_TRAIL_FRAMES + 2];
+};
+
+/* Leaves at least the innermost depth frames in the trail, or all that there are. */
+struct nmt_stack nmt_walk(struct nmt_walker *walker, struct nmt_caller caller, uint32_t depth);
+
+#endif
