@@ -1,0 +1,25 @@
+/* The tree of categories. */
+#ifndef NMT_CATEGORY_H
+#define NMT_CATEGORY_H
+
+#include "ledger/table.h"
+
+#include <nmt/category.h>
+
+void nmt_categories_start(void);
+
+/* Safe on any value, also before nmt has started. */
+bool nmt_category_is_known(nmt_category category);
+
+static inline struct nmt_category_record *nmt_category_record(nmt_category category)
+{
+    return NMT_RECORD(NMT_TABLE_CATEGORIES, struct nmt_category_record, category);
+}
+
+/* The root is its own parent. */
+static inline nmt_category nmt_category_parent(nmt_category category)
+{
+    return nmt_category_record(category)->parent;
+}
+
+#endif

@@ -1,0 +1,26 @@
+/* The settings that a process takes from its environment when nmt starts. */
+#ifndef NMT_CONFIG_H
+#define NMT_CONFIG_H
+
+#include <nmt/base.h>
+
+#define NMT_DEFAULT_DEPTH 128
+#define NMT_CONFIG_VARIABLES                                                                       \
+    "NMT_LEVEL", "NMT_DEPTH", "NMT_PUBLISH", "NMT_KEEP", "NMT_FOLLOW", "NMT_DIR", "NMT_LIMIT"
+
+struct nmt_config {
+    nmt_level level;
+    uint32_t depth;
+    bool publishes;     /* NMT_PUBLISH */
+    bool keeps_ledger;  /* NMT_KEEP: somebody else will save it and remove it */
+    bool follows_forks; /* NMT_FOLLOW */
+    const char *folder; /* NMT_DIR, or NULL */
+};
+
+/* The shim defines this as true. */
+extern const bool nmt_is_preloaded;
+
+/* A bad value gets a line on standard error, and the default. Needs the tables. */
+struct nmt_config nmt_config_read(void);
+
+#endif

@@ -1,0 +1,12 @@
+/* nmt: native memory tracking. This header brings in all of libnmt; base.h states the contract. */
+#ifndef NMT_NMT_H
+#define NMT_NMT_H
+
+#include <nmt/base.h>
+#include <nmt/category.h>
+#include <nmt/heap.h>
+#include <nmt/process.h>
+#include <nmt/region.h>
+#include <nmt/stack.h>
+
+#endif

@@ -1,0 +1,209 @@
+#include "shard.h"
+
+#include "account.h"
+#include "modules.h"
+#include "pile.h"
+#include "site.h"
+#include "threads.h"
+
+NMT_THREAD_LOCAL struct nmt_self nmt_self = {.key = NMT_KEY_CLOSED};
+
+static nmt_pile idle_shards;
+
+static struct nmt_shard *_Atomic *slot_of(uint32_t number)
+{
+    return NMT_RECORD(NMT_TABLE_SHARDS, struct nmt_shard * _Atomic, number - 1);
+}
+
+uint32_t nmt_shard_count(void)
+{
+    return nmt_table_used_bytes(NMT_TABLE_SHARDS) / sizeof(void *);
+}
+
+struct nmt_shard *nmt_shard_numbered(uint32_t number)
+{
+    /* Acquire, pairs with the release in make_shard(). */
+    return atomic_load_explicit(slot_of(number), memory_order_acquire);
+}
+
+static _Atomic uint32_t *link_of(uint32_t number)
+{
+    return &nmt_shard_numbered(number)->next_idle;
+}
+
+static struct nmt_shard *make_shard(void)
+{
+    enum {
+        PAGE_BYTES = 4096
+    };
+    struct nmt_shard *shard =
+        nmt_own_sparse_memory(NMT_ROUND_UP(sizeof *shard, PAGE_BYTES), PAGE_BYTES);
+    uint32_t slot = shard != NULL
+                        ? nmt_table_append(NMT_TABLE_SHARDS, sizeof(void *), sizeof(void *))
+                        : NMT_TABLE_FULL;
+    if (slot == NMT_TABLE_FULL)
+        return NULL;
+    shard->number = slot / sizeof(void *) + 1;
+    uint32_t root_account = nmt_account_open_root(shard);
+    if (root_account == NMT_TABLE_FULL || (shard->thread = nmt_thread_make(root_account)) == NULL)
+        return NULL;
+    atomic_store_explicit(slot_of(shard->number), shard, memory_order_release);
+    return shard;
+}
+
+/* Readies a shard that nobody writes to for its next user. */
+static void make_idle(struct nmt_shard *shard)
+{
+    nmt_accounts_settle(shard);
+    if (shard->sites != NULL)
+        nmt_walker_reset(&shard->sites->walker);
+    shard->scope = NMT_ALL;
+    nmt_pile_push(&idle_shards, shard->number, link_of);
+}
+
+/* Whoever takes the owner off a shard ends its thread. */
+static bool retire(struct nmt_shard *shard, uint32_t owner)
+{
+    if (!atomic_compare_exchange_strong(&shard->owner, &owner, 0))
+        return false;
+    nmt_thread_end(shard);
+    make_idle(shard);
+    return true;
+}
+
+/* A vfork child runs on its parent's books, but its thread ids mean nothing there. */
+static bool is_own_process(void)
+{
+    return nmt_os_process_id() == nmt_header()->pid;
+}
+
+/* A thread whose first operation comes after its last key destructor never says goodbye. So that
+ * such threads leak nothing, two shards are checked for each one that is made. */
+static void retire_abandoned_shards(void)
+{
+    static _Atomic uint32_t cursor;
+    uint32_t count = nmt_shard_count();
+    for (int i = 0; i < 2 && count > 1 && is_own_process(); i++) {
+        struct nmt_shard *shard = nmt_shard_numbered(nmt_add(&cursor, 1) % count + 1);
+        uint32_t owner = shard != NULL ? nmt_load(&shard->owner) : 0;
+        if (owner != 0 && nmt_os_thread_has_ended(owner))
+            retire(shard, owner);
+    }
+}
+
+static struct nmt_shard *take_shard(void)
+{
+    uint32_t number = nmt_pile_pop(&idle_shards, link_of);
+    if (number == 0) {
+        retire_abandoned_shards();
+        number = nmt_pile_pop(&idle_shards, link_of);
+    }
+    return number != 0 ? nmt_shard_numbered(number) : make_shard();
+}
+
+static void catch_up(struct nmt_shard *shard)
+{
+    /* Pairs with nmt_restamp(): what follows is at least as new as this stamp. */
+    uint64_t stamp = atomic_load(&atomic_load(&nmt_gate)->stamp);
+    if (stamp == shard->stamp)
+        return;
+    shard->stamp = stamp;
+    shard->level = nmt_current_level();
+    shard->depth = nmt_load(&nmt_header()->depth);
+    shard->key = shard->level == NMT_LEVEL_OFF || nmt_is_detoured() ? NMT_KEY_CLOSED : stamp;
+    if (shard->level == NMT_LEVEL_SUMMARY)
+        nmt_note_flag(NMT_LEDGER_STACKLESS);
+    nmt_accounts_mark_peak(shard);
+
+    uint32_t generation = nmt_code_generation();
+    if (generation != shard->code_generation && shard->sites != NULL)
+        shard->sites->walker.trail.is_stale = true;
+    shard->code_generation = generation;
+}
+
+static struct nmt_shard *borrow(void)
+{
+    struct nmt_shard *shard = take_shard();
+    if (shard == NULL)
+        return NULL;
+    shard->is_lent = true;
+    shard->scope = nmt_self.shard != NULL ? nmt_self.shard->scope : NMT_ALL;
+    catch_up(shard);
+    return shard;
+}
+
+void nmt_shard_give_back(struct nmt_shard *shard)
+{
+    shard->is_lent = false;
+    make_idle(shard);
+}
+
+static void adopt(struct nmt_shard *shard)
+{
+    uint32_t thread_id = nmt_os_thread_id();
+    nmt_thread_begin(shard, thread_id);
+    atomic_store(&shard->owner, thread_id);
+    nmt_self.shard = shard;
+    nmt_os_arm_exit_hook();
+}
+
+struct nmt_shard *nmt_shard_enter_started(void)
+{
+    if (nmt_load(&nmt_self.key) == NMT_KEY_BUSY || nmt_self.has_ended ||
+        (nmt_self.shard == NULL && !is_own_process()))
+        return borrow();
+    nmt_store(&nmt_self.key, NMT_KEY_BUSY);
+    atomic_signal_fence(memory_order_seq_cst);
+    if (nmt_self.shard == NULL) {
+        struct nmt_shard *shard = take_shard();
+        if (shard == NULL) {
+            nmt_store(&nmt_self.key, NMT_KEY_CLOSED);
+            return NULL;
+        }
+        adopt(shard);
+    }
+    catch_up(nmt_self.shard);
+    return nmt_self.shard;
+}
+
+static void end_thread(void *unused)
+{
+    (void)unused;
+    if (!nmt_start())
+        return;
+    nmt_self.has_ended = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    nmt_store(&nmt_self.key, NMT_KEY_CLOSED);
+    atomic_signal_fence(memory_order_seq_cst);
+    struct nmt_shard *shard = nmt_self.shard;
+    nmt_self.shard = NULL;
+    if (shard != NULL) {
+        nmt_thread_rename(shard);
+        retire(shard, nmt_load(&shard->owner));
+    }
+}
+
+void nmt_shards_start(void)
+{
+    nmt_os_set_exit_hook(end_thread);
+}
+
+/* Only the thread that forked lives on. If another one gets here first it cannot tell which shard
+ * that thread holds, so it leaves them all in the hands of the one thread that is sure to live. */
+void nmt_shards_after_fork(void)
+{
+    uint32_t forker = nmt_os_process_id();
+    bool is_forker = nmt_os_thread_id() == forker;
+    for (uint32_t number = nmt_shard_count(); number > 0; number--) {
+        struct nmt_shard *shard = nmt_shard_numbered(number);
+        uint32_t owner = shard != NULL ? nmt_load(&shard->owner) : 0;
+        if (owner == 0)
+            continue;
+        if (is_forker && shard != nmt_self.shard) {
+            retire(shard, owner);
+        } else {
+            nmt_store(&shard->owner, forker);
+            nmt_store(&shard->thread->tid, forker);
+        }
+    }
+}

@@ -1,0 +1,95 @@
+/* A shard is all that one writer needs to count without touching another's memory.
+ *
+ * A thread owns one from its first operation until it ends. A signal handler that interrupts nmt,
+ * and a thread that has already said goodbye, borrow an idle one for a single operation. So every
+ * counter has one writer at a time, and no code in the tracker is ever re-entered. Shards pass from
+ * thread to thread with their totals, and are never freed. */
+#ifndef NMT_SHARD_H
+#define NMT_SHARD_H
+
+#include "process.h"
+
+struct nmt_shard {
+    uint64_t key;       /* what its thread's key becomes when it leaves */
+    nmt_category scope; /* of what is allocated without a category */
+    /* The process's state as of stamp. */
+    nmt_level level;
+    uint32_t depth;
+    uint32_t peak_mark;
+    uint32_t code_generation;
+    uint64_t stamp;
+
+    struct nmt_site_cache *sites; /* made on first use */
+    void *regions;                /* belongs to core/region */
+    void *backend;                /* belongs to core/backend */
+
+    uint32_t number; /* from 1 */
+    bool is_lent;
+    struct nmt_thread_record *thread;
+    _Atomic uint32_t owner; /* a thread id; 0 if it is idle or lent */
+    _Atomic uint32_t next_idle;
+
+    /* Made on first use, parents first, so the root's is always there. Only the shard's writer
+     * stores here: release, paired with the acquire in nmt_category_stats(). */
+    struct nmt_account *_Atomic accounts[NMT_MAX_CATEGORIES];
+};
+
+/* Values of a thread's key that no stamp has. */
+enum {
+    NMT_KEY_CLOSED = 1,
+    NMT_KEY_BUSY
+};
+
+extern NMT_HIDDEN NMT_THREAD_LOCAL struct nmt_self {
+    _Atomic uint64_t key; /* equals the stamp if nothing unusual is going on */
+    struct nmt_shard *shard;
+    bool has_ended;
+} nmt_self;
+
+/* The fast path's one question. If true, nmt_self.shard is the caller's until it leaves. */
+NMT_INLINE bool nmt_shard_try_enter(void)
+{
+    if (NMT_UNLIKELY(nmt_load(&nmt_self.key) != nmt_stamp()))
+        return false;
+    nmt_store(&nmt_self.key, NMT_KEY_BUSY);
+    atomic_signal_fence(memory_order_seq_cst);
+    return true;
+}
+
+/* After nmt_shard_try_enter(). */
+NMT_INLINE void nmt_shard_leave_own(const struct nmt_shard *shard)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    nmt_store(&nmt_self.key, shard->key);
+}
+
+/* A shard for the caller alone, at any level. NULL if there is no memory for one. nmt must have
+ * started in this process. */
+struct nmt_shard *nmt_shard_enter_started(void);
+
+/* The same, starting nmt if need be; also NULL if tracking is off. */
+NMT_INLINE struct nmt_shard *nmt_shard_enter(void)
+{
+    if (nmt_shard_try_enter())
+        return nmt_self.shard;
+    return nmt_start() && nmt_current_level() != NMT_LEVEL_OFF ? nmt_shard_enter_started() : NULL;
+}
+
+void nmt_shard_give_back(struct nmt_shard *shard);
+
+NMT_INLINE void nmt_shard_leave(struct nmt_shard *shard)
+{
+    if (NMT_UNLIKELY(shard->is_lent))
+        nmt_shard_give_back(shard);
+    else
+        nmt_shard_leave_own(shard);
+}
+
+/* The highest number so far, and the shard that has a number; NULL while it is being made. */
+uint32_t nmt_shard_count(void);
+struct nmt_shard *nmt_shard_numbered(uint32_t number);
+
+void nmt_shards_start(void);
+void nmt_shards_after_fork(void);
+
+#endif

@@ -1,0 +1,104 @@
+#include "threads.h"
+
+#include "index.h"
+#include "os/hash.h"
+
+enum {
+    MOST_NAMES = 1024
+};
+
+union name {
+    char text[NMT_OS_THREAD_NAME_BYTES];
+    uint64_t words[2];
+};
+
+static struct nmt_index ended_by_name; /* to a record's offset plus one */
+static _Atomic uint32_t name_count;
+
+static uint32_t add_record(void)
+{
+    return nmt_table_append(NMT_TABLE_THREADS, sizeof(struct nmt_thread_record),
+                            sizeof(struct nmt_thread_record));
+}
+
+static void set_name(struct nmt_thread_record *record, union name name)
+{
+    nmt_publish_store(&record->name[0], name.words[0]);
+    nmt_publish_store(&record->name[1], name.words[1]);
+}
+
+struct nmt_thread_record *nmt_thread_make(uint32_t root_account)
+{
+    uint32_t offset = add_record();
+    if (offset == NMT_TABLE_FULL)
+        return NULL;
+    struct nmt_thread_record *record = nmt_table_at(NMT_TABLE_THREADS, offset);
+    record->root_account = root_account;
+    nmt_publish_bytes(&record->root_account, sizeof root_account);
+    return record;
+}
+
+void nmt_thread_rename(struct nmt_shard *shard)
+{
+    union name name;
+    nmt_os_thread_name(name.text);
+    set_name(shard->thread, name);
+}
+
+void nmt_thread_begin(struct nmt_shard *shard, uint32_t thread_id)
+{
+    const struct nmt_tally *now = &nmt_load(&shard->accounts[NMT_ALL])->tally;
+    struct nmt_thread_record *record = shard->thread;
+    nmt_publish_store(&record->tally.allocated_bytes, nmt_load(&now->allocated_bytes));
+    nmt_publish_store(&record->tally.allocated_blocks, nmt_load(&now->allocated_blocks));
+    nmt_publish_store(&record->tally.freed_bytes, nmt_load(&now->freed_bytes));
+    nmt_publish_store(&record->tally.freed_blocks, nmt_load(&now->freed_blocks));
+    nmt_publish_store(&record->tid, thread_id);
+    nmt_thread_rename(shard);
+    nmt_publish_store(&record->state, NMT_THREAD_RUNNING);
+}
+
+/* NULL once there are too many names, or no room: those threads stay in the totals, unnamed. */
+static struct nmt_thread_record *ended_threads_named(union name name)
+{
+    uint64_t key = nmt_hash_bytes(0, &name, sizeof name);
+    uint32_t found = nmt_index_find(&ended_by_name, key);
+    if (found == 0) {
+        if (nmt_load(&name_count) >= MOST_NAMES)
+            return NULL;
+        nmt_add(&name_count, 1);
+        uint32_t offset = add_record();
+        if (offset == NMT_TABLE_FULL)
+            return NULL;
+        set_name(nmt_table_at(NMT_TABLE_THREADS, offset), name);
+        found = nmt_index_insert(&ended_by_name, key, offset + 1);
+    }
+    return found != 0 ? nmt_table_at(NMT_TABLE_THREADS, found - 1) : NULL;
+}
+
+static void add_gain(_Atomic uint64_t *sum, const _Atomic uint64_t *now,
+                     const _Atomic uint64_t *before)
+{
+    atomic_fetch_add(sum, nmt_load(now) - nmt_load(before));
+    nmt_publish_shared(sum);
+}
+
+void nmt_thread_end(struct nmt_shard *shard)
+{
+    struct nmt_thread_record *record = shard->thread;
+    nmt_publish_store(&record->state, NMT_THREAD_UNUSED);
+    union name name = {.words = {nmt_load(&record->name[0]), nmt_load(&record->name[1])}};
+    struct nmt_thread_record *ended = ended_threads_named(name);
+    if (ended == NULL)
+        return;
+
+    const struct nmt_tally *now = &nmt_load(&shard->accounts[NMT_ALL])->tally;
+    const struct nmt_tally *before = &record->tally;
+    add_gain(&ended->tally.allocated_bytes, &now->allocated_bytes, &before->allocated_bytes);
+    add_gain(&ended->tally.allocated_blocks, &now->allocated_blocks, &before->allocated_blocks);
+    add_gain(&ended->tally.freed_bytes, &now->freed_bytes, &before->freed_bytes);
+    add_gain(&ended->tally.freed_blocks, &now->freed_blocks, &before->freed_blocks);
+    atomic_fetch_add(&ended->exited_count, 1);
+    nmt_publish_shared(&ended->exited_count);
+    nmt_publish_store(&ended->state, NMT_THREAD_EXITED);
+}

@@ -1,0 +1,18 @@
+/* Which thread did how much. A running thread's totals are what its shard's root account has gained
+ * since the thread took the shard. When it ends they join those of its namesakes. */
+#ifndef NMT_THREADS_H
+#define NMT_THREADS_H
+
+#include "shard.h"
+
+/* The record for a new shard's threads, or NULL. */
+struct nmt_thread_record *nmt_thread_make(uint32_t root_account);
+
+/* On the thread itself. */
+void nmt_thread_begin(struct nmt_shard *shard, uint32_t thread_id);
+void nmt_thread_rename(struct nmt_shard *shard);
+
+/* On any thread, once nobody writes to the shard. */
+void nmt_thread_end(struct nmt_shard *shard);
+
+#endif
