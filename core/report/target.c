@@ -103,12 +103,17 @@ struct nmt_snapshot *nmt_target_read(struct nmt_target *target, enum nmt_extent 
     return snapshot;
 }
 
-pid_t nmt_target_live_pid(struct nmt_target *target)
+bool nmt_target_is_running(struct nmt_target *target)
 {
     if (target->file.fd < 0)
-        return 0;
+        return false;
     follow_exec(&target->file);
-    return nmt_ledger_file_live_pid(&target->file);
+    return nmt_ledger_file_is_running(&target->file);
+}
+
+pid_t nmt_target_live_pid(struct nmt_target *target)
+{
+    return nmt_target_is_running(target) ? nmt_ledger_file_live_pid(&target->file) : 0;
 }
 
 const char *nmt_target_ledger_path(const struct nmt_target *target)

@@ -22,6 +22,8 @@ void nmt_target_close(struct nmt_target *target);
 struct nmt_snapshot *nmt_target_read(struct nmt_target *target, enum nmt_extent extent,
                                      struct nmt_error *error);
 
+bool nmt_target_is_running(struct nmt_target *target);
+
 /* The PID under which /proc shows the process, or 0 if it has ended or this is a recording. */
 pid_t nmt_target_live_pid(struct nmt_target *target);
 

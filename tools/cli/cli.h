@@ -28,17 +28,21 @@ struct cli_command {
     const char *summary;     /* one short line */
     const char *description; /* lines of up to 80 columns, each with its newline */
     const char *examples;    /* likewise */
-    const struct cli_option *options[4];
+    const struct cli_option *options[6];
     int min_operands, max_operands;
     bool options_come_first;     /* the operands are another program's command line */
     int (*run)(char **operands); /* operands ends with NULL; returns the exit status */
 };
 
+/* Replaces the control characters in text. */
+void cli_tame(char *text);
 /* Prints "nmt: " and one line to standard error, with control characters made harmless. */
 void cli_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* The same, then exits with CLI_EXIT_FAILURE or CLI_EXIT_USAGE. */
 _Noreturn void cli_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 _Noreturn void cli_usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+extern const char *const cli_level_names[NMT_LEVEL_DETAIL + 1];
 
 /* what names the option or operand in an error. */
 uint64_t cli_parse_number(const char *what, const char *text, uint64_t min, uint64_t max);
@@ -49,6 +53,15 @@ int64_t cli_parse_duration_ns(const char *what, const char *text);
 extern const struct cli_option cli_target_options[];
 struct nmt_target *cli_open_target(const char *name);
 struct nmt_snapshot *cli_read_target(struct nmt_target *target, enum nmt_extent extent);
+struct nmt_snapshot *cli_read_once(const char *name, enum nmt_extent extent);
+
+/* In between, long work shows its progress if standard error is a terminal. A message ends it. */
+void cli_progress_begin(void);
+void cli_progress_end(void);
+
+/* This user's ledger folder, made if need be. */
+const char *cli_own_folder(void);
+void cli_prune_own_folder(void);
 
 /* The absolute path of libnmt-preload.so, in static storage. */
 const char *cli_preload_path(void);

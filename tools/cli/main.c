@@ -136,7 +136,7 @@ static _Noreturn void reject_option(const struct cli_command *command,
                     optopt != 0 ? letter : word, command->name);
 }
 
-static int run_command(const struct cli_command *command, int argc, char **argv)
+static int invoke(const struct cli_command *command, int argc, char **argv)
 {
     struct option_table table;
     collect_options(&table, command);
@@ -170,7 +170,7 @@ static int dispatch(int argc, char **argv)
         return argc > 2 ? print_command_help(find_command(argv[2])) : print_overview();
     if (strcmp(argv[1], "--version") == 0)
         return puts("nmt " NMT_VERSION_TEXT) < 0;
-    return run_command(find_command(argv[1]), argc - 1, argv + 1);
+    return invoke(find_command(argv[1]), argc - 1, argv + 1);
 }
 
 int main(int argc, char **argv)

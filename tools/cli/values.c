@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+const char *const cli_level_names[] = {"off", "summary", "detail"};
+
 uint64_t cli_parse_number(const char *what, const char *text, uint64_t min, uint64_t max)
 {
     char *end;

@@ -138,6 +138,17 @@ void nmt_each_ledger(void (*visit)(struct nmt_ledger_file *file, void *context),
     free(census.running.at);
 }
 
+struct nmt_proc_identity nmt_ledger_name_identity(const char *path)
+{
+    char *end;
+    struct nmt_proc_identity named = {.pid = (uint32_t)strtoul(basename(path), &end, 10)};
+    named.pid_namespace = strtoull(end + (*end == '-'), &end, 10);
+    named.start_ticks = strtoull(end + (*end == '-'), &end, 10);
+    return nmt_has_prefix(end, NMT_LEDGER_SUFFIX) && named.start_ticks != 0
+               ? named
+               : (struct nmt_proc_identity){0};
+}
+
 /* A search by file name. */
 struct candidates {
     struct nmt_proc_identity live; /* of the process that has the PID now; zeroed if none */
@@ -150,10 +161,7 @@ struct candidates {
 static void consider(const char *path, void *context)
 {
     struct candidates *candidates = context;
-    char *end;
-    struct nmt_proc_identity named = {.pid = (uint32_t)strtoul(basename(path), &end, 10)};
-    named.pid_namespace = strtoull(end + (*end == '-'), &end, 10);
-    named.start_ticks = strtoull(end + (*end == '-'), &end, 10);
+    struct nmt_proc_identity named = nmt_ledger_name_identity(path);
     if (candidates->live.pid != 0 && nmt_proc_is_same(&named, &candidates->live))
         nmt_format_path(candidates->exact, "%s", path);
     if (named.pid != (uint32_t)candidates->pid)

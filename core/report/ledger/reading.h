@@ -51,17 +51,17 @@ static inline uint32_t nmt_reading_category(const struct nmt_reading *reading, u
 }
 
 /* A counter as a figure of the model. */
-static inline int64_t nmt_figure(uint64_t counter)
+static inline int64_t nmt_clamp(uint64_t counter)
 {
     return (int64_t)nmt_live(counter, 0);
 }
 
 static inline void nmt_set_heap_values(int64_t values[NMT_METRICS], const struct nmt_sum *sum)
 {
-    values[NMT_METRIC_LIVE_BYTES] = nmt_figure(sum->allocated_bytes - sum->freed_bytes);
-    values[NMT_METRIC_LIVE_BLOCKS] = nmt_figure(sum->allocated_blocks - sum->freed_blocks);
-    values[NMT_METRIC_TOTAL_BYTES] = nmt_figure(sum->allocated_bytes);
-    values[NMT_METRIC_TOTAL_BLOCKS] = nmt_figure(sum->allocated_blocks);
+    values[NMT_METRIC_LIVE_BYTES] = nmt_clamp(sum->allocated_bytes - sum->freed_bytes);
+    values[NMT_METRIC_LIVE_BLOCKS] = nmt_clamp(sum->allocated_blocks - sum->freed_blocks);
+    values[NMT_METRIC_TOTAL_BYTES] = nmt_clamp(sum->allocated_bytes);
+    values[NMT_METRIC_TOTAL_BLOCKS] = nmt_clamp(sum->allocated_blocks);
     values[NMT_METRIC_AT_PEAK] = NMT_MAX(sum->at_peak_bytes, 0);
 }
 

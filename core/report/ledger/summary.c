@@ -17,7 +17,7 @@ static void read_process(struct nmt_reading *reading)
         .parent_pid = header->parent_pid,
         .pid_namespace = header->pid_namespace,
         .start_ticks = header->start_ticks,
-        .started_unix_ns = nmt_figure(header->started_unix_ns),
+        .started_unix_ns = nmt_clamp(header->started_unix_ns),
         .executable = kept_text(reading, header->executable),
         .command = kept_text(reading, header->command),
         .allocator = kept_text(reading, header->allocator),
@@ -30,9 +30,9 @@ static void read_process(struct nmt_reading *reading)
         .exit_status = NMT_UNKNOWN,
         .signal = NMT_UNKNOWN,
     };
-    snapshot->own_bytes = nmt_figure(header->own_bytes);
+    snapshot->own_bytes = nmt_clamp(header->own_bytes);
     for (int loss = 0; loss < NMT_LOSS_KINDS; loss++)
-        snapshot->losses[loss] = nmt_figure(header->losses[loss]);
+        snapshot->losses[loss] = nmt_clamp(header->losses[loss]);
 }
 
 static void add_category(struct nmt_reading *reading, uint32_t number, const struct nmt_sum *sum)
@@ -48,7 +48,7 @@ static void add_category(struct nmt_reading *reading, uint32_t number, const str
     reading->category_rows[number] = row;
     struct nmt_category_row *category = &reading->snapshot->categories.at[row];
     nmt_set_heap_values(category->values, sum);
-    category->peak_bytes = nmt_figure(nmt_peak_bytes(record, sum));
+    category->peak_bytes = nmt_clamp(nmt_peak_bytes(record, sum));
 }
 
 static void read_categories(struct nmt_reading *reading)
@@ -85,10 +85,10 @@ static void add_thread(struct nmt_reading *reading, const struct nmt_thread_reco
             .name = nmt_snapshot_text(reading->snapshot, (const char *)name),
             .tid = running ? thread->tid : 0,
             .exited_count = running ? 0 : thread->exited_count,
-            .allocated_bytes = nmt_figure(now->allocated_bytes - start->allocated_bytes),
-            .allocated_blocks = nmt_figure(now->allocated_blocks - start->allocated_blocks),
-            .freed_bytes = nmt_figure(now->freed_bytes - start->freed_bytes),
-            .freed_blocks = nmt_figure(now->freed_blocks - start->freed_blocks),
+            .allocated_bytes = nmt_clamp(now->allocated_bytes - start->allocated_bytes),
+            .allocated_blocks = nmt_clamp(now->allocated_blocks - start->allocated_blocks),
+            .freed_bytes = nmt_clamp(now->freed_bytes - start->freed_bytes),
+            .freed_blocks = nmt_clamp(now->freed_blocks - start->freed_blocks),
         });
 }
 

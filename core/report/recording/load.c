@@ -6,6 +6,9 @@
 #include "report/recording/recording.h"
 #include "report/recording/schema.h"
 
+#include <endian.h>
+#include <unistd.h>
+
 enum {
     STEPS_PER_CHECK = 4096,
     STEPS_PER_FILE_BYTE = 16,
@@ -131,23 +134,23 @@ static const char *column_text(struct loading *loading, sqlite3_stmt *select, in
 }
 
 static void fetch_column(struct loading *loading, sqlite3_stmt *select, int column,
-                         enum nmt_column_type type, void *value)
+                         enum nmt_sql_type type, void *value)
 {
     switch (type) {
-    case NMT_COLUMN_TEXT:
+    case NMT_SQL_TYPE_TEXT:
         *(const char **)value = column_text(loading, select, column);
         break;
-    case NMT_COLUMN_BOOL:
+    case NMT_SQL_TYPE_BOOL:
         *(bool *)value = sqlite3_column_int(select, column) != 0;
         break;
-    case NMT_COLUMN_INT32:
-    case NMT_COLUMN_UINT32:
+    case NMT_SQL_TYPE_INT32:
+    case NMT_SQL_TYPE_UINT32:
         *(uint32_t *)value = (uint32_t)sqlite3_column_int64(select, column);
         break;
-    case NMT_COLUMN_INT64:
+    case NMT_SQL_TYPE_INT64:
         *(int64_t *)value = sqlite3_column_int64(select, column);
         break;
-    case NMT_COLUMN_SERIES: {
+    case NMT_SQL_TYPE_SERIES: {
         const void *blob = sqlite3_column_blob(select, column);
         size_t bytes = (size_t)sqlite3_column_bytes(select, column);
         if (blob != NULL)
@@ -368,6 +371,22 @@ static bool load_snapshot(struct loading *loading, enum nmt_extent extent)
             return false;
     }
     return !snapshot->out_of_memory || check(loading, SQLITE_NOMEM);
+}
+
+bool nmt_is_recording(const char *path)
+{
+    enum {
+        APPLICATION_ID_OFFSET = 68
+    };
+    struct stat status;
+    int fd = nmt_open_regular(path, &status);
+    if (fd < 0)
+        return false;
+    uint32_t id = 0;
+    bool is_recording = pread(fd, &id, sizeof id, APPLICATION_ID_OFFSET) > 0 &&
+                        be32toh(id) == NMT_RECORDING_APPLICATION_ID;
+    close(fd);
+    return is_recording;
 }
 
 struct nmt_snapshot *nmt_recording_load(const char *path, uint32_t process, enum nmt_extent extent,

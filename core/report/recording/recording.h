@@ -24,6 +24,9 @@ void nmt_recorder_abandon(struct nmt_recorder *recorder);
 bool nmt_recording_save(const char *path, const struct nmt_snapshot *snapshot,
                         struct nmt_error *error);
 
+/* Judges by the first bytes alone. */
+bool nmt_is_recording(const char *path);
+
 /* process is a PID, or 0 for the principal snapshot. */
 struct nmt_snapshot *nmt_recording_load(const char *path, uint32_t process, enum nmt_extent extent,
                                         struct nmt_error *error);

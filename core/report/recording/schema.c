@@ -8,9 +8,9 @@ _Static_assert(BYTE_ORDER == LITTLE_ENDIAN, "blobs hold arrays as they are in me
 
 // clang-format off
 #define TYPE_OF(value) _Generic(value,                                                             \
-    const char *: NMT_COLUMN_TEXT, bool: NMT_COLUMN_BOOL, int64_t *: NMT_COLUMN_SERIES,            \
-    int32_t: NMT_COLUMN_INT32, uint32_t: NMT_COLUMN_UINT32,                                        \
-    int64_t: NMT_COLUMN_INT64, uint64_t: NMT_COLUMN_INT64)
+    const char *: NMT_SQL_TYPE_TEXT, bool: NMT_SQL_TYPE_BOOL, int64_t *: NMT_SQL_TYPE_SERIES,            \
+    int32_t: NMT_SQL_TYPE_INT32, uint32_t: NMT_SQL_TYPE_UINT32,                                        \
+    int64_t: NMT_SQL_TYPE_INT64, uint64_t: NMT_SQL_TYPE_INT64)
 #define NAMED(row, name, member)                                                                   \
     {name, TYPE_OF(((struct row *)0)->member), offsetof(struct row, member)}
 #define COLUMN(row, member) NAMED(row, #member, member)
@@ -77,8 +77,8 @@ static const struct nmt_sql_column site_columns[] = {
     COLUMN(nmt_site, peak_committed_bytes),
 };
 
-static const struct nmt_sql_column loss_columns[] = {{"count", NMT_COLUMN_INT64, 0}};
-static const struct nmt_sql_column warning_columns[] = {{"text", NMT_COLUMN_TEXT, 0}};
+static const struct nmt_sql_column loss_columns[] = {{"count", NMT_SQL_TYPE_INT64, 0}};
+static const struct nmt_sql_column warning_columns[] = {{"text", NMT_SQL_TYPE_TEXT, 0}};
 
 static const struct nmt_sql_column thread_columns[] = {
     COLUMN(nmt_thread_row, name),
@@ -142,11 +142,11 @@ const struct nmt_sql_table nmt_sql_tables[NMT_SQL_TABLES] = {
     [NMT_SQL_GROWTH] = {TABLE(growth, struct nmt_growth), ARRAY(growth), true},
 };
 
-static const char *sql_type(enum nmt_column_type type)
+static const char *sql_type(enum nmt_sql_type type)
 {
-    if (type == NMT_COLUMN_TEXT)
+    if (type == NMT_SQL_TYPE_TEXT)
         return "TEXT";
-    return type == NMT_COLUMN_SERIES ? "BLOB" : "INTEGER";
+    return type == NMT_SQL_TYPE_SERIES ? "BLOB" : "INTEGER";
 }
 
 static void append_table(sqlite3_str *sql, enum nmt_sql_table_id id)

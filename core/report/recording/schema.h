@@ -10,18 +10,18 @@
 #define NMT_RECORDING_APPLICATION_ID 0x6e6d7472 /* "nmtr" */
 #define NMT_RECORDING_VERSION        1
 
-enum nmt_column_type {
-    NMT_COLUMN_TEXT,
-    NMT_COLUMN_BOOL,
-    NMT_COLUMN_INT32,
-    NMT_COLUMN_UINT32,
-    NMT_COLUMN_INT64,
-    NMT_COLUMN_SERIES, /* an int64_t for each point of the timeline, in a blob */
+enum nmt_sql_type {
+    NMT_SQL_TYPE_TEXT,
+    NMT_SQL_TYPE_BOOL,
+    NMT_SQL_TYPE_INT32,
+    NMT_SQL_TYPE_UINT32,
+    NMT_SQL_TYPE_INT64,
+    NMT_SQL_TYPE_SERIES, /* an int64_t for each point of the timeline, in a blob */
 };
 
 struct nmt_sql_column {
     const char *name;
-    enum nmt_column_type type;
+    enum nmt_sql_type type;
     size_t offset;
 };
 

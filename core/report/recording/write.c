@@ -51,26 +51,26 @@ static void open_database(struct nmt_recorder *recorder)
               nmt_schema_prepare_insert(recorder->database, table, &recorder->inserts[table]));
 }
 
-static void bind_column(sqlite3_stmt *insert, int parameter, enum nmt_column_type type,
+static void bind_column(sqlite3_stmt *insert, int parameter, enum nmt_sql_type type,
                         const void *value, const struct nmt_snapshot *snapshot)
 {
     switch (type) {
-    case NMT_COLUMN_TEXT:
+    case NMT_SQL_TYPE_TEXT:
         sqlite3_bind_text(insert, parameter, *(const char *const *)value, -1, SQLITE_STATIC);
         break;
-    case NMT_COLUMN_BOOL:
+    case NMT_SQL_TYPE_BOOL:
         sqlite3_bind_int(insert, parameter, *(const bool *)value);
         break;
-    case NMT_COLUMN_INT32:
+    case NMT_SQL_TYPE_INT32:
         sqlite3_bind_int(insert, parameter, *(const int32_t *)value);
         break;
-    case NMT_COLUMN_UINT32:
+    case NMT_SQL_TYPE_UINT32:
         sqlite3_bind_int64(insert, parameter, *(const uint32_t *)value);
         break;
-    case NMT_COLUMN_INT64:
+    case NMT_SQL_TYPE_INT64:
         sqlite3_bind_int64(insert, parameter, *(const int64_t *)value);
         break;
-    case NMT_COLUMN_SERIES:
+    case NMT_SQL_TYPE_SERIES:
         sqlite3_bind_blob64(insert, parameter, value, snapshot->timeline.count * sizeof(int64_t),
                             SQLITE_STATIC);
         break;

@@ -1,0 +1,106 @@
+#include "report/format/grid.h"
+#include "report/format/names.h"
+#include "report_options.h"
+
+struct listed {
+    int64_t pid, live_bytes, peak_bytes, committed_bytes, started_unix_ns, age_ns;
+    enum nmt_process_state state;
+    nmt_level level;
+    const char *command;
+};
+
+struct listing {
+    struct nmt_page page;
+    NMT_ARRAY(struct listed) rows;
+};
+
+static void list_target(struct nmt_target *target, void *context)
+{
+    struct listing *listing = context;
+    struct nmt_error error;
+    struct nmt_snapshot *snapshot = nmt_target_read(target, NMT_READ_SUMMARY, &error);
+    if (snapshot == NULL) {
+        cli_note("%s", error.text);
+        return;
+    }
+    const struct nmt_process *process = &snapshot->process;
+    const struct nmt_category_row *all = &snapshot->categories.at[0];
+    pid_t live_pid = nmt_target_live_pid(target);
+    nmt_page_push(&listing->page, &listing->rows,
+                  (struct listed){
+                      .pid = live_pid != 0 ? (int64_t)live_pid : process->pid,
+                      .live_bytes = all->values[NMT_METRIC_LIVE_BYTES],
+                      .peak_bytes = all->peak_bytes,
+                      .committed_bytes = all->values[NMT_METRIC_COMMITTED],
+                      .started_unix_ns = process->started_unix_ns,
+                      .age_ns = snapshot->taken_unix_ns - process->started_unix_ns,
+                      .state = process->state,
+                      .level = process->level,
+                      .command = nmt_page_text(&listing->page, "%s", process->command),
+                  });
+    nmt_snapshot_free(snapshot);
+}
+
+static int running_then_oldest(const void *a, const void *b)
+{
+    const struct listed *left = a, *right = b;
+    int order = NMT_ORDER(left->state, right->state);
+    return order != 0 ? order : NMT_ORDER(left->started_unix_ns, right->started_unix_ns);
+}
+
+static void print_rows(struct listing *listing)
+{
+    static const char *const states[] = {"running", "exited", "killed"};
+    struct nmt_page *page = &listing->page;
+    struct nmt_grid grid = {.page = page,
+                            .columns = {{"PID", NMT_COLUMN_WORD, false},
+                                        {"State", NMT_COLUMN_WORD, false},
+                                        {"Level", NMT_COLUMN_WORD, false},
+                                        {"Heap", NMT_COLUMN_BYTES, false},
+                                        {"Peak", NMT_COLUMN_BYTES, false},
+                                        {"Committed", NMT_COLUMN_BYTES, true},
+                                        {"Age", NMT_COLUMN_WORD, false},
+                                        {"Command", NMT_COLUMN_NAME, false}}};
+    NMT_EACH (row, listing->rows) {
+        nmt_grid_text(&grid, nmt_page_text(page, "%lld", (long long)row->pid));
+        nmt_grid_text(&grid, states[row->state]);
+        nmt_grid_text(&grid, cli_level_names[row->level]);
+        nmt_grid_number(&grid, row->live_bytes);
+        nmt_grid_number(&grid, row->peak_bytes);
+        nmt_grid_number(&grid, row->committed_bytes);
+        nmt_grid_text(&grid, nmt_page_text(page, "%s", nmt_duration(row->age_ns).text));
+        nmt_grid_text(&grid, nmt_name_printable(page, row->command));
+    }
+    nmt_grid_print(&grid);
+}
+
+static int ps(char **operands)
+{
+    (void)operands;
+    static const struct nmt_snapshot none;
+    struct nmt_render_options options = cli_render_options(stdout);
+    struct listing listing = {.page = {.out = stdout, .snapshot = &none, .options = &options}};
+    nmt_target_each(list_target, &listing);
+    nmt_array_sort(&listing.rows, running_then_oldest);
+    if (listing.rows.count == 0)
+        cli_note("no process is tracked; `nmt run` starts one, and `nmt attach` joins one");
+    print_rows(&listing);
+    free(listing.rows.at);
+    struct nmt_error error;
+    if (!nmt_page_close(&listing.page, &error))
+        cli_fail("%s", error.text);
+    return EXIT_SUCCESS;
+}
+
+const struct cli_command ps_command = {
+    .name = "ps",
+    .operands = "",
+    .summary = "list tracked processes, live and dead",
+    .description =
+        "Lists the tracked processes that you may read, and the dead ones whose ledgers\n"
+        "remain. If NMT_DIR is set, it lists only those in that folder.\n",
+    .examples = "nmt ps\n"
+                "sudo nmt ps --scale MB\n",
+    .options = {cli_scale_options},
+    .run = ps,
+};

@@ -1,0 +1,250 @@
+#include "os/compiler.h"
+#include "report/files.h"
+#include "report_options.h"
+#include "run/harvest.h"
+#include "run/launch.h"
+#include "run/preloadable.h"
+#include "saving.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define HARVEST_INTERVAL_NS (NMT_NS_PER_SECOND / 5)
+
+/* As env and timeout use them. */
+enum {
+    EXIT_NOT_RECORDED = 125,
+    EXIT_NOT_EXECUTABLE = 126,
+    EXIT_NOT_FOUND = 127,
+};
+
+static const char *output, *level, *depth, *interval, *no_follow, *quiet;
+
+static const struct cli_option options[] = {
+    {"output", 'o', "FILE", "the recording to write (default: PROGRAM.PID.nmt)", &output, NULL},
+    {"level", 'l', "LEVEL", "detail (default), summary for no stacks, or off", &level, NULL},
+    {"depth", 0, "N", "keep the N innermost frames of a stack (default: 128)", &depth, NULL},
+    {"interval", 'i', "TIME", "keep a timeline with a point every TIME", &interval, NULL},
+    {"no-follow", 0, NULL, "let the program's children run untracked", &no_follow, NULL},
+    {"quiet", 'q', NULL, "print no summary", &quiet, NULL},
+    {0},
+};
+
+static void set_variable(const char *name, const char *value)
+{
+    if (setenv(name, value, true) != 0)
+        cli_fail("cannot set %s: %m", name);
+}
+
+/* LD_PRELOAD cannot quote its separators, so a folder that has one is reached through a link. */
+static const char *loadable_path(const char *path, char linked[PATH_MAX])
+{
+    if (strpbrk(path, " :$") == NULL)
+        return path;
+    const char *link = NMT_PATH("%s/lib-%" PRIx64, cli_own_folder(), nmt_hash_text(path));
+    if (strpbrk(link, " :$") != NULL ||
+        (symlink(NMT_PATH("%.*s", (int)(basename(path) - path), path), link) != 0 &&
+         errno != EEXIST))
+        cli_fail("cannot preload %s: its path holds a space, a colon or a dollar sign", path);
+    return nmt_format_path(linked, "%s/%s", link, basename(path));
+}
+
+static void set_preload(const char *preload)
+{
+    const char *others = getenv("LD_PRELOAD");
+    char linked[PATH_MAX], *list;
+    if (asprintf(&list, "%s%s%s", loadable_path(preload, linked), others != NULL ? ":" : "",
+                 others != NULL ? others : "") < 0)
+        cli_fail("not enough memory");
+    set_variable("LD_PRELOAD", list);
+    free(list);
+}
+
+/* An option overrides its variable. Both are checked now, and not by each process. */
+static const char *setting(const char *option, const char *variable)
+{
+    const char *value = option != NULL ? option : getenv(variable);
+    return value != NULL && (option != NULL || value[0] != '\0') ? value : NULL;
+}
+
+static nmt_level set_tracking_variables(void)
+{
+    const char *text = setting(level, "NMT_LEVEL");
+    nmt_level chosen = NMT_LEVEL_DETAIL;
+    if (text != NULL)
+        chosen = cli_parse_choice(level != NULL ? "--level" : "NMT_LEVEL", text, cli_level_names,
+                                  NMT_COUNT_OF(cli_level_names));
+    set_variable("NMT_LEVEL", cli_level_names[chosen]);
+    text = setting(depth, "NMT_DEPTH");
+    if (text != NULL) {
+        char number[32];
+        snprintf(number, sizeof number, "%" PRIu64,
+                 cli_parse_number(depth != NULL ? "--depth" : "NMT_DEPTH", text, 1, NMT_MAX_DEPTH));
+        set_variable("NMT_DEPTH", number);
+    }
+    set_variable("NMT_PUBLISH", "1");
+    set_variable("NMT_KEEP", "1");
+    if (no_follow != NULL)
+        set_variable("NMT_FOLLOW", "0");
+    return chosen;
+}
+
+static struct nmt_recorder *start_recorder(const char *path)
+{
+    struct nmt_error error;
+    struct nmt_recorder *recorder = nmt_recorder_start(path, &error);
+    if (recorder == NULL)
+        cli_fail("%s", error.text);
+    return recorder;
+}
+
+static void sample(struct cli_harvest *harvest, struct nmt_timeline *timeline)
+{
+    struct nmt_error ignored; /* it may not have begun to publish */
+    struct nmt_snapshot *snapshot = cli_harvest_read_launched(harvest, &ignored);
+    if (snapshot != NULL && snapshot->process.state == NMT_PROCESS_RUNNING)
+        nmt_timeline_add(timeline, snapshot);
+    nmt_snapshot_free(snapshot);
+}
+
+static void supervise(struct cli_launch *launch, struct cli_harvest *harvest,
+                      struct nmt_timeline *timeline)
+{
+    int64_t now_ns = nmt_clock_ns(CLOCK_MONOTONIC);
+    int64_t sample_ns = timeline != NULL ? cli_next_sample_ns(timeline, now_ns) : INT64_MAX;
+    while (!cli_launch_wait(launch, NMT_MIN(sample_ns, now_ns + HARVEST_INTERVAL_NS))) {
+        now_ns = nmt_clock_ns(CLOCK_MONOTONIC);
+        if (now_ns >= sample_ns) {
+            sample(harvest, timeline);
+            sample_ns = cli_next_sample_ns(timeline, now_ns);
+        }
+        cli_harvest_ended(harvest);
+    }
+}
+
+static void note_end(struct nmt_snapshot *snapshot, int wait_status)
+{
+    struct nmt_process *process = &snapshot->process;
+    if (WIFSIGNALED(wait_status)) {
+        process->state = NMT_PROCESS_KILLED;
+        process->signal = WTERMSIG(wait_status);
+        return;
+    }
+    process->state = NMT_PROCESS_EXITED;
+    process->exit_status = WEXITSTATUS(wait_status);
+}
+
+static void print_summary(const struct nmt_snapshot *snapshot, const struct cli_harvest *harvest)
+{
+    struct nmt_render_options render = cli_render_options(stderr);
+    struct nmt_error error;
+    if (snapshot != NULL && !nmt_render_summary(stderr, snapshot, &render, &error))
+        cli_note("%s", error.text);
+    if (harvest->saved > 0)
+        cli_note("the recording also holds %zu other process%s", harvest->saved,
+                 harvest->saved == 1 ? "" : "es");
+    if (harvest->still_running > 0)
+        cli_note("%zu of them still ran when it was saved; see `nmt ps`", harvest->still_running);
+    if (strcmp(output, "/dev/null") != 0)
+        cli_note("saved %s; `nmt report %s` shows more", output, output);
+}
+
+/* Frees the recorder. Returns whether there now is a recording. */
+static bool save(struct cli_harvest *harvest, const struct nmt_snapshot *launched)
+{
+    struct nmt_error error;
+    cli_harvest_rest(harvest);
+    if (launched == NULL && harvest->saved == 0) {
+        nmt_recorder_abandon(harvest->recorder);
+        return false;
+    }
+    if (launched != NULL)
+        nmt_recorder_add(harvest->recorder, launched, true, &error);
+    if (nmt_recorder_finish(harvest->recorder, &error))
+        return true;
+    cli_note("%s; try `nmt save %d -o FILE`", error.text, harvest->launched);
+    return false;
+}
+
+static bool record(const struct cli_launch *launch, struct cli_harvest *harvest,
+                   struct nmt_timeline *timeline, bool expects_ledger)
+{
+    struct nmt_error error;
+    int64_t ended_unix_ns = nmt_clock_ns(CLOCK_REALTIME);
+    cli_progress_begin();
+    struct nmt_snapshot *snapshot = cli_harvest_read_launched(harvest, &error);
+    if (snapshot != NULL) {
+        snapshot->taken_unix_ns = ended_unix_ns;
+        note_end(snapshot, launch->wait_status);
+        if (timeline != NULL)
+            nmt_timeline_finish(timeline, snapshot);
+    } else if (harvest->launched_path[0] != '\0') {
+        cli_note("%s", error.text);
+    } else if (expects_ledger) {
+        cli_note("the program left no ledger: it did not load nmt, or could not write to %s",
+                 cli_own_folder());
+    }
+    bool saved = save(harvest, snapshot);
+    cli_progress_end();
+    if (saved && quiet == NULL)
+        print_summary(snapshot, harvest);
+    cli_harvest_close(harvest, !saved || snapshot == NULL || WIFSIGNALED(launch->wait_status));
+    nmt_snapshot_free(snapshot);
+    return saved;
+}
+
+static int run(char **command)
+{
+    cli_render_options(stderr); /* rejects bad ones before the program starts */
+    nmt_level chosen_level = set_tracking_variables();
+    struct nmt_timeline *timeline = cli_start_timeline(interval);
+    set_preload(cli_preload_path());
+    nmt_recorder_abandon(
+        start_recorder(output != NULL ? output : cli_default_recording(command[0], 0)));
+    struct nmt_error obstacle;
+    bool preloadable = cli_is_preloadable(command[0], cli_preload_path(), &obstacle);
+    if (!preloadable)
+        cli_note("%s", obstacle.text);
+
+    struct cli_harvest harvest = {0};
+    struct cli_launch launch;
+    cli_harvest_open(&harvest);
+    set_variable("NMT_DIR", harvest.folder);
+    if (!cli_launch_start(&launch, command)) {
+        int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
+        cli_note("cannot run %s: %m", command[0]);
+        cli_harvest_close(&harvest, false);
+        nmt_timeline_free(timeline);
+        return status;
+    }
+    harvest.launched = launch.pid;
+    output = output != NULL ? output : cli_default_recording(command[0], (uint32_t)launch.pid);
+    harvest.recorder = start_recorder(output);
+    supervise(&launch, &harvest, timeline);
+
+    bool tracks = chosen_level != NMT_LEVEL_OFF;
+    bool saved = record(&launch, &harvest, timeline, preloadable && tracks);
+    nmt_timeline_free(timeline);
+    int status = cli_launch_imitate_end(&launch);
+    return status == 0 && tracks && !saved ? EXIT_NOT_RECORDED : status;
+}
+
+const struct cli_command run_command = {
+    .name = "run",
+    .operands = "[--] COMMAND [ARGUMENT...]",
+    .summary = "track a program and save a recording",
+    .description =
+        "Runs COMMAND with all of its memory tracked, and its children's. Streams, signals\n"
+        "and the exit status pass through. However it ends, nmt saves a recording and\n"
+        "prints a summary to standard error.\n",
+    .examples = "nmt run -- python3 app.py\n"
+                "nmt run -o server.nmt --interval 10s -- ./server --port 8080\n"
+                "nmt run --level summary --no-follow -- ./batch\n",
+    .options = {options, cli_scale_options},
+    .min_operands = 1,
+    .max_operands = INT_MAX,
+    .options_come_first = true,
+    .run = run,
+};

@@ -1,0 +1,106 @@
+#include "os/compiler.h"
+#include "report/files.h"
+#include "report/recording/recording.h"
+#include "saving.h"
+
+#define LIVENESS_CHECK_NS (NMT_NS_PER_SECOND / 5)
+
+static const char *output, *interval, *duration;
+
+static const struct cli_option options[] = {
+    {"output", 'o', "FILE", "the recording to write (default: PROGRAM.PID.nmt)", &output, NULL},
+    {"interval", 'i', "TIME",
+     "keep a timeline with a point every TIME, until the\nprocess ends or nmt is interrupted",
+     &interval, NULL},
+    {"duration", 0, "TIME", "end the timeline after TIME", &duration, NULL},
+    {0},
+};
+
+static void sample(struct nmt_target *target, struct nmt_timeline *timeline)
+{
+    struct nmt_snapshot *snapshot = cli_read_target(target, NMT_READ_DETAIL);
+    nmt_timeline_add(timeline, snapshot);
+    nmt_snapshot_free(snapshot);
+}
+
+static void watch(struct nmt_target *target, struct nmt_timeline *timeline, int64_t end_ns)
+{
+    sigset_t stops;
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGINT);
+    sigaddset(&stops, SIGTERM);
+    sigaddset(&stops, SIGHUP);
+    sigprocmask(SIG_BLOCK, &stops, NULL);
+    if (duration == NULL)
+        cli_note("keeping a timeline until the process ends; Ctrl-C saves it now");
+
+    for (int64_t next_ns = 0, now_ns; (now_ns = nmt_clock_ns(CLOCK_MONOTONIC)) < end_ns;) {
+        if (now_ns >= next_ns) {
+            sample(target, timeline);
+            next_ns = cli_next_sample_ns(timeline, now_ns);
+        }
+        int64_t wake_ns = NMT_MIN(NMT_MIN(next_ns, end_ns), now_ns + LIVENESS_CHECK_NS);
+        if (cli_wait_for_signal(&stops, wake_ns, NULL) != 0 || !nmt_target_is_running(target))
+            return;
+    }
+}
+
+static struct nmt_recorder *start_recorder(struct nmt_target *target)
+{
+    if (output == NULL) {
+        struct nmt_snapshot *summary = cli_read_target(target, NMT_READ_SUMMARY);
+        output = cli_default_recording(summary->process.executable, summary->process.pid);
+        nmt_snapshot_free(summary);
+    }
+    struct nmt_error error;
+    struct nmt_recorder *recorder = nmt_recorder_start(output, &error);
+    if (recorder == NULL)
+        cli_fail("%s", error.text);
+    return recorder;
+}
+
+static int save(char **operands)
+{
+    int64_t end_ns = INT64_MAX;
+    if (duration != NULL) {
+        end_ns = nmt_clock_ns(CLOCK_MONOTONIC) + cli_parse_duration_ns("--duration", duration);
+        interval = interval != NULL ? interval : "1s";
+    }
+    struct nmt_timeline *timeline = cli_start_timeline(interval);
+    struct nmt_target *target = cli_open_target(operands[0]);
+    if (timeline != NULL && !nmt_target_is_running(target))
+        cli_fail("a timeline needs a running process, and %s is not one", operands[0]);
+    struct nmt_recorder *recorder = start_recorder(target);
+    if (timeline != NULL)
+        watch(target, timeline, end_ns);
+
+    struct nmt_snapshot *snapshot = cli_read_target(target, NMT_READ_DETAIL);
+    nmt_target_close(target);
+    if (timeline != NULL)
+        nmt_timeline_finish(timeline, snapshot);
+    nmt_timeline_free(timeline);
+
+    struct nmt_error error;
+    cli_progress_begin();
+    nmt_recorder_add(recorder, snapshot, true, &error);
+    nmt_snapshot_free(snapshot);
+    if (!nmt_recorder_finish(recorder, &error))
+        cli_fail("%s", error.text);
+    cli_note("saved %s", output);
+    return EXIT_SUCCESS;
+}
+
+const struct cli_command save_command = {
+    .name = "save",
+    .operands = "TARGET",
+    .summary = "write a recording of a live or dead process",
+    .description = "Writes a recording, which opens on any machine, with or without the binaries.\n"
+                   "With a timeline, its report names the stacks that grow steadily.\n",
+    .examples = "nmt save 4242 -o server.nmt\n"
+                "nmt save 4242 --interval 10s --duration 1h -o leak.nmt\n"
+                "nmt save build.nmt --process 4300 -o linker.nmt\n",
+    .options = {options, cli_target_options},
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = save,
+};

@@ -1,0 +1,166 @@
+#include "report_options.h"
+
+#include "report/files.h"
+#include "report/recording/recording.h"
+#include "report/replacement.h"
+
+#include <ctype.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+static const char *scale, *view, *metric, *filter, *top, *detail, *summary, *format, *output;
+
+const struct cli_option cli_scale_options[] = {
+    {"scale", 0, "UNIT", "show sizes in B, KB, MB or GB (powers of 1024)", &scale, NULL},
+    {0},
+};
+
+const struct cli_option cli_view_options[] = {
+    {"view", 0, "VIEW", "group by category, stack, function, library or thread", &view, NULL},
+    {"metric", 'm', "METRIC",
+     "live-bytes (default), live-blocks, total-bytes,\ntotal-blocks, at-peak, reserved or "
+     "committed",
+     &metric, NULL},
+    {"filter", 0, "TEXT", "keep rows with TEXT in a name", &filter, NULL},
+    {"top", 'n', "N", "show the N largest rows", &top, NULL},
+    {0},
+};
+
+const struct cli_option cli_output_options[] = {
+    {"detail", 'd', NULL, "show every stack and frame, and the address map", &detail, NULL},
+    {"summary", 's', NULL, "show no stacks, which is quick at any size", &summary, NULL},
+    {"format", 'f', "FORMAT", "text (default), folded, json, pprof, prometheus or\nhtml", &format,
+     NULL},
+    {"output", 'o', "FILE", "write to FILE instead of standard output", &output, NULL},
+    {0},
+};
+
+/* Ignores letter case, spaces, and the difference between - and _. */
+static bool spells(const char *text, const char *name)
+{
+    for (;; text++, name++) {
+        text += strspn(text, " \t\r\n-_");
+        name += strspn(name, "-");
+        if (tolower((unsigned char)*text) != tolower((unsigned char)*name))
+            return false;
+        if (*text == '\0')
+            return true;
+    }
+}
+
+int cli_parse_choice(const char *what, const char *text, const char *const *names, int count)
+{
+    char choices[256] = "";
+    for (int i = 0; i < count; i++) {
+        if (spells(text, names[i]))
+            return i;
+        size_t length = strlen(choices);
+        snprintf(choices + length, sizeof choices - length, "%s%s", i + 1 < count ? ", " : " or ",
+                 names[i]);
+    }
+    cli_usage_error("%s must be %s, not '%s'", what, choices + strlen(", "), text);
+}
+
+static enum nmt_scale parse_scale(const char *text)
+{
+    for (enum nmt_scale unit = NMT_SCALE_KB; unit < NMT_SCALES; unit++) {
+        char letter = nmt_scale_names[unit][0];
+        if (spells(text, (char[]){letter, '\0'}) || spells(text, (char[]){letter, 'i', 'B', '\0'}))
+            return unit;
+    }
+    return cli_parse_choice("--scale", text, nmt_scale_names, NMT_SCALES);
+}
+
+static void fit_terminal(struct nmt_render_options *options, int fd)
+{
+    struct winsize size;
+    if (ioctl(fd, TIOCGWINSZ, &size) != 0)
+        return;
+    const char *term = getenv("TERM"), *no_colour = getenv("NO_COLOR");
+    options->columns = size.ws_col;
+    options->colour =
+        term != NULL && strcmp(term, "dumb") != 0 && (no_colour == NULL || no_colour[0] == '\0');
+}
+
+struct nmt_render_options cli_render_options(FILE *out)
+{
+    struct nmt_render_options options = {.metric_chosen = metric != NULL,
+                                         .detail = detail != NULL,
+                                         .filter = filter,
+                                         .notes = stderr};
+    if (format != NULL)
+        options.format = cli_parse_choice("--format", format, nmt_format_names, NMT_FORMATS);
+    if (view != NULL)
+        options.view = cli_parse_choice("--view", view, nmt_view_names, NMT_VIEWS);
+    if (metric != NULL)
+        options.metric = cli_parse_choice("--metric", metric, nmt_metric_names, NMT_METRICS);
+    if (scale != NULL)
+        options.scale = parse_scale(scale);
+    if (top != NULL)
+        options.top = cli_parse_number("--top", top, 1, UINT32_MAX);
+    fit_terminal(&options, fileno(out));
+    return options;
+}
+
+static struct nmt_replacement replacement;
+
+static void remove_draft(void)
+{
+    nmt_replacement_cancel(&replacement);
+}
+
+/* A pipe, a device or one of our own descriptors is written to, and never replaced. */
+static bool is_stream(const char *path)
+{
+    struct stat status;
+    return strcmp(path, "/dev/stdout") == 0 || strcmp(path, "/dev/stderr") == 0 ||
+           nmt_has_prefix(path, "/dev/fd/") ||
+           (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
+}
+
+enum nmt_extent cli_plan_report(void)
+{
+    struct nmt_render_options options = cli_render_options(stdout);
+    struct nmt_error error;
+    if (output != NULL && strcmp(output, "-") == 0)
+        output = NULL;
+    if (summary != NULL && detail != NULL)
+        cli_usage_error("--summary and --detail exclude each other");
+    if (output == NULL && options.format == NMT_FORMAT_PPROF && isatty(STDOUT_FILENO))
+        cli_usage_error("pprof is a binary format; write it to a file with -o FILE");
+    if (output != NULL && nmt_is_recording(output))
+        cli_fail("%s is a recording, which a report must not replace", output);
+    if (output != NULL && !is_stream(output) && !nmt_replacement_plan(&replacement, output, &error))
+        cli_fail("%s", error.text);
+    return summary == NULL && nmt_render_needs_detail(&options) ? NMT_READ_DETAIL
+                                                                : NMT_READ_SUMMARY;
+}
+
+static FILE *open_output(void)
+{
+    struct nmt_error error;
+    bool replaces = replacement.path[0] != '\0';
+    if (replaces && (atexit(remove_draft) != 0 || !nmt_replacement_begin(&replacement, &error)))
+        cli_fail("%s", error.text);
+    FILE *out = fopen(replaces ? replacement.draft : output, "ae");
+    if (out == NULL)
+        cli_fail("cannot write %s: %m", output);
+    return out;
+}
+
+void cli_print_report(const struct nmt_snapshot *snapshot)
+{
+    static char buffer[1 << 16];
+    FILE *out = output != NULL ? open_output() : stdout;
+    setvbuf(out, buffer, _IOFBF, sizeof buffer);
+    struct nmt_render_options options = cli_render_options(out);
+    struct nmt_error error;
+    if (!nmt_render(out, snapshot, &options, &error))
+        cli_fail("%s", error.text);
+    if (out == stdout)
+        return;
+    if (ferror(out) || fclose(out) != 0)
+        cli_fail("cannot write %s: %m", output);
+    if (replacement.draft[0] != '\0' && !nmt_replacement_commit(&replacement, &error))
+        cli_fail("%s", error.text);
+}

@@ -1,0 +1,36 @@
+/* A run's private folder, and the moving of its ledgers into the recording.
+ *
+ * We hold a lock on the folder, which keeps others from pruning it. If we are killed, or a daemon
+ * outlives us, the lock goes, and what is left falls under the usual bound on dead ledgers. */
+#ifndef NMT_CLI_RUN_HARVEST_H
+#define NMT_CLI_RUN_HARVEST_H
+
+#include "report/ledger/file.h"
+#include "report/recording/recording.h"
+
+struct cli_harvest {
+    char folder[PATH_MAX];
+    int lock_fd;
+    pid_t launched;
+    char launched_path[PATH_MAX]; /* its ledger, once found */
+    struct nmt_recorder *recorder;
+    struct nmt_symbols symbols;
+    size_t saved, still_running; /* other processes */
+    bool ending, moved_any;
+};
+
+void cli_harvest_open(struct cli_harvest *harvest);
+
+/* The launched process as it is now, or NULL if it has no readable ledger. */
+struct nmt_snapshot *cli_harvest_read_launched(struct cli_harvest *harvest,
+                                               struct nmt_error *error);
+
+/* Saves the other processes that have ended, so that a long build does not fill shared memory. */
+void cli_harvest_ended(struct cli_harvest *harvest);
+/* Saves all other processes, ended or not. */
+void cli_harvest_rest(struct cli_harvest *harvest);
+
+/* keep_launched leaves that ledger for `nmt report PID`. */
+void cli_harvest_close(struct cli_harvest *harvest, bool keep_launched);
+
+#endif

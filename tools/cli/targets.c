@@ -1,0 +1,38 @@
+#include "cli.h"
+
+static const char *process;
+
+const struct cli_option cli_target_options[] = {
+    {"process", 'p', "PID", "in a recording, this process and not the launched one", &process,
+     NULL},
+    {0},
+};
+
+struct nmt_target *cli_open_target(const char *name)
+{
+    struct nmt_error error;
+    uint64_t pid = process != NULL ? cli_parse_number("--process", process, 1, INT_MAX) : 0;
+    struct nmt_target *target = nmt_target_open(name, (uint32_t)pid, &error);
+    if (target == NULL)
+        cli_fail("%s", error.text);
+    return target;
+}
+
+struct nmt_snapshot *cli_read_target(struct nmt_target *target, enum nmt_extent extent)
+{
+    struct nmt_error error;
+    cli_progress_begin();
+    struct nmt_snapshot *snapshot = nmt_target_read(target, extent, &error);
+    cli_progress_end();
+    if (snapshot == NULL)
+        cli_fail("%s", error.text);
+    return snapshot;
+}
+
+struct nmt_snapshot *cli_read_once(const char *name, enum nmt_extent extent)
+{
+    struct nmt_target *target = cli_open_target(name);
+    struct nmt_snapshot *snapshot = cli_read_target(target, extent);
+    nmt_target_close(target);
+    return snapshot;
+}
