@@ -13,7 +13,7 @@
 #include "report/collections.h"
 #include "stack.h"
 
-#include <nmt/base.h>
+#include <nmt/region.h>
 #include <sys/types.h>
 
 enum nmt_metric {
@@ -101,11 +101,9 @@ struct nmt_thread_stacks {
     int64_t touched_bytes; /* meaningful only if has_touched_bytes */
 };
 
-enum nmt_region_use {
-    NMT_USE_PROGRAM,
-    NMT_USE_ALLOCATOR,    /* malloc's own mapping: in no total, since its blocks are */
-    NMT_USE_THREAD_STACK, /* in thread_stacks, not in the categories */
-};
+#define NMT_USE_PROGRAM      NMT_REGION_PROGRAM
+#define NMT_USE_ALLOCATOR    NMT_REGION_ALLOCATOR
+#define NMT_USE_THREAD_STACK NMT_REGION_THREAD_STACK
 
 struct nmt_region_row {
     uint64_t base, bytes;
@@ -153,7 +151,7 @@ struct nmt_snapshot {
     int64_t taken_unix_ns;
     int64_t losses[NMT_LOSS_KINDS];
     int64_t own_bytes, ledger_bytes; /* nmt's cost: private memory, and the shared file */
-    int64_t allocator_reserved_bytes, allocator_committed_bytes;      /* NMT_USE_ALLOCATOR */
+    int64_t allocator_reserved_bytes, allocator_committed_bytes;      /* malloc's own mappings */
     int64_t stack_threads, stack_reserved_bytes, stack_touched_bytes; /* of all threads */
     bool has_touched_bytes;                                           /* the process was alive */
     NMT_ARRAY(const char *) warnings; /* sentences for every report, such as a changed binary */

@@ -34,8 +34,9 @@ bool nmt_ledger_file_open(struct nmt_ledger_file *file, const char *path, struct
     file->fd = nmt_open_regular(path, &status);
     if (file->fd < 0)
         return nmt_fail(error, "cannot open %s: %m", path);
-    struct nmt_ledger_source source = {read_file, file, (uint64_t)status.st_size};
-    if (nmt_ledger_read_header(&source, path, &file->header, error))
+    struct nmt_ledger_request request = {
+        .source = {read_file, file}, .file_bytes = (uint64_t)status.st_size, .name = path};
+    if (nmt_ledger_read_header(&request, &file->header, error))
         return true;
     nmt_ledger_file_close(file);
     return false;
@@ -70,7 +71,8 @@ struct nmt_snapshot *nmt_ledger_file_read(struct nmt_ledger_file *file, struct n
     struct stat status = {0};
     fstat(file->fd, &status);
     struct nmt_ledger_request request = {
-        .source = {read_file, file, (uint64_t)status.st_size},
+        .source = {read_file, file},
+        .file_bytes = (uint64_t)status.st_size,
         .name = file->path,
         .running = nmt_ledger_file_is_running(file),
         .live_pid = nmt_ledger_file_live_pid(file),

@@ -6,9 +6,11 @@
 #include <errno.h>
 #include <string.h>
 
-bool nmt_ledger_read_header(const struct nmt_ledger_source *source, const char *name,
+bool nmt_ledger_read_header(const struct nmt_ledger_request *request,
                             struct nmt_ledger_header *header, struct nmt_error *error)
 {
+    const struct nmt_ledger_source *source = &request->source;
+    const char *name = request->name;
     if (!source->read(source->context, header, sizeof *header, 0))
         return nmt_fail(error, "cannot read %s: %m", name);
     if (header->magic != NMT_LEDGER_MAGIC)
@@ -16,14 +18,14 @@ bool nmt_ledger_read_header(const struct nmt_ledger_source *source, const char *
     if (header->version != NMT_LEDGER_VERSION)
         return nmt_fail(error, "%s is a ledger of version %u, and this nmt reads version %d", name,
                         header->version, NMT_LEDGER_VERSION);
-    if (source->file_bytes < sizeof *header)
+    if (request->file_bytes < sizeof *header)
         return nmt_fail(error, "%s is damaged: it ends within its header", name);
     for (int table = 0; table < NMT_LEDGER_TABLES; table++) {
         uint64_t offset = header->tables[table].file_offset;
         uint64_t bytes = header->tables[table].used_bytes;
         if (bytes > NMT_TABLE_MAX_BYTES || offset > INT64_MAX / 2)
             return nmt_fail(error, "%s is damaged: a table is out of bounds", name);
-        if (bytes > 0 && offset + bytes > source->file_bytes &&
+        if (bytes > 0 && offset + bytes > request->file_bytes &&
             !(header->flags & NMT_LEDGER_TRUNCATED))
             return nmt_fail(error, "%s is damaged: it ends before its tables do", name);
     }
@@ -50,7 +52,7 @@ static void *copy_table(struct nmt_reading *reading, enum nmt_table table, size_
                         size_t *count)
 {
     uint64_t bytes = 0, offset = reading->header.tables[table].file_offset;
-    uint64_t file_bytes = reading->request->source.file_bytes;
+    uint64_t file_bytes = reading->request->file_bytes;
     size_t length_offset =
         (size_t)((char *)&reading->header.tables[table].used_bytes - (char *)&reading->header);
     read_bytes(reading, &bytes, sizeof bytes, length_offset);
@@ -73,6 +75,11 @@ static void *copy_table(struct nmt_reading *reading, enum nmt_table table, size_
 /* Referrers come before what they refer to. */
 static void copy_tables(struct nmt_reading *reading)
 {
+    const struct nmt_ledger_source *source = &reading->request->source;
+    errno = ENOMEM;
+    if (!nmt_region_books_read_totals(&reading->books, source) ||
+        (reading->snapshot->has_detail && !nmt_region_books_read_regions(&reading->books, source)))
+        reading->read_errno = errno;
     if (reading->snapshot->has_detail) {
         COPY_TABLE(reading, cells, NMT_TABLE_CELLS);
         COPY_TABLE(reading, sites, NMT_TABLE_SITES);
@@ -89,6 +96,7 @@ static void copy_tables(struct nmt_reading *reading)
 
 static void free_reading(struct nmt_reading *reading)
 {
+    nmt_region_books_free(&reading->books);
     free(reading->cells.at);
     free(reading->sites.at);
     free(reading->frames.at);
@@ -106,12 +114,20 @@ const char *nmt_reading_text(const struct nmt_reading *reading, uint32_t offset)
     return offset < reading->text.count ? reading->text.at + offset : "";
 }
 
-static void read_detail(struct nmt_reading *reading)
+static void interpret_tables(struct nmt_reading *reading)
 {
-    nmt_read_stacks(reading);
+    nmt_read_summary(reading);
+    nmt_read_region_totals(reading);
+    if (reading->snapshot->has_detail)
+        nmt_read_stacks(reading);
     if (reading->snapshot->out_of_memory)
         return;
+    nmt_read_thread_stacks(reading);
+    if (!reading->snapshot->has_detail)
+        return;
     nmt_read_sites(reading);
+    nmt_read_region_sites(reading);
+    nmt_read_address_map(reading);
     nmt_add_stackless_sites(reading);
 }
 
@@ -119,15 +135,13 @@ static bool fill_snapshot(struct nmt_reading *reading, struct nmt_error *error)
 {
     const struct nmt_ledger_request *request = reading->request;
     struct nmt_snapshot *snapshot = reading->snapshot;
-    if (!nmt_ledger_read_header(&request->source, request->name, &reading->header, error))
+    if (!nmt_ledger_read_header(request, &reading->header, error))
         return false;
     snapshot->taken_unix_ns = nmt_clock_ns(CLOCK_REALTIME);
     snapshot->has_detail = request->symbols != NULL;
     nmt_progress("reading", request->name);
     copy_tables(reading);
-    nmt_read_summary(reading);
-    if (snapshot->has_detail)
-        read_detail(reading);
+    interpret_tables(reading);
     if (reading->read_errno != 0)
         return nmt_fail(error, "cannot read %s: %s", request->name, strerror(reading->read_errno));
     return !snapshot->out_of_memory ||

@@ -2,12 +2,13 @@
 #ifndef NMT_REPORT_LEDGER_READ_H
 #define NMT_REPORT_LEDGER_READ_H
 
-#include "report/ledger/source.h"
+#include "report/region_reader.h"
 #include "report/symbols/symbols.h"
 #include "report/target.h"
 
 struct nmt_ledger_request {
     struct nmt_ledger_source source;
+    uint64_t file_bytes;
     const char *name; /* for errors */
     bool running;
     pid_t live_pid;              /* as in nmt_target_live_pid() */
@@ -18,7 +19,7 @@ struct nmt_snapshot *nmt_ledger_snapshot(const struct nmt_ledger_request *reques
                                          struct nmt_error *error);
 
 /* Reads the header, and checks its magic and version. */
-bool nmt_ledger_read_header(const struct nmt_ledger_source *source, const char *name,
+bool nmt_ledger_read_header(const struct nmt_ledger_request *request,
                             struct nmt_ledger_header *header, struct nmt_error *error);
 
 #endif

@@ -18,6 +18,7 @@ struct nmt_reading {
     struct nmt_snapshot *snapshot;
     int read_errno; /* of the first read that failed */
 
+    struct nmt_region_books books;
     NMT_COPY(struct nmt_cell) cells, sites;
     NMT_COPY(uint32_t) frames;
     NMT_COPY(struct nmt_module) modules;
@@ -39,9 +40,13 @@ void *nmt_reading_allocate(struct nmt_reading *reading, size_t count, size_t ite
 struct nmt_site nmt_reading_site(const struct nmt_reading *reading, nmt_ticket ticket);
 
 void nmt_read_summary(struct nmt_reading *reading);
+void nmt_read_region_totals(struct nmt_reading *reading);
 /* Fills site_stacks. */
 void nmt_read_stacks(struct nmt_reading *reading);
 void nmt_read_sites(struct nmt_reading *reading);
+void nmt_read_thread_stacks(struct nmt_reading *reading);
+void nmt_read_region_sites(struct nmt_reading *reading);
+void nmt_read_address_map(struct nmt_reading *reading);
 /* Gives each category a site with no stack for what its other sites do not explain. */
 void nmt_add_stackless_sites(struct nmt_reading *reading);
 

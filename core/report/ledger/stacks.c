@@ -4,10 +4,6 @@
 #include "report/ledger/reading.h"
 #include "report/progress.h"
 
-enum {
-    MAX_DEPTH = 4096
-};
-
 /* For a word of the frame table. A cut stack has another root than a longer one through the same
  * word, so a node holds only for its depth. */
 struct memo {
@@ -20,7 +16,7 @@ struct builder {
     struct nmt_naming naming;
     struct nmt_index return_index;
     struct memo *memos;
-    uint32_t path[MAX_DEPTH];
+    uint32_t path[NMT_MAX_DEPTH];
 };
 
 /* The index of the next frame outwards. is_frame() rejects it if the stack ends. */
@@ -39,7 +35,7 @@ static bool is_frame(const struct nmt_reading *reading, uint32_t index)
 
 static uint16_t depth_of(const struct nmt_cell *site)
 {
-    return site->ticket != NMT_NO_TICKET ? NMT_MIN(site->depth, MAX_DEPTH) : 0;
+    return site->ticket != NMT_NO_TICKET ? NMT_MIN(site->depth, NMT_MAX_DEPTH) : 0;
 }
 
 static uint32_t find_return(const struct builder *builder, uint32_t code)

@@ -218,7 +218,7 @@ static bool is_sound(const struct nmt_snapshot *snapshot, enum nmt_sql_table_id 
     case NMT_SQL_REGION:
         return row->region.space < snapshot->spaces.count && row->region.category < categories &&
                row->region.reserve_stack < nodes && row->region.commit_stack < nodes &&
-               row->region.use <= NMT_USE_THREAD_STACK;
+               row->region.use <= NMT_REGION_THREAD_STACK;
     case NMT_SQL_TIMELINE:
         return index < NMT_MAX_TIMELINE_POINTS;
     case NMT_SQL_GROWTH:
