@@ -11,7 +11,9 @@
 
 #include "ledger/layout.h"
 #include "report/collections.h"
+#define nmt_frame nmt_trail_frame
 #include "stack.h"
+#undef nmt_frame
 
 #include <nmt/region.h>
 #include <sys/types.h>

@@ -85,8 +85,8 @@ static void copy_tables(struct nmt_reading *reading)
         COPY_TABLE(reading, sites, NMT_TABLE_SITES);
     }
     COPY_TABLE(reading, threads, NMT_TABLE_THREADS);
+    COPY_TABLE(reading, categories, NMT_TABLE_CATEGORIES); /* first, or a peak could count twice */
     COPY_TABLE(reading, accounts, NMT_TABLE_ACCOUNTS);
-    COPY_TABLE(reading, categories, NMT_TABLE_CATEGORIES);
     if (reading->snapshot->has_detail) {
         COPY_TABLE(reading, frames, NMT_TABLE_FRAMES);
         COPY_TABLE(reading, modules, NMT_TABLE_MODULES);
