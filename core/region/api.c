@@ -1,0 +1,216 @@
+/* The public calls on regions: each checks its arguments and states its rule. */
+#include "category.h"
+#include "region/change.h"
+#include "region/query.h"
+#include "region/tally.h"
+#include "site.h"
+
+enum operation {
+    RESERVE,
+    RESERVE_AND_COMMIT,
+    COMMIT,
+    UNCOMMIT,
+    RELEASE,
+    RETAG,
+    MOVE
+};
+
+struct request {
+    enum operation operation;
+    nmt_space space;
+    nmt_category category;
+    uint64_t base, bytes, to;
+};
+
+NMT_INLINE struct nmt_region_rule rule_for(struct request request, struct nmt_shard *shard,
+                                           struct nmt_caller caller)
+{
+    enum operation operation = request.operation;
+    if (operation == UNCOMMIT)
+        return nmt_commit_rule(NMT_NO_TICKET, NMT_SURPRISED_BY_HOLES);
+    if (operation == RELEASE || operation == MOVE)
+        return nmt_overwrite_rule(NMT_STATE_FREE, NMT_SURPRISED_BY_HOLES);
+    if (operation == RETAG)
+        return nmt_retag_rule(request.category);
+
+    nmt_ticket stack = nmt_ticket_here(shard, NMT_ALL, caller);
+    nmt_category category = operation == COMMIT ? shard->scope : request.category;
+    nmt_region_state state = nmt_state_owned_by(NMT_REGION_PROGRAM, category, stack);
+    if (operation != RESERVE)
+        state |= nmt_state_committed_by(stack);
+    if (operation != COMMIT)
+        return nmt_overwrite_rule(state, NMT_SURPRISED_BY_REGIONS);
+    struct nmt_region_rule rule = nmt_commit_rule(stack, NMT_SURPRISED_BY_HOLES);
+    rule.fill = state;
+    return rule;
+}
+
+NMT_INLINE bool is_valid(struct request request)
+{
+    return request.bytes <= UINT64_MAX - NMT_MAX(request.base, request.to) &&
+           (request.category == NMT_ALL || nmt_category_is_known(request.category));
+}
+
+NMT_INLINE nmt_status submit(struct request request, struct nmt_caller caller)
+{
+    struct nmt_shard *shard = nmt_shard_enter();
+    if (NMT_UNLIKELY(shard == NULL))
+        return NMT_OK;
+    nmt_status status = NMT_OK;
+    if (NMT_UNLIKELY(!is_valid(request))) {
+        nmt_note_loss(NMT_LOSS_BAD_CALLS);
+        status = NMT_EINVAL;
+    } else if (NMT_LIKELY(request.bytes != 0)) {
+        struct nmt_change change = {
+            .kind = request.operation == MOVE ? NMT_CHANGE_MOVE : NMT_CHANGE_APPLY,
+            .space = request.space,
+            .start = request.base,
+            .end = request.base + request.bytes,
+            .rule = rule_for(request, shard, caller),
+            .to = request.to,
+        };
+        status = nmt_regions_change(&shard->regions, &change);
+    }
+    nmt_shard_leave(shard);
+    return status;
+}
+
+#define SUBMIT(operation, space, category, base, bytes, to)                                        \
+    submit((struct request){operation, space, category, base, bytes, to}, NMT_CALLER())
+
+nmt_status nmt_space_reserve(nmt_space space, nmt_category category, uint64_t base, uint64_t bytes)
+{
+    return SUBMIT(RESERVE, space, category, base, bytes, 0);
+}
+
+nmt_status nmt_space_reserve_and_commit(nmt_space space, nmt_category category, uint64_t base,
+                                        uint64_t bytes)
+{
+    return SUBMIT(RESERVE_AND_COMMIT, space, category, base, bytes, 0);
+}
+
+nmt_status nmt_space_commit(nmt_space space, uint64_t base, uint64_t bytes)
+{
+    return SUBMIT(COMMIT, space, NMT_ALL, base, bytes, 0);
+}
+
+nmt_status nmt_space_uncommit(nmt_space space, uint64_t base, uint64_t bytes)
+{
+    return SUBMIT(UNCOMMIT, space, NMT_ALL, base, bytes, 0);
+}
+
+nmt_status nmt_space_release(nmt_space space, uint64_t base, uint64_t bytes)
+{
+    return SUBMIT(RELEASE, space, NMT_ALL, base, bytes, 0);
+}
+
+nmt_status nmt_space_retag(nmt_space space, nmt_category category, uint64_t base, uint64_t bytes)
+{
+    return SUBMIT(RETAG, space, category, base, bytes, 0);
+}
+
+nmt_status nmt_space_move(nmt_space space, uint64_t from, uint64_t to, uint64_t bytes)
+{
+    return SUBMIT(MOVE, space, NMT_ALL, from, bytes, to);
+}
+
+/* These do not call the above, which would then take them for the caller. */
+
+nmt_status nmt_region_reserve(nmt_category category, const void *base, size_t bytes)
+{
+    return SUBMIT(RESERVE, NMT_PROCESS_SPACE, category, (uintptr_t)base, bytes, 0);
+}
+
+nmt_status nmt_region_reserve_and_commit(nmt_category category, const void *base, size_t bytes)
+{
+    return SUBMIT(RESERVE_AND_COMMIT, NMT_PROCESS_SPACE, category, (uintptr_t)base, bytes, 0);
+}
+
+nmt_status nmt_region_commit(const void *base, size_t bytes)
+{
+    return SUBMIT(COMMIT, NMT_PROCESS_SPACE, NMT_ALL, (uintptr_t)base, bytes, 0);
+}
+
+nmt_status nmt_region_uncommit(const void *base, size_t bytes)
+{
+    return SUBMIT(UNCOMMIT, NMT_PROCESS_SPACE, NMT_ALL, (uintptr_t)base, bytes, 0);
+}
+
+nmt_status nmt_region_release(const void *base, size_t bytes)
+{
+    return SUBMIT(RELEASE, NMT_PROCESS_SPACE, NMT_ALL, (uintptr_t)base, bytes, 0);
+}
+
+nmt_status nmt_region_retag(nmt_category category, const void *base, size_t bytes)
+{
+    return SUBMIT(RETAG, NMT_PROCESS_SPACE, category, (uintptr_t)base, bytes, 0);
+}
+
+nmt_status nmt_region_move(const void *from, const void *to, size_t bytes)
+{
+    return SUBMIT(MOVE, NMT_PROCESS_SPACE, NMT_ALL, (uintptr_t)from, bytes, (uintptr_t)to);
+}
+
+NMT_INLINE nmt_status find(nmt_space space, uint64_t address, nmt_region *out)
+{
+    if (NMT_UNLIKELY(out == NULL))
+        return NMT_EINVAL;
+    struct nmt_shard *shard = nmt_shard_enter();
+    if (NMT_UNLIKELY(shard == NULL))
+        return NMT_EOFF;
+    nmt_status status = nmt_regions_find(&shard->regions, space, address, out);
+    nmt_shard_leave(shard);
+    return status;
+}
+
+nmt_status nmt_space_find(nmt_space space, uint64_t address, nmt_region *out)
+{
+    return find(space, address, out);
+}
+
+nmt_status nmt_region_find(const void *address, nmt_region *out)
+{
+    return find(NMT_PROCESS_SPACE, (uintptr_t)address, out);
+}
+
+nmt_status nmt_space_list(nmt_space space, uint64_t from, nmt_region *out, size_t capacity,
+                          size_t *count)
+{
+    if (count == NULL || (out == NULL && capacity > 0))
+        return NMT_EINVAL;
+    *count = 0;
+    struct nmt_shard *shard = nmt_shard_enter();
+    if (shard == NULL)
+        return NMT_EOFF;
+    nmt_status status = nmt_regions_list(&shard->regions, space, from, out, capacity, count);
+    nmt_shard_leave(shard);
+    return status;
+}
+
+nmt_status nmt_space_totals(nmt_space space, nmt_category category, nmt_region_totals *out)
+{
+    struct nmt_shard *shard = nmt_shard_enter();
+    if (shard == NULL)
+        return NMT_EOFF;
+    struct nmt_space_record *record;
+    nmt_status status = out != NULL && nmt_category_is_known(category)
+                            ? nmt_space_open(space, &record)
+                            : NMT_EINVAL;
+    if (status == NMT_OK)
+        *out = nmt_tally_read(space, category);
+    nmt_shard_leave(shard);
+    return status;
+}
+
+nmt_status nmt_region_get_overhead(nmt_region_overhead *out)
+{
+    if (out == NULL)
+        return NMT_EINVAL;
+    struct nmt_shard *shard = nmt_shard_enter();
+    if (shard == NULL)
+        return NMT_EOFF;
+    out->garbage_bytes = nmt_workers_sweep() * NMT_NODE_BYTES;
+    out->node_bytes = nmt_table_used_bytes(NMT_TABLE_REGION_NODES);
+    nmt_shard_leave(shard);
+    return NMT_OK;
+}

@@ -1,0 +1,202 @@
+#include "region/change.h"
+
+#include "region/edit.h"
+#include "region/space.h"
+#include "region/tally.h"
+
+/* A worker's room for one change. Hooks have too little stack for it. */
+struct nmt_workbench {
+    struct nmt_worker *worker;
+    nmt_space space;
+    bool has_effect, is_anomalous;
+    struct nmt_deltas deltas;
+    struct nmt_edit edits[2]; /* the second builds a cutting, or the end of a move */
+    struct nmt_tree_cursor source;
+};
+
+NMT_INLINE void count(struct nmt_workbench *bench, nmt_region_state before, nmt_region_state after,
+                      uint64_t bytes)
+{
+    uint64_t uncommitted = nmt_state_is_committed(before) ? bytes : 0;
+    uint64_t committed = nmt_state_is_committed(after) ? bytes : 0;
+    bench->has_effect = true;
+    if (((before ^ after) & NMT_STATE_OWNER) == 0) {
+        nmt_deltas_add(&bench->deltas, nmt_tally_key(bench->space, after), 0,
+                       committed - uncommitted);
+        return;
+    }
+    if (before != NMT_STATE_FREE)
+        nmt_deltas_add(&bench->deltas, nmt_tally_key(bench->space, before), -bytes, -uncommitted);
+    if (after != NMT_STATE_FREE)
+        nmt_deltas_add(&bench->deltas, nmt_tally_key(bench->space, after), bytes, committed);
+}
+
+/* Applies the rule from the edit's position to end. copy, unless NULL, gets the old pieces. */
+NMT_INLINE void apply_rule(struct nmt_workbench *bench, struct nmt_edit *edit, uint64_t end,
+                           const struct nmt_region_rule *rule, struct nmt_edit *copy)
+{
+    for (struct nmt_piece old; nmt_edit_read(edit, end, &old);) {
+        bool is_free = old.state == NMT_STATE_FREE;
+        nmt_region_state state = is_free ? rule->fill : (old.state & rule->keep) | rule->set;
+        if (rule->surprise & (is_free ? NMT_SURPRISED_BY_HOLES : NMT_SURPRISED_BY_REGIONS))
+            bench->is_anomalous = true;
+        if (state != old.state)
+            count(bench, old.state, state, old.end - old.start);
+        nmt_edit_write(edit, old.start, state);
+        if (copy != NULL)
+            nmt_edit_write(copy, old.start, old.state);
+    }
+}
+
+/* Each draft_ function returns the new root, or 0 if there is no memory. */
+NMT_INLINE nmt_node_ref draft_apply(struct nmt_workbench *bench, const struct nmt_change *change,
+                                    nmt_node_ref root, struct nmt_edit *copy)
+{
+    struct nmt_edit *edit = &bench->edits[0];
+    nmt_edit_begin(edit, bench->worker, root, change->start);
+    apply_rule(bench, edit, change->end, &change->rule, copy);
+    return nmt_edit_finish(edit);
+}
+
+static nmt_node_ref draft_cut(struct nmt_workbench *bench, const struct nmt_change *change,
+                              nmt_node_ref root)
+{
+    struct nmt_edit *copy = &bench->edits[1];
+    struct nmt_piece all_free;
+    nmt_edit_begin(copy, bench->worker, 0, change->start);
+    nmt_edit_read(copy, change->end, &all_free);
+    root = draft_apply(bench, change, root, copy);
+    *change->cutting = nmt_edit_finish(copy);
+    bench->has_effect = true; /* the cutting's nodes must be kept */
+    return *change->cutting != 0 ? root : 0;
+}
+
+static nmt_node_ref draft_paste(struct nmt_workbench *bench, const struct nmt_change *change,
+                                nmt_node_ref root, nmt_node_ref source, enum nmt_surprise surprise)
+{
+    struct nmt_edit *edit = &bench->edits[change->kind == NMT_CHANGE_MOVE];
+    nmt_edit_begin(edit, bench->worker, root, change->to);
+    nmt_tree_seek(&bench->source, source, change->start + 1);
+    for (bool is_last = false; !is_last; nmt_tree_advance(&bench->source, 0)) {
+        nmt_region_state state = nmt_tree_boundary(&bench->source)->value;
+        uint64_t end = nmt_tree_next_key(&bench->source);
+        is_last = end >= change->end;
+        uint64_t done_bytes = (is_last ? change->end + change->extra_bytes : end) - change->start;
+        struct nmt_region_rule rule =
+            state != NMT_STATE_FREE ? nmt_overwrite_rule(state, surprise) : NMT_KEEP_RULE;
+        apply_rule(bench, edit, change->to + done_bytes, &rule, NULL);
+    }
+    return nmt_edit_finish(edit);
+}
+
+static NMT_NOINLINE nmt_node_ref draft_compound(struct nmt_workbench *bench,
+                                                const struct nmt_change *change, nmt_node_ref root)
+{
+    if (change->kind == NMT_CHANGE_CUT)
+        return draft_cut(bench, change, root);
+    if (change->kind == NMT_CHANGE_PASTE)
+        return draft_paste(bench, change, root, *change->cutting, change->rule.surprise);
+    nmt_node_ref lifted = draft_apply(bench, change, root, NULL);
+    return lifted != 0 ? draft_paste(bench, change, lifted, root, NMT_SURPRISED_BY_REGIONS) : 0;
+}
+
+/* Runs in the read section: the root that a stopped thread leaves in the file may be stale, but
+ * by W1 it stays whole. And a fork child knows from the section that tallies may lag. */
+NMT_INLINE void complete(struct nmt_workbench *bench, const struct nmt_change *change,
+                         struct nmt_space_record *space)
+{
+    struct nmt_worker *worker = bench->worker;
+    /* If publishing began under the draft, the copy of the tables may have missed its nodes. */
+    if (NMT_UNLIKELY(atomic_load(&nmt_mirror_distance) != worker->mirror_distance))
+        nmt_tree_mirror(atomic_load(&space->root));
+    nmt_publish_shared(&space->root);
+    nmt_deltas_apply(&bench->deltas);
+    nmt_worker_keep_draft(worker);
+    nmt_edit_retire(&bench->edits[0]);
+    if (change->kind == NMT_CHANGE_MOVE)
+        nmt_edit_retire(&bench->edits[1]);
+}
+
+NMT_INLINE nmt_status draft_and_publish(struct nmt_workbench *bench,
+                                        const struct nmt_change *change,
+                                        struct nmt_space_record *space)
+{
+    nmt_node_ref root = atomic_load(&space->root);
+    for (;;) {
+        nmt_worker_start_draft(bench->worker);
+        bench->has_effect = bench->is_anomalous = false;
+        nmt_node_ref draft = NMT_LIKELY(change->kind == NMT_CHANGE_APPLY)
+                                 ? draft_apply(bench, change, root, NULL)
+                                 : draft_compound(bench, change, root);
+        if (!bench->has_effect)
+            return NMT_OK;
+        bool is_whole = draft != 0 && !bench->deltas.is_incomplete;
+        /* Here the deltas are the change's exact effect, and nobody can see it yet. */
+        if (NMT_LIKELY(is_whole && atomic_compare_exchange_strong(&space->root, &root, draft))) {
+            complete(bench, change, space);
+            return NMT_OK;
+        }
+        nmt_deltas_discard(&bench->deltas);
+        if (bench->deltas.is_incomplete ? !nmt_deltas_make_room(&bench->deltas) : draft == 0)
+            return NMT_ENOMEM;
+    }
+}
+
+static NMT_COLD bool add_workbench(struct nmt_worker *worker)
+{
+    struct nmt_workbench *bench = nmt_own_memory(sizeof *bench);
+    if (bench == NULL)
+        return false;
+    bench->worker = worker;
+    nmt_deltas_init(&bench->deltas);
+    worker->workbench = bench;
+    return true;
+}
+
+NMT_INLINE nmt_status try_change(void **hint, const struct nmt_change *change)
+{
+    struct nmt_space_record *space;
+    nmt_status status = nmt_space_open(change->space, &space);
+    if (NMT_UNLIKELY(status != NMT_OK))
+        return status;
+    struct nmt_worker *worker = nmt_worker_claim(hint);
+    if (NMT_UNLIKELY(worker == NULL))
+        return NMT_ENOMEM;
+
+    status = NMT_ENOMEM;
+    if (NMT_LIKELY(worker->workbench != NULL) || add_workbench(worker)) {
+        worker->workbench->space = change->space;
+        nmt_worker_enter(worker);
+        status = draft_and_publish(worker->workbench, change, space);
+        nmt_worker_leave(worker);
+        if (NMT_UNLIKELY(worker->workbench->is_anomalous) && status == NMT_OK)
+            nmt_note_loss(NMT_LOSS_REGION_ANOMALIES);
+        nmt_worker_tidy(worker);
+    }
+    nmt_worker_release(worker);
+    return status;
+}
+
+nmt_status nmt_regions_change(void **hint, const struct nmt_change *change)
+{
+    for (bool has_swept = false;; has_swept = true) {
+        nmt_status status = try_change(hint, change);
+        if (NMT_LIKELY(status == NMT_OK))
+            return status;
+        if (status != NMT_ENOMEM || has_swept) {
+            nmt_note_loss(status == NMT_ENOMEM ? NMT_LOSS_REGION_FAILURES : NMT_LOSS_BAD_CALLS);
+            return status;
+        }
+        nmt_workers_sweep();
+    }
+}
+
+void nmt_regions_drop_cutting(void **hint, nmt_node_ref cutting)
+{
+    struct nmt_worker *worker = cutting != 0 ? nmt_worker_claim(hint) : NULL;
+    if (worker == NULL)
+        return;
+    nmt_tree_retire(worker, cutting);
+    nmt_worker_tidy(worker);
+    nmt_worker_release(worker);
+}

@@ -1,0 +1,70 @@
+/* Changes a space under read-copy-update: draft a new version, publish its root by CAS, and start
+ * again if another thread was first. Lock-free: a CAS fails only because another change succeeded.
+ */
+#ifndef NMT_REGION_CHANGE_H
+#define NMT_REGION_CHANGE_H
+
+#include "ledger/region_layout.h"
+
+enum nmt_surprise {
+    NMT_EXPECT_ANYTHING = 0,
+    NMT_SURPRISED_BY_REGIONS = 1 << 0,
+    NMT_SURPRISED_BY_HOLES = 1 << 1,
+};
+
+/* What becomes of each address: a free one gets fill, any other (state & keep) | set. */
+struct nmt_region_rule {
+    nmt_region_state keep, set, fill;
+    enum nmt_surprise surprise; /* what counts as an anomaly */
+};
+
+static inline struct nmt_region_rule nmt_overwrite_rule(nmt_region_state state,
+                                                        enum nmt_surprise surprise)
+{
+    return (struct nmt_region_rule){.set = state, .fill = state, .surprise = surprise};
+}
+
+/* With NMT_NO_TICKET it uncommits. Free addresses stay free. */
+static inline struct nmt_region_rule nmt_commit_rule(nmt_ticket stack, enum nmt_surprise surprise)
+{
+    return (struct nmt_region_rule){
+        .keep = NMT_STATE_OWNER, .set = nmt_state_committed_by(stack), .surprise = surprise};
+}
+
+static inline struct nmt_region_rule nmt_retag_rule(nmt_category category)
+{
+    return (struct nmt_region_rule){.keep = ~NMT_STATE_CATEGORY,
+                                    .set = (uint64_t)category << NMT_STATE_CATEGORY_SHIFT,
+                                    .surprise = NMT_SURPRISED_BY_HOLES};
+}
+
+#define NMT_KEEP_RULE ((struct nmt_region_rule){.keep = UINT64_MAX})
+
+enum nmt_change_kind {
+    NMT_CHANGE_APPLY, /* the rule, to the range */
+    /* The same, and leaves what the range held in *cutting: a private tree. The shim takes regions
+     * out like this before a system call, to put them back or elsewhere after it. */
+    NMT_CHANGE_CUT,
+    /* Lays the regions of *cutting, from start to end, down at to. The last is drawn out by
+     * extra_bytes. Of the rule, only surprise is used. */
+    NMT_CHANGE_PASTE,
+    NMT_CHANGE_MOVE, /* applies the rule, then pastes what the range held */
+};
+
+/* The ranges are not empty, and do not wrap. */
+struct nmt_change {
+    enum nmt_change_kind kind;
+    nmt_space space;
+    uint64_t start, end;
+    struct nmt_region_rule rule;
+    uint64_t to, extra_bytes;
+    nmt_node_ref *cutting;
+};
+
+/* hint is as for nmt_worker_claim(). Counts anomalies and failures. */
+nmt_status nmt_regions_change(void **hint, const struct nmt_change *change);
+
+/* Frees a cutting, which may be 0. */
+void nmt_regions_drop_cutting(void **hint, nmt_node_ref cutting);
+
+#endif

@@ -1,0 +1,33 @@
+#include "region/region.h"
+
+#include "region/space.h"
+#include "region/tally.h"
+#include "region/thread_stack.h"
+#include "region/worker.h"
+
+static void recount(void)
+{
+    nmt_tallies_clear();
+    for (nmt_space space = 0; space < nmt_space_count(); space++) {
+        struct nmt_tree_cursor cursor;
+        nmt_tree_seek(&cursor, nmt_load(&nmt_space_at(space)->root), 1);
+        for (struct nmt_piece piece; nmt_tree_next_region(&cursor, &piece);)
+            nmt_tallies_add_region(space, piece.state, piece.end - piece.start);
+    }
+}
+
+void nmt_regions_after_fork(void)
+{
+    /* A root is always whole, but its writer may not have reached the tallies. */
+    if (nmt_workers_after_fork())
+        recount();
+    nmt_thread_stacks_after_fork();
+}
+
+void nmt_regions_add_stats(nmt_category category, nmt_stats *stats)
+{
+    nmt_region_totals totals = nmt_tally_read(NMT_PROCESS_SPACE, category);
+    stats->reserved_bytes = totals.reserved_bytes;
+    stats->committed_bytes = totals.committed_bytes;
+    stats->peak_committed_bytes = totals.peak_committed_bytes;
+}

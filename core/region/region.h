@@ -1,0 +1,13 @@
+/* What the rest of the tracker asks of the regions. */
+#ifndef NMT_REGION_REGION_H
+#define NMT_REGION_REGION_H
+
+#include <nmt/category.h>
+
+/* In a child, before anything else: other threads may have vanished in mid-operation. */
+void nmt_regions_after_fork(void);
+
+/* Fills in reserved_bytes, committed_bytes and peak_committed_bytes. */
+void nmt_regions_add_stats(nmt_category category, nmt_stats *stats);
+
+#endif

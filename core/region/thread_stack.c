@@ -1,0 +1,180 @@
+#include "region/thread_stack.h"
+
+#include "category.h"
+#include "pile.h"
+#include "process.h"
+#include "region/change.h"
+#include "region/query.h"
+#include "site.h"
+
+#define RECORD_BYTES ((uint32_t)sizeof(struct nmt_stack_record))
+
+static nmt_pile unused_records;
+static NMT_THREAD_LOCAL uint32_t own_number;
+
+/* Numbers start at 1. A handle is a generation above a number. */
+struct nmt_stack_record *nmt_stack_record_at(uint32_t number)
+{
+    return NMT_RECORD(NMT_TABLE_THREAD_STACKS, struct nmt_stack_record, number - 1);
+}
+
+static uint32_t last_number(void)
+{
+    return nmt_table_used_bytes(NMT_TABLE_THREAD_STACKS) / RECORD_BYTES;
+}
+
+static _Atomic uint32_t *unused_link(uint32_t number)
+{
+    return &nmt_stack_record_at(number)->next_unused;
+}
+
+uint32_t nmt_stack_record_take(struct nmt_shard *shard, nmt_category category,
+                               struct nmt_caller caller)
+{
+    uint32_t number = nmt_pile_pop(&unused_records, unused_link);
+    if (number == 0) {
+        uint32_t offset = nmt_table_append(NMT_TABLE_THREAD_STACKS, RECORD_BYTES, RECORD_BYTES);
+        if (offset == NMT_TABLE_FULL) {
+            nmt_note_loss(NMT_LOSS_REGION_FAILURES);
+            return 0;
+        }
+        number = offset / RECORD_BYTES + 1;
+    }
+    nmt_ticket stack = nmt_ticket_here(shard, NMT_ALL, caller);
+    nmt_stack_record_at(number)->facts = (struct nmt_stack_facts){
+        .owner = nmt_state_owned_by(NMT_REGION_THREAD_STACK, category, stack)};
+    return number;
+}
+
+void nmt_stack_record_give_back(uint32_t number)
+{
+    nmt_pile_push(&unused_records, number, unused_link);
+}
+
+static nmt_status set_region(void **hint, const struct nmt_stack_facts *facts,
+                             nmt_region_state state)
+{
+    if (facts->form != NMT_STACK_REGION)
+        return NMT_OK;
+    struct nmt_change change = {.start = facts->base,
+                                .end = facts->base + facts->bytes,
+                                .rule = nmt_overwrite_rule(state, NMT_EXPECT_ANYTHING)};
+    return nmt_regions_change(hint, &change);
+}
+
+/* The record is in use for as long as its region exists, so a fork child can always find that. */
+static nmt_thread_stack open_record(void **hint, uint32_t number)
+{
+    struct nmt_stack_record *record = nmt_stack_record_at(number);
+    uint32_t generation = nmt_load(&record->generation) + 1;
+    atomic_store(&record->generation, generation);
+    nmt_publish_bytes(&record->facts, sizeof record->facts);
+    nmt_publish_store(&record->generation, generation);
+
+    nmt_region_state owner = record->facts.owner;
+    nmt_region_state state = owner | nmt_state_committed_by(owner & NMT_STATE_STACK);
+    set_region(hint, &record->facts, state); /* without room in the tree, it is still counted */
+    return (uint64_t)generation << 32 | number;
+}
+
+static nmt_status close_record(void **hint, uint32_t number, uint32_t generation)
+{
+    struct nmt_stack_record *record = nmt_stack_record_at(number);
+    if (generation % 2 == 0 || atomic_load(&record->generation) != generation)
+        return NMT_ENOENT;
+    set_region(hint, &record->facts, NMT_STATE_FREE);
+    if (!atomic_compare_exchange_strong(&record->generation, &generation, generation + 1))
+        return NMT_ENOENT;
+    nmt_publish_shared(&record->generation);
+    nmt_stack_record_give_back(number);
+    return NMT_OK;
+}
+
+static bool is_counted_already(void **hint, uint64_t address)
+{
+    nmt_region region;
+    return nmt_regions_find(hint, NMT_PROCESS_SPACE, address, &region) == NMT_OK;
+}
+
+static nmt_status record_stack(struct nmt_shard *shard, uint32_t number, uint64_t base,
+                               uint64_t bytes, nmt_stack_form form, nmt_thread_stack *out)
+{
+    if (number == 0)
+        return NMT_ENOMEM;
+    struct nmt_stack_facts *facts = &nmt_stack_record_at(number)->facts;
+    bool is_label = is_counted_already(&shard->regions, base) ||
+                    is_counted_already(&shard->regions, base + bytes - 1);
+    facts->base = base;
+    facts->bytes = bytes;
+    facts->form = is_label ? NMT_STACK_LABEL : form;
+    *out = open_record(&shard->regions, number);
+    return NMT_OK;
+}
+
+nmt_status nmt_thread_stack_record(nmt_category category, const void *base, size_t bytes,
+                                   nmt_stack_form form, nmt_thread_stack *out)
+{
+    if (out != NULL)
+        *out = NMT_NO_THREAD_STACK;
+    struct nmt_shard *shard = nmt_shard_enter();
+    if (shard == NULL)
+        return NMT_OK;
+    nmt_status status = NMT_OK;
+    if (out == NULL || !nmt_category_is_known(category) || (unsigned)form > NMT_STACK_LABEL ||
+        bytes > UINT64_MAX - (uintptr_t)base) {
+        nmt_note_loss(NMT_LOSS_BAD_CALLS);
+        status = NMT_EINVAL;
+    } else if (bytes != 0) {
+        uint32_t number = nmt_stack_record_take(shard, category, NMT_CALLER());
+        status = record_stack(shard, number, (uintptr_t)base, bytes, form, out);
+    }
+    nmt_shard_leave(shard);
+    return status;
+}
+
+nmt_status nmt_thread_stack_delete(nmt_thread_stack stack)
+{
+    struct nmt_shard *shard = stack != NMT_NO_THREAD_STACK ? nmt_shard_enter() : NULL;
+    if (shard == NULL)
+        return NMT_OK;
+    uint32_t number = (uint32_t)stack;
+    nmt_status status = NMT_ENOENT;
+    if (number >= 1 && number <= last_number())
+        status = close_record(&shard->regions, number, (uint32_t)(stack >> 32));
+    if (status != NMT_OK)
+        nmt_note_loss(NMT_LOSS_BAD_CALLS);
+    nmt_shard_leave(shard);
+    return status;
+}
+
+/* The next two take no shard: a thread that never allocates should not need one. */
+
+void nmt_own_stack_record(uint32_t number)
+{
+    nmt_stack_record_at(number)->facts.tid = nmt_os_thread_id();
+    own_number = number;
+    open_record(&(void *){NULL}, number);
+}
+
+static void close_by_number(uint32_t number)
+{
+    close_record(&(void *){NULL}, number, nmt_load(&nmt_stack_record_at(number)->generation));
+}
+
+void nmt_own_stack_delete(void)
+{
+    if (own_number != 0 && nmt_start())
+        close_by_number(own_number);
+    own_number = 0;
+}
+
+void nmt_thread_stacks_after_fork(void)
+{
+    for (uint32_t number = last_number(); number >= 1; number--) {
+        struct nmt_stack_facts *facts = &nmt_stack_record_at(number)->facts;
+        if (number == own_number)
+            facts->tid = nmt_os_thread_id();
+        else if (facts->tid != 0)
+            close_by_number(number);
+    }
+}
