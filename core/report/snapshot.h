@@ -15,7 +15,7 @@
 #include "stack.h"
 #undef nmt_frame
 
-#include <nmt/region.h>
+#include <nmt/snapshot.h>
 #include <sys/types.h>
 
 enum nmt_metric {
@@ -186,7 +186,6 @@ struct nmt_snapshot {
 
 /* A snapshot with the root category and the empty stack, or NULL. */
 struct nmt_snapshot *nmt_snapshot_new(void);
-void nmt_snapshot_free(struct nmt_snapshot *snapshot);
 
 /* These find or add. When memory runs out they set out_of_memory and return something harmless,
  * so a builder checks once, at its end. */

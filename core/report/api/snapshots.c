@@ -1,0 +1,134 @@
+/* The public calls that do work inside the host. They read its tables as the CLI reads a file. */
+#include "ledger/table.h"
+#include "report/diff.h"
+#include "report/format/format.h"
+#include "report/ledger/read.h"
+#include "report/recording/recording.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <unistd.h>
+
+/* A cancelled thread would leave memory and half-written files behind. */
+static int enter(void)
+{
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    return cancel_state;
+}
+
+static nmt_status leave(int cancel_state, nmt_status status)
+{
+    pthread_setcancelstate(cancel_state, NULL);
+    return status;
+}
+
+static bool is_report_level(nmt_level level)
+{
+    return level == NMT_LEVEL_SUMMARY || level == NMT_LEVEL_DETAIL;
+}
+
+/* NMT_SCALES if there is none. */
+static enum nmt_scale scale_of(size_t unit_bytes)
+{
+    static const size_t units[NMT_SCALES] = {0, 1, 1 << 10, 1 << 20, 1 << 30};
+    enum nmt_scale scale = NMT_SCALE_AUTO;
+    while (scale < NMT_SCALES && units[scale] != unit_bytes)
+        scale++;
+    return scale;
+}
+
+static bool read_own_tables(void *unused, void *out, size_t bytes, uint64_t file_offset)
+{
+    (void)unused;
+    errno = ENOMEM;
+    return nmt_ledger_read(out, bytes, file_offset);
+}
+
+nmt_status nmt_snapshot_take(nmt_level level, nmt_snapshot **out)
+{
+    if (out != NULL)
+        *out = NULL;
+    if (out == NULL || !is_report_level(level))
+        return NMT_EINVAL;
+    int cancel_state = enter();
+    struct nmt_symbols symbols = {0}; /* not kept: debug information can be larger than the host */
+    struct nmt_ledger_request request = {
+        .source = {read_own_tables, NULL},
+        .file_bytes = (uint64_t)NMT_LEDGER_TABLES * NMT_TABLE_MAX_BYTES,
+        .name = "this process",
+        .running = true,
+        .live_pid = getpid(),
+        .symbols = level == NMT_LEVEL_DETAIL ? &symbols : NULL,
+    };
+    struct nmt_error error;
+    *out = nmt_ledger_snapshot(&request, &error);
+    nmt_symbols_free(&symbols);
+    if (*out != NULL) /* that concerns the file, and these tables are whole */
+        (*out)->process.flags &= ~(uint32_t)NMT_LEDGER_TRUNCATED;
+    return leave(cancel_state, *out != NULL ? NMT_OK : NMT_ENOMEM);
+}
+
+nmt_status nmt_snapshot_diff(const nmt_snapshot *before, const nmt_snapshot *after,
+                             nmt_snapshot **out)
+{
+    if (out == NULL)
+        return NMT_EINVAL;
+    *out = NULL;
+    if (before == NULL || after == NULL || before->is_diff || after->is_diff)
+        return NMT_EINVAL;
+    int cancel_state = enter();
+    *out = nmt_diff_snapshots(before, after);
+    return leave(cancel_state, *out != NULL ? NMT_OK : NMT_ENOMEM);
+}
+
+nmt_status nmt_snapshot_print(const nmt_snapshot *snapshot, FILE *out, nmt_level level,
+                              size_t unit_bytes)
+{
+    struct nmt_render_options options = {.scale = scale_of(unit_bytes),
+                                         .detail = level == NMT_LEVEL_DETAIL};
+    if (snapshot == NULL || out == NULL || !is_report_level(level) || options.scale == NMT_SCALES)
+        return NMT_EINVAL;
+    int cancel_state = enter();
+    struct nmt_error error;
+    if (!nmt_render(out, snapshot, &options, &error))
+        return leave(cancel_state, NMT_ENOMEM);
+    return leave(cancel_state, fflush(out) == 0 && !ferror(out) ? NMT_OK : NMT_EIO);
+}
+
+nmt_status nmt_snapshot_save(const nmt_snapshot *snapshot, const char *path)
+{
+    if (snapshot == NULL || path == NULL || snapshot->is_diff)
+        return NMT_EINVAL;
+    int cancel_state = enter();
+    struct nmt_error error;
+    return leave(cancel_state, nmt_recording_save(path, snapshot, &error) ? NMT_OK : NMT_EIO);
+}
+
+static struct {
+    _Atomic pid_t pid;
+    _Atomic nmt_level level;
+    _Atomic size_t unit_bytes;
+} exit_report;
+
+nmt_status nmt_report_at_exit(nmt_level level, size_t unit_bytes)
+{
+    if ((level != NMT_LEVEL_OFF && !is_report_level(level)) || scale_of(unit_bytes) == NMT_SCALES)
+        return NMT_EINVAL;
+    exit_report.level = level;
+    exit_report.unit_bytes = unit_bytes;
+    exit_report.pid = getpid();
+    return NMT_OK;
+}
+
+/* A library's destructors run after those of all that depend on it. */
+__attribute__((destructor)) static void report_at_exit(void)
+{
+    nmt_snapshot *snapshot;
+    if (exit_report.pid != getpid() || exit_report.level == NMT_LEVEL_OFF ||
+        nmt_snapshot_take(NMT_LEVEL_DETAIL, &snapshot) != NMT_OK)
+        return;
+    snapshot->process.state = NMT_PROCESS_EXITED;
+    nmt_snapshot_print(snapshot, stderr, exit_report.level, exit_report.unit_bytes);
+    nmt_snapshot_free(snapshot);
+}
