@@ -1,0 +1,13 @@
+# A sanitizer's run-time library must own malloc itself.
+if(NMT_SANITIZE)
+  return()
+endif()
+
+# The shim holds the whole tracker and exports the public API, so it interposes libnmt too.
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(nmt-preload SHARED ${sources})
+target_link_libraries(nmt-preload PRIVATE nmt_core)
+set_target_properties(nmt-preload PROPERTIES C_VISIBILITY_PRESET hidden)
+target_compile_options(nmt-preload PRIVATE -fno-plt -fno-builtin -fasynchronous-unwind-tables)
+# separate-code: the symbol table, which binding.c writes to, shares no page with code.
+target_link_options(nmt-preload PRIVATE LINKER:-z,initfirst LINKER:-z,separate-code)

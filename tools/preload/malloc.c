@@ -1,0 +1,121 @@
+/* The C library's allocation functions. */
+#include "binding.h"
+#include "heap_hooks.h"
+#include "lookup.h"
+#include "modules.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+
+/* X(result, name, parameters, arguments) */
+#define FUNCTIONS(X)                                                                               \
+    X(void *, malloc, (size_t bytes), (bytes))                                                     \
+    X(void, free, (void *block), (block))                                                          \
+    X(void *, calloc, (size_t count, size_t bytes), (count, bytes))                                \
+    X(void *, realloc, (void *block, size_t bytes), (block, bytes))                                \
+    X(int, posix_memalign, (void **block, size_t align, size_t bytes), (block, align, bytes))      \
+    X(void *, aligned_alloc, (size_t align, size_t bytes), (align, bytes))                         \
+    X(void *, memalign, (size_t align, size_t bytes), (align, bytes))                              \
+    X(void *, valloc, (size_t bytes), (bytes))                                                     \
+    X(void *, pvalloc, (size_t bytes), (bytes))
+
+#define DEFINE_STUB(result, name, parameters, arguments)                                           \
+    static NMT_COLD result first_##name parameters                                                 \
+    {                                                                                              \
+        nmt_hooks_bind();                                                                          \
+        return nmt_next.name arguments;                                                            \
+    }
+#define POINT_AT_STUB(result, name, ...) .name = first_##name,
+#define BIND(result, name, ...)          nmt_next.name = nmt_binding_add(#name, true);
+
+FUNCTIONS(DEFINE_STUB)
+
+struct nmt_next_heap nmt_next = {FUNCTIONS(POINT_AT_STUB)};
+
+void nmt_malloc_hooks_bind(void)
+{
+    FUNCTIONS(BIND)
+    if (nmt_is_defined_ahead("malloc"))
+        return;
+    nmt_allocator = (struct nmt_allocator){nmt_next.malloc, nmt_next.calloc, nmt_next.realloc,
+                                           nmt_next.free, nmt_next.posix_memalign};
+}
+
+void *nmt_hook_refuse(void *block)
+{
+    nmt_next.free(block);
+    errno = ENOMEM;
+    return NULL;
+}
+
+NMT_NOINLINE void *nmt_hook_rarely_allocated(void *block, size_t bytes, struct nmt_caller caller)
+{
+    return nmt_hook_allocated(block, bytes, caller);
+}
+
+int nmt_hook_memalign(nmt_memalign_function *next, void **out, size_t alignment, size_t bytes,
+                      struct nmt_caller caller)
+{
+    void *block = NULL;
+    int error = next(&block, alignment, bytes);
+    if (error != 0)
+        return error;
+    if (block != NULL && nmt_hook_rarely_allocated(block, bytes, caller) == NULL)
+        return ENOMEM;
+    *out = block;
+    return 0;
+}
+
+NMT_HOOK void *malloc(size_t bytes)
+{
+    return nmt_hook_allocated(nmt_next.malloc(bytes), bytes, NMT_CALLER());
+}
+
+NMT_HOOK void free(void *block)
+{
+    nmt_modules_note_free(block, NMT_CALLER());
+    nmt_heap_remove(block);
+    nmt_next.free(block);
+}
+
+/* If the product overflows, there is no block. */
+NMT_HOOK void *calloc(size_t count, size_t bytes)
+{
+    return nmt_hook_allocated(nmt_next.calloc(count, bytes), count * bytes, NMT_CALLER());
+}
+
+NMT_HOOK void *realloc(void *block, size_t bytes)
+{
+    struct nmt_resize resize;
+    if (!nmt_heap_resize_begin(&resize, NMT_SCOPE_CATEGORY, block, bytes))
+        return nmt_hook_refuse(NULL);
+    void *resized = nmt_next.realloc(block, bytes);
+    nmt_heap_resize_end(&resize, resized, bytes, NMT_CALLER());
+    return resized;
+}
+
+NMT_HOOK int posix_memalign(void **block, size_t alignment, size_t bytes)
+{
+    return nmt_hook_memalign(nmt_next.posix_memalign, block, alignment, bytes, NMT_CALLER());
+}
+
+NMT_HOOK void *aligned_alloc(size_t alignment, size_t bytes)
+{
+    return nmt_hook_rarely_allocated(nmt_next.aligned_alloc(alignment, bytes), bytes, NMT_CALLER());
+}
+
+NMT_HOOK void *memalign(size_t alignment, size_t bytes)
+{
+    return nmt_hook_rarely_allocated(nmt_next.memalign(alignment, bytes), bytes, NMT_CALLER());
+}
+
+NMT_HOOK void *valloc(size_t bytes)
+{
+    return nmt_hook_rarely_allocated(nmt_next.valloc(bytes), bytes, NMT_CALLER());
+}
+
+NMT_HOOK void *pvalloc(size_t bytes)
+{
+    return nmt_hook_rarely_allocated(nmt_next.pvalloc(bytes), bytes, NMT_CALLER());
+}

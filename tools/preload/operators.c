@@ -1,0 +1,178 @@
+/* C++'s operator new and operator delete, under their mangled names.
+ *
+ * - If the allocator defines an operator, the hook counts and forwards.
+ * - If all are the standard library's, which only call malloc and free, the hook calls those itself
+ *   and forwards only a failure, so that the library runs the new_handler and throws.
+ * - Otherwise the program has replaced some, and the rest must reach the replacements. The hooks
+ *   are withdrawn, and what the replacements get from malloc is counted there.
+ *
+ * Exceptions pass through these frames, so none of them holds anything to clean up. */
+#include "binding.h"
+#include "heap_hooks.h"
+#include "lookup.h"
+
+#include <string.h>
+
+_Static_assert(sizeof(size_t) == sizeof(unsigned long), "the mangled names spell size_t as m");
+
+/* The arguments that follow the size, or the block, are at most two words. */
+typedef void *new_function(size_t bytes, uintptr_t second, uintptr_t third);
+typedef void delete_function(void *block, uintptr_t second, uintptr_t third);
+
+/* X(name, is aligned, throws) */
+#define NEW_FORMS(X)                                                                               \
+    X(_Znwm, false, true)                                                                          \
+    X(_Znam, false, true)                                                                          \
+    X(_ZnwmRKSt9nothrow_t, false, false)                                                           \
+    X(_ZnamRKSt9nothrow_t, false, false)                                                           \
+    X(_ZnwmSt11align_val_t, true, true)                                                            \
+    X(_ZnamSt11align_val_t, true, true)                                                            \
+    X(_ZnwmSt11align_val_tRKSt9nothrow_t, true, false)                                             \
+    X(_ZnamSt11align_val_tRKSt9nothrow_t, true, false)
+
+#define DELETE_FORMS(X)                                                                            \
+    X(_ZdlPv)                                                                                      \
+    X(_ZdaPv)                                                                                      \
+    X(_ZdlPvm)                                                                                     \
+    X(_ZdaPvm)                                                                                     \
+    X(_ZdlPvRKSt9nothrow_t)                                                                        \
+    X(_ZdaPvRKSt9nothrow_t)                                                                        \
+    X(_ZdlPvSt11align_val_t)                                                                       \
+    X(_ZdaPvSt11align_val_t)                                                                       \
+    X(_ZdlPvmSt11align_val_t)                                                                      \
+    X(_ZdaPvmSt11align_val_t)                                                                      \
+    X(_ZdlPvSt11align_val_tRKSt9nothrow_t)                                                         \
+    X(_ZdaPvSt11align_val_tRKSt9nothrow_t)
+
+#define FORM_NUMBER(name, ...) FORM##name,
+#define FORM_NAME(name, ...)   #name,
+
+enum form {
+    NEW_FORMS(FORM_NUMBER) DELETE_FORMS(FORM_NUMBER) FORMS
+};
+
+static const char *const form_names[FORMS] = {NEW_FORMS(FORM_NAME) DELETE_FORMS(FORM_NAME)};
+
+static bool all_are_standard;
+static void *next_forms[FORMS];
+static struct nmt_dynamic runtime; /* libstdc++ or libc++abi, if the process began with one */
+static void (*throw_bad_alloc)(void);
+
+static bool is_standard_library(const struct link_map *map)
+{
+    static const char *const names[] = {"libstdc++.so.", "libc++.so.", "libc++abi.so."};
+    for (size_t i = 0; map != NULL && i < NMT_COUNT_OF(names); i++)
+        if (strncmp(nmt_dynamic_of(map).soname, names[i], strlen(names[i])) == 0)
+            return true;
+    return false;
+}
+
+static bool is_standard(enum form form)
+{
+    return is_standard_library(nmt_next_module(form_names[form])) &&
+           !nmt_is_defined_ahead(form_names[form]);
+}
+
+void nmt_operator_hooks_bind(void)
+{
+    all_are_standard = !nmt_is_defined_ahead("malloc") && !nmt_is_defined_ahead("free") &&
+                       !nmt_is_defined_ahead("aligned_alloc");
+    for (enum form form = 0; form < FORMS; form++)
+        all_are_standard = all_are_standard && is_standard(form);
+    for (enum form form = 0; form < FORMS; form++) {
+        const char *name = form_names[form];
+        next_forms[form] =
+            nmt_binding_add(name, all_are_standard || nmt_binding_leads_to_allocator(name));
+    }
+    const struct link_map *module = nmt_next_module("_ZSt15get_new_handlerv");
+    if (is_standard_library(module))
+        runtime = nmt_dynamic_of(module);
+    throw_bad_alloc = nmt_next_symbol("_ZSt17__throw_bad_allocv");
+}
+
+NMT_INLINE void *next_form(enum form form)
+{
+    if (NMT_UNLIKELY(next_forms[form] == NULL))
+        nmt_hooks_bind();
+    return next_forms[form];
+}
+
+void nmt_hook_throw_bad_alloc(void)
+{
+    if (throw_bad_alloc != NULL)
+        throw_bad_alloc();
+}
+
+/* A hard budget refused the block: fail as operator new does when memory has run out. */
+static NMT_COLD void *refuse(enum form form, bool throws, void *block, size_t bytes,
+                             uintptr_t second, uintptr_t third)
+{
+    nmt_hook_refuse(block);
+    void *(*get_new_handler)(void) = nmt_dynamic_address(&runtime, "_ZSt15get_new_handlerv");
+    new_function *standard = nmt_dynamic_address(&runtime, form_names[form]);
+    if (standard != NULL && get_new_handler() != NULL)
+        return standard(bytes, second, third); /* tries malloc and the handler in turn */
+    if (!throws)
+        return NULL;
+    nmt_hook_throw_bad_alloc();
+    return ((new_function *)next_forms[form])(PTRDIFF_MAX, second, third);
+}
+
+/* The same request that the standard library would make. */
+NMT_INLINE void *allocate_as_standard(bool is_aligned, size_t bytes, size_t alignment)
+{
+    bytes += bytes == 0;
+    if (!is_aligned)
+        return nmt_next.malloc(bytes);
+    size_t rounded = NMT_ROUND_UP(bytes, alignment);
+    bool is_valid = rounded >= bytes && (alignment & (alignment - 1)) == 0;
+    return is_valid ? nmt_next.aligned_alloc(alignment, rounded) : NULL;
+}
+
+NMT_INLINE void *hook_new(enum form form, bool is_aligned, bool throws, size_t bytes,
+                          uintptr_t second, uintptr_t third, struct nmt_caller caller)
+{
+    void *block = NULL;
+    if (NMT_LIKELY(all_are_standard)) {
+        block = allocate_as_standard(is_aligned, bytes, second);
+        if (NMT_UNLIKELY(block == NULL))
+            return ((new_function *)next_forms[form])(bytes, second, third);
+    } else {
+        block = ((new_function *)next_form(form))(bytes, second, third);
+        if (NMT_UNLIKELY(block == NULL))
+            return NULL;
+    }
+    if (NMT_LIKELY(nmt_heap_add(NMT_SCOPE_CATEGORY, block, bytes, caller)))
+        return block;
+    return refuse(form, throws, block, bytes, second, third);
+}
+
+/* Nothing is inlined into the twelve forms of delete, which need no frame of their own. */
+static NMT_NOINLINE void hook_delete(void *block, uintptr_t second, uintptr_t third, enum form form)
+{
+    nmt_heap_remove(block);
+    if (NMT_LIKELY(all_are_standard))
+        nmt_next.free(block);
+    else
+        ((delete_function *)next_form(form))(block, second, third);
+}
+
+/* An argument that a form lacks is passed on as 0, so that no register is saved for it. */
+#define DEFINE_NEW(name, is_aligned, throws)                                                       \
+    NMT_HOOK new_function name;                                                                    \
+    void *name(size_t bytes, uintptr_t second, uintptr_t third)                                    \
+    {                                                                                              \
+        return hook_new(FORM##name, is_aligned, throws, bytes,                                     \
+                        (is_aligned) || !(throws) ? second : 0,                                    \
+                        (is_aligned) && !(throws) ? third : 0, NMT_CALLER());                      \
+    }
+
+#define DEFINE_DELETE(name)                                                                        \
+    NMT_HOOK delete_function name;                                                                 \
+    void name(void *block, uintptr_t second, uintptr_t third)                                      \
+    {                                                                                              \
+        hook_delete(block, second, third, FORM##name);                                             \
+    }
+
+NEW_FORMS(DEFINE_NEW)
+DELETE_FORMS(DEFINE_DELETE)
