@@ -1,0 +1,43 @@
+"""A run as text: for the terminal, and between the markers of docs/performance.md."""
+import re
+from pathlib import Path
+
+from . import chart, targets, views
+from .results import Results
+
+_MARKED = re.compile(r"(<!-- figures -->\n).*?(<!-- end of figures -->)", re.DOTALL)
+_KEY = "Medians over rounds, ± half the range of the middle half. * marks more threads than cores."
+
+
+def report(results: Results, with_tables: bool, name_gaps: bool) -> str:
+    parts = [_about(results), targets.table(results, name_gaps), *_problems(results)]
+    if with_tables:
+        for suite in views.suites_in(results):
+            parts += [f"### {suite}", *views.tables(results, suite)]
+    return "\n\n".join(part for part in parts if part)
+
+
+def update_docs(results: Results, page: Path) -> None:
+    figures = report(results, with_tables=True, name_gaps=True)
+    picture = chart.draw(results)
+    updated, count = _MARKED.subn(lambda mark: f"{mark[1]}\n{figures}\n\n{mark[2]}", page.read_text())
+    if count != 1:
+        raise ValueError(f"{page} has lost the markers around its figures")
+    page.write_text(updated)
+    page.with_suffix(".svg").write_text(picture)
+
+
+def _about(results: Results) -> str:
+    return (
+        "`{command}` at commit {commit}, on {date}, with a load of {load} at the start.\n"
+        "{cpu}, {cores} cores; {system}; {libc}; {compiler}, {build}.\n"
+        "HotSpot of {hotspot}; {heaptrack}.\n"
+    ).format_map(results.about) + _KEY
+
+
+def _problems(results: Results) -> list[str]:
+    return [
+        "\n".join([f"{title}:", "", *(f"- {line}" for line in lines)])
+        for title, lines in (("Missing", results.missing), ("Failed", results.failures))
+        if lines
+    ]

@@ -1,0 +1,27 @@
+"""The suites: each is a function from the settings to its jobs."""
+import functools
+from collections.abc import Callable, Iterable
+
+from ..jobs import Job, Settings
+from . import loops, others, programs, redis
+
+Suite = Callable[[Settings], Iterable[Job]]
+
+NOT_BY_DEFAULT = ("held-out", "command")
+
+
+def every_suite() -> dict[str, Suite]:
+    suites: dict[str, Suite] = {
+        "pairs": loops.pairs,
+        "instructions": loops.instructions,
+        "latency": loops.latency,
+        "programs": programs.workloads,
+        "held-out": programs.held_out,
+        "command": programs.users_command,
+        "redis": redis.jobs,
+        "process": others.process_costs,
+        "regions": others.regions,
+    }
+    for name in others.benchmark_programs():
+        suites.setdefault(name, functools.partial(others.plain, name))
+    return suites

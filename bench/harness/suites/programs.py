@@ -1,0 +1,128 @@
+"""Real programs: preloaded with each tracker, and end to end, from the command to a report."""
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from .. import process
+from ..jobs import SOURCE, Cadence, Job, Sample, Settings, jobs_for, samples_of
+from ..process import Failure, Words
+from ..trackers import UNTRACKED
+
+EVERY_ROUND, EVERY_THIRD, ONCE, ON_REQUEST = Cadence
+
+END_TO_END = " end to end"
+# The exact profilers of gperftools and jemalloc need up to a minute for some programs. The default
+# set gives them those on which they do best.
+_QUICK_FOR_ALL = ("clang", "jq", "one-liner")
+# heaptrack's interpreter can take all of a machine's memory.
+_HEAPTRACK_LIMIT = ("prlimit", f"--as={16 << 30}")
+
+
+@dataclass
+class Program:
+    settings: Settings
+    command_with: Callable[[Words], Words]  # takes a prefix
+    expected_output: bytes | None = None
+    compare_output: bool = True
+
+    def preloaded(self, tracker: str) -> list[Sample]:
+        with process.scratch() as folder, process.tracking(self.settings, tracker) as variables:
+            cost, output = self._launch(folder, process.assignments(variables))
+        if self.expected_output is None:
+            self.expected_output = output
+        if self.compare_output and output != self.expected_output:
+            raise Failure("its output changed")
+        return samples_of(cost)
+
+    def end_to_end(self, tracker: str) -> list[Sample]:
+        with process.scratch() as folder:
+            if tracker == UNTRACKED:
+                return [Sample("total_ms", self._launch(folder, [])[0]["wall_ms"])]
+            if tracker == "heaptrack":
+                return self._heaptrack_and_print(folder)
+            return self._run_and_report(folder)
+
+    def _run_and_report(self, folder: Path) -> list[Sample]:
+        nmt, recording = process.require(self.settings.nmt), folder / "run.nmt"
+        cost, _ = self._launch(folder, [nmt, "run", "-o", recording, "--"])
+        total_ms = cost["wall_ms"] + self._wall_ms(folder, [nmt, "report", recording])
+        return samples_of({"total_ms": total_ms, **_census(nmt, recording)})
+
+    def _heaptrack_and_print(self, folder: Path) -> list[Sample]:
+        no_window = ["DISPLAY=", "WAYLAND_DISPLAY="]  # or it opens heaptrack_gui at the end
+        heaptrack = [process.require("heaptrack"), "-o", str(folder / "run")]
+        cost, _ = self._launch(folder, [*no_window, *_HEAPTRACK_LIMIT, *heaptrack])
+        print_ms = self._wall_ms(folder, ["heaptrack_print", *folder.glob("run.*")])
+        return [Sample("total_ms", cost["wall_ms"] + print_ms)]
+
+    def _launch(self, folder: Path, prefix: Words) -> tuple[dict[str, float], bytes]:
+        launcher = process.Launcher(self.settings, folder)
+        output = process.run(self.command_with([*launcher.prefix, *prefix]))
+        return launcher.cost(), output
+
+    def _wall_ms(self, folder: Path, command: Words) -> float:
+        launcher = process.Launcher(self.settings, folder)
+        process.run([*launcher.prefix, *command])
+        return launcher.cost()["wall_ms"]
+
+
+def _census(nmt: str, recording: Path) -> dict[str, float]:
+    """Folded output merges stacks that differ only within a function, so it counts too few."""
+    folded = process.run([nmt, "report", recording, "--format=folded", "--metric=total-blocks"])
+    counts = [int(line.rpartition(b" ")[2]) for line in folded.splitlines()]
+    return {"stacks": len(counts), "allocations": sum(counts)}
+
+
+def _jobs(name: str, program: Program) -> Iterator[Job]:
+    slow = ONCE if name in _QUICK_FOR_ALL else ON_REQUEST
+    cadences = {
+        UNTRACKED: EVERY_ROUND,
+        "floor": ON_REQUEST,
+        "summary": EVERY_ROUND,
+        "detail": EVERY_ROUND,
+        "heaptrack": EVERY_THIRD,
+        "tcmalloc": ON_REQUEST,
+        "gperftools": slow,
+        "jemalloc": ON_REQUEST,
+        "jemalloc-exact": slow,
+        "jemalloc-sampled": ONCE,
+        "detail-on-jemalloc": ON_REQUEST,
+    }
+    yield from jobs_for(name, cadences, program.preloaded)
+    cadences = dict.fromkeys((UNTRACKED, "detail", "heaptrack"), ONCE)
+    yield from jobs_for(name + END_TO_END, cadences, program.end_to_end)
+
+
+def _script(settings: Settings, script: Path) -> Program:
+    def command_with(prefix: Words) -> Words:
+        # Given echo as its prefix, a script prints the command that it would run.
+        process.require(process.run([script, "echo"]).decode().split()[0])
+        return [script, *prefix]
+
+    return Program(settings, command_with)
+
+
+def _command(settings: Settings, command: Words) -> Program:
+    # Its output may hold the time or a process id.
+    return Program(settings, lambda prefix: [*prefix, *command], compare_output=False)
+
+
+def _scripts(settings: Settings, folder: str) -> Iterator[Job]:
+    if settings.smoke:
+        yield from _jobs("one-liner", _command(settings, ["perl", "-e", "@a = (1) x 1000"]))
+        return
+    for script in sorted((SOURCE / folder).glob("*.sh")):
+        yield from _jobs(script.stem, _script(settings, script))
+
+
+def workloads(settings: Settings) -> Iterator[Job]:
+    return _scripts(settings, "workloads")
+
+
+def held_out(settings: Settings) -> Iterator[Job]:
+    return _scripts(settings, "held-out")
+
+
+def users_command(settings: Settings) -> Iterator[Job]:
+    if settings.command:
+        yield from _jobs(Path(settings.command[0]).name, _command(settings, settings.command))

@@ -1,0 +1,187 @@
+"""The project's targets, each with the way that its figure is derived from a run."""
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+from . import text
+from .estimate import Estimate, geometric_mean
+from .results import Key, NotMeasured, Results
+from .suites.programs import END_TO_END
+from .text import number
+
+# The least that a loop can show, in ns, and a program, as a share of its time: see Estimate.over().
+_LOOP_RESOLUTION = 0.25
+_PROGRAM_RESOLUTION = 0.01
+
+
+class Finding(NamedTuple):
+    figure: Estimate
+    basis: str = ""
+
+
+@dataclass(frozen=True)
+class Target:
+    measure: str
+    at_least: bool
+    limit: float
+    unit: str
+    find: Callable[[Results], Finding]
+
+    def verdict(self, figure: Estimate) -> str:
+        met = figure.value >= self.limit if self.at_least else figure.value <= self.limit
+        close = figure.low < self.limit < figure.high
+        return ("met" if met else "MISSED") + (", within noise" if close else "")
+
+
+def _extreme(pick: Callable[..., Finding], findings: Iterable[Finding]) -> Finding:
+    found = list(findings)
+    if not found:
+        raise NotMeasured
+    return pick(found, key=lambda finding: finding.figure.value)
+
+
+def _less(ours: Estimate, theirs: Estimate) -> Finding:
+    basis = f"{number(ours.value)} ns against {number(theirs.value)}"
+    return Finding(theirs.over(ours, _LOOP_RESOLUTION), basis)
+
+
+def _pair(interface: str, tracker: str, threads: int) -> Key:
+    return Key("pairs", f"hot_site/{interface}", tracker, "cpu_ns", threads)
+
+
+def _beside_hotspot(interface: str, tracker: str, threads: int, results: Results) -> Finding:
+    peer = "hotspot-summary" if tracker == "summary" else "hotspot-detail"
+    ours = results.added(_pair(interface, tracker, threads))
+    return _less(ours, results.added(_pair("malloc", peer, threads)))
+
+
+def _scaling(tracker: str, results: Results) -> Finding:
+    alone = results.added(_pair("malloc", tracker, 1))
+
+    def growth(key: Key) -> Finding:
+        cost = results.added(key)
+        basis = f"{number(cost.value)} ns at {key.threads}, {number(alone.value)} at 1"
+        return Finding(cost.over(alone, _LOOP_RESOLUTION), basis)
+
+    keys = results.keys(suite="pairs", case="hot_site/malloc", tracker=tracker, metric="cpu_ns")
+    return _extreme(max, _each(growth, (key for key in keys if key.threads > 1)))
+
+
+def _each(find: Callable[[Key], Finding], keys: Iterable[Key]) -> Iterable[Finding]:
+    for key in keys:
+        try:
+            yield find(key)
+        except NotMeasured:
+            continue
+
+
+def _region_change(count: int, results: Results) -> Finding:
+    ours = results.value(Key("regions", f"change/nmt/{count}", "summary", "ns"))
+    theirs = results.added(Key("regions", f"change/hotspot/{count}", "hotspot-summary", "ns"))
+    return _less(ours, theirs)
+
+
+def _beside_heaptrack(suite: str, metric: str, results: Results) -> list[Finding]:
+    def less(key: Key) -> Finding:
+        ours, theirs = (
+            results.ratio(key._replace(tracker=tracker)).map(lambda ratio: ratio - 1)
+            for tracker in ("detail", "heaptrack")
+        )
+        return Finding(theirs.over(ours, _PROGRAM_RESOLUTION), key.case.removesuffix(END_TO_END))
+
+    return list(_each(less, results.keys(suite=suite, tracker="detail", metric=metric)))
+
+
+def _mean(findings: list[Finding]) -> Finding:
+    if not findings:
+        raise NotMeasured
+    figures = [finding.figure for finding in findings]
+    least, most = min(each.value for each in figures), max(each.value for each in figures)
+    return Finding(geometric_mean(figures), f"{len(figures)} from {number(least)} to {number(most)}")
+
+
+def _at_summary(suite: str, results: Results) -> Finding:
+    keys = results.keys(suite=suite, tracker="summary", metric="cpu_ms")
+    return _mean(list(_each(lambda key: Finding(results.ratio(key)), keys)))
+
+
+def _memory(suite: str, results: Results) -> Finding:
+    def share_of_allowance(key: Key) -> Finding:
+        stacks = results.value(key._replace(case=key.case + END_TO_END, metric="stacks")).value
+        untracked_mib = results.value(key._replace(tracker="untracked")).value
+        allowed_mib = 0.15 * untracked_mib + 4 + 256 * stacks / 2**20
+        cost = results.added(key)
+        basis = f"{key.case}: {number(cost.value)} MiB of {number(allowed_mib)}"
+        return Finding(cost.map(lambda mib: 100 * mib / allowed_mib), basis)
+
+    keys = results.keys(suite=suite, tracker="detail", metric="peak_mib")
+    return _extreme(max, _each(share_of_allowance, keys))
+
+
+def _most_added(suite: str, case: str, metric: str, results: Results) -> Finding:
+    keys = (
+        key
+        for key in results.keys(suite=suite, metric=metric)
+        if key.case.startswith(case) and key.tracker in ("summary", "detail-4", "detail")
+    )
+    return _extreme(
+        max, _each(lambda key: Finding(results.added(key), f"{key.case}, {key.tracker}"), keys)
+    )
+
+
+def _times_less(measure: str, limit: float, find: Callable[[Results], Finding]) -> Target:
+    return Target(measure, True, limit, "x less", find)
+
+
+def _program_targets(suite: str, name: str) -> list[Target]:
+    cpu = partial(_beside_heaptrack, suite, "cpu_ms")
+    wall = partial(_beside_heaptrack, suite, "total_ms")
+    return [
+        _times_less(f"{name}: CPU added, mean, vs heaptrack", 7, lambda run: _mean(cpu(run))),
+        _times_less(f"{name}: the same, worst", 3, lambda run: _extreme(min, cpu(run))),
+        Target(f"{name}: CPU at summary, mean", False, 1.05, "x", partial(_at_summary, suite)),
+        Target(f"{name}: RSS added, worst", False, 100, "% of limit", partial(_memory, suite)),
+        _times_less(f"{name}: run and report, mean, vs heaptrack", 3, lambda run: _mean(wall(run))),
+    ]
+
+
+TARGETS = [
+    _times_less("Charge and discharge, summary, vs HotSpot", 3,
+                partial(_beside_hotspot, "ticket", "summary", 1)),
+    _times_less("malloc and free, summary, vs HotSpot", 2,
+                partial(_beside_hotspot, "malloc", "summary", 1)),
+    _times_less("The same, 2 threads in one category", 20,
+                partial(_beside_hotspot, "malloc", "summary", 2)),
+    _times_less("malloc and free, 4 frames, vs HotSpot's detail", 4,
+                partial(_beside_hotspot, "malloc", "detail-4", 1)),
+    Target("2 to 256 threads vs 1, summary, worst", False, 1.25, "x", partial(_scaling, "summary")),
+    Target("2 to 256 threads vs 1, detail, worst", False, 1.25, "x", partial(_scaling, "detail")),
+    Target("Locked instructions per pair, worst", False, 0.01, "",
+           partial(_most_added, "instructions", "", "locked")),
+    Target("Writes to shared lines per pair, worst", False, 0.01, "",
+           partial(_most_added, "instructions", "", "shared_writes")),
+    _times_less("Region change among 1,000, vs HotSpot", 4, partial(_region_change, 1000)),
+    _times_less("Region change among 100,000, vs HotSpot", 200, partial(_region_change, 100_000)),
+    Target("Memory touched per thread, worst", False, 64, " KiB",
+           partial(_most_added, "process", "thread_memory", "kib_per_thread")),
+    Target("Start-up added to /bin/true, worst", False, 1, " ms",
+           partial(_most_added, "process", "start-up", "wall_ms")),
+    *_program_targets("programs", "Workloads"),
+]
+_IF_RUN = [*_program_targets("held-out", "Held out"), *_program_targets("command", "Command")]
+
+
+def table(results: Results, name_gaps: bool) -> str:
+    """The targets. With name_gaps, those that the run did not measure are listed as such."""
+    rows = []
+    for target in (*TARGETS, *_IF_RUN):
+        goal = f"{'≥' if target.at_least else '≤'} {target.limit:g}{target.unit}"
+        try:
+            figure, basis = target.find(results)
+        except NotMeasured:
+            if name_gaps and target in TARGETS:
+                rows.append([target.measure, goal, "", "not measured", ""])
+            continue
+        rows.append([target.measure, goal, text.with_spread(figure), target.verdict(figure), basis])
+    return text.table(["Measure", "Target", "Measured", "Verdict", "From"], rows, 5) if rows else ""

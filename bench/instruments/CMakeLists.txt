@@ -1,0 +1,15 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+add_executable(bench_launch launch.c)
+set_target_properties(bench_launch PROPERTIES OUTPUT_NAME launch)
+
+add_library(bench_floor MODULE floor.c)
+set_target_properties(bench_floor PROPERTIES OUTPUT_NAME floor)
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  find_library(ZYDIS_LIBRARY Zydis REQUIRED)
+  add_executable(bench_count count.cc)
+  set_target_properties(bench_count PROPERTIES OUTPUT_NAME count)
+  target_link_libraries(bench_count PRIVATE ${ZYDIS_LIBRARY})
+endif()
