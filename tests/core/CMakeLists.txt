@@ -1,0 +1,9 @@
+foreach(name blocks categories index ledger peaks sites threads)
+  nmt_add_test(core-${name} ${name}.c books.c LIBRARIES nmt_core)
+  set_tests_properties(core-${name} PROPERTIES ENVIRONMENT NMT_LEVEL=detail)
+endforeach()
+
+add_executable(print-settings print_settings.c)
+target_link_libraries(print-settings PRIVATE nmt_core)
+add_test(NAME core-settings
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/settings.sh $<TARGET_FILE:print-settings>)

@@ -1,0 +1,61 @@
+#include "index.h"
+#include "books.h"
+#include "os/hash.h"
+#include "process.h"
+
+enum {
+    RACERS = 4,
+    KEYS = 100000
+};
+
+static struct nmt_index map;
+static uint32_t winners[RACERS][KEYS];
+static uint64_t first_key;
+static _Atomic unsigned lost_races;
+
+static void insert_all(unsigned racer)
+{
+    for (uint64_t i = 0; i < KEYS; i++) {
+        uint64_t key = nmt_mix(first_key + i);
+        uint32_t winner = nmt_index_find(&map, key);
+        if (winner == 0) {
+            winner = nmt_index_insert(&map, key, racer + 1);
+            lost_races += winner != racer + 1;
+        }
+        winners[racer][i] = winner;
+    }
+}
+
+static void test_racing_inserts_have_one_winner(void **state)
+{
+    (void)state;
+    for (int round = 0; round < 50 && lost_races == 0; round++, first_key += KEYS) {
+        run_threads(RACERS, insert_all);
+        for (int racer = 1; racer < RACERS; racer++)
+            assert_memory_equal(winners[racer], winners[0], sizeof winners[0]);
+        for (uint64_t i = 0; i < KEYS; i++) {
+            assert_int_equal(nmt_index_find(&map, nmt_mix(first_key + i)), winners[0][i]);
+            assert_int_equal(nmt_index_find(&map, nmt_mix(~i)), 0);
+        }
+    }
+    assert_int_not_equal(lost_races, 0);
+}
+
+static void test_keys_that_differ_in_one_bit(void **state)
+{
+    (void)state;
+    for (uint32_t bit = 0; bit < 64; bit++)
+        assert_int_equal(nmt_index_insert(&map, UINT64_C(1) << bit, bit + 1), bit + 1);
+    assert_int_equal(nmt_index_insert(&map, 3, 100), 100);
+    for (uint32_t bit = 0; bit < 64; bit++)
+        assert_int_equal(nmt_index_insert(&map, UINT64_C(1) << bit, 200), bit + 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_racing_inserts_have_one_winner),
+        cmocka_unit_test(test_keys_that_differ_in_one_bit),
+    };
+    return nmt_start() ? cmocka_run_group_tests(tests, NULL, NULL) : 1;
+}

@@ -1,0 +1,113 @@
+#include "books.h"
+#include "site.h"
+
+/* Reads a site's stack as a report would. */
+static size_t codes_of(nmt_ticket ticket, uint32_t codes[NMT_MAX_DEPTH])
+{
+    const struct nmt_cell *site = nmt_site_record(ticket);
+    uint32_t index = site->stack;
+    for (size_t i = 0; i < site->depth; i++, index--) {
+        if (*NMT_RECORD(NMT_TABLE_FRAMES, uint32_t, index) == 0)
+            index = *NMT_RECORD(NMT_TABLE_FRAMES, uint32_t, index - 1);
+        codes[i] = *NMT_RECORD(NMT_TABLE_FRAMES, uint32_t, index);
+    }
+    return site->depth;
+}
+
+/* The frames above the innermost must spell the last levels of path, in two codes. */
+static void assert_spells(nmt_ticket ticket, uint64_t path, unsigned levels)
+{
+    static uint32_t code_of_bit[2];
+    uint32_t codes[NMT_MAX_DEPTH] = {0};
+    size_t depth = codes_of(ticket, codes);
+    assert_in_range(depth, NMT_MIN(levels + 2, 128), 128);
+    for (unsigned frame = 1; frame <= levels && frame < depth; frame++) {
+        unsigned level = levels - frame, bit = level < 64 ? path >> level & 1 : 0;
+        if (code_of_bit[bit] == 0)
+            code_of_bit[bit] = codes[frame];
+        assert_int_equal(codes[frame], code_of_bit[bit]);
+    }
+    assert_int_not_equal(code_of_bit[0], code_of_bit[1]);
+}
+
+static void test_each_stack_has_one_site_that_holds_its_frames(void **state)
+{
+    enum {
+        LEVELS = 15,
+        PATHS = 1 << LEVELS
+    };
+    static nmt_ticket tickets[PATHS];
+    uint64_t random = (uintptr_t)*state;
+    for (int i = 0; i < 3 * PATHS; i++) {
+        uint64_t path = random_below(&random, PATHS);
+        nmt_ticket ticket = charge_along(path, LEVELS, NMT_ALL, path);
+        assert_spells(ticket, path, LEVELS);
+        assert_int_equal(nmt_site_record(ticket)->end, NMT_STACK_WHOLE);
+        if (tickets[path] != NMT_NO_TICKET)
+            assert_int_equal(ticket, tickets[path]);
+        tickets[path] = ticket;
+    }
+    for (uint64_t path = 0; path < PATHS; path++) {
+        if (tickets[path] != NMT_NO_TICKET) {
+            struct nmt_sum sum = sum_of_site(tickets[path], NULL);
+            assert_int_equal(sum.allocated_bytes, sum.allocated_blocks * path);
+        }
+    }
+}
+
+static void test_a_cut_stack_is_known_by_its_innermost_frames_alone(void **state)
+{
+    uint64_t random = (uintptr_t)*state;
+    nmt_ticket all_zeros = NMT_NO_TICKET;
+    for (int i = 0, levels = 200; i < 20000; i++) {
+        levels += (int)random_below(&random, 41) - 20;
+        levels = levels < 0 || levels > 900 ? 150 : levels;
+        uint64_t path = random_below(&random, 4) << random_below(&random, 60);
+        nmt_ticket ticket = charge_along(path, (unsigned)levels, NMT_ALL, 1);
+        assert_spells(ticket, path, (unsigned)levels);
+        if (levels >= 64 + 128) {
+            assert_int_equal(nmt_site_record(ticket)->end, NMT_STACK_CUT);
+            all_zeros = all_zeros != NMT_NO_TICKET ? all_zeros : ticket;
+            assert_int_equal(ticket, all_zeros);
+        }
+    }
+    assert_int_not_equal(all_zeros, NMT_NO_TICKET);
+}
+
+static FRAME size_t capture_here(void **frames, size_t count, size_t skip, void **caller)
+{
+    *caller = __builtin_return_address(0);
+    size_t stored = nmt_stack_capture(frames, count, skip);
+    KEEP_FRAME(0);
+    return stored;
+}
+
+static void test_capture_skips_counts_and_zeroes(void **state)
+{
+    (void)state;
+    void *whole[64], *part[3], *caller;
+    for (size_t i = 0; i < NMT_COUNT_OF(whole); i++)
+        whole[i] = whole;
+    size_t depth = capture_here(whole, NMT_COUNT_OF(whole), 0, &caller);
+    assert_in_range(depth, 5, NMT_COUNT_OF(whole) - 1);
+    assert_ptr_equal(whole[1], caller);
+    for (size_t i = depth; i < NMT_COUNT_OF(whole); i++)
+        assert_null(whole[i]);
+
+    assert_int_equal(capture_here(part, 3, 2, &caller), 3);
+    assert_memory_equal(part, whole + 2, sizeof part);
+    assert_int_equal(capture_here(part, 3, depth - 1, &caller), 1);
+    assert_int_equal(capture_here(part, 3, SIZE_MAX, &caller), 0);
+    assert_null(part[0]);
+    assert_int_equal(capture_here(NULL, 3, 0, &caller), 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_each_stack_has_one_site_that_holds_its_frames),
+        cmocka_unit_test(test_a_cut_stack_is_known_by_its_innermost_frames_alone),
+        cmocka_unit_test(test_capture_skips_counts_and_zeroes),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
