@@ -25,7 +25,7 @@ enum nmt_stack_end {
     NMT_STACK_UNREADABLE, /* the next frame lies outside the stack, or holds no return address */
 };
 
-struct nmt_frame {
+struct nmt_trail_frame {
     uint64_t hash; /* of the codes from the outermost frame to this one */
     uintptr_t address;
     uint32_t code;
@@ -39,7 +39,7 @@ struct nmt_trail {
     bool is_stale; /* the next walk must not build on these frames */
     uint32_t power_depth;
     uint64_t power; /* NMT_TRAIL_BASE to that power */
-    struct nmt_frame frames[1 + NMT_TRAIL_FRAMES];
+    struct nmt_trail_frame frames[1 + NMT_TRAIL_FRAMES];
 };
 
 /* The innermost depth frames of a trail. */
@@ -53,13 +53,13 @@ struct nmt_stack {
 #define NMT_TRAIL_BASE UINT64_C(0x9e3779b97f4a7c15)
 
 /* Fills in the frame that follows outer. */
-NMT_INLINE void nmt_frame_follow(struct nmt_frame *outer, uintptr_t address, uint32_t code)
+NMT_INLINE void nmt_frame_follow(struct nmt_trail_frame *outer, uintptr_t address, uint32_t code)
 {
     unsigned __int128 spread = (unsigned __int128)(code * UINT64_C(0xd6e8feb86659fd93)) *
                                (code ^ UINT64_C(0xa0761d6478bd642f));
     uint64_t term = (uint64_t)spread ^ (uint64_t)(spread >> 64);
-    outer[1] = (struct nmt_frame){outer->hash * NMT_TRAIL_BASE + term, address, code,
-                                  outer->code_bits | code};
+    outer[1] = (struct nmt_trail_frame){outer->hash * NMT_TRAIL_BASE + term, address, code,
+                                        outer->code_bits | code};
 }
 
 NMT_INLINE struct nmt_stack nmt_trail_stack(struct nmt_trail *trail, uint32_t depth)

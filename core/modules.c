@@ -171,7 +171,7 @@ bool nmt_modules_confirm(const struct nmt_trail *trail, uint32_t depth)
 {
     uintptr_t confirmed_shift = 0; /* between addresses and codes: the same throughout a module */
     for (uint32_t i = trail->count - depth + 1; i <= trail->count; i++) {
-        const struct nmt_frame *frame = &trail->frames[i];
+        const struct nmt_trail_frame *frame = &trail->frames[i];
         uintptr_t shift = frame->address - frame->code;
         if ((frame->code & NMT_CODE_IS_TRANSIENT) == 0 || shift == confirmed_shift)
             continue;

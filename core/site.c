@@ -47,7 +47,7 @@ NMT_COLD nmt_ticket nmt_site_drop(nmt_category category)
 
 /* Stores frames, outermost first, as far as they differ from the last that this shard stored.
  * Returns the index of the innermost, or NMT_TABLE_FULL. */
-static uint32_t store_frames(struct nmt_site_cache *cache, const struct nmt_frame *frames,
+static uint32_t store_frames(struct nmt_site_cache *cache, const struct nmt_trail_frame *frames,
                              uint32_t count)
 {
     enum {

@@ -69,7 +69,7 @@ static long open_default_folder(void)
 static bool mark_live(long file)
 {
     size_t bytes = nmt_os_page_bytes();
-    if (NMT_SYSCALL(SYS_flock, file, LOCK_SH) != 0)
+    if (NMT_SYSCALL(SYS_flock, file, LOCK_EX) != 0)
         return false;
     long page = NMT_SYSCALL(SYS_mmap, NULL, bytes, PROT_NONE, MAP_SHARED, file, 0);
     return page >= 0 && NMT_SYSCALL(SYS_madvise, page, bytes, MADV_DONTFORK) == 0;
