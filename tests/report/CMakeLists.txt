@@ -1,0 +1,6 @@
+foreach(name diff folder names recording timeline)
+  nmt_add_test(report-${name} ${name}_test.c LIBRARIES nmt-report-static)
+endforeach()
+nmt_add_test(report-api api_test.c LIBRARIES nmt-report)
+set_tests_properties(report-api PROPERTIES ENVIRONMENT NMT_LEVEL=detail)
+target_compile_options(test-report-api PRIVATE -g)
