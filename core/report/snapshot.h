@@ -11,9 +11,7 @@
 
 #include "ledger/layout.h"
 #include "report/collections.h"
-#define nmt_frame nmt_trail_frame
 #include "stack.h"
-#undef nmt_frame
 
 #include <nmt/snapshot.h>
 #include <sys/types.h>

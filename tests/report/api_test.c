@@ -87,7 +87,7 @@ static void a_diff_names_what_changed(void **state)
     assert_int_equal(nmt_snapshot_print(diff, out, NMT_LEVEL_DETAIL, 1), NMT_OK);
     assert_int_equal(nmt_snapshot_print(diff, out, NMT_LEVEL_DETAIL, 1000), NMT_EINVAL);
     fclose(out);
-    assert_non_null(strstr(text, "+3,072"));
+    assert_non_null(strstr(text, "+3072"));
     assert_non_null(strstr(text, "late_filler"));
     assert_int_equal(nmt_snapshot_save(diff, "diff.nmt"), NMT_EINVAL);
     nmt_snapshot_free(diff);
