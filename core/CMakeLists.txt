@@ -8,6 +8,8 @@ add_library(nmt_core OBJECT ${sources})
 set_target_properties(nmt_core PROPERTIES C_VISIBILITY_PRESET hidden)
 target_include_directories(nmt_core PUBLIC . include .. ../arch/${NMT_ARCH} PRIVATE ${CK_INCLUDE_DIRS})
 target_compile_options(nmt_core PRIVATE -fno-plt -fno-semantic-interposition)
+# A project that adds this one without a build type still gets a fast tracker.
+target_compile_options(nmt_core PUBLIC $<$<CONFIG:>:-O2>)
 # Concurrency Kit goes in privately: one library fewer to load, and none shared with the host.
 target_link_libraries(nmt_core PUBLIC ${CK_ARCHIVE})
 # Lazy binding would take kilobytes of a hook's stack, and threads call back until they end.

@@ -6,6 +6,7 @@ endif()
 # The shim holds the whole tracker and exports the public API, so it interposes libnmt too.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(nmt-preload SHARED ${sources})
+add_library(nmt::preload ALIAS nmt-preload)
 target_link_libraries(nmt-preload PRIVATE nmt_core)
 set_target_properties(nmt-preload PROPERTIES C_VISIBILITY_PRESET hidden)
 target_compile_options(nmt-preload PRIVATE -fno-plt -fno-builtin -fasynchronous-unwind-tables)

@@ -1,0 +1,17 @@
+cmake_minimum_required(VERSION 3.22)
+project(consumer C)
+
+if(NMT_URL)
+  include(FetchContent)
+  FetchContent_Declare(nmt GIT_REPOSITORY ${NMT_URL} GIT_TAG main)
+  FetchContent_MakeAvailable(nmt)
+else()
+  find_package(nmt 0.1 REQUIRED)
+endif()
+
+add_executable(shared main.c)
+target_link_libraries(shared PRIVATE nmt::nmt)
+set_target_properties(shared PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
+add_executable(static main.c)
+target_link_libraries(static PRIVATE nmt::static)
+install(TARGETS shared static)
