@@ -6,9 +6,6 @@
 #include "account.h"
 #include "site.h"
 
-/* In place of a category: that of the thread's scope. */
-#define NMT_SCOPE_CATEGORY (NMT_NO_CATEGORY - 1)
-
 nmt_ticket nmt_charge_site(struct nmt_shard *shard, nmt_category category, uint64_t bytes,
                            struct nmt_caller caller);
 /* Returns the site's category, or NMT_NO_CATEGORY if there is nothing to discharge. */

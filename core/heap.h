@@ -4,6 +4,7 @@
 #ifndef NMT_HEAP_H
 #define NMT_HEAP_H
 
+#include "backend/request.h"
 #include "blocks.h"
 #include "charge.h"
 
@@ -64,6 +65,7 @@ struct nmt_resize {
     nmt_category category;
     void *block;
     struct nmt_block entry;
+    struct nmt_request request; /* filled in only on a detour */
 };
 
 /* Before realloc(block, bytes). False if a hard budget refuses: then do not call it, nor the end.

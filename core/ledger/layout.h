@@ -31,7 +31,6 @@ enum nmt_table {
     NMT_TABLE_CELLS,      /* nmt_cell: further counters for sites that threads share */
     NMT_TABLE_FRAMES,     /* uint32_t words: see nmt_cell.stack */
     NMT_TABLE_MODULES,    /* nmt_module */
-    NMT_TABLE_ARENAS,
     NMT_TABLE_REGION_SPACES,
     NMT_TABLE_REGION_NODES,
     NMT_TABLE_REGION_TALLIES,
@@ -107,6 +106,7 @@ struct nmt_category_record {
     uint32_t parent;
     _Atomic int64_t settled_bytes; /* the sum of its accounts' settled_bytes */
     _Atomic int64_t peak_bytes;
+    _Atomic int64_t arenas, arena_bytes, arena_peak_bytes; /* with its descendants' */
 };
 
 /* One shard's heap totals for one category and all of its descendants. In use if shard is set. */
@@ -119,6 +119,7 @@ struct nmt_account {
     uint32_t category, parent;
     _Atomic uint32_t shard;
     uint32_t next_in_shard; /* private: a category; the list starts and ends at the root */
+    _Atomic uint64_t purse, budgeted; /* private: see backend/allowance.h and backend/budget.c */
 };
 
 enum nmt_thread_state {

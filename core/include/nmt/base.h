@@ -20,13 +20,13 @@
 
 typedef enum nmt_status {
     NMT_OK = 0,
-    NMT_EINVAL,   /* an unknown category, a null pointer, a range that wraps, ... */
-    NMT_ENOMEM,   /* nmt could not get memory for its own records */
-    NMT_ENOENT,   /* nmt knows nothing at that address */
-    NMT_EBUDGET,  /* a hard budget refused the bytes */
-    NMT_EOFF,     /* tracking is off */
-    NMT_EIO,      /* a file could not be made, read or written */
-    NMT_ENOTSUP,  /* not available on this CPU or in this kind of program */
+    NMT_EINVAL,  /* an unknown category, a null pointer, a range that wraps, ... */
+    NMT_ENOMEM,  /* nmt could not get memory for its own records */
+    NMT_ENOENT,  /* nmt knows nothing at that address */
+    NMT_EBUDGET, /* a hard budget refused the bytes */
+    NMT_EOFF,    /* tracking is off */
+    NMT_EIO,     /* a file could not be made, read or written */
+    NMT_ENOTSUP, /* not available on this CPU or in this kind of program */
 } nmt_status;
 
 typedef enum nmt_level {
@@ -39,6 +39,9 @@ typedef enum nmt_level {
 typedef uint32_t nmt_category;
 #define NMT_ALL         ((nmt_category)0)
 #define NMT_NO_CATEGORY ((nmt_category)UINT32_MAX)
+/* In place of the category of a block, a charge, an arena or a region: that of the thread's scope.
+ */
+#define NMT_SCOPE_CATEGORY (NMT_NO_CATEGORY - 1)
 
 /* Names who was charged: a category and, at detail level, a call stack. */
 typedef uint32_t nmt_ticket;
