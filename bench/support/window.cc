@@ -17,9 +17,6 @@ namespace
 
 using Time = std::chrono::steady_clock::time_point;
 
-std::mutex window_mutex;
-Time window_start = Time::max(), window_end = Time::min();
-
 uint64_t setting(const char *name, uint64_t otherwise)
 {
     const char *text = getenv(name);
@@ -62,20 +59,63 @@ void mark_for_tracer()
     raise(SIGURG);
 }
 
-void widen_window(Time start, Time end)
+// Leads one thread through the warm-up and the timed window.
+class Passes
 {
-    std::lock_guard<std::mutex> lock(window_mutex);
-    window_start = std::min(window_start, start);
-    window_end = std::max(window_end, end);
-}
+  public:
+    explicit Passes(benchmark::State &of) : state(of)
+    {
+    }
 
-double take_window_seconds()
-{
-    std::chrono::duration<double> length = window_end - window_start;
-    window_start = Time::max();
-    window_end = Time::min();
-    return length.count();
-}
+    // Ends one pass and begins the next. Returns its number of operations, or 0 after the last.
+    [[gnu::noinline]] uint64_t next()
+    {
+        switch (begun++) {
+        case 0:
+            return 1 + setting("BENCH_WARM_UP", operations() / 4) / state.threads();
+        case 1:
+            open_window();
+            return state.max_iterations;
+        default:
+            close_window();
+            return 0;
+        }
+    }
+
+  private:
+    void open_window()
+    {
+        state.KeepRunningBatch(state.max_iterations); // waits for all threads, and starts the clock
+        start = std::chrono::steady_clock::now();
+        mark_for_tracer();
+    }
+
+    void close_window()
+    {
+        mark_for_tracer();
+        widen_to(std::chrono::steady_clock::now());
+        state.KeepRunning(); // stops the clock, and waits for all threads
+        if (state.thread_index() != 0)
+            return;
+        std::chrono::duration<double> length = last_end - first_start;
+        state.counters["per_second"] =
+            (double)state.max_iterations * state.threads() / length.count();
+        first_start = Time::max();
+    }
+
+    void widen_to(Time end) const
+    {
+        static std::mutex mutex;
+        std::lock_guard<std::mutex> lock(mutex);
+        first_start = std::min(first_start, start);
+        last_end = std::max(last_end, end);
+    }
+
+    static inline Time first_start = Time::max(), last_end;
+    benchmark::State &state;
+    Time start;
+    unsigned begun = 0;
+};
 
 } // namespace
 
@@ -100,19 +140,9 @@ void register_threaded(const std::string &name, void (*function)(benchmark::Stat
 
 void measure(benchmark::State &state, const std::function<void(uint64_t count)> &work)
 {
-    work(setting("BENCH_WARM_UP", operations() / 4) / state.threads());
-    while (state.KeepRunningBatch(state.max_iterations)) {
-        Time start = std::chrono::steady_clock::now();
-        mark_for_tracer();
-        work(state.max_iterations);
-        mark_for_tracer();
-        widen_window(start, std::chrono::steady_clock::now());
-    }
-    // The loop ends at a barrier, so every thread has widened the window.
-    if (state.thread_index() == 0) {
-        double total = (double)state.max_iterations * state.threads();
-        state.counters["per_second"] = total / take_window_seconds();
-    }
+    // One call for both passes: from a second, the warm-up would have met different stacks.
+    for (Passes passes(state); uint64_t count = passes.next();)
+        work(count);
 }
 
 } // namespace bench

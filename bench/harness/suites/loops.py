@@ -112,7 +112,7 @@ def _count(settings: Settings, shape: str, interface: str, tracker: str) -> list
     counter = settings.built("instruments/count")
     if not counter.exists():
         raise Missing("instruction counts: x86-64 only")
-    count = 10 if settings.smoke else 500
+    count = 10 if settings.smoke else 250
     work = {"BENCH_OPERATIONS": count, "BENCH_THREADS": 2, "BENCH_WARM_UP": 200_000}
     with process.scratch() as folder:
         _run_pairs(settings, shape, interface, tracker, work, [counter, folder / "totals"])
