@@ -106,7 +106,11 @@ struct nmt_category_record {
     uint32_t parent;
     _Atomic int64_t settled_bytes; /* the sum of its accounts' settled_bytes */
     _Atomic int64_t peak_bytes;
-    _Atomic int64_t arenas, arena_bytes, arena_peak_bytes; /* with its descendants' */
+    _Atomic int64_t ceiling_bytes; /* unless 0, a hard budget has kept live bytes within this */
+
+    _Alignas(64) _Atomic int64_t arenas; /* these three include its descendants' */
+    _Atomic int64_t arena_bytes, arena_peak_bytes;
+    _Atomic uint64_t refusals, refusing_bytes; /* by its hard budget, and that budget at the last */
 };
 
 /* One shard's heap totals for one category and all of its descendants. In use if shard is set. */
