@@ -13,8 +13,7 @@ static uint32_t find_name(struct nmt_call_tree *tree, const char *name)
 static uint32_t find_call(struct nmt_call_tree *tree, uint32_t parent, uint32_t name)
 {
     uint64_t hash = nmt_hash_word(0, (uint64_t)parent << 32 | name);
-    NMT_EACH_MATCH(row, &tree->call_index, hash)
-    {
+    NMT_EACH_MATCH (row, &tree->call_index, hash) {
         if (tree->calls.at[row].parent == parent && tree->calls.at[row].name == name)
             return row;
     }

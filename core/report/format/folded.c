@@ -107,7 +107,7 @@ void nmt_write_folded(struct nmt_page *page)
 
     if (page->options->notes != NULL) {
         struct nmt_notes notes = nmt_page_notes(page);
-        NMT_EACH(note, notes)
-        fprintf(page->options->notes, "nmt: note: %s\n", *note);
+        NMT_EACH (note, notes)
+            fprintf(page->options->notes, "nmt: note: %s\n", *note);
     }
 }

@@ -87,8 +87,8 @@ static void add_calls(struct nmt_page *page, struct flame *flame, json_t *object
             json_integer(nmt_name_number(page, &used, flame->tree.names.all.at[call.name])));
         flame->numbers[i] = (uint32_t)flame->kept++;
     }
-    NMT_EACH(name, used.all)
-    nmt_json_append(page, names, json_string(nmt_name_printable(page, *name)));
+    NMT_EACH (name, used.all)
+        nmt_json_append(page, names, json_string(nmt_name_printable(page, *name)));
     nmt_name_list_free(&used);
     nmt_json_set(page, object, "parents", parents);
     nmt_json_set(page, object, "functions", functions);
@@ -161,8 +161,7 @@ static json_t *growth_value(struct nmt_page *page, const bool *kept)
 {
     const struct nmt_snapshot *snapshot = page->snapshot;
     json_t *array = json_array();
-    NMT_EACH(growth, snapshot->growth)
-    {
+    NMT_EACH (growth, snapshot->growth) {
         if (kept == NULL || !kept[growth->site])
             continue;
         const char *name =

@@ -103,8 +103,7 @@ static void put_sites(struct stream *stream, struct nmt_ranking ranking)
     static const char *const ends[] = {"whole", "cut", "no_rule", "unreadable"};
     struct nmt_page *page = stream->page;
     open_array(stream, "sites");
-    NMT_EACH(rank, ranking)
-    {
+    NMT_EACH (rank, ranking) {
         const struct nmt_site *site = &page->snapshot->sites.at[rank->row->source];
         const char *fate = nmt_row_fate(rank->row, page->options->metric);
         open_row(stream, site->category);
@@ -123,8 +122,7 @@ static void put_sites(struct stream *stream, struct nmt_ranking ranking)
 static void put_rows(struct stream *stream, struct nmt_ranking ranking)
 {
     open_array(stream, "rows");
-    NMT_EACH(rank, ranking)
-    {
+    NMT_EACH (rank, ranking) {
         next_item(stream);
         put_value(stream, nmt_json_row(stream->page, rank->row), JSON_COMPACT);
     }
@@ -136,8 +134,7 @@ static void put_growth(struct stream *stream)
     const struct nmt_snapshot *snapshot = stream->page->snapshot;
     const bool *kept = nmt_sites_kept(stream->page);
     open_array(stream, "growth");
-    NMT_EACH(growth, snapshot->growth)
-    {
+    NMT_EACH (growth, snapshot->growth) {
         if (kept == NULL || !kept[growth->site])
             continue;
         open_row(stream, snapshot->sites.at[growth->site].category);
@@ -156,8 +153,7 @@ static void put_thread_stacks(struct stream *stream)
 {
     const struct nmt_snapshot *snapshot = stream->page->snapshot;
     open_array(stream, "thread_stacks");
-    NMT_EACH(stacks, snapshot->thread_stacks)
-    {
+    NMT_EACH (stacks, snapshot->thread_stacks) {
         open_row(stream, stacks->category);
         put_field(stream, "threads", stacks->threads);
         put_field(stream, "reserved_bytes", stacks->reserved_bytes);
@@ -173,8 +169,7 @@ static void put_regions(struct stream *stream)
 {
     static const char *const uses[] = {"program", "allocator", "thread_stack"};
     open_array(stream, "regions");
-    NMT_EACH(region, stream->page->snapshot->regions)
-    {
+    NMT_EACH (region, stream->page->snapshot->regions) {
         open_row(stream, region->category);
         put_field(stream, "space", region->space);
         fprintf(stream->page->out,
@@ -192,8 +187,7 @@ static void put_frames(struct stream *stream)
 {
     struct nmt_page *page = stream->page;
     open_array(stream, "frames");
-    NMT_EACH(frame, stream->frames_used)
-    {
+    NMT_EACH (frame, stream->frames_used) {
         next_item(stream);
         put_value(stream, nmt_json_frame(page, &page->snapshot->frames.at[*frame]), JSON_COMPACT);
     }

@@ -143,12 +143,12 @@ static json_t *losses_value(struct nmt_page *page)
     return object;
 }
 
-static json_t *notes_value(struct nmt_page *page)
+json_t *nmt_json_notes(struct nmt_page *page)
 {
     json_t *array = json_array();
     struct nmt_notes notes = nmt_page_notes(page);
-    NMT_EACH(note, notes)
-    nmt_json_append(page, array, json_string(*note));
+    NMT_EACH (note, notes)
+        nmt_json_append(page, array, json_string(*note));
     return array;
 }
 
@@ -169,8 +169,7 @@ static json_t *categories_value(struct nmt_page *page)
 static json_t *threads_value(struct nmt_page *page)
 {
     json_t *array = json_array();
-    NMT_EACH(thread, page->snapshot->threads)
-    {
+    NMT_EACH (thread, page->snapshot->threads) {
         json_t *object = json_pack("{so}", "name", nmt_json_name(page, thread->name));
         nmt_json_set(page, object, "tid", if_known(thread->tid != 0, thread->tid));
         set_number(page, object, "ended", thread->exited_count);
@@ -186,8 +185,7 @@ static json_t *threads_value(struct nmt_page *page)
 static json_t *spaces_value(struct nmt_page *page)
 {
     json_t *array = json_array();
-    NMT_EACH(space, page->snapshot->spaces)
-    {
+    NMT_EACH (space, page->snapshot->spaces) {
         json_t *object = json_pack("{so}", "name", nmt_json_name(page, space->name));
         set_number(page, object, "reserved_bytes", space->reserved_bytes);
         set_number(page, object, "committed_bytes", space->committed_bytes);
@@ -200,8 +198,7 @@ static json_t *spaces_value(struct nmt_page *page)
 static json_t *timeline_value(struct nmt_page *page)
 {
     json_t *array = json_array();
-    NMT_EACH(point, page->snapshot->timeline)
-    {
+    NMT_EACH (point, page->snapshot->timeline) {
         json_t *object = json_object();
         set_number(page, object, "unix_ms", in_ms(point->unix_ns));
         set_number(page, object, "live_bytes", point->live_bytes);
@@ -216,8 +213,7 @@ static json_t *timeline_value(struct nmt_page *page)
 static json_t *others_value(struct nmt_page *page)
 {
     json_t *array = json_array();
-    NMT_EACH(other, page->snapshot->others)
-    {
+    NMT_EACH (other, page->snapshot->others) {
         json_t *object = json_pack("{so}", "command", nmt_json_name(page, other->command));
         set_number(page, object, "pid", other->pid);
         set_number(page, object, "parent_pid", other->parent_pid);
@@ -239,7 +235,7 @@ json_t *nmt_json_summary(struct nmt_page *page)
     nmt_json_set(page, object, "process", process_value(page));
     nmt_json_set(page, object, "totals", totals_value(page));
     nmt_json_set(page, object, "losses", losses_value(page));
-    nmt_json_set(page, object, "notes", notes_value(page));
+    nmt_json_set(page, object, "notes", nmt_json_notes(page));
     nmt_json_set(page, object, "categories", categories_value(page));
     nmt_json_set(page, object, "threads", threads_value(page));
     nmt_json_set(page, object, "spaces", spaces_value(page));

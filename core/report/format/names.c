@@ -148,8 +148,7 @@ const char *nmt_name_fit(struct nmt_page *page, const char *name, size_t columns
 uint32_t nmt_name_number(struct nmt_page *page, struct nmt_name_list *list, const char *name)
 {
     uint64_t hash = nmt_hash_text(name);
-    NMT_EACH_MATCH(row, &list->index, hash)
-    {
+    NMT_EACH_MATCH (row, &list->index, hash) {
         if (strcmp(list->all.at[row], name) == 0)
             return row;
     }

@@ -105,8 +105,7 @@ static void note_stacks(struct nmt_page *page, struct nmt_notes *notes)
 {
     const struct nmt_snapshot *snapshot = page->snapshot;
     int64_t cut = 0, incomplete = 0, stackless = 0;
-    NMT_EACH(site, snapshot->sites)
-    {
+    NMT_EACH (site, snapshot->sites) {
         if (site->stack == NMT_EMPTY_STACK)
             stackless += site->values[NMT_METRIC_LIVE_BYTES];
         else if (site->end == NMT_STACK_CUT)
@@ -141,8 +140,8 @@ struct nmt_notes nmt_page_notes(struct nmt_page *page)
                               loss_sentences[loss].rest));
     }
     note_stacks(page, &notes);
-    NMT_EACH(warning, snapshot->warnings)
-    add(&notes, nmt_name_printable(page, *warning));
+    NMT_EACH (warning, snapshot->warnings)
+        add(&notes, nmt_name_printable(page, *warning));
     return notes;
 }
 

@@ -16,12 +16,13 @@ void nmt_page_turn(struct nmt_page *page, const struct nmt_snapshot *snapshot)
 {
     page->snapshot = snapshot;
     page->roles = NULL;
+    page->region_gists = NULL;
 }
 
 bool nmt_page_close(struct nmt_page *page, struct nmt_error *error)
 {
-    NMT_EACH(block, page->owned)
-    free(*block);
+    NMT_EACH (block, page->owned)
+        free(*block);
     free(page->owned.at);
     return !page->out_of_memory || nmt_fail(error, "out of memory while writing the report");
 }

@@ -13,7 +13,9 @@ struct nmt_page {
     const struct nmt_render_options *options;
 
     NMT_ARRAY(void *) owned;
-    uint8_t *roles; /* see wrappers.c */
+    /* Worked out on first use. */
+    uint8_t *roles;            /* by frame: see wrappers.c */
+    const char **region_gists; /* by node */
     bool out_of_memory;
 };
 

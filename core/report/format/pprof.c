@@ -174,8 +174,7 @@ static void emit_executable(struct profile *profile)
 {
     const struct nmt_snapshot *snapshot = profile->page->snapshot;
     const char *build_id = "";
-    NMT_EACH(frame, snapshot->frames)
-    {
+    NMT_EACH (frame, snapshot->frames) {
         if (frame->module == snapshot->process.executable)
             build_id = frame->build_id;
     }
@@ -198,8 +197,8 @@ static void emit_head(struct profile *profile)
          PROFILE(.unix_ns = page->snapshot->taken_unix_ns, .period_type = &period_type, .period = 1,
                  .default_sample_type = string(profile, type_names[page->options->metric])));
     struct nmt_notes notes = nmt_page_notes(page);
-    NMT_EACH(note, notes)
-    emit(profile, PROFILE(.n_comments = 1, .comments = &(int64_t){string(profile, *note)}));
+    NMT_EACH (note, notes)
+        emit(profile, PROFILE(.n_comments = 1, .comments = &(int64_t){string(profile, *note)}));
     emit_executable(profile);
 }
 
@@ -219,8 +218,8 @@ void nmt_write_pprof(struct nmt_page *page)
                                         GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK;
     if (!page->out_of_memory) {
         emit_head(&profile);
-        NMT_EACH(rank, ranking)
-        emit_sample(&profile, rank->row);
+        NMT_EACH (rank, ranking)
+            emit_sample(&profile, rank->row);
         compress_packed(&profile, 0, Z_FINISH);
     }
     deflateEnd(&profile.gzip);

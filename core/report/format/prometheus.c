@@ -124,8 +124,8 @@ static void add_totals(struct document *document)
             add(document, FLAGS, label(document->page, "flag", flag->name), 1);
     }
     int64_t grown = 0;
-    NMT_EACH(growth, snapshot->growth)
-    grown += growth->grown_bytes;
+    NMT_EACH (growth, snapshot->growth)
+        grown += growth->grown_bytes;
     if (snapshot->timeline.count > 0)
         add(document, GROWTH, "", grown);
 }
@@ -168,8 +168,7 @@ static void add_rows(struct document *document)
     struct nmt_row rest = nmt_ranking_rest(ranking, shown);
     if (shown < ranking.count)
         merge_row(&merged, label(page, nmt_view_names[view], "(other)"), &rest);
-    NMT_EACH(row, merged)
-    {
+    NMT_EACH (row, merged) {
         for (int metric = 0; metric < NMT_METRICS; metric++) {
             if (view != NMT_VIEW_THREAD || families[metric].counter)
                 add(document, ROW_FAMILIES + metric, row->name, row->values[metric]);
@@ -206,8 +205,7 @@ static void print_document(struct document *document)
 {
     for (enum family_id family = 0; family < FAMILIES; family++) {
         const char *name = NULL;
-        NMT_EACH(sample, document->samples)
-        {
+        NMT_EACH (sample, document->samples) {
             if (sample->family != family)
                 continue;
             if (name == NULL)

@@ -47,8 +47,8 @@ const bool *nmt_sites_kept(struct nmt_page *page)
     return kept;
 }
 
-static const char *row_name(struct nmt_page *page, const struct nmt_site *site,
-                            enum nmt_grouping by)
+const char *nmt_site_row_name(struct nmt_page *page, const struct nmt_site *site,
+                              enum nmt_grouping by)
 {
     if (by == NMT_BY_SITE || by == NMT_BY_GIST)
         return "";
@@ -74,13 +74,12 @@ static uint64_t gist_key(struct nmt_page *page, const struct nmt_site *site)
     return key;
 }
 
-uint64_t nmt_site_key(struct nmt_page *page, uint32_t site, enum nmt_grouping by)
+/* Sites with equal keys share a row. 64 bits of hash keep all others apart. */
+static uint64_t site_key(struct nmt_page *page, uint32_t site, enum nmt_grouping by)
 {
-    if (by == NMT_BY_SITE)
-        return site;
     if (by == NMT_BY_GIST)
         return gist_key(page, &page->snapshot->sites.at[site]);
-    return nmt_hash_text(row_name(page, &page->snapshot->sites.at[site], by));
+    return nmt_hash_text(nmt_site_row_name(page, &page->snapshot->sites.at[site], by));
 }
 
 struct grouper {
@@ -94,16 +93,15 @@ static struct nmt_row *row_for_site(struct nmt_page *page, struct grouper *group
 {
     struct nmt_rows *rows = &grouper->rows;
     if (by != NMT_BY_SITE) {
-        uint64_t key = nmt_site_key(page, source, by);
-        NMT_EACH_MATCH(row, &grouper->index, key)
-        {
+        uint64_t key = site_key(page, source, by);
+        NMT_EACH_MATCH (row, &grouper->index, key) {
             if (grouper->keys[row] == key)
                 return &rows->at[row];
         }
         grouper->keys[rows->count] = key;
         page->out_of_memory |= !nmt_index_add(&grouper->index, key, rows->count);
     }
-    const char *name = row_name(page, &page->snapshot->sites.at[source], by);
+    const char *name = nmt_site_row_name(page, &page->snapshot->sites.at[source], by);
     rows->at[rows->count] = (struct nmt_row){.name = name, .source = source};
     return &rows->at[rows->count++];
 }
@@ -142,8 +140,7 @@ struct nmt_rows nmt_rows_of_sites(struct nmt_page *page, const bool *kept, enum 
 static struct nmt_rows filtered_by_name(const struct nmt_page *page, struct nmt_rows rows)
 {
     struct nmt_rows kept = {.at = rows.at};
-    NMT_EACH(row, rows)
-    {
+    NMT_EACH (row, rows) {
         if (nmt_filter_keeps(page, row->name))
             kept.at[kept.count++] = *row;
     }
@@ -249,8 +246,7 @@ struct nmt_ranking nmt_rank(struct nmt_page *page, struct nmt_rows rows, enum nm
     struct nmt_ranking ranking = {.at = nmt_page_zeroed(page, rows.count, sizeof *ranking.at)};
     if (ranking.at == NULL)
         return ranking;
-    NMT_EACH(row, rows)
-    {
+    NMT_EACH (row, rows) {
         int64_t value =
             order == NMT_BY_WEIGHT ? nmt_weight(page, row->values, metric) : row->values[metric];
         if (value == 0 &&

@@ -97,8 +97,8 @@ static void print_stacks(struct nmt_page *page, struct plan plan)
     nmt_text_growth(page, kept, each);
     bool whole = page->options->detail;
     struct nmt_rows rows = nmt_rows_of_sites(page, kept, whole ? NMT_BY_SITE : NMT_BY_GIST);
-    NMT_EACH(metric, plan)
-    (whole ? nmt_text_stacks : nmt_text_gists)(page, rows, *metric, each);
+    NMT_EACH (metric, plan)
+        (whole ? nmt_text_stacks : nmt_text_gists)(page, rows, *metric, each);
 }
 
 static void print_overview(struct nmt_page *page, struct plan plan)

@@ -216,8 +216,7 @@ void nmt_text_growth(struct nmt_page *page, const bool *kept, size_t usual)
         gist_grid(page, (struct nmt_column){"Grown", NMT_COLUMN_BYTES, false},
                   (struct nmt_column){"Per second", NMT_COLUMN_BYTES, false}, "Growing steadily");
     size_t left = nmt_page_limit(page, snapshot->growth.count, usual);
-    NMT_EACH(growth, snapshot->growth)
-    {
+    NMT_EACH (growth, snapshot->growth) {
         if (left == 0 || !kept[growth->site])
             continue;
         left--;

@@ -169,8 +169,7 @@ void nmt_text_timeline(struct nmt_page *page)
                                               {"Reserved", NMT_COLUMN_BYTES, true},
                                               {"Committed", NMT_COLUMN_BYTES, true},
                                               {"Time since the start", NMT_COLUMN_WORD, false}}};
-    NMT_EACH(point, page->snapshot->timeline)
-    {
+    NMT_EACH (point, page->snapshot->timeline) {
         int64_t age_ns = point->unix_ns - page->snapshot->process.started_unix_ns;
         nmt_grid_number(&grid, point->live_bytes);
         nmt_grid_number(&grid, point->live_blocks);
@@ -181,57 +180,55 @@ void nmt_text_timeline(struct nmt_page *page)
     nmt_grid_print(&grid);
 }
 
+/* A million regions share a few stacks. */
+static const char *region_gist(struct nmt_page *page, uint32_t stack)
+{
+    if (page->region_gists == NULL)
+        page->region_gists =
+            nmt_page_zeroed(page, page->snapshot->nodes.count, sizeof(const char *));
+    if (page->region_gists == NULL)
+        return "";
+    if (page->region_gists[stack] == NULL)
+        page->region_gists[stack] = nmt_text_gist(page, stack, GIST_COLUMNS);
+    return page->region_gists[stack];
+}
+
 const char *nmt_text_region_owner(struct nmt_page *page, const struct nmt_region_row *region)
 {
-    if (region->use == NMT_USE_ALLOCATOR)
-        return "allocator";
-    if (region->use == NMT_USE_THREAD_STACK)
+    if (region->use == NMT_REGION_ALLOCATOR)
+        return "malloc";
+    if (region->use == NMT_REGION_THREAD_STACK)
         return "thread stack";
     if (region->category != NMT_ALL)
         return nmt_name_printable(page, page->snapshot->categories.at[region->category].path);
-    if (region->reserve_stack == NMT_EMPTY_STACK)
-        return NMT_NO_CATEGORY_NAME;
-    return nmt_text_gist(page, region->reserve_stack, GIST_COLUMNS);
+    return region_gist(page, region->reserve_stack);
 }
 
-/* A million regions share a few stacks. gists holds their lines, by stack. */
-static const char *remembered_gist(struct nmt_page *page, const char **gists, uint32_t stack)
-{
-    if (gists[stack] == NULL)
-        gists[stack] = nmt_text_gist(page, stack, GIST_COLUMNS);
-    return gists[stack];
-}
-
-static void print_region(struct nmt_page *page, const char **gists,
-                         const struct nmt_region_row *region)
+static void print_region(struct nmt_page *page, const struct nmt_region_row *region)
 {
     fprintf(page->out, "%012" PRIx64 "-%012" PRIx64 " %12s  %-9s", region->base,
             region->base + region->bytes, nmt_page_bytes(page, (int64_t)region->bytes).text,
             region->committed ? "committed" : "reserved");
-    if (region->use != NMT_USE_PROGRAM || region->category != NMT_ALL)
+    if (region->use != NMT_REGION_PROGRAM || region->category != NMT_ALL)
         fprintf(page->out, "  [%s]", nmt_text_region_owner(page, region));
     if (region->reserve_stack != NMT_EMPTY_STACK)
-        fprintf(page->out, "  %s", remembered_gist(page, gists, region->reserve_stack));
+        fprintf(page->out, "  %s", region_gist(page, region->reserve_stack));
     if (region->committed && region->commit_stack != region->reserve_stack &&
         region->commit_stack != NMT_EMPTY_STACK)
         nmt_page_print(page, NMT_STYLE_DIM, "; committed by %s",
-                       remembered_gist(page, gists, region->commit_stack));
+                       region_gist(page, region->commit_stack));
     fputc('\n', page->out);
 }
 
 void nmt_text_address_map(struct nmt_page *page)
 {
     const struct nmt_snapshot *snapshot = page->snapshot;
-    const char **gists = nmt_page_zeroed(page, snapshot->nodes.count, sizeof *gists);
-    if (gists == NULL)
-        return;
-    NMT_EACH(region, snapshot->regions)
-    {
+    NMT_EACH (region, snapshot->regions) {
         if (region == snapshot->regions.at || region[-1].space != region->space) {
             const char *space = region->space != 0 ? snapshot->spaces.at[region->space].name : "";
             nmt_page_print(page, NMT_STYLE_BOLD, "\nAddress map%s%s\n",
                            *space != '\0' ? " of " : "", nmt_name_printable(page, space));
         }
-        print_region(page, gists, region);
+        print_region(page, region);
     }
 }

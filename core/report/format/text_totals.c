@@ -144,6 +144,6 @@ void nmt_text_totals(struct nmt_page *page)
 void nmt_text_notes(struct nmt_page *page)
 {
     struct nmt_notes notes = nmt_page_notes(page);
-    NMT_EACH(note, notes)
-    nmt_page_paragraph(page, NMT_STYLE_WARNING, "Note", *note);
+    NMT_EACH (note, notes)
+        nmt_page_paragraph(page, NMT_STYLE_WARNING, "Note", *note);
 }

@@ -84,8 +84,7 @@ static void find_shared_wrappers(struct nmt_page *page)
     const char **callers = nmt_page_zeroed(page, snapshot->frames.count, sizeof *callers);
     if (callers == NULL)
         return;
-    NMT_EACH(node, snapshot->nodes)
-    {
+    NMT_EACH (node, snapshot->nodes) {
         if (node->parent == NMT_EMPTY_STACK || page->roles[node->frame] != ROLE_LIKE_MALLOC)
             continue;
         const char *caller = nmt_node_frame(snapshot, node->parent)->function;

@@ -1,0 +1,305 @@
+/* Holds a target to limits. A recording is judged by the largest of its processes, so that a shell
+ * or a test runner in front cannot make a check pass. */
+#include "os/compiler.h"
+#include "report/diff.h"
+#include "report/format/grid.h"
+#include "report/format/names.h"
+#include "report/format/text.h"
+#include "report_options.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum figure {
+    PEAK,
+    LIVE,
+    PEAK_COMMITTED,
+    FIGURES,
+};
+
+enum {
+    EVIDENCE_STACKS = 3
+};
+
+static const struct {
+    const char *title;
+    enum nmt_metric evidence;
+} figures[FIGURES] = {
+    [PEAK] = {"peak heap", NMT_METRIC_AT_PEAK},
+    [LIVE] = {"live heap", NMT_METRIC_LIVE_BYTES},
+    [PEAK_COMMITTED] = {"peak committed", NMT_METRIC_COMMITTED},
+};
+
+struct reading {
+    int64_t bytes;
+    uint32_t pid;
+    bool found;
+};
+
+struct limit {
+    enum figure figure;
+    char *category; /* NULL for the whole process */
+    bool over_baseline;
+    int64_t bytes;
+    struct reading now, before;
+};
+
+static NMT_ARRAY(struct limit) limits;
+static const char *baseline, *growth, *process;
+
+static int64_t parse_size(const char *what, const char *text)
+{
+    static const char letters[] = "BKMGT";
+    char *end, unit[8] = "B", extra;
+    double number = strtod(text, &end);
+    bool plain = end != text && strspn(text, " \t0123456789.") >= (size_t)(end - text);
+    if (plain && sscanf(end, "%7s %c", unit, &extra) < 2) {
+        for (int power = 0; letters[power] != '\0'; power++) {
+            double bytes = number * (double)(INT64_C(1) << 10 * power);
+            bool spelt =
+                unit[1] == '\0' ||
+                (power > 0 && (strcasecmp(unit + 1, "B") == 0 || strcasecmp(unit + 1, "iB") == 0));
+            if ((unit[0] & ~' ') == letters[power] && spelt && bytes < 0x1p62)
+                return (int64_t)bytes;
+        }
+    }
+    cli_usage_error("%s must be a size, such as 4096, 64M or 1.5 GiB, not '%s'", what, text);
+}
+
+static void add_limit(struct limit limit)
+{
+    if (!nmt_array_push(&limits, limit))
+        cli_fail("not enough memory for the limits");
+}
+
+/* text is SIZE or CATEGORY=SIZE. */
+static void parse_limit(const char *option, enum figure figure, const char *text)
+{
+    struct limit limit = {.figure = figure};
+    const char *equals = strrchr(text, '=');
+    if (equals != NULL) {
+        text += strspn(text, " ");
+        size_t length = (size_t)(equals - text);
+        while (length > 0 && text[length - 1] == ' ')
+            length--;
+        if ((limit.category = strndup(text, length)) == NULL)
+            cli_fail("not enough memory for the limits");
+    }
+    limit.bytes = parse_size(option, equals != NULL ? equals + 1 : text);
+    add_limit(limit);
+}
+
+static void limit_peak(const char *text)
+{
+    parse_limit("--peak", PEAK, text);
+}
+
+static void limit_live(const char *text)
+{
+    parse_limit("--live", LIVE, text);
+}
+
+static void limit_committed(const char *text)
+{
+    parse_limit("--committed", PEAK_COMMITTED, text);
+}
+
+/* The room that --growth leaves above a baseline of bytes. */
+static int64_t allowed_growth(int64_t bytes)
+{
+    if (strchr(growth, '%') == NULL)
+        return parse_size("--growth", growth);
+    char *end;
+    double percent = strtod(growth, &end);
+    const char *sign = end + strspn(end, " ");
+    if (end == growth || *sign != '%' || sign[1 + strspn(sign + 1, " \t\r\n")] != '\0' ||
+        !(percent >= 0 && percent <= 1e6))
+        cli_usage_error("--growth must be a size or a share, such as 2M or 5%%, not '%s'", growth);
+    return (int64_t)NMT_MIN((double)bytes * percent / 100, 0x1p62);
+}
+
+static struct nmt_snapshot *read_process(const char *name, uint32_t pid, enum nmt_extent extent)
+{
+    struct nmt_error error;
+    struct nmt_target *target = nmt_target_open(name, pid, &error);
+    if (target == NULL)
+        cli_fail("%s", error.text);
+    struct nmt_snapshot *snapshot = cli_read_target(target, extent);
+    nmt_target_close(target);
+    return snapshot;
+}
+
+/* Figures that are too low must not pass. */
+static void require_whole_figures(const struct nmt_snapshot *snapshot, const struct limit *limit)
+{
+    const struct nmt_process *who = &snapshot->process;
+    if (who->level == NMT_LEVEL_OFF)
+        cli_fail("cannot check process %u: tracking was off", who->pid);
+    if (who->flags & NMT_LEDGER_TRUNCATED)
+        cli_fail("cannot check process %u: its ledger was truncated", who->pid);
+    if ((who->flags & NMT_LEDGER_HEAP_HIDDEN) && limit->figure != PEAK_COMMITTED &&
+        limit->category == NULL && !limit->over_baseline)
+        cli_fail(
+            "cannot check the heap of process %u, which defines malloc itself; use --committed",
+            who->pid);
+}
+
+static void measure(const struct nmt_snapshot *snapshot, bool is_baseline)
+{
+    NMT_EACH (limit, limits) {
+        struct reading *reading = is_baseline ? &limit->before : &limit->now;
+        if (is_baseline && !limit->over_baseline)
+            continue;
+        require_whole_figures(snapshot, limit);
+        NMT_EACH (category, snapshot->categories) {
+            const int64_t values[FIGURES] = {category->peak_bytes,
+                                             category->values[NMT_METRIC_LIVE_BYTES],
+                                             category->peak_committed_bytes};
+            if (strcmp(category->path, limit->category != NULL ? limit->category : "") == 0 &&
+                (!reading->found || values[limit->figure] > reading->bytes))
+                *reading = (struct reading){values[limit->figure], snapshot->process.pid, true};
+        }
+    }
+}
+
+/* Measures process pid, or all if that is 0. Returns the snapshot of the first. */
+static struct nmt_snapshot *measure_target(const char *name, uint32_t pid, bool is_baseline)
+{
+    struct nmt_snapshot *first = read_process(name, pid, NMT_READ_SUMMARY);
+    measure(first, is_baseline);
+    for (size_t i = 0; pid == 0 && i < first->others.count; i++) {
+        struct nmt_snapshot *other = read_process(name, first->others.at[i].pid, NMT_READ_SUMMARY);
+        measure(other, is_baseline);
+        nmt_snapshot_free(other);
+    }
+    return first;
+}
+
+static const char *describe(struct nmt_page *page, const struct limit *limit)
+{
+    const char *text = figures[limit->figure].title;
+    if (limit->category != NULL)
+        text = nmt_page_text(page, "%s of %s", text, nmt_name_printable(page, limit->category));
+    if (limit->over_baseline)
+        text = nmt_page_text(page, "%s, against %s in the baseline", text,
+                             nmt_page_bytes(page, limit->before.bytes).text);
+    if (limit->now.pid != page->snapshot->process.pid)
+        text = nmt_page_text(page, "%s (process %u)", text, limit->now.pid);
+    return text;
+}
+
+/* Returns the first limit that was passed, or NULL. */
+static const struct limit *print_verdicts(struct nmt_page *page)
+{
+    const struct limit *failed = NULL;
+    struct nmt_grid grid = {page, .columns = {{"", NMT_COLUMN_WORD, false},
+                                              {"Measured", NMT_COLUMN_BYTES, false},
+                                              {"Limit", NMT_COLUMN_BYTES, false},
+                                              {"Over by", NMT_COLUMN_BYTES, true},
+                                              {"Figure", NMT_COLUMN_NAME, false}}};
+    NMT_EACH (limit, limits) {
+        bool over = limit->now.bytes > limit->bytes;
+        failed = failed == NULL && over ? limit : failed;
+        nmt_grid_text(&grid, over ? "FAILED" : "ok");
+        nmt_grid_number(&grid, limit->now.bytes);
+        nmt_grid_number(&grid, limit->bytes);
+        nmt_grid_number(&grid, over ? limit->now.bytes - limit->bytes : NMT_BLANK);
+        nmt_grid_text(&grid, describe(page, limit));
+    }
+    nmt_text_title(page);
+    nmt_text_totals(page);
+    nmt_text_notes(page);
+    nmt_grid_print(&grid);
+    return failed;
+}
+
+static struct nmt_snapshot *read_changes(const char *name, const struct limit *limit)
+{
+    struct nmt_snapshot *now = read_process(name, limit->now.pid, NMT_READ_DETAIL);
+    if (!limit->over_baseline)
+        return now;
+    struct nmt_snapshot *before = read_process(baseline, limit->before.pid, NMT_READ_DETAIL);
+    struct nmt_snapshot *changes = nmt_diff_snapshots(before, now);
+    nmt_snapshot_free(before);
+    nmt_snapshot_free(now);
+    if (changes == NULL)
+        cli_fail("not enough memory to compare the snapshots");
+    return changes;
+}
+
+/* The stacks behind a failure, so that the log of a CI run is enough to start on. */
+static void print_evidence(struct nmt_page *page, const char *name, const struct limit *limit)
+{
+    struct nmt_snapshot *snapshot = read_changes(name, limit);
+    nmt_page_turn(page, snapshot);
+    nmt_text_gists(page, nmt_rows_of_sites(page, nmt_sites_kept(page), NMT_BY_GIST),
+                   figures[limit->figure].evidence, EVIDENCE_STACKS);
+    nmt_snapshot_free(snapshot);
+}
+
+static struct nmt_snapshot *measure_all(const char *name)
+{
+    if ((baseline == NULL) != (growth == NULL))
+        cli_usage_error("--baseline and --growth go together");
+    for (enum figure figure = 0; growth != NULL && figure < FIGURES; figure++)
+        add_limit((struct limit){figure, .over_baseline = true, .bytes = allowed_growth(0)});
+    if (limits.count == 0)
+        cli_usage_error("no limit to check; give --peak, --live, --committed or --growth");
+    uint64_t pid = process != NULL ? cli_parse_number("--process", process, 1, INT_MAX) : 0;
+    if (baseline != NULL)
+        nmt_snapshot_free(measure_target(baseline, 0, true));
+    struct nmt_snapshot *first = measure_target(name, (uint32_t)pid, false);
+    NMT_EACH (limit, limits) {
+        if (!limit->now.found)
+            cli_fail("%s has no category '%s'", name, limit->category);
+        if (limit->over_baseline &&
+            __builtin_add_overflow(limit->before.bytes, allowed_growth(limit->before.bytes),
+                                   &limit->bytes))
+            limit->bytes = INT64_MAX;
+    }
+    return first;
+}
+
+static int check(char **operands)
+{
+    struct nmt_render_options options = cli_render_options(stdout);
+    struct nmt_snapshot *snapshot = measure_all(operands[0]);
+    struct nmt_page page = {.out = stdout, .snapshot = snapshot, .options = &options};
+    const struct limit *failed = print_verdicts(&page);
+    if (failed != NULL) {
+        options.filter = failed->category;
+        print_evidence(&page, operands[0], failed);
+    }
+    struct nmt_error error;
+    if (!nmt_page_close(&page, &error))
+        cli_fail("%s", error.text);
+    nmt_snapshot_free(snapshot);
+    return failed != NULL ? CLI_EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static const struct cli_option check_options[] = {
+    {"peak", 0, "LIMIT", "limit the peak of the heap", NULL, limit_peak},
+    {"live", 0, "LIMIT", "limit the heap that is live now, or was at exit", NULL, limit_live},
+    {"committed", 0, "LIMIT", "limit the peak of committed mappings", NULL, limit_committed},
+    {"baseline", 0, "FILE", "the recording that --growth compares with", &baseline, NULL},
+    {"growth", 0, "AMOUNT", "limit the growth of all three, as in 2M or 5%", &growth, NULL},
+    {"process", 'p', "PID", "in a recording, check only this process", &process, NULL},
+    {0},
+};
+
+const struct cli_command check_command = {
+    .name = "check",
+    .operands = "TARGET",
+    .summary = "fail if a recording or process passes a limit",
+    .description =
+        "Exits with status 1, and shows the stacks to blame, if a limit is passed. A LIMIT\n"
+        "is a SIZE or CATEGORY=SIZE, and may be repeated. Units are powers of 1024. Every\n"
+        "process in a recording must keep to the limits.\n",
+    .examples = "nmt check test.nmt --peak 256M --live 64K\n"
+                "nmt check test.nmt --peak db/cache=64M --committed db/pages=1G\n"
+                "nmt check test.nmt --baseline main.nmt --growth 5%\n",
+    .options = {check_options, cli_scale_options},
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = check,
+};

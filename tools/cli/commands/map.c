@@ -1,0 +1,78 @@
+#include "report/format/grid.h"
+#include "report/format/json_values.h"
+#include "report/format/text.h"
+#include "report_options.h"
+#include "resident/pieces.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static const char *const owner_keys[CLI_OWNERS] = {"allocator", "region", "thread_stack",
+                                                   "file",      "nmt",    "unknown"};
+
+static void print_text(struct cli_survey *survey)
+{
+    struct nmt_page *page = &survey->page;
+    struct nmt_grid grid = {page, .columns = {{"Addresses", NMT_COLUMN_WORD, false},
+                                              {"", NMT_COLUMN_WORD, false},
+                                              {"Size", NMT_COLUMN_BYTES, false},
+                                              {"Resident", NMT_COLUMN_BYTES, false},
+                                              {"Owner", NMT_COLUMN_NAME, false}}};
+    int64_t size = 0, resident = 0;
+    NMT_EACH (piece, survey->pieces) {
+        nmt_grid_text(&grid,
+                      nmt_page_text(page, "%012" PRIx64 "-%012" PRIx64, piece->start, piece->end));
+        nmt_grid_text(&grid, piece->mapping->permissions);
+        nmt_grid_number(&grid, (int64_t)(piece->end - piece->start));
+        nmt_grid_number(&grid, piece->resident_bytes);
+        nmt_grid_text(&grid, piece->name);
+        size += (int64_t)(piece->end - piece->start);
+        resident += piece->resident_bytes;
+    }
+    nmt_text_title(page);
+    nmt_page_paragraph(page, NMT_STYLE_BOLD, "Kernel",
+                       nmt_page_text(page, "%s resident of %s mapped",
+                                     nmt_page_bytes(page, resident).text,
+                                     nmt_page_bytes(page, size).text));
+    nmt_text_notes(page);
+    nmt_grid_print(&grid);
+}
+
+static void print_json(struct cli_survey *survey)
+{
+    struct nmt_page *page = &survey->page;
+    json_t *array = json_array();
+    NMT_EACH (piece, survey->pieces) {
+        nmt_json_append(page, array,
+                        json_pack("{so ss sI sI ss ss}", "base",
+                                  json_sprintf("0x%" PRIx64, piece->start), "permissions",
+                                  piece->mapping->permissions, "bytes",
+                                  (json_int_t)(piece->end - piece->start), "resident_bytes",
+                                  (json_int_t)piece->resident_bytes, "owner",
+                                  owner_keys[piece->owner], "name", piece->name));
+    }
+    cli_survey_print_json(survey, json_pack("{so}", "mappings", array));
+}
+
+static int map(char **operands)
+{
+    struct cli_survey survey;
+    cli_survey_begin(&survey, operands[0]);
+    (survey.options.format == NMT_FORMAT_JSON ? print_json : print_text)(&survey);
+    cli_survey_end(&survey);
+    return EXIT_SUCCESS;
+}
+
+const struct cli_command map_command = {
+    .name = "map",
+    .operands = "PID",
+    .summary = "label each of a process's mappings with its owner",
+    .description = "Lists the kernel's mappings of a running process, each with its owner and its\n"
+                   "resident bytes. A mapping that has several owners takes several lines.\n",
+    .examples = "nmt map 4242\n"
+                "nmt map 4242 --scale KB\n",
+    .options = {cli_survey_options, cli_scale_options},
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = map,
+};

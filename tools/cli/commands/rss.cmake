@@ -1,0 +1,1 @@
+target_sources(nmt-cli PRIVATE resident/mappings.c resident/pieces.c)
