@@ -24,7 +24,7 @@ struct nmt_dynamic {
 
 struct nmt_dynamic nmt_dynamic_of(const struct link_map *map);
 
-/* The module's definition of name, in its default version, or NULL. */
+/* The module's definition of name, in its default version if it has one, or NULL. */
 Elf64_Sym *nmt_dynamic_symbol(const struct nmt_dynamic *module, const char *name);
 
 /* What an import of name would be bound to if it were looked up in this module alone, or NULL. */

@@ -10,5 +10,6 @@ add_library(nmt::preload ALIAS nmt-preload)
 target_link_libraries(nmt-preload PRIVATE nmt_core)
 set_target_properties(nmt-preload PROPERTIES C_VISIBILITY_PRESET hidden)
 target_compile_options(nmt-preload PRIVATE -fno-plt -fno-builtin -fasynchronous-unwind-tables)
-# separate-code: the symbol table, which binding.c writes to, shares no page with code.
-target_link_options(nmt-preload PRIVATE LINKER:-z,initfirst LINKER:-z,separate-code)
+# initfirst: see lifecycle.c. norelro: lookup.c writes to the shim's imports. separate-code: the
+# symbol table, which binding.c writes to, shares no page with code.
+target_link_options(nmt-preload PRIVATE LINKER:-z,initfirst LINKER:-z,norelro LINKER:-z,separate-code)

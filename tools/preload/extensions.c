@@ -28,7 +28,7 @@ static bool is_kept(const char *name)
 {
     return nmt_binding_leads_to_allocator(name) &&
            (nmt_is_in_allocator(nmt_next_symbol(name)) ||
-            strncmp(name, "__libc_", strlen("__libc_")) == 0);
+            strncmp(name, "__libc_", strlen("__libc_")) == 0 || strcmp(name, "cfree") == 0);
 }
 
 void nmt_extension_hooks_bind(void)

@@ -103,3 +103,11 @@ NMT_HOOK void _exit(int status)
 }
 
 NMT_HOOK void _Exit(int status) __attribute__((alias("_exit"), noreturn));
+
+/* A shared AddressSanitizer ends the program if any library comes before it, unless told not to. */
+NMT_HOOK const char *__asan_default_options(void);
+
+const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}

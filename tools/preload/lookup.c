@@ -53,6 +53,15 @@ static void find_allocators(struct layout *layout)
         layout->allocators[layout->allocator_count++] = map;
 }
 
+/* Sanitizers, fakeroot and the like wrap libc's functions. Their wrappers may allocate, or may not
+ * work yet, so the shim's own calls go straight to libc. Its imports are writable for this. */
+static void bind_to_libc(const struct nmt_dynamic *shim, struct nmt_import import, void *layout)
+{
+    void *function = address_in(((const struct layout *)layout)->libc, import.name);
+    if (function != NULL && nmt_dynamic_symbol(shim, import.name) == NULL)
+        *import.slot = function;
+}
+
 static NMT_COLD void survey(struct layout *layout)
 {
     for (const struct link_map *map = _r_debug.r_map; !layout->shim || !layout->libc;
@@ -60,10 +69,12 @@ static NMT_COLD void survey(struct layout *layout)
         if (map->l_ld == _DYNAMIC) {
             layout->shim = map;
             layout->first_behind = layout->libc != NULL ? _r_debug.r_map : map->l_next;
-        } else if (strncmp(nmt_dynamic_of(map).soname, "libc.so.", strlen("libc.so.")) == 0) {
+        } else if (address_in(map, "gnu_get_libc_version") != NULL) {
             layout->libc = map;
         }
     }
+    struct nmt_dynamic shim = nmt_dynamic_of(layout->shim);
+    nmt_dynamic_visit_imports(&shim, bind_to_libc, layout);
     find_allocators(layout);
 }
 

@@ -1,14 +1,12 @@
 #include "os/dynamic.h"
 
 #include "os/compiler.h"
+#include "os/linux/syscall.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #define VERSION_HIDDEN 0x8000
 
@@ -54,13 +52,26 @@ struct nmt_dynamic nmt_dynamic_of(const struct link_map *map)
     return module;
 }
 
-/* An undefined symbol can have a value: the PLT entry that stands for it in a non-PIE program. */
-static bool defines(const struct nmt_dynamic *module, uint32_t index, const char *name)
+/* Not strcmp(), which a sanitizer may have replaced with one that does not work yet. */
+static bool is_same_name(const char *left, const char *right)
 {
-    const Elf64_Sym *symbol = &module->symbols[index];
-    return symbol->st_shndx != SHN_UNDEF && symbol->st_value != 0 &&
-           (module->versions == NULL || !(module->versions[index] & VERSION_HIDDEN)) &&
-           strcmp(module->strings + symbol->st_name, name) == 0;
+    for (; *left == *right; left++, right++)
+        if (*left == '\0')
+            return true;
+    return false;
+}
+
+/* Keeps the better of found and the symbol at index. An undefined symbol can have a value: the PLT
+ * entry that stands for it in a non-PIE program. */
+static void consider(const struct nmt_dynamic *module, uint32_t index, const char *name,
+                     Elf64_Sym **found)
+{
+    Elf64_Sym *symbol = &module->symbols[index];
+    if (symbol->st_shndx == SHN_UNDEF || symbol->st_value == 0 ||
+        !is_same_name(module->strings + symbol->st_name, name))
+        return;
+    if (*found == NULL || module->versions == NULL || !(module->versions[index] & VERSION_HIDDEN))
+        *found = symbol;
 }
 
 static Elf64_Sym *find_by_gnu_hash(const struct nmt_dynamic *module, const char *name)
@@ -74,14 +85,15 @@ static Elf64_Sym *find_by_gnu_hash(const struct nmt_dynamic *module, const char 
     size_t filter_words = module->gnu_hash[2];
     const uint32_t *buckets = module->gnu_hash + 4 + 2 * filter_words;
     const uint32_t *chain = buckets + bucket_count;
+    Elf64_Sym *found = NULL;
     for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index != 0; index++) {
         uint32_t link = chain[index - first_hashed]; /* the hash; its low bit ends the chain */
-        if ((link | 1) == (hash | 1) && defines(module, index, name))
-            return &module->symbols[index];
+        if ((link | 1) == (hash | 1))
+            consider(module, index, name, &found);
         if (link & 1)
             break;
     }
-    return NULL;
+    return found;
 }
 
 Elf64_Sym *nmt_dynamic_symbol(const struct nmt_dynamic *module, const char *name)
@@ -89,10 +101,10 @@ Elf64_Sym *nmt_dynamic_symbol(const struct nmt_dynamic *module, const char *name
     if (module->gnu_hash != NULL)
         return find_by_gnu_hash(module, name);
     uint32_t symbol_count = module->sysv_hash != NULL ? module->sysv_hash[1] : 0;
+    Elf64_Sym *found = NULL;
     for (uint32_t index = 1; index < symbol_count; index++)
-        if (defines(module, index, name))
-            return &module->symbols[index];
-    return NULL;
+        consider(module, index, name, &found);
+    return found;
 }
 
 void *nmt_dynamic_address(const struct nmt_dynamic *module, const char *name)
@@ -166,11 +178,8 @@ static bool protect(const struct nmt_unprotected *pages, int extra_protection)
 {
     if (pages->protection & PROT_WRITE)
         return true;
-    int saved_errno = errno;
-    long result =
-        syscall(SYS_mprotect, pages->start, pages->bytes, pages->protection | extra_protection);
-    errno = saved_errno;
-    return result == 0;
+    return NMT_SYSCALL(SYS_mprotect, pages->start, pages->bytes,
+                       pages->protection | extra_protection) == 0;
 }
 
 bool nmt_dynamic_unprotect(const struct nmt_dynamic *module, const void *address,
