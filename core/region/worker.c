@@ -80,7 +80,7 @@ bool nmt_worker_add_nodes(struct nmt_worker *worker)
         first = NMT_NODE_BYTES;
         count--;
     }
-    *worker->next_unused = first;
+    *worker->untaken_link = worker->untaken = first;
     worker->unused_count += count;
     return true;
 }

@@ -30,7 +30,9 @@ struct nmt_worker {
     struct nmt_worker *next;
 
     uint32_t unused, unused_count; /* a chain whose first nodes the draft has taken */
-    uint32_t *next_unused, taken_count;
+    uint32_t untaken, taken_count;
+    /* The link to untaken. It is not read: once published, its node is anyone's to retire. */
+    uint32_t *untaken_link;
     ptrdiff_t mirror_distance; /* as the draft has used it */
 
     struct nmt_node_chain retired; /* since the wait for the others began */
@@ -99,14 +101,15 @@ NMT_INLINE void nmt_worker_leave(struct nmt_worker *worker)
 /* Starts a draft: the nodes taken from now on stay unused until nmt_worker_keep_draft(). */
 NMT_INLINE void nmt_worker_start_draft(struct nmt_worker *worker)
 {
-    worker->next_unused = &worker->unused;
+    worker->untaken = worker->unused;
+    worker->untaken_link = &worker->unused;
     worker->taken_count = 0;
     worker->mirror_distance = nmt_load(&nmt_mirror_distance);
 }
 
 NMT_INLINE void nmt_worker_keep_draft(struct nmt_worker *worker)
 {
-    worker->unused = *worker->next_unused;
+    worker->unused = worker->untaken;
     worker->unused_count -= worker->taken_count;
 }
 
@@ -116,11 +119,12 @@ bool nmt_worker_add_nodes(struct nmt_worker *worker);
 NMT_INLINE struct nmt_tree_node *nmt_worker_take_node(struct nmt_worker *worker, unsigned height,
                                                       unsigned count)
 {
-    if (NMT_UNLIKELY(*worker->next_unused == 0) && !nmt_worker_add_nodes(worker))
+    if (NMT_UNLIKELY(worker->untaken == 0) && !nmt_worker_add_nodes(worker))
         return NULL;
-    uint32_t offset = *worker->next_unused;
+    uint32_t offset = worker->untaken;
     struct nmt_tree_node *node = nmt_node_at(offset);
-    worker->next_unused = &node->next;
+    worker->untaken = node->next;
+    worker->untaken_link = &node->next;
     worker->taken_count++;
 
     nmt_node_ref generation = (nmt_load(&node->self) | UINT32_MAX) + 1;
