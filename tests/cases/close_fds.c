@@ -21,7 +21,7 @@ SITE void site_kept(int depth)
 int main(void)
 {
     long limit = sysconf(_SC_OPEN_MAX);
-    int top = limit < 1024 ? limit - 24 : 1000;
+    int top = limit < 1024 ? (int)limit - 24 : 1000;
     char text[8] = "";
     site_kept(0);
     for (int fd = 3; fd < limit && fd < 65536; fd++)

@@ -49,7 +49,7 @@ int main(void)
         child(NULL);
     wait_ok(pid);
     wait_ok(clone(child, stack + sizeof stack, SIGCHLD, NULL));
-    if ((pid = syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)) == 0)
+    if ((pid = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)) == 0)
         child(NULL);
     wait_ok(pid);
     site_kept();

@@ -26,7 +26,7 @@ SITE ssize_t site_last_flush(void *cookie, const char *data, size_t n)
     (void)cookie, (void)data;
     free(held);
     CHECK(sink = malloc(602));
-    return n;
+    return (ssize_t)n;
 }
 
 int main(void)

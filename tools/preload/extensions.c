@@ -92,7 +92,7 @@ static NMT_NOINLINE void *resize(PARAMETERS, function *next, enum resizing kind,
     if (kind == IN_PLACE)
         resized = (size_t)result >= bytes ? block : NULL;
     else if (kind == BY_REFERENCE)
-        resized = (int)(intptr_t)result == 0 ? *(void **)a : NULL;
+        resized = a != 0 && (int)(intptr_t)result == 0 ? *(void **)a : NULL;
     nmt_heap_resize_end(&change, resized, kind == OR_FREE && resized == NULL ? 0 : bytes, caller);
     return result;
 }
