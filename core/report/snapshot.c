@@ -97,17 +97,29 @@ uint32_t nmt_snapshot_frame(struct nmt_snapshot *snapshot, const struct nmt_fram
     return index_last(snapshot, &snapshot->frame_index, hash, snapshot->frames.count);
 }
 
+static uint32_t push_node(struct nmt_snapshot *snapshot, uint32_t parent, uint32_t frame)
+{
+    snapshot->out_of_memory |= snapshot->nodes.count == MAX_NODES;
+    if (!snapshot->out_of_memory)
+        nmt_snapshot_push(snapshot, nodes, (struct nmt_node){parent, frame});
+    return snapshot->out_of_memory ? NMT_EMPTY_STACK : (uint32_t)snapshot->nodes.count - 1;
+}
+
+/* Most nodes lie in chains, right after their parents. Those need no entry in the index, and so
+ * cost no cache miss. */
 uint32_t nmt_snapshot_node(struct nmt_snapshot *snapshot, uint32_t parent, uint32_t frame)
 {
+    const struct nmt_node *next = &snapshot->nodes.at[parent + 1];
+    if (parent + 1 == snapshot->nodes.count)
+        return push_node(snapshot, parent, frame);
+    if (next->parent == parent && next->frame == frame)
+        return parent + 1;
     uint64_t hash = nmt_hash_word(0, (uint64_t)parent << 32 | frame);
     NMT_EACH_MATCH (row, &snapshot->node_index, hash) {
         if (snapshot->nodes.at[row].parent == parent && snapshot->nodes.at[row].frame == frame)
             return row;
     }
-    if (snapshot->nodes.count < MAX_NODES)
-        nmt_snapshot_push(snapshot, nodes, (struct nmt_node){parent, frame});
-    else
-        snapshot->out_of_memory = true;
+    push_node(snapshot, parent, frame);
     return index_last(snapshot, &snapshot->node_index, hash, snapshot->nodes.count);
 }
 
