@@ -4,9 +4,11 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static uint64_t inode_of(const char *path)
 {
@@ -19,18 +21,36 @@ uint64_t nmt_proc_own_namespace(void)
     return inode_of("/proc/self/ns/pid");
 }
 
+/* Returns the length. On failure that is 0, and text is as it was. */
+static size_t read_text(const char *path, char *text, size_t size)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return 0;
+    ssize_t length = read(fd, text, size - 1);
+    close(fd);
+    if (length <= 0)
+        return 0;
+    text[length] = '\0';
+    return (size_t)length;
+}
+
+void nmt_proc_thread_name(pid_t pid, uint32_t tid, char name[NMT_THREAD_NAME_BYTES + 1])
+{
+    size_t length =
+        read_text(NMT_PATH("/proc/%d/task/%u/comm", pid, tid), name, NMT_THREAD_NAME_BYTES + 1);
+    if (length > 0)
+        name[length - 1] = '\0'; /* the newline */
+}
+
 static bool read_start_ticks(pid_t pid, uint64_t *ticks)
 {
     enum {
         NAME_FIELD = 2,
         START_FIELD = 22,
     };
-    FILE *file = fopen(NMT_PATH("/proc/%d/stat", pid), "re");
-    if (file == NULL)
-        return false;
     char text[1024] = "";
-    text[fread(text, 1, sizeof text - 1, file)] = '\0';
-    fclose(file);
+    read_text(NMT_PATH("/proc/%d/stat", pid), text, sizeof text);
     const char *at = strrchr(text, ')'); /* the name may hold anything */
     for (int field = NAME_FIELD; field < START_FIELD && at != NULL; field++)
         at = strchr(at + 1, ' ');

@@ -28,6 +28,11 @@ bool nmt_proc_identify(pid_t pid, struct nmt_proc_identity *identity);
 /* The PID that our /proc gives to this process, or 0. */
 pid_t nmt_proc_find(const struct nmt_proc_identity *identity);
 
+#define NMT_THREAD_NAME_BYTES 16
+
+/* Leaves name alone if the process has no thread with this id in our PID namespace. */
+void nmt_proc_thread_name(pid_t pid, uint32_t tid, char name[NMT_THREAD_NAME_BYTES + 1]);
+
 /* Finds a file that the process maps shared and writable. On failure errno says why. */
 bool nmt_proc_find_mapping(pid_t pid, const char *suffix, char path[PATH_MAX]);
 

@@ -101,10 +101,6 @@ struct nmt_thread_stacks {
     int64_t touched_bytes; /* meaningful only if has_touched_bytes */
 };
 
-#define NMT_USE_PROGRAM      NMT_REGION_PROGRAM
-#define NMT_USE_ALLOCATOR    NMT_REGION_ALLOCATOR
-#define NMT_USE_THREAD_STACK NMT_REGION_THREAD_STACK
-
 struct nmt_region_row {
     uint64_t base, bytes;
     uint32_t space, category;

@@ -1,6 +1,5 @@
 """Runs the nmt command as a user would, in a folder of its own."""
 
-import json
 import os
 import subprocess
 import tempfile
@@ -69,9 +68,6 @@ class CliTest(unittest.TestCase):
 
     def under(self, function, *arguments):
         return sum(value for stack, value in self.stacks(*arguments) if function in stack)
-
-    def json(self, *arguments):
-        return json.loads(self.nmt(*arguments, "--format", "json").stdout)
 
     def sql(self, recording, query):
         return self.call("sqlite3", recording, query).stdout.split()

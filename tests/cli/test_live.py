@@ -54,11 +54,11 @@ class LiveTest(CliTest):
         self.wait_until(lambda: "killed" in self.nmt("ps").stdout)
         [ledger] = self.left()
         with ledger.open("r+b") as file:  # an earlier start, and the untracked process's PID
-            pid, _, ticks = ledger.stem.split("-")
+            _, namespace, ticks = ledger.stem.split("-")
             header = file.read(1024)
             file.seek(header.index(struct.pack("Q", int(ticks))))
             file.write(struct.pack("Q", 1))
-        ledger.rename(ledger.with_name(f"{untracked}-{ledger.stem.split('-')[1]}-1.ledger"))
+        ledger.rename(ledger.with_name(f"{untracked}-{namespace}-1.ledger"))
         self.assertIn("now belongs", self.nmt("report", untracked).stdout)
 
     def test_baseline_and_diff(self):
@@ -96,7 +96,7 @@ class LiveTest(CliTest):
             return self.sql("save", "SELECT count(*) FROM growth") == ["1"]
 
         self.wait_until(saved_growth)
-        self.assertRegex(self.nmt("report", "save").stdout, r"(?s)/(s|min|h).*leak_steadily")
+        self.assertRegex(self.nmt("report", "save").stdout, r"Growing steadily.*\n.*leak_steadily")
         run.terminate()
         run.wait()
         self.assertGreater(int(self.sql("run", "SELECT count(*) FROM timeline")[0]), 1)

@@ -13,15 +13,13 @@ class SymbolsTest(CliTest):
         line = next(number for number, text in enumerate(lines, 1) if "looks for" in text)
         for flags in ["-O0"], ["-O2"], ["-O2", "-gdwarf-4", "-gz"], ["-O2", "-gsplit-dwarf"]:
             program = self.build(*flags, source="shapes.cc", name="shapes")
-            for _ in "fresh", "cached":
-                self.nmt("run", "-o", "r", program)
-                self.assertEqual(
-                    self.innermost("r", 4000)[-3:],
-                    ["main", "store::Table<int>::grow",
-                     "store::(anonymous namespace)::hidden_inline"],
-                    flags,
-                )
-                self.assertIn(f"shapes.cc:{line}", self.nmt("report", "r", "-d").stdout)
+            self.nmt("run", "-o", "r", program)
+            self.assertEqual(
+                self.innermost("r", 4000)[-3:],
+                ["main", "store::Table<int>::grow", "store::(anonymous namespace)::hidden_inline"],
+                flags,
+            )
+            self.assertIn(f"shapes.cc:{line}", self.nmt("report", "r", "-d").stdout)
 
     def test_a_separate_debug_file(self):
         for build_id in "sha1", "none":
@@ -47,3 +45,11 @@ class SymbolsTest(CliTest):
             self.assertTrue(re.match(r"actor\+0x", self.innermost(pid, 10_000_000)[-1]))
             self.assertRegex(self.nmt("report", pid).stdout, r"has\s+changed")
             self.assertEqual(self.under("take_small", "r"), 10_000_000)
+
+    def test_the_cache_changes_nothing_even_if_damaged(self):
+        _, pid = self.start(self.build(), "small", "worker", "wait", preloaded=True)
+        fresh = self.stacks(pid)
+        self.assertEqual(self.stacks(pid), fresh)
+        for cache in (self.folder / "cache").rglob("*.sqlite"):
+            cache.write_bytes(cache.read_bytes()[:4096] + b"damage" * 5000)
+        self.assertEqual(self.stacks(pid), fresh)

@@ -1,6 +1,7 @@
 /* Picks the command, parses its options and prints its help. */
 #include "cli.h"
 #include "os/compiler.h"
+#include "report/symbols/cache.h"
 
 #include <getopt.h>
 #include <locale.h>
@@ -176,6 +177,7 @@ static int dispatch(int argc, char **argv)
 int main(int argc, char **argv)
 {
     setlocale(LC_CTYPE, "");
+    nmt_symbol_cache_enable();
     int status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout))
         cli_fail("cannot write to standard output: %m");

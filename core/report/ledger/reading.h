@@ -55,6 +55,14 @@ static inline uint32_t nmt_reading_category(const struct nmt_reading *reading, u
     return number < NMT_MAX_CATEGORIES ? reading->category_rows[number] : 0;
 }
 
+/* Whether to ask the kernel about each of so many threads. That takes tens of microseconds a time,
+ * and a summary must stay quick. */
+static inline bool nmt_reading_may_probe(const struct nmt_reading *reading, size_t threads)
+{
+    return reading->request->live_pid != 0 && threads > 0 &&
+           (reading->snapshot->has_detail || threads <= 256);
+}
+
 /* A counter as a figure of the model. */
 static inline int64_t nmt_clamp(uint64_t counter)
 {

@@ -5,11 +5,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* Asking the kernel about a stack takes tens of microseconds, and a summary must stay quick. */
-enum {
-    MAX_STACKS_PROBED_IN_SUMMARY = 256
-};
-
 static int compare_spaces(const void *a, const void *b)
 {
     return NMT_ORDER(((const struct nmt_space_copy *)a)->space,
@@ -74,9 +69,7 @@ void nmt_read_region_totals(struct nmt_reading *reading)
 
 static int open_pagemap(const struct nmt_reading *reading)
 {
-    size_t stacks = reading->books.stacks.count;
-    if (reading->request->live_pid == 0 || stacks == 0 ||
-        (!reading->snapshot->has_detail && stacks > MAX_STACKS_PROBED_IN_SUMMARY))
+    if (!nmt_reading_may_probe(reading, reading->books.stacks.count))
         return -1;
     return open(NMT_PATH("/proc/%d/pagemap", reading->request->live_pid), O_RDONLY | O_CLOEXEC);
 }

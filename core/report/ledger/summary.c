@@ -1,5 +1,7 @@
 /* The process, its categories and its threads: all that needs no stacks. */
+#include "report/format/units.h"
 #include "report/ledger/reading.h"
+#include "report/proc.h"
 
 #include <string.h>
 
@@ -49,6 +51,15 @@ static void add_category(struct nmt_reading *reading, uint32_t number, const str
     struct nmt_category_row *category = &reading->snapshot->categories.at[row];
     nmt_set_heap_values(category->values, sum);
     category->peak_bytes = nmt_clamp(nmt_peak_bytes(record, sum));
+    category->arenas = nmt_clamp((uint64_t)record->arenas);
+    category->arena_bytes = nmt_clamp((uint64_t)record->arena_bytes);
+    category->arena_peak_bytes = nmt_clamp((uint64_t)record->arena_peak_bytes);
+    if (record->refusals != 0)
+        nmt_snapshot_warn(reading->snapshot, "The hard budget of %s, %s, refused %s request%s.",
+                          row != 0 ? path : "the process",
+                          nmt_bytes(nmt_clamp(record->refusing_bytes), NMT_SCALE_AUTO).text,
+                          nmt_count(nmt_clamp(record->refusals)).text,
+                          record->refusals == 1 ? "" : "s");
 }
 
 static void read_categories(struct nmt_reading *reading)
@@ -78,11 +89,15 @@ static void add_thread(struct nmt_reading *reading, const struct nmt_thread_reco
         start = now;
         now = &reading->accounts.at[thread->root_account].tally;
     }
-    const uint64_t name[] = {thread->name[0], thread->name[1], 0};
+    char name[NMT_THREAD_NAME_BYTES + 1] = "";
+    memcpy(name, (const uint64_t[]){thread->name[0], thread->name[1]}, NMT_THREAD_NAME_BYTES);
+    /* Threads tend to be named after their first allocation. */
+    if (running && nmt_reading_may_probe(reading, reading->threads.count))
+        nmt_proc_thread_name(reading->request->live_pid, thread->tid, name);
     nmt_snapshot_push(
         reading->snapshot, threads,
         (struct nmt_thread_row){
-            .name = nmt_snapshot_text(reading->snapshot, (const char *)name),
+            .name = nmt_snapshot_text(reading->snapshot, name),
             .tid = running ? thread->tid : 0,
             .exited_count = running ? 0 : thread->exited_count,
             .allocated_bytes = nmt_clamp(now->allocated_bytes - start->allocated_bytes),

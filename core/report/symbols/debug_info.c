@@ -2,6 +2,7 @@
 #include "report/symbols/debug_info.h"
 
 #include "report/files.h"
+#include "report/symbols/cache.h"
 #include "report/symbols/names.h"
 
 #include <dwarf.h>
@@ -12,6 +13,7 @@
 enum {
     MAX_NESTING = 256,
     MAX_NAME_BYTES = 4096,
+    WORTH_CACHING_NS = 2000000,
 };
 
 struct nmt_unit_range {
@@ -306,14 +308,13 @@ static void collect_members(struct lookup *lookup, const struct nmt_unit_range *
     }
 }
 
-void nmt_debug_info_find(struct nmt_debug_info *info, struct nmt_place *places, size_t count,
+static void search_units(struct nmt_debug_info *info, struct nmt_place *places, size_t count,
                          struct nmt_findings *findings)
 {
-    if (info->dwarf == NULL)
-        return;
-    if (!info->indexed)
-        findings->out_of_memory |= !index_units(info);
-    info->indexed = true;
+    if (info->dwarf == NULL) {
+        info->dwarf = nmt_elf_files_dwarf(info->files);
+        findings->out_of_memory |= info->dwarf != NULL && !index_units(info);
+    }
 
     struct lookup lookup = {.info = info, .findings = findings, .places = places, .count = count};
     lookup.innermost = calloc(count, sizeof *lookup.innermost);
@@ -330,6 +331,19 @@ void nmt_debug_info_find(struct nmt_debug_info *info, struct nmt_place *places, 
     free(lookup.innermost);
     free(lookup.members.at);
     free(lookup.scopes.at);
+}
+
+void nmt_debug_info_find(struct nmt_debug_info *info, struct nmt_place *places, size_t count,
+                         struct nmt_findings *findings)
+{
+    const char *key = info->files->dwarf_key;
+    if (info->files->described == NULL || nmt_symbol_cache_find(key, places, count, findings))
+        return;
+    int64_t began_ns = nmt_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    search_units(info, places, count, findings);
+    info->spent_ns += nmt_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+    if (info->spent_ns > WORTH_CACHING_NS && info->dwarf != NULL && !findings->out_of_memory)
+        nmt_symbol_cache_store(key, places, count, findings);
 }
 
 void nmt_debug_info_free(struct nmt_debug_info *info)

@@ -2,14 +2,13 @@
 #ifndef NMT_REPORT_SYMBOLS_DEBUG_INFO_H
 #define NMT_REPORT_SYMBOLS_DEBUG_INFO_H
 
-#include "report/symbols/places.h"
+#include "report/symbols/elf_files.h"
 
-#include <elfutils/libdw.h>
-
-/* Zeroed but for dwarf at first; the rest is filled on demand. */
+/* Zeroed but for files at first; the rest is filled on demand. */
 struct nmt_debug_info {
+    struct nmt_elf_files *files;
     Dwarf *dwarf;
-    bool indexed;
+    int64_t spent_ns;
     NMT_ARRAY(struct nmt_unit_range) ranges; /* by unit */
     NMT_ARRAY(struct nmt_function_name) names;
     struct nmt_index name_index;

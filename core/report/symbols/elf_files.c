@@ -47,6 +47,20 @@ static bool is_wanted(const struct search *search, Elf *elf, const struct stat *
     return image != NULL && crc32_z(0, (const Bytef *)image, bytes) == search->debug_crc;
 }
 
+static Elf_Scn *find_section(Elf *elf, const char *wanted)
+{
+    size_t names = 0;
+    elf_getshdrstrndx(elf, &names);
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section)) != NULL;) {
+        const char *name =
+            gelf_getshdr(section, &header) != NULL ? elf_strptr(elf, names, header.sh_name) : NULL;
+        if (name != NULL && header.sh_type != SHT_NOBITS && strcmp(name, wanted) == 0)
+            return section;
+    }
+    return NULL;
+}
+
 static void try_file(struct search *search, bool debug, const char *path)
 {
     Elf **slot = debug ? &search->found.debug : &search->found.binary;
@@ -54,17 +68,22 @@ static void try_file(struct search *search, bool debug, const char *path)
     int fd = *slot == NULL ? nmt_open_regular(path, &status) : -1;
     if (fd < 0)
         return;
-    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-    if (elf_kind(elf) == ELF_K_ELF && is_wanted(search, elf, &status, debug)) {
+    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
+    if (elf_kind(elf) == ELF_K_ELF && is_wanted(search, elf, &status, debug))
         *slot = elf;
-        /* libdw asks the descriptor for the folder in which to find split and shared DWARF. */
-        if (search->found.dwarf == NULL)
-            search->found.dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-        elf_cntl(elf, ELF_C_FDREAD);
-    } else {
+    else
         elf_end(elf);
+    if (*slot == NULL ||
+        (!find_section(elf, ".debug_info") && !find_section(elf, ".zdebug_info"))) {
+        elf_cntl(*slot, ELF_C_FDREAD);
+        close(fd);
+        return;
     }
-    close(fd);
+    search->found.described = elf;
+    search->found.described_fd = fd;
+    if (search->identity->build_id[0] != '\0')
+        snprintf(search->found.dwarf_key, sizeof search->found.dwarf_key, "%s-%jx",
+                 search->identity->build_id, (uintmax_t)status.st_size);
 }
 
 static void find_debug_file(struct search *search, const char *root)
@@ -96,16 +115,51 @@ struct nmt_elf_files nmt_elf_files_open(const struct nmt_file_identity *identity
         try_file(&search, false, NMT_PATH("%s/%s", root, identity->path));
         try_file(&search, false, NMT_PATH("/proc/%d/exe", live_pid)); /* even if deleted */
     }
-    if (search.found.dwarf == NULL)
+    if (search.found.described == NULL)
         find_debug_file(&search, "");
-    if (search.found.dwarf == NULL && live_pid != 0)
+    if (search.found.described == NULL && live_pid != 0)
         find_debug_file(&search, root);
     search.found.changed = search.found.binary == NULL && access(identity->path, R_OK) == 0;
     return search.found;
 }
 
+/* libdw unpacks every section that it knows. These can be half of the bytes, and name no code. */
+static void hide_unneeded_sections(Elf *elf)
+{
+    static const char *const names[] = {".debug_loclists", ".debug_loc", ".debug_macro",
+                                        ".debug_frame", ".debug_pubnames"};
+    for (size_t i = 0; i < NMT_COUNT_OF(names); i++) {
+        Elf_Scn *section = find_section(elf, names[i]);
+        GElf_Shdr header;
+        if (gelf_getshdr(section, &header) != NULL) {
+            header.sh_type = SHT_NOBITS;
+            gelf_update_shdr(section, &header);
+        }
+    }
+}
+
+static void let_go_of_descriptor(struct nmt_elf_files *files)
+{
+    elf_cntl(files->described, ELF_C_FDREAD);
+    close(files->described_fd);
+    files->described_fd = -1;
+}
+
+Dwarf *nmt_elf_files_dwarf(struct nmt_elf_files *files)
+{
+    if (files->described != NULL && files->described_fd >= 0) {
+        hide_unneeded_sections(files->described);
+        /* libdw asks the descriptor for the folder in which to find split and shared DWARF. */
+        files->dwarf = dwarf_begin_elf(files->described, DWARF_C_READ, NULL);
+        let_go_of_descriptor(files);
+    }
+    return files->dwarf;
+}
+
 void nmt_elf_files_close(struct nmt_elf_files *files)
 {
+    if (files->described != NULL && files->described_fd >= 0)
+        let_go_of_descriptor(files);
     dwarf_end(files->dwarf);
     elf_end(files->debug);
     elf_end(files->binary);

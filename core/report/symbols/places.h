@@ -15,6 +15,7 @@ struct nmt_place {
     uint64_t address;
     const char *symbol;                /* or NULL */
     uint32_t first_frame, frame_count; /* in nmt_findings.frames, innermost first */
+    bool is_cached;
 };
 
 struct nmt_findings {

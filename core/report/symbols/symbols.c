@@ -13,7 +13,7 @@
 #include <string.h>
 
 enum {
-    MAX_CACHED_BINARIES = 512
+    MAX_CACHED_BINARIES = 256 /* each may hold a descriptor */
 };
 
 struct nmt_binary {
@@ -91,7 +91,7 @@ static void open_binary(struct nmt_binary *binary, struct nmt_naming *naming)
 {
     const char *path = binary->identity.path;
     binary->files = nmt_elf_files_open(&binary->identity, naming->live_pid);
-    binary->debug_info.dwarf = binary->files.dwarf;
+    binary->debug_info.files = &binary->files;
     if (!is_open(binary) && !nmt_has_prefix(path, "linux-vdso"))
         nmt_snapshot_warn(naming->snapshot, "%s %s, so its frames have no names.", path,
                           binary->files.changed ? "has changed since it was loaded"
