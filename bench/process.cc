@@ -1,15 +1,15 @@
 // What a preloaded tracker costs for each fork and each thread.
+#include <benchmark/benchmark.h>
 #include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdlib>
-#include <fstream>
 #include <thread>
 #include <vector>
 
 #include "support/call_paths.h"
-#include "support/window.h"
+#include "support/resident.h"
 
 namespace
 {
@@ -54,24 +54,13 @@ template <void (*child)()> void fork_with_stacks(benchmark::State &state)
     }
 }
 
-// Unlike the figure in /proc/self/status, this one is counted page by page.
-double resident_kib()
-{
-    std::ifstream rollup("/proc/self/smaps_rollup");
-    for (std::string word; rollup >> word && word != "Rss:";) {
-    }
-    double kib = 0;
-    rollup >> kib;
-    return kib;
-}
-
 // The growth in resident memory, ledger included, while threads live that have all used the same
 // stacks.
 double kib_per_thread(unsigned count, uint64_t stacks)
 {
     pthread_barrier_t all;
     pthread_barrier_init(&all, nullptr, count + 1);
-    double before_kib = resident_kib();
+    double before_kib = bench::resident_kib();
     std::vector<std::thread> threads(count);
     for (std::thread &thread : threads)
         thread = std::thread([&] {
@@ -80,7 +69,7 @@ double kib_per_thread(unsigned count, uint64_t stacks)
             pthread_barrier_wait(&all);
         });
     pthread_barrier_wait(&all);
-    double grown_kib = resident_kib() - before_kib;
+    double grown_kib = bench::resident_kib() - before_kib;
     pthread_barrier_wait(&all);
     for (std::thread &thread : threads)
         thread.join();

@@ -21,6 +21,7 @@ class Line(NamedTuple):
     style: str = 'stroke-width="1.6"'
 
 
+_TITLE = 'font-size="15" font-weight="600"'
 _BOLD, _DASHED = 'stroke-width="3"', 'stroke-width="1.6" stroke-dasharray="5 4"'
 # The colours are Okabe and Ito's, which most colour-blind readers can tell apart.
 LINES = (
@@ -63,11 +64,11 @@ class Panel:
         return BOTTOM - (BOTTOM - TOP) * share
 
     def elements(self) -> Iterator[str]:
-        yield _text(self.left, TOP - 30, self.title, "start", INK, 'font-size="15" font-weight="600"')
+        yield _text(self.left, TOP - 30, self.title, "start", INK, _TITLE)
         yield from self._oversubscribed()
         yield from self._axes()
         for line, curve in reversed(self.curves.items()):
-            yield _polyline(line, [(self.x(count), self.y(curve[count])) for count in sorted(curve)])
+            yield _polyline(line, [(self.x(at), self.y(curve[at])) for at in sorted(curve)])
 
     def _oversubscribed(self) -> Iterator[str]:
         if self.threads[0] <= self.cores < self.threads[-1]:

@@ -1,9 +1,10 @@
 """A run as text: for the terminal, and between the markers of docs/performance.md."""
 import re
+from collections import defaultdict
 from pathlib import Path
 
 from . import chart, targets, views
-from .results import Results
+from .results import DISCARDED, Results
 
 _MARKED = re.compile(r"(<!-- figures -->\n).*?(<!-- end of figures -->)", re.DOTALL)
 _KEY = "Medians over rounds, ± half the range of the middle half. * marks more threads than cores."
@@ -20,7 +21,8 @@ def report(results: Results, with_tables: bool, name_gaps: bool) -> str:
 def update_docs(results: Results, page: Path) -> None:
     figures = report(results, with_tables=True, name_gaps=True)
     picture = chart.draw(results)
-    updated, count = _MARKED.subn(lambda mark: f"{mark[1]}\n{figures}\n\n{mark[2]}", page.read_text())
+    old = page.read_text()
+    updated, count = _MARKED.subn(lambda mark: f"{mark[1]}\n{figures}\n\n{mark[2]}", old)
     if count != 1:
         raise ValueError(f"{page} has lost the markers around its figures")
     page.write_text(updated)
@@ -32,12 +34,13 @@ def _about(results: Results) -> str:
         "`{command}` at commit {commit}, on {date}, with a load of {load} at the start.\n"
         "{cpu}, {cores} cores; {system}; {libc}; {compiler}, {build}.\n"
         "HotSpot of {hotspot}; {heaptrack}.\n"
-    ).format_map(results.about) + _KEY
+    ).format_map(defaultdict(lambda: "unknown", results.about)) + _KEY
 
 
 def _problems(results: Results) -> list[str]:
-    return [
-        "\n".join([f"{title}:", "", *(f"- {line}" for line in lines)])
-        for title, lines in (("Missing", results.missing), ("Failed", results.failures))
-        if lines
-    ]
+    lists = (("Missing", results.missing), ("Failed", results.failures))
+    problems = ["\n- ".join([f"{title}:\n", *lines]) for title, lines in lists if lines]
+    discarded = sum(len(results.samples[key]) for key in results.keys(metric=DISCARDED))
+    if discarded:
+        problems.append(f"Samples left out because their threads took turns: {discarded}.")
+    return problems

@@ -3,6 +3,7 @@ import argparse
 import re
 from collections.abc import Callable, Collection
 from pathlib import Path
+from typing import NoReturn
 
 from .jobs import SOURCE
 from .suites import every_suite
@@ -12,13 +13,18 @@ _EXAMPLES = """examples:
   bench/run                                   the default set, in under five minutes
   bench/run --quick -s programs -c python$    nmt against untracked, on one workload
   bench/run --quick -s pairs -c many_sites/malloc --threads 1,2,64
-  bench/run -- sqlite3 my.db .dump            any command, under every tracker
+  bench/run -- sqlite3 my.db .dump            any command, beside the peers
   bench/run --compare old.json new.json
   bench/run --from run.json --docs            rewrite the figures and the chart in docs/
 
 suites:   {suites}
 trackers: {trackers}
 """
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}\n")
 
 
 def _names(known: Collection[str]) -> Callable[[str], tuple[str, ...]]:
@@ -64,7 +70,7 @@ def _output(text: str) -> Path:
 
 def parse() -> argparse.Namespace:
     suites = ["default", *every_suite()]
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="bench/run",
         usage="%(prog)s [OPTION]... [-- COMMAND...]",
         description="Measures nmt beside its peers, in interleaved rounds.",
@@ -82,7 +88,7 @@ def parse() -> argparse.Namespace:
         help="configured with -DNMT_BENCH=ON")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--quick", action="store_true", help="nmt alone, at 1 and 2 threads, in 5 rounds")
-    add("--full", action="store_true", help="every case under every tracker: about half an hour")
+    add("--full", action="store_true", help="every case under every tracker, however long")
     add("--smoke", action="store_true", help="only check that the harness works")
     add("--from", type=Path, dest="source", metavar="FILE", help="read results instead")
     add("--compare", type=Path, nargs=2, metavar=("OLD", "NEW"), help="two result files")

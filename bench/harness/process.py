@@ -27,7 +27,7 @@ def require(program: str | Path) -> str:
     found = shutil.which(program)
     if found is None:
         raise Missing(f"no {program}")
-    return found
+    return str(found)
 
 
 @contextlib.contextmanager
@@ -94,7 +94,8 @@ class Launcher:
 
     def __init__(self, settings: Settings, folder: Path, runs: int = 1) -> None:
         self._result = folder / "cost.json"
-        self.prefix: Words = [require(settings.built("instruments/launch")), self._result, str(runs)]
+        launch = require(settings.built("instruments/launch"))
+        self.prefix: Words = [launch, self._result, str(runs)]
 
     def cost(self) -> dict[str, float]:
         return read_figures(self._result)

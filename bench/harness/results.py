@@ -10,6 +10,7 @@ from .estimate import Estimate
 from .trackers import baseline_of
 
 FORMAT = "nmt-bench-1"
+DISCARDED = "cpu_ns_without_overlap"  # a metric that is kept, and counted, but never used
 
 
 class Key(NamedTuple):

@@ -114,9 +114,9 @@ def _pivot(results: Results, view: View, keys: list[Key]) -> str:
         places = {"case": cases[key.case], "tracker": trackers[key.tracker], "threads": key.threads}
         return [places.get(name, 0) for name in fields]
 
-    # A label that is the same in every row says nothing.
-    labels = [name for name in view.rows if len({getattr(key, name) for key in keys}) > 1]
-    labels = labels or [view.rows[0]]
+    # A further label that is the same in every row says nothing.
+    labels = [view.rows[0]]
+    labels += [name for name in view.rows[1:] if len({getattr(key, name) for key in keys}) > 1]
     by_column = sorted(keys, key=lambda key: order(key, (view.column,)))
     columns = list(dict.fromkeys(_label(results, key, view.column) for key in by_column))
     rows: dict[tuple[str, ...], dict[str, str]] = {}

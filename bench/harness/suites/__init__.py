@@ -21,6 +21,7 @@ def every_suite() -> dict[str, Suite]:
         "redis": redis.jobs,
         "process": others.process_costs,
         "regions": others.regions,
+        "snapshots": functools.partial(others.plain, "snapshots", level="detail"),
     }
     for name in others.benchmark_programs():
         suites.setdefault(name, functools.partial(others.plain, name))

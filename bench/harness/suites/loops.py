@@ -7,9 +7,8 @@ from .. import gbench, hotspot, process
 from ..jobs import Cadence, Job, Sample, Settings, jobs_for
 from ..machine import CORES
 from ..process import Words
+from ..results import DISCARDED
 from ..trackers import PROFILERS, UNTRACKED, Missing
-
-EVERY_ROUND, EVERY_THIRD, ONCE, ON_REQUEST = Cadence
 
 
 class Shape(NamedTuple):
@@ -19,14 +18,14 @@ class Shape(NamedTuple):
 
 
 SHAPES = {
-    "hot_site": Shape(1_000_000, 256, EVERY_ROUND),
-    "many_sites": Shape(250_000, 256, EVERY_THIRD),
-    "deep_stacks": Shape(200_000, 2, EVERY_THIRD),
-    "deep_changing": Shape(40_000, 2, EVERY_THIRD),
-    "cross_thread": Shape(500_000, 2, EVERY_THIRD),
-    "thread_churn": Shape(40_000, 2, EVERY_THIRD),
-    "realloc_growth": Shape(500_000, 2, EVERY_THIRD),
-    "ten_million_live": Shape(500_000, 1, ONCE),
+    "hot_site": Shape(1_000_000, 256, Cadence.EVERY_ROUND),
+    "many_sites": Shape(250_000, 256, Cadence.EVERY_THIRD),
+    "deep_stacks": Shape(200_000, 2, Cadence.EVERY_THIRD),
+    "deep_changing": Shape(40_000, 2, Cadence.EVERY_THIRD),
+    "cross_thread": Shape(500_000, 2, Cadence.EVERY_THIRD),
+    "thread_churn": Shape(40_000, 2, Cadence.EVERY_THIRD),
+    "realloc_growth": Shape(500_000, 2, Cadence.EVERY_THIRD),
+    "ten_million_live": Shape(500_000, 1, Cadence.ONCE),
 }
 PRELOADED = ("malloc", "new")
 # Each linked interface, and what a program without nmt would do in its place.
@@ -41,22 +40,23 @@ def pairs(settings: Settings) -> Iterator[Job]:
             measure = partial(_time, settings, shape, interface)
             yield from jobs_for(f"{shape}/{interface}", _cadences(shape, interface), measure)
     measure = partial(_time, settings, "hot_site", CONTROL)
-    yield Job(f"hot_site/{CONTROL}", UNTRACKED, ONCE, measure)
+    yield Job(f"hot_site/{CONTROL}", UNTRACKED, Cadence.ONCE, measure)
 
 
 def _cadences(shape: str, interface: str) -> dict[str, Cadence]:
-    cadences = dict.fromkeys((UNTRACKED, "off", *LEVELS), ON_REQUEST)
-    if interface in PRELOADED:
-        cadences |= dict.fromkeys(("floor", "tcmalloc", "jemalloc", *PROFILERS), ON_REQUEST)
+    cadences = dict.fromkeys((UNTRACKED, "off", *LEVELS), Cadence.ON_REQUEST)
+    # A profiler's loop is shorter, which for ten_million_live would also mean fewer blocks.
+    if interface in PRELOADED and shape != "ten_million_live":
+        cadences |= dict.fromkeys(("floor", "tcmalloc", "jemalloc", *PROFILERS), Cadence.ON_REQUEST)
     if interface == "malloc":
         cadences |= dict.fromkeys(("summary", "detail"), SHAPES[shape].cadence)
     if shape == "hot_site":
-        cadences |= {level: min(cadences[level], EVERY_THIRD) for level in LEVELS}
+        cadences |= {level: min(cadences[level], Cadence.EVERY_THIRD) for level in LEVELS}
     if (shape, interface) == ("hot_site", "ticket"):
-        cadences["summary"] = EVERY_ROUND
+        cadences["summary"] = Cadence.EVERY_ROUND
     if (shape, interface) == ("hot_site", "malloc"):
-        cadences |= dict.fromkeys(("detail-4", *hotspot.TRACKERS), EVERY_ROUND)
-        cadences |= dict.fromkeys(("floor", "off", *PROFILERS), EVERY_THIRD)
+        cadences |= dict.fromkeys(("detail-4", *hotspot.TRACKERS), Cadence.EVERY_ROUND)
+        cadences |= dict.fromkeys(("floor", "off", *PROFILERS), Cadence.EVERY_THIRD)
     return cadences
 
 
@@ -68,7 +68,9 @@ def _time(settings: Settings, shape: str, interface: str, tracker: str) -> list[
     samples = []
     for row in _run_pairs(settings, shape, interface, tracker, work):
         busy_cores = row.cpu_ns * row.counters["per_second"] / 1e9
-        if not (must_overlap and 1 < row.threads <= CORES and busy_cores < 0.75 * row.threads):
+        if must_overlap and 1 < row.threads <= CORES and busy_cores < 0.75 * row.threads:
+            samples += [Sample(DISCARDED, row.cpu_ns, row.threads)]
+        else:
             samples += [Sample("cpu_ns", row.cpu_ns, row.threads)]
             samples += row.counter_samples(threads=row.threads)
     return samples
@@ -101,11 +103,11 @@ def instructions(settings: Settings) -> Iterator[Job]:
     for shape in ("hot_site", "many_sites", "deep_stacks", "cross_thread", "realloc_growth"):
         for interface in (*PRELOADED, *LINKED):
             case = f"{shape}/{interface}"
-            cadences = dict.fromkeys((UNTRACKED, *LEVELS), ON_REQUEST)
-            cadences |= dict.fromkeys(by_default.get(case, ()), ONCE)
+            cadences = dict.fromkeys((UNTRACKED, *LEVELS), Cadence.ON_REQUEST)
+            cadences |= dict.fromkeys(by_default.get(case, ()), Cadence.ONCE)
             yield from jobs_for(case, cadences, partial(_count, settings, shape, interface))
     measure = partial(_count, settings, "hot_site", CONTROL)
-    yield Job(f"hot_site/{CONTROL}", UNTRACKED, ONCE, measure)
+    yield Job(f"hot_site/{CONTROL}", UNTRACKED, Cadence.ONCE, measure)
 
 
 def _count(settings: Settings, shape: str, interface: str, tracker: str) -> list[Sample]:
@@ -127,6 +129,6 @@ def latency(settings: Settings) -> Iterator[Job]:
             rows = gbench.run([settings.built("latency")], ".", {**variables, **work})
         return [sample for row in rows for sample in row.counter_samples(threads=row.threads)]
 
-    cadences = dict.fromkeys((UNTRACKED, "summary", "detail"), EVERY_THIRD)
-    cadences |= {"heaptrack": ONCE, "jemalloc": ON_REQUEST, "jemalloc-sampled": ONCE}
+    cadences = dict.fromkeys((UNTRACKED, "summary", "detail"), Cadence.EVERY_THIRD)
+    cadences |= dict.fromkeys(("heaptrack", "jemalloc", "jemalloc-sampled"), Cadence.ONCE)
     return jobs_for("growing_heap", cadences, measure)

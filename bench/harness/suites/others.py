@@ -6,13 +6,12 @@ from .. import gbench, hotspot, process
 from ..jobs import SOURCE, Cadence, Job, Sample, Settings, jobs_for, samples_of
 from ..trackers import UNTRACKED
 
-EVERY_ROUND, EVERY_THIRD, ONCE, ON_REQUEST = Cadence
-
 
 def process_costs(settings: Settings) -> Iterator[Job]:
-    cadences = dict.fromkeys((UNTRACKED, "floor", "summary", "detail"), EVERY_ROUND)
-    yield from jobs_for("start-up", cadences | {"heaptrack": ONCE}, partial(_start_up, settings))
-    cadences = dict.fromkeys((UNTRACKED, "summary", "detail"), EVERY_THIRD)
+    cadences = dict.fromkeys((UNTRACKED, "floor", "summary", "detail"), Cadence.EVERY_ROUND)
+    cadences["heaptrack"] = Cadence.ONCE
+    yield from jobs_for("start-up", cadences, partial(_start_up, settings))
+    cadences = dict.fromkeys((UNTRACKED, "summary", "detail"), Cadence.EVERY_THIRD)
     for case in ("fork_exit", "fork_exec", "thread_memory"):
         for size in ("1", "4096") if case == "thread_memory" else ("100", "100000"):
             name = f"{case}/{size}"
@@ -36,7 +35,7 @@ def regions(settings: Settings) -> Iterator[Job]:
     yield from plain("regions", settings)
     for count, changes in ((1000, 10_000), (100_000, 1000)):
         measure = partial(_hotspot_regions, settings, count, 10 if settings.smoke else changes)
-        cadences = dict.fromkeys(("hotspot-off", "hotspot-summary"), EVERY_THIRD)
+        cadences = dict.fromkeys(("hotspot-off", "hotspot-summary"), Cadence.EVERY_THIRD)
         yield from jobs_for(f"change/hotspot/{count}", cadences, measure)
 
 
@@ -50,7 +49,7 @@ def benchmark_programs() -> list[str]:
     return sorted(path.stem for path in SOURCE.glob("*.cc") if "_" not in path.stem)
 
 
-def plain(name: str, settings: Settings) -> Iterator[Job]:
+def plain(name: str, settings: Settings, level: str = "summary") -> Iterator[Job]:
     """A program that links nmt and makes its own comparisons."""
 
     def measure(tracker: str) -> list[Sample]:
@@ -63,4 +62,4 @@ def plain(name: str, settings: Settings) -> Iterator[Job]:
             samples += row.counter_samples(row.name, threads)
         return samples
 
-    yield Job(name, "summary", EVERY_THIRD, measure)
+    yield Job(name, level, Cadence.EVERY_THIRD, measure)

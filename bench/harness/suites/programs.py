@@ -8,8 +8,6 @@ from ..jobs import SOURCE, Cadence, Job, Sample, Settings, jobs_for, samples_of
 from ..process import Failure, Words
 from ..trackers import UNTRACKED
 
-EVERY_ROUND, EVERY_THIRD, ONCE, ON_REQUEST = Cadence
-
 END_TO_END = " end to end"
 # The exact profilers of gperftools and jemalloc need up to a minute for some programs. The default
 # set gives them those on which they do best.
@@ -74,22 +72,22 @@ def _census(nmt: str, recording: Path) -> dict[str, float]:
 
 
 def _jobs(name: str, program: Program) -> Iterator[Job]:
-    slow = ONCE if name in _QUICK_FOR_ALL else ON_REQUEST
+    slow = Cadence.ONCE if name in _QUICK_FOR_ALL else Cadence.ON_REQUEST
     cadences = {
-        UNTRACKED: EVERY_ROUND,
-        "floor": ON_REQUEST,
-        "summary": EVERY_ROUND,
-        "detail": EVERY_ROUND,
-        "heaptrack": EVERY_THIRD,
-        "tcmalloc": ON_REQUEST,
+        UNTRACKED: Cadence.EVERY_ROUND,
+        "floor": Cadence.ON_REQUEST,
+        "summary": Cadence.EVERY_ROUND,
+        "detail": Cadence.EVERY_ROUND,
+        "heaptrack": Cadence.EVERY_THIRD,
+        "tcmalloc": Cadence.ON_REQUEST,
         "gperftools": slow,
-        "jemalloc": ON_REQUEST,
+        "jemalloc": Cadence.ON_REQUEST,
         "jemalloc-exact": slow,
-        "jemalloc-sampled": ONCE,
-        "detail-on-jemalloc": ON_REQUEST,
+        "jemalloc-sampled": Cadence.ONCE,
+        "detail-on-jemalloc": Cadence.ON_REQUEST,
     }
     yield from jobs_for(name, cadences, program.preloaded)
-    cadences = dict.fromkeys((UNTRACKED, "detail", "heaptrack"), ONCE)
+    cadences = dict.fromkeys((UNTRACKED, "detail", "heaptrack"), Cadence.ONCE)
     yield from jobs_for(name + END_TO_END, cadences, program.end_to_end)
 
 
