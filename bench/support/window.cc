@@ -141,7 +141,8 @@ void register_threaded(const std::string &name, void (*function)(benchmark::Stat
 void measure(benchmark::State &state, const std::function<void(uint64_t count)> &work)
 {
     // One call for both passes: from a second, the warm-up would have met different stacks.
-    for (Passes passes(state); uint64_t count = passes.next();)
+    Passes passes(state);
+    while (uint64_t count = passes.next()) // NOLINT(bugprone-infinite-loop): next() counts
         work(count);
 }
 

@@ -1,0 +1,1 @@
+target_compile_options(bench_pairs PRIVATE -fsized-deallocation) # off by default in older clang
