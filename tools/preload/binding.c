@@ -10,30 +10,22 @@
 static struct hook {
     const char *name;
     Elf64_Sym *symbol;
-    uintptr_t address;
-    void *next;
     bool is_kept;
 } hooks[MAX_HOOKS];
 static size_t hook_count;
-static uintptr_t lowest_address = UINTPTR_MAX, highest_address;
+static struct nmt_dynamic shim;
+static uintptr_t lowest_withdrawn = UINTPTR_MAX, highest_withdrawn;
 
 void *nmt_binding_add(const char *name, bool is_kept)
 {
-    struct nmt_dynamic shim = nmt_dynamic_of(nmt_shim_module());
     Elf64_Sym *symbol = nmt_dynamic_symbol(&shim, name);
-    struct hook *hook = &hooks[hook_count++];
-    *hook = (struct hook){name, symbol, shim.map->l_addr + symbol->st_value, nmt_next_symbol(name),
-                          is_kept};
-    lowest_address = NMT_MIN(lowest_address, hook->address);
-    highest_address = NMT_MAX(highest_address, hook->address);
-    return hook->next;
-}
-
-bool nmt_binding_leads_to_allocator(const char *name)
-{
-    const struct link_map *next = nmt_next_module(name);
-    return next != NULL && nmt_is_allocator(next) && !nmt_is_defined_ahead(name) &&
-           !nmt_is_defined_ahead("malloc");
+    hooks[hook_count++] = (struct hook){name, symbol, is_kept};
+    if (is_kept)
+        return nmt_next_symbol(name);
+    uintptr_t address = shim.map->l_addr + symbol->st_value;
+    lowest_withdrawn = NMT_MIN(lowest_withdrawn, address);
+    highest_withdrawn = NMT_MAX(highest_withdrawn, address);
+    return NULL;
 }
 
 static const struct hook *hook_named(const char *name)
@@ -47,7 +39,6 @@ static const struct hook *hook_named(const char *name)
 /* The loader skips a symbol whose value is 0, in dlsym(), lazy binding and dlopen() alike. */
 static void withdraw_symbols(void)
 {
-    struct nmt_dynamic shim = nmt_dynamic_of(nmt_shim_module());
     struct nmt_unprotected pages;
     if (!nmt_dynamic_unprotect(&shim, shim.symbols, &pages))
         return;
@@ -63,20 +54,19 @@ static void unbind_if_withdrawn(const struct nmt_dynamic *module, struct nmt_imp
 {
     (void)unused;
     uintptr_t bound = (uintptr_t)*import.slot;
-    if (bound < lowest_address || bound > highest_address)
+    if (bound < lowest_withdrawn || bound > highest_withdrawn)
         return;
     const struct hook *hook = hook_named(import.name);
     if (hook != NULL && !hook->is_kept)
-        nmt_dynamic_rebind(module, import.slot, hook->next);
+        nmt_dynamic_rebind(module, import.slot, nmt_next_symbol(import.name));
 }
 
 /* By name, since a lazy import does not point at its hook yet. */
 static void bypass_hook(const struct nmt_dynamic *module, struct nmt_import import, void *unused)
 {
     (void)unused;
-    const struct hook *hook = hook_named(import.name);
-    if (hook != NULL && !nmt_is_defined_ahead(import.name))
-        nmt_dynamic_rebind(module, import.slot, hook->next);
+    if (hook_named(import.name) != NULL && !nmt_is_defined_ahead(import.name))
+        nmt_dynamic_rebind(module, import.slot, nmt_next_symbol(import.name));
 }
 
 static void rebind_imports(void)
@@ -92,10 +82,17 @@ void nmt_hooks_bind(void)
 {
     if (hook_count != 0)
         return;
+    shim = nmt_dynamic_of(nmt_shim_module());
     nmt_malloc_hooks_bind();
     nmt_operator_hooks_bind();
     nmt_extension_hooks_bind();
     withdraw_symbols();
     if (nmt_is_interposing())
         rebind_imports();
+}
+
+void *nmt_binding_next(const char *name)
+{
+    nmt_hooks_bind();
+    return nmt_next_symbol(name);
 }

@@ -8,11 +8,11 @@
 
 #include <stdbool.h>
 
-/* Every heap hook is announced once. Returns nmt_next_symbol(name). */
+/* Every heap hook is announced once. Returns nmt_next_symbol(name) if it is kept, else NULL. */
 void *nmt_binding_add(const char *name, bool is_kept);
 
-/* Whether the hook is reached first, and the next definition is the allocator's own. */
-bool nmt_binding_leads_to_allocator(const char *name);
+/* For a hook that is reached before the hooks are bound, or although it was withdrawn. */
+void *nmt_binding_next(const char *name);
 
 /* Each announces the hooks in its file. */
 void nmt_malloc_hooks_bind(void);

@@ -26,7 +26,7 @@ extern NMT_HIDDEN struct extension __start_nmt_extensions[], __stop_nmt_extensio
 /* glibc builds reallocarray and free_sized on the hooks for realloc and free. */
 static bool is_kept(const char *name)
 {
-    return nmt_binding_leads_to_allocator(name) &&
+    return nmt_leads_to_allocator(name) &&
            (nmt_is_in_allocator(nmt_next_symbol(name)) ||
             strncmp(name, "__libc_", strlen("__libc_")) == 0 || strcmp(name, "cfree") == 0);
 }
@@ -39,9 +39,8 @@ void nmt_extension_hooks_bind(void)
 
 static void *next_of(const struct extension *extension)
 {
-    if (NMT_UNLIKELY(extension->next == NULL))
-        nmt_hooks_bind();
-    return extension->next;
+    return NMT_LIKELY(extension->next != NULL) ? extension->next
+                                               : nmt_binding_next(extension->name);
 }
 
 static size_t product(size_t count, size_t bytes_each)

@@ -117,18 +117,30 @@ void *nmt_hook_for(const char *name)
     return is_api ? NULL : address_in(layout()->shim, name);
 }
 
-bool nmt_is_allocator(const struct link_map *module)
+static bool is_allocator(const struct layout *layout, const struct link_map *map)
+{
+    for (size_t i = 0; i < layout->allocator_count; i++)
+        if (layout->allocators[i] == map)
+            return true;
+    return false;
+}
+
+bool nmt_leads_to_allocator(const char *name)
 {
     const struct layout *known = layout();
-    for (size_t i = 0; i < known->allocator_count; i++)
-        if (known->allocators[i] == module)
-            return true;
-    return module == known->libc && known->allocator_count == 0;
+    size_t count = known->allocator_count;
+    const struct link_map *last = count != 0 ? known->allocators[count - 1] : known->libc;
+    if (count == 0 && address_in(last, name) == NULL)
+        return false; /* the usual answer, without a look at the modules before libc */
+    const struct link_map *next = first_definer(known->first_behind, last->l_next, name);
+    return (next == last || is_allocator(known, next)) && !is_defined_ahead(known, name) &&
+           !is_defined_ahead(known, "malloc");
 }
 
 bool nmt_is_in_allocator(const void *address)
 {
+    const struct layout *known = layout();
     struct dl_find_object object;
-    return layout()->allocator_count != 0 && _dl_find_object((void *)address, &object) == 0 &&
-           nmt_is_allocator(object.dlfo_link_map);
+    return known->allocator_count != 0 && _dl_find_object((void *)address, &object) == 0 &&
+           is_allocator(known, object.dlfo_link_map);
 }

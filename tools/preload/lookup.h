@@ -42,8 +42,9 @@ const struct link_map *nmt_next_module(const char *name);
  * the executable counts as ahead. */
 bool nmt_is_defined_ahead(const char *name);
 
-/* Whether module implements the process's malloc. That is libc only if no other does. */
-bool nmt_is_allocator(const struct link_map *module);
+/* Whether the hook for name is reached first, and the next definition is in a module that
+ * implements the process's malloc. That is libc only if no other does. */
+bool nmt_leads_to_allocator(const char *name);
 
 const struct link_map *nmt_shim_module(void);
 

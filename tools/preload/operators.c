@@ -81,8 +81,7 @@ void nmt_operator_hooks_bind(void)
         all_are_standard = all_are_standard && is_standard(form);
     for (enum form form = 0; form < FORMS; form++) {
         const char *name = form_names[form];
-        next_forms[form] =
-            nmt_binding_add(name, all_are_standard || nmt_binding_leads_to_allocator(name));
+        next_forms[form] = nmt_binding_add(name, all_are_standard || nmt_leads_to_allocator(name));
     }
     const struct link_map *module = nmt_next_module("_ZSt15get_new_handlerv");
     if (is_standard_library(module))
@@ -92,9 +91,8 @@ void nmt_operator_hooks_bind(void)
 
 NMT_INLINE void *next_form(enum form form)
 {
-    if (NMT_UNLIKELY(next_forms[form] == NULL))
-        nmt_hooks_bind();
-    return next_forms[form];
+    return NMT_LIKELY(next_forms[form] != NULL) ? next_forms[form]
+                                                : nmt_binding_next(form_names[form]);
 }
 
 void nmt_hook_throw_bad_alloc(void)
@@ -115,7 +113,7 @@ static NMT_COLD void *refuse(enum form form, bool throws, void *block, size_t by
     if (!throws)
         return NULL;
     nmt_hook_throw_bad_alloc();
-    return ((new_function *)next_forms[form])(PTRDIFF_MAX, second, third);
+    return ((new_function *)next_form(form))(PTRDIFF_MAX, second, third);
 }
 
 /* The same request that the standard library would make. */
