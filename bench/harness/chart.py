@@ -48,9 +48,10 @@ class Panel:
     title: str
     curves: Curves
     cores: int
+    floor: float = 0  # a power of ten: smaller values are drawn on it
 
     def __post_init__(self) -> None:
-        values = [value for curve in self.curves.values() for value in curve.values()]
+        values = [max(at, self.floor) for curve in self.curves.values() for at in curve.values()]
         self.threads = sorted({count for curve in self.curves.values() for count in curve})
         self.lowest = math.floor(math.log10(min(values)))
         self.highest = math.floor(math.log10(max(values))) + 1
@@ -60,7 +61,7 @@ class Panel:
         return self.left + 12 + (PANEL_WIDTH - 24) * math.log2(threads / self.threads[0]) / span
 
     def y(self, value: float) -> float:
-        share = (math.log10(value) - self.lowest) / (self.highest - self.lowest)
+        share = (math.log10(max(value, self.floor)) - self.lowest) / (self.highest - self.lowest)
         return BOTTOM - (BOTTOM - TOP) * share
 
     def elements(self) -> Iterator[str]:
@@ -81,7 +82,8 @@ class Panel:
         for power in range(self.lowest, self.highest + 1):
             y = self.y(10**power)
             yield f'<path d="M{self.left} {y:.1f}h{PANEL_WIDTH}" stroke="{GRID}"/>'
-            yield _text(self.left - 6, y + 4, f"{10**power:,g}", "end")
+            label = ("≤ " if 10**power == self.floor else "") + f"{10**power:,g}"
+            yield _text(self.left - 6, y + 4, label, "end")
         for count in self.threads:
             yield _text(self.x(count), BOTTOM + 17, str(count), "middle")
         yield _text(self.left + PANEL_WIDTH / 2, BOTTOM + 35, "threads", "middle")
@@ -118,8 +120,7 @@ def _curves(results: Results, metric: str, figure: Callable[[Key], float]) -> Cu
 
 def draw(results: Results) -> str:
     throughput = _curves(results, "per_second", lambda key: results.value(key).value / 1e6)
-    # A logarithmic axis has no zero: what is lost in the noise lies on its lowest line.
-    overhead = _curves(results, "cpu_ns", lambda key: max(results.added(key).value, 1))
+    overhead = _curves(results, "cpu_ns", lambda key: results.added(key).value)
     overhead = {line: curve for line, curve in overhead.items() if line.tracker != "untracked"}
     if not overhead:
         raise ValueError("the chart needs the case hot_site/malloc of the suite pairs")
@@ -130,7 +131,7 @@ def draw(results: Results) -> str:
         "<title>Throughput and overhead of memory trackers, by number of threads</title>",
         f'<rect width="{WIDTH}" height="{HEIGHT}" rx="8" fill="white"/>',
         *Panel(60, "Million malloc and free pairs per second", throughput, cores).elements(),
-        *Panel(520, "CPU nanoseconds added to each pair", overhead, cores).elements(),
+        *Panel(520, "CPU nanoseconds added to each pair", overhead, cores, floor=1).elements(),
         *_legend(list(throughput)),
         "</svg>",
     ]
