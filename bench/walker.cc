@@ -33,7 +33,7 @@ Walker load_libunwind()
 void walk(benchmark::State &state, Walker walker, bool changing)
 {
     if (walker == nullptr)
-        return state.SkipWithError("missing: libunwind.so.8");
+        return state.SkipWithError("libunwind.so.8 not found");
     const unsigned depth = state.range(0);
     void *frames[bench::max_frames];
     int found = 0;

@@ -51,8 +51,8 @@ def run(
 def _row(entry: dict[str, Any]) -> Row:
     if entry.get("error_occurred"):
         message = entry["error_message"]
-        if message.startswith("missing: "):
-            raise Missing(message.replace("missing:", "no"))
+        if message.endswith(" not found"):
+            raise Missing(message)
         raise Failure(f"{entry['name']}: {message}")
     scale = _NANOSECONDS[entry["time_unit"]]
     counters = {

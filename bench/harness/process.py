@@ -26,7 +26,7 @@ class Failure(Exception):
 def require(program: str | Path) -> str:
     found = shutil.which(program)
     if found is None:
-        raise Missing(f"no {program}")
+        raise Missing(f"{program} not found")
     return str(found)
 
 

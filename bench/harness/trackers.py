@@ -85,9 +85,9 @@ def environment(name: str, build: Path, output: Path) -> dict[str, str]:
 def _find_library(name: str) -> str:
     if name.startswith("/"):
         if not Path(name).exists():
-            raise Missing(f"no {name}")
+            raise Missing(f"{name} not found")
         return name
     found = ctypes.util.find_library(name)
     if found is None:
-        raise Missing(f"no lib{name}")
+        raise Missing(f"lib{name} not found")
     return found

@@ -11,7 +11,7 @@ from ..trackers import UNTRACKED
 END_TO_END = " end to end"
 # The exact profilers of gperftools and jemalloc need up to a minute for some programs. The default
 # set gives them those on which they do best.
-_QUICK_FOR_ALL = ("clang", "jq", "one-liner")
+_QUICK_FOR_ALL = ("clang", "jq")
 # heaptrack's interpreter can take all of a machine's memory.
 _HEAPTRACK_LIMIT = ("prlimit", f"--as={16 << 30}")
 
@@ -71,8 +71,8 @@ def _census(nmt: str, recording: Path) -> dict[str, float]:
     return {"stacks": len(counts), "allocations": sum(counts)}
 
 
-def _jobs(name: str, program: Program) -> Iterator[Job]:
-    slow = Cadence.ONCE if name in _QUICK_FOR_ALL else Cadence.ON_REQUEST
+def _jobs(name: str, program: Program, with_slow_peers: bool) -> Iterator[Job]:
+    slow = Cadence.ONCE if with_slow_peers else Cadence.ON_REQUEST
     cadences = {
         UNTRACKED: Cadence.EVERY_ROUND,
         "floor": Cadence.ON_REQUEST,
@@ -107,10 +107,11 @@ def _command(settings: Settings, command: Words) -> Program:
 
 def _scripts(settings: Settings, folder: str) -> Iterator[Job]:
     if settings.smoke:
-        yield from _jobs("one-liner", _command(settings, ["perl", "-e", "@a = (1) x 1000"]))
+        one_liner = _command(settings, ["perl", "-e", "@a = (1) x 1000"])
+        yield from _jobs("one-liner", one_liner, with_slow_peers=True)
         return
     for script in sorted((SOURCE / folder).glob("*.sh")):
-        yield from _jobs(script.stem, _script(settings, script))
+        yield from _jobs(script.stem, _script(settings, script), script.stem in _QUICK_FOR_ALL)
 
 
 def workloads(settings: Settings) -> Iterator[Job]:
@@ -123,4 +124,5 @@ def held_out(settings: Settings) -> Iterator[Job]:
 
 def users_command(settings: Settings) -> Iterator[Job]:
     if settings.command:
-        yield from _jobs(Path(settings.command[0]).name, _command(settings, settings.command))
+        name = Path(settings.command[0]).name
+        yield from _jobs(name, _command(settings, settings.command), with_slow_peers=False)
