@@ -3,6 +3,7 @@
 #include "region/change.h"
 #include "region/query.h"
 #include "region/tally.h"
+#include "region/worker.h"
 #include "site.h"
 
 enum operation {

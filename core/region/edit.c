@@ -61,8 +61,8 @@ void nmt_edit_spill(struct nmt_edit *edit, unsigned level)
 {
     struct nmt_run *run = &edit->runs[level];
     promote(edit, level, run->slots, NMT_NODE_SLOTS);
-    run->count = NMT_NODE_MIN_SLOTS;
-    memcpy(run->slots, run->slots + NMT_NODE_SLOTS, NMT_NODE_MIN_SLOTS * sizeof *run->slots);
+    run->count -= NMT_NODE_SLOTS;
+    memmove(run->slots, run->slots + NMT_NODE_SLOTS, run->count * sizeof *run->slots);
 }
 
 /* Goes to the first slot of the next node of a level, if there is one. */
@@ -114,28 +114,52 @@ NMT_INLINE bool is_in_last_node(const struct nmt_edit *edit, unsigned level)
     return nmt_tree_turn(&edit->cursor, level + 1) > edit->cursor.height;
 }
 
+static void take_next_node(struct nmt_edit *edit, unsigned level)
+{
+    enter_next_node(edit, level);
+    append_from(&edit->runs[level], &edit->cursor.path[level], 0);
+}
+
 /* Adds the slots to the right of the cursor and, if T3 needs them, those of the next node. */
 NMT_INLINE void close_level(struct nmt_edit *edit, unsigned level)
 {
     struct nmt_run *run = &edit->runs[level];
     const struct nmt_tree_step *step = &edit->cursor.path[level];
     append_from(run, step, step->slot + 1);
-    if (NMT_UNLIKELY(run->count < NMT_NODE_MIN_SLOTS) && !is_in_last_node(edit, level)) {
-        enter_next_node(edit, level);
-        append_from(run, step, 0);
-    }
+    if (NMT_UNLIKELY(run->count < NMT_NODE_MIN_SLOTS) && !is_in_last_node(edit, level))
+        take_next_node(edit, level);
 }
 
-static void promote_evenly(struct nmt_edit *edit, unsigned level)
+/* Whether the next node has the same parent, and room for what the run has too much. */
+static bool can_shift_right(const struct nmt_edit *edit, unsigned level)
 {
-    const struct nmt_tree_slot *slots = edit->runs[level].slots;
-    unsigned left = edit->runs[level].count;
-    for (unsigned nodes = (left + NMT_NODE_SLOTS - 1) / NMT_NODE_SLOTS; nodes > 0; nodes--) {
-        unsigned count = left / nodes;
-        promote(edit, level, slots, count);
-        slots += count;
-        left -= count;
+    const struct nmt_tree_step *parent = &edit->cursor.path[level + 1];
+    return level < edit->cursor.height && parent->slot + 1 < parent->count &&
+           edit->runs[level].count + nmt_ref_count(parent->node->slots[parent->slot + 1].value) <=
+               2 * NMT_NODE_SLOTS;
+}
+
+/* Cuts a closed run into nodes. Addresses mostly come in falling or rising order, where even cuts
+ * would leave a trail of half-empty nodes. So the node that such a series leaves behind is filled.
+ */
+static void promote_all(struct nmt_edit *edit, unsigned level)
+{
+    struct nmt_run *run = &edit->runs[level];
+    unsigned first_count = run->count / 2;
+    if (run->count <= NMT_NODE_SLOTS) {
+        first_count = run->count;
+    } else if (can_shift_right(edit, level)) {
+        take_next_node(edit, level);
+        first_count = NMT_MAX(run->count - NMT_NODE_SLOTS, NMT_NODE_MIN_SLOTS);
+    } else if (run->count > 2 * NMT_NODE_SLOTS) {
+        nmt_edit_spill(edit, level);
+        first_count = run->count / 2;
+    } else if (is_in_last_node(edit, level)) {
+        first_count = NMT_NODE_SLOTS;
     }
+    promote(edit, level, run->slots, first_count);
+    if (first_count < run->count)
+        promote(edit, level, run->slots + first_count, run->count - first_count);
 }
 
 /* One node has replaced one, with the same first key: the ancestors differ in one word each. */
@@ -170,7 +194,7 @@ nmt_node_ref nmt_edit_finish(struct nmt_edit *edit)
                 ref = copy_ancestors(edit, level, ref);
             return edit->is_out_of_nodes ? 0 : ref;
         }
-        promote_evenly(edit, level);
+        promote_all(edit, level);
     }
 }
 

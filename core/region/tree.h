@@ -48,20 +48,9 @@ NMT_INLINE const struct nmt_tree_slot *nmt_node_search(const struct nmt_tree_nod
     return slots + below - 1;
 }
 
-/* The whole piece, free or not, that holds address, which is below NMT_NO_KEY. */
-NMT_INLINE struct nmt_piece nmt_tree_find(nmt_node_ref root, uint64_t address)
-{
-    struct nmt_piece piece = {0, NMT_NO_KEY, root};
-    for (unsigned levels = nmt_ref_height(root) + (root != 0); levels > 0; levels--) {
-        const struct nmt_tree_node *node = nmt_node_at(piece.state);
-        const struct nmt_tree_slot *slot = nmt_node_search(node, address + 1);
-        /* After the very last slot this rereads that slot, and ignores it. */
-        uint64_t next = slot[slot != &node->slots[NMT_NODE_SLOTS - 1]].key;
-        next |= -(uint64_t)(next <= address);
-        piece = (struct nmt_piece){slot->key, NMT_MIN(piece.end, next), slot->value};
-    }
-    return piece;
-}
+/* Finds the whole piece, free or not, that holds address, which is below NMT_NO_KEY. It needs no
+ * worker, but without one may meet a node that has been reused, and then returns false. */
+bool nmt_tree_find(nmt_node_ref root, uint64_t address, struct nmt_piece *out);
 
 /* Goes to the last boundary below limit, which is not 0. */
 NMT_INLINE void nmt_tree_seek(struct nmt_tree_cursor *cursor, nmt_node_ref root, uint64_t limit)
