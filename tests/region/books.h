@@ -1,0 +1,35 @@
+/* Reads region books as reports do. */
+#ifndef NMT_TESTS_REGION_BOOKS_H
+#define NMT_TESTS_REGION_BOOKS_H
+
+#include "ledger/table.h"
+#include "report/region_reader.h"
+#include "support.h"
+
+static inline bool read_own_ledger(void *unused, void *out, size_t bytes, uint64_t file_offset)
+{
+    (void)unused;
+    return nmt_ledger_read(out, bytes, file_offset);
+}
+
+static inline struct nmt_region_books read_books(struct nmt_ledger_source source)
+{
+    struct nmt_region_books books = {0};
+    assert_true(nmt_region_books_read_totals(&books, &source));
+    assert_true(nmt_region_books_read_regions(&books, &source));
+    return books;
+}
+
+static inline struct nmt_region_books own_books(void)
+{
+    return read_books((struct nmt_ledger_source){read_own_ledger, NULL});
+}
+
+static inline uint64_t losses(enum nmt_loss loss)
+{
+    struct nmt_ledger_header header;
+    nmt_ledger_read(&header, sizeof header, 0);
+    return header.losses[loss];
+}
+
+#endif

@@ -1,0 +1,178 @@
+/* Runs under the shim, and asks it what it saw. tests/cases covers the calls that succeed. */
+#include "books.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/mman.h>
+
+#define READ_WRITE (PROT_READ | PROT_WRITE)
+#define ANONYMOUS  (MAP_PRIVATE | MAP_ANONYMOUS)
+
+static size_t page;
+
+/* One letter a page: '.' free, 'r' reserved, 'C' committed. */
+static const char *drawing(const char *base, size_t pages)
+{
+    static char letters[32];
+    for (size_t i = 0; i < pages; i++) {
+        nmt_region region;
+        bool is_known = nmt_region_find(base + i * page, &region) == NMT_OK;
+        letters[i] = ".rC"[is_known + (is_known && region.committed_by != NMT_NO_TICKET)];
+    }
+    letters[pages] = 0;
+    return letters;
+}
+
+static void test_failed_calls_change_nothing(void **state)
+{
+    (void)state;
+    char *base = mmap(NULL, 6 * page, PROT_NONE, ANONYMOUS, -1, 0);
+    mprotect(base + page, 2 * page, READ_WRITE);
+    uint64_t anomalies = losses(NMT_LOSS_REGION_ANOMALIES);
+    nmt_stats before = stats_of(NMT_ALL);
+
+    assert_int_equal(munmap(base + 1, page), -1);
+    assert_int_equal(munmap(base, SIZE_MAX / 2), -1);
+    assert_int_equal(mprotect(base, page, ~0), -1);
+    assert_ptr_equal(mmap(base, page, READ_WRITE, MAP_PRIVATE | MAP_FIXED, -1, 0), MAP_FAILED);
+    assert_ptr_equal(mremap(base, 2 * page, 9 * page, MREMAP_MAYMOVE), MAP_FAILED);
+    assert_ptr_equal(mremap(base + page, 2 * page, 3 * page, 0), MAP_FAILED);
+    assert_int_equal(errno, ENOMEM);
+
+    assert_string_equal(drawing(base, 6), "rCCrrr");
+    assert_int_equal(stats_of(NMT_ALL).reserved_bytes, before.reserved_bytes);
+    assert_int_equal(stats_of(NMT_ALL).peak_committed_bytes, before.peak_committed_bytes);
+    assert_in_range(losses(NMT_LOSS_REGION_ANOMALIES), anomalies, anomalies + 1);
+    munmap(base, 6 * page);
+}
+
+static void test_a_protection_refused_half_way(void **state)
+{
+    (void)state;
+    char *base = mmap(NULL, 5 * page, PROT_NONE, ANONYMOUS, -1, 0);
+    int read_only = open("/proc/self/exe", O_RDONLY);
+    assert_ptr_not_equal(
+        mmap(base + 2 * page, page, PROT_NONE, MAP_SHARED | MAP_FIXED, read_only, 0), MAP_FAILED);
+    close(read_only);
+    assert_int_equal(pkey_mprotect(base, 5 * page, READ_WRITE, -1), -1);
+    assert_int_equal(errno, EACCES);
+    assert_string_equal(drawing(base, 5), "CCrrr");
+    munmap(base, 5 * page);
+}
+
+static size_t stack_count(nmt_stack_form form)
+{
+    struct nmt_region_books books = own_books();
+    size_t count = 0;
+    NMT_EACH (stack, books.stacks)
+        count += stack->form == form;
+    nmt_region_books_free(&books);
+    return count;
+}
+
+static nmt_region region_of_this_stack(void)
+{
+    nmt_region region = {0};
+    nmt_region_find(__builtin_frame_address(0), &region);
+    return region;
+}
+
+struct sighting {
+    nmt_region region;
+    size_t regions, labels, true_bytes;
+    void *true_base;
+};
+
+static void *look_around(void *argument)
+{
+    struct sighting *seen = argument;
+    pthread_attr_t attributes;
+    pthread_getattr_np(pthread_self(), &attributes);
+    pthread_attr_getstack(&attributes, &seen->true_base, &seen->true_bytes);
+    pthread_attr_destroy(&attributes);
+    seen->region = region_of_this_stack();
+    seen->regions = stack_count(NMT_STACK_REGION);
+    seen->labels = stack_count(NMT_STACK_LABEL);
+    pthread_exit(seen);
+}
+
+static struct sighting run_thread(void *own_stack, size_t bytes)
+{
+    struct sighting seen;
+    pthread_t thread;
+    pthread_attr_t attributes;
+    void *result;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, bytes);
+    if (own_stack != NULL)
+        pthread_attr_setstack(&attributes, own_stack, bytes);
+    assert_int_equal(pthread_create(&thread, &attributes, look_around, &seen), 0);
+    pthread_join(thread, &result);
+    assert_ptr_equal(result, &seen);
+    assert_int_equal(stack_count(NMT_STACK_REGION) + stack_count(NMT_STACK_LABEL), 1);
+    return seen;
+}
+
+static void test_stacks_come_and_go_with_threads(void **state)
+{
+    (void)state;
+    assert_int_equal(region_of_this_stack().use, NMT_REGION_THREAD_STACK);
+    /* The second thread is given the first one's larger stack. */
+    for (size_t bytes = 2 << 20; bytes >= 1 << 20; bytes /= 2) {
+        struct sighting seen = run_thread(NULL, bytes);
+        assert_int_equal(seen.regions, 2);
+        assert_int_equal(seen.region.use, NMT_REGION_THREAD_STACK);
+        assert_true(seen.region.reserved_by >= NMT_FIRST_SITE);
+        assert_in_range((uintptr_t)seen.true_base - seen.region.base, 0, NMT_OS_MAX_PAGE_BYTES);
+        assert_in_range(seen.region.bytes, seen.true_bytes - 2 * page,
+                        seen.true_bytes + NMT_OS_MAX_PAGE_BYTES);
+    }
+}
+
+static void test_a_supplied_stack_only_labels_its_mapping(void **state)
+{
+    (void)state;
+    enum {
+        BYTES = 1 << 20
+    };
+    char *base = mmap(NULL, BYTES, READ_WRITE, ANONYMOUS, -1, 0);
+    struct sighting seen = run_thread(base, BYTES);
+    assert_int_equal(seen.labels, 1);
+    assert_int_equal(seen.region.use, NMT_REGION_PROGRAM);
+    assert_string_equal(drawing(base, 2), "CC");
+    munmap(base, BYTES);
+}
+
+static int has_only_its_own_stack(void)
+{
+    return stack_count(NMT_STACK_REGION) != 1 ||
+           region_of_this_stack().use != NMT_REGION_THREAD_STACK;
+}
+
+static void *fork_here(void *unused)
+{
+    assert_in_child(has_only_its_own_stack);
+    return unused;
+}
+
+static void test_a_child_keeps_only_the_forking_thread(void **state)
+{
+    (void)state;
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, fork_here, NULL), 0);
+    pthread_join(thread, NULL);
+}
+
+int main(void)
+{
+    page = (size_t)sysconf(_SC_PAGESIZE);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_failed_calls_change_nothing),
+        cmocka_unit_test(test_a_protection_refused_half_way),
+        cmocka_unit_test(test_stacks_come_and_go_with_threads),
+        cmocka_unit_test(test_a_supplied_stack_only_labels_its_mapping),
+        cmocka_unit_test(test_a_child_keeps_only_the_forking_thread),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
