@@ -33,9 +33,11 @@ bool nmt_array_grow(void *at, size_t *capacity, size_t wanted, size_t item_bytes
 /* For comparison functions. */
 #define NMT_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
+// NOLINTBEGIN(bugprone-macro-parentheses): item is a declarator
 #define NMT_EACH(item, array)                                                                      \
     for (__auto_type item = (array).at; (array).count > 0 && item < (array).at + (array).count;    \
          item++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* Finds the rows of an array by hash. Release it with free(index.slots). */
 struct nmt_index {
@@ -68,8 +70,10 @@ static inline uint32_t nmt_index_next(const struct nmt_index *index, uint64_t ha
     return NMT_NO_ROW;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): row is a declarator
 #define NMT_EACH_MATCH(row, index, hash)                                                           \
     for (uint32_t probe_ = 0, row; (row = nmt_index_next(index, hash, &probe_)) != NMT_NO_ROW;)
+// NOLINTEND(bugprone-macro-parentheses)
 
 bool nmt_index_add(struct nmt_index *index, uint64_t hash, size_t row);
 

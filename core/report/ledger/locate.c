@@ -123,7 +123,7 @@ static void count_path(const char *path, void *census)
 
 static void count_lock_holder(pid_t pid, void *census)
 {
-    struct nmt_ledger_file file;
+    struct nmt_ledger_file file = {.fd = -1};
     struct nmt_error ignored;
     if (open_mapped_ledger(pid, &file, &ignored))
         count_ledger(census, &file);

@@ -273,7 +273,9 @@ static bool load_frames(struct loading *loading, sqlite3_stmt *select)
     struct nmt_snapshot *snapshot = loading->snapshot;
     size_t most = (size_t)loading->file_bytes / MIN_FRAME_BYTES;
     uint32_t *rows = calloc(most + 1, sizeof *rows); /* by id: the index plus one */
-    bool ok = rows != NULL || check(loading, SQLITE_NOMEM);
+    if (rows == NULL)
+        return check(loading, SQLITE_NOMEM);
+    bool ok = true;
     for (size_t i = 1; i < snapshot->nodes.count && ok; i++) {
         struct nmt_node *node = &snapshot->nodes.at[i];
         if (node->parent >= i || node->frame > most) {
