@@ -1,5 +1,6 @@
 #include "modules.h"
 
+#include "code/ranges.h"
 #include "index.h"
 #include "os/hash.h"
 #include "process.h"
@@ -127,6 +128,9 @@ static void note_handle(const void *handle)
 
 uint32_t nmt_walker_name(uintptr_t address, const struct nmt_os_module *module)
 {
+    uint32_t named = module == NULL ? nmt_ranges_code_at(address - 1) : 0;
+    if (named != 0)
+        return named;
     uintptr_t start =
         module != NULL ? module->code_start : (address - 1) & -(uintptr_t)WINDOW_BYTES;
     uint64_t key = module != NULL ? fingerprint(module) : nmt_mix(start);
@@ -176,7 +180,8 @@ bool nmt_modules_confirm(const struct nmt_trail *trail, uint32_t depth)
         if ((frame->code & NMT_CODE_IS_TRANSIENT) == 0 || shift == confirmed_shift)
             continue;
         struct nmt_os_module module;
-        bool is_in_module = nmt_os_find_module(frame->address - 1, &module);
+        bool is_in_module = nmt_os_find_module(frame->address - 1, &module) &&
+                            frame->address > module.code_start && frame->address <= module.code_end;
         if (nmt_walker_name(frame->address, is_in_module ? &module : NULL) != frame->code) {
             note_unload();
             return false;

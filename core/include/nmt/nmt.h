@@ -4,6 +4,7 @@
 
 #include <nmt/base.h>
 #include <nmt/category.h>
+#include <nmt/code.h>
 #include <nmt/heap.h>
 #include <nmt/process.h>
 #include <nmt/region.h>
