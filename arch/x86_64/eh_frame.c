@@ -119,11 +119,11 @@ static bool read_fde(const struct nmt_unwind_tables *tables, struct cursor entry
     if (!cie_distance || !read_cie(cursor_at(tables, position - cie_distance), fde, &is_augmented))
         return false;
     fde->first_pc = nmt_eh_frame_pointer(&entry, fde->pointer_encoding);
-    uint64_t code_bytes = read_number(&entry, fde->pointer_encoding);
+    fde->code_bytes = read_number(&entry, fde->pointer_encoding);
     if (is_augmented)
         cursor_take(&entry, cursor_uleb(&entry));
     fde->program = entry;
-    return !entry.failed && pc - fde->first_pc < code_bytes;
+    return !entry.failed && pc - fde->first_pc < fde->code_bytes;
 }
 
 /* The last entry that starts at or before the offset, or else the first. The index of a large

@@ -7,7 +7,7 @@
 
 /* A frame description entry, together with its common information entry. */
 struct nmt_fde {
-    uintptr_t first_pc;
+    uintptr_t first_pc, code_bytes;
     struct cursor common_program, program;
     uint64_t code_factor, data_factor;
     uint8_t pointer_encoding;

@@ -3,6 +3,7 @@
  * the first frame that an earlier stack has dealt with. */
 #include "report/ledger/reading.h"
 #include "report/progress.h"
+#include "report/symbols/tail_calls.h"
 
 /* For a word of the frame table. A cut stack has another root than a longer one through the same
  * word, so a node holds only for its depth. */
@@ -15,6 +16,7 @@ struct builder {
     struct nmt_reading *reading;
     struct nmt_naming naming;
     struct nmt_index return_index;
+    struct nmt_gaps gaps;
     struct memo *memos;
     uint32_t path[NMT_MAX_DEPTH];
 };
@@ -72,15 +74,32 @@ static bool collect_returns(struct builder *builder, const struct nmt_cell *site
     return true;
 }
 
-static int compare_returns(const void *a, const void *b)
-{
-    return NMT_ORDER(((const struct nmt_return *)a)->code, ((const struct nmt_return *)b)->code);
-}
-
 static int compare_modules(const void *a, const void *b)
 {
     return NMT_ORDER(((const struct nmt_named_module *)a)->record->first_code,
                      ((const struct nmt_named_module *)b)->record->first_code);
+}
+
+static const struct nmt_return *return_at(const struct builder *builder, uint32_t index)
+{
+    return &builder->naming.returns.at[find_return(builder, builder->reading->frames.at[index])];
+}
+
+static void name_tail_calls(struct builder *builder)
+{
+    const struct nmt_reading *reading = builder->reading;
+    nmt_gaps_open(&builder->gaps, reading->request->symbols, &builder->naming);
+    for (uint32_t index = 0; index < reading->frames.count; index++) {
+        if (builder->memos[index].collected_depth > 1 &&
+            is_frame(reading, outwards(reading, index)))
+            nmt_gaps_note(&builder->gaps, return_at(builder, outwards(reading, index)),
+                          return_at(builder, index));
+    }
+    NMT_EACH (site, reading->sites) {
+        if (depth_of(site) > 0 && is_frame(reading, site->stack))
+            nmt_gaps_note(&builder->gaps, return_at(builder, site->stack), NULL);
+    }
+    nmt_gaps_name(&builder->gaps);
 }
 
 static bool name_returns(struct builder *builder)
@@ -97,7 +116,7 @@ static bool name_returns(struct builder *builder)
             return false;
     }
     nmt_array_sort(&naming->modules, compare_modules);
-    nmt_array_sort(&naming->returns, compare_returns);
+    nmt_array_sort(&naming->returns, nmt_compare_returns);
 
     free(builder->return_index.slots);
     builder->return_index = (struct nmt_index){0};
@@ -106,13 +125,18 @@ static bool name_returns(struct builder *builder)
             return false;
     }
     nmt_symbols_name(reading->request->symbols, naming);
+    name_tail_calls(builder);
     return !reading->snapshot->out_of_memory;
 }
 
-static uint32_t add_call(struct builder *builder, uint32_t node, uint32_t code)
+static uint32_t add_call(struct builder *builder, uint32_t node, uint32_t index)
 {
     const struct nmt_naming *naming = &builder->naming;
-    const struct nmt_return *entry = &naming->returns.at[find_return(builder, code)];
+    const struct nmt_return *entry = return_at(builder, index);
+    if (node != NMT_EMPTY_STACK) {
+        uint32_t outer_code = builder->reading->frames.at[outwards(builder->reading, index)];
+        node = nmt_gaps_fill(&builder->gaps, node, outer_code, entry);
+    }
     for (uint32_t i = 0; i < entry->frame_count; i++)
         node = nmt_snapshot_node(naming->snapshot, node, naming->frames.at[entry->first_frame + i]);
     return node;
@@ -133,11 +157,13 @@ static uint32_t build_stack(struct builder *builder, const struct nmt_cell *site
     }
     while (fresh-- > 0) {
         uint32_t index = builder->path[fresh];
-        node = add_call(builder, node, reading->frames.at[index]);
+        node = add_call(builder, node, index);
         builder->memos[index].node = node;
         builder->memos[index].node_depth = (uint16_t)(depth - fresh);
     }
-    return node;
+    if (node == NMT_EMPTY_STACK)
+        return node;
+    return nmt_gaps_fill(&builder->gaps, node, reading->frames.at[site->stack], NULL);
 }
 
 void nmt_read_stacks(struct nmt_reading *reading)
@@ -157,6 +183,7 @@ void nmt_read_stacks(struct nmt_reading *reading)
     for (size_t i = 0; i < reading->sites.count && !snapshot->out_of_memory; i++)
         reading->site_stacks[i] = build_stack(builder, &reading->sites.at[i]);
 
+    nmt_gaps_free(&builder->gaps);
     free(builder->naming.modules.at);
     free(builder->naming.returns.at);
     free(builder->naming.frames.at);

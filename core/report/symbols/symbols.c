@@ -59,17 +59,43 @@ static bool same_build(const struct nmt_file_identity *a, const struct nmt_file_
            a->file_bytes == b->file_bytes && a->modified_unix_ns == b->modified_unix_ns;
 }
 
-static struct nmt_binary *find_binary(struct nmt_symbols *symbols,
-                                      const struct nmt_named_module *module)
+static struct nmt_file_identity identity_of(const struct nmt_named_module *module)
 {
     struct nmt_file_identity identity = {.path = module->path,
                                          .file_bytes = module->record->file_bytes,
                                          .modified_unix_ns = module->record->modified_unix_ns};
     nmt_build_id_text(identity.build_id, module->record->build_id, module->record->build_id_bytes);
+    return identity;
+}
+
+static struct nmt_binary *known_binary(const struct nmt_symbols *symbols,
+                                       const struct nmt_named_module *module)
+{
+    struct nmt_file_identity identity = identity_of(module);
     NMT_EACH (known, symbols->binaries) {
         if (same_build(&(*known)->identity, &identity))
             return *known;
     }
+    return NULL;
+}
+
+Elf *nmt_symbols_open_elf(const struct nmt_symbols *symbols, const struct nmt_named_module *module)
+{
+    const struct nmt_binary *known = known_binary(symbols, module);
+    return known != NULL ? known->files.binary : NULL;
+}
+
+int nmt_compare_returns(const void *a, const void *b)
+{
+    return NMT_ORDER(((const struct nmt_return *)a)->code, ((const struct nmt_return *)b)->code);
+}
+
+static struct nmt_binary *find_binary(struct nmt_symbols *symbols,
+                                      const struct nmt_named_module *module)
+{
+    struct nmt_binary *known = known_binary(symbols, module);
+    if (known != NULL)
+        return known;
     if (symbols->binaries.count == MAX_CACHED_BINARIES)
         nmt_symbols_free(symbols);
     struct nmt_binary *binary = calloc(1, sizeof *binary);
@@ -77,7 +103,7 @@ static struct nmt_binary *find_binary(struct nmt_symbols *symbols,
         free(binary);
         return NULL;
     }
-    binary->identity = identity;
+    binary->identity = identity_of(module);
     binary->identity.path = nmt_findings_text(&binary->findings, module->path);
     return binary;
 }

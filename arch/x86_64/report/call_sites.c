@@ -1,0 +1,141 @@
+#include "arch/call_sites.h"
+
+#include "arch/x86_64/report/code_file.h"
+
+#include <Zydis/Zydis.h>
+
+enum {
+    DIRECT_CALL_BYTES = 5,
+    GOT_CALL_BYTES = 6,
+    MAX_STUB_INSTRUCTIONS = 3, /* mold: endbr64, mov, jmp */
+    MODRM_RIP_RELATIVE = 5,
+};
+
+struct instruction {
+    ZydisDecodedInstruction decoded;
+    uint64_t end;
+};
+
+static bool decode(const struct nmt_code_file *file, uint64_t address,
+                   struct instruction *instruction)
+{
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
+    struct nmt_code_bytes bytes = nmt_code_file_bytes(file, address);
+    if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes.at, bytes.count,
+                                                    &instruction->decoded)))
+        return false;
+    instruction->end = address + instruction->decoded.length;
+    return true;
+}
+
+/* Where a call or jump goes first. */
+static struct nmt_destination target_of(const struct nmt_code_file *file,
+                                        const struct instruction *branch)
+{
+    const ZydisDecodedInstructionRaw *raw = &branch->decoded.raw;
+    if (raw->imm[0].is_relative)
+        return (struct nmt_destination){.address = branch->end + raw->imm[0].value.u};
+    if (raw->modrm.mod != 0 || raw->modrm.rm != MODRM_RIP_RELATIVE)
+        return (struct nmt_destination){0};
+    return (struct nmt_destination){
+        .import = nmt_code_file_import(file, branch->end + (uint64_t)raw->disp.value)};
+}
+
+/* Where it ends up, past the PLT. */
+static struct nmt_destination destination_of(const struct nmt_code_file *file,
+                                             const struct instruction *branch)
+{
+    struct nmt_destination target = target_of(file, branch);
+    if (!nmt_code_file_in_plt(file, target.address))
+        return target;
+    struct instruction stub = {.end = target.address};
+    for (int i = 0; i < MAX_STUB_INSTRUCTIONS && decode(file, stub.end, &stub); i++)
+        if (stub.decoded.mnemonic == ZYDIS_MNEMONIC_JMP)
+            return (struct nmt_destination){.import = target_of(file, &stub).import};
+    return (struct nmt_destination){0};
+}
+
+static bool has_empty_frame(const struct nmt_code_file *file, uint64_t address)
+{
+    struct nmt_rule rule = nmt_code_file_rule(file, address);
+    return rule.kind == NMT_RULE_RSP && rule.cfa_offset == sizeof(uint64_t);
+}
+
+/* The cold part of a function, like the lazy-binding trampoline, begins with a frame in place. */
+static uint64_t ordinary_function_at(const struct nmt_code_file *file, uint64_t address)
+{
+    struct nmt_function function = nmt_code_file_function(file, address);
+    bool is_ordinary = !function.is_signal_frame && !nmt_code_file_in_plt(file, address) &&
+                       has_empty_frame(file, function.start);
+    return is_ordinary ? function.start : 0;
+}
+
+static struct nmt_call_site call_site(struct nmt_code_file *file, uint64_t return_address)
+{
+    struct nmt_call_site site = {.function = ordinary_function_at(file, return_address - 1)};
+    for (unsigned bytes = DIRECT_CALL_BYTES; bytes <= GOT_CALL_BYTES; bytes++) {
+        struct instruction call;
+        if (decode(file, return_address - bytes, &call) && call.end == return_address &&
+            call.decoded.mnemonic == ZYDIS_MNEMONIC_CALL) {
+            site.callee = destination_of(file, &call);
+            break;
+        }
+    }
+    return site;
+}
+
+static bool is_call_boundary(struct nmt_code_file *file, uint64_t return_address)
+{
+    struct instruction last = {.end = nmt_code_file_function(file, return_address - 1).start};
+    if (last.end == 0)
+        return false;
+    while (last.end < return_address)
+        if (!decode(file, last.end, &last))
+            return false;
+    const ZydisDecodedInstruction *call = &last.decoded;
+    size_t bytes = call->length - call->raw.prefix_count;
+    return last.end == return_address && call->mnemonic == ZYDIS_MNEMONIC_CALL &&
+           bytes == (call->raw.imm[0].is_relative ? DIRECT_CALL_BYTES : GOT_CALL_BYTES);
+}
+
+/* Minimal decoding gives no category, but the names of all jumps, and no others, start with j. */
+static bool is_jump(const struct instruction *instruction)
+{
+    return ZydisMnemonicGetString(instruction->decoded.mnemonic)[0] == 'j';
+}
+
+/* A tail call is a jump that leaves the function with nothing but the return address pushed. */
+static struct nmt_tail_calls tail_calls(struct nmt_code_file *file, uint64_t start)
+{
+    struct nmt_function function = nmt_code_file_function(file, start);
+    struct nmt_tail_calls calls = {.all_alike = true};
+    if (function.start != start)
+        return calls;
+    for (struct instruction at = {.end = start}; at.end < function.end;) {
+        if (!decode(file, at.end, &at))
+            return (struct nmt_tail_calls){0};
+        if (!is_jump(&at))
+            continue;
+        struct nmt_destination to = destination_of(file, &at);
+        if ((to.address >= start && to.address < function.end) ||
+            !has_empty_frame(file, at.end - 1))
+            continue;
+        if (calls.count++ == 0) {
+            calls.first_end = at.end;
+            calls.first = to;
+        }
+        calls.all_alike &= (to.address != 0 || to.import != NULL) &&
+                           to.address == calls.first.address && to.import == calls.first.import;
+    }
+    return calls;
+}
+
+const struct nmt_call_decoder *const nmt_call_decoder = &(const struct nmt_call_decoder){
+    .open = nmt_code_file_open,
+    .close = nmt_code_file_close,
+    .call_site = call_site,
+    .is_call_boundary = is_call_boundary,
+    .tail_calls = tail_calls,
+};
