@@ -70,6 +70,11 @@ static int64_t mark_if_due(int64_t level)
     return next > level ? next - NMT_MAX(level, 0) - 1 : 0;
 }
 
+void nmt_peak_marks_restart(void)
+{
+    atomic_store(&next_mark_bytes, 1);
+}
+
 NMT_COLD void nmt_account_settle(struct nmt_account *account)
 {
     struct nmt_category_record *category = nmt_category_record(account->category);

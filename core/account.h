@@ -18,6 +18,9 @@ void nmt_accounts_settle(struct nmt_shard *shard);
 /* Brings the shard and its accounts up to the process's peak mark. */
 void nmt_accounts_mark_peak(struct nmt_shard *shard);
 
+/* After the totals have gone back to zero. */
+void nmt_peak_marks_restart(void);
+
 /* The category's account. If the category is unknown, or there is no room, that of an ancestor. */
 NMT_INLINE struct nmt_account *nmt_account_of(struct nmt_shard *shard, nmt_category category)
 {

@@ -84,21 +84,27 @@ static uint32_t read_depth(void)
 }
 
 /* Copied, since children need it and the host may overwrite its environment. */
-static const char *read_folder(void)
+const char *nmt_config_keep_folder(const char *folder)
 {
-    const char *folder = nmt_os_getenv("NMT_DIR");
     uint32_t text = folder != NULL && folder[0] != '\0' ? nmt_text_add(folder, strlen(folder)) : 0;
     return text != 0 ? nmt_table_at(NMT_TABLE_TEXT, text) : NULL;
 }
 
+__attribute__((weak)) bool nmt_awaits_attachment(void)
+{
+    return false;
+}
+
 struct nmt_config nmt_config_read(void)
 {
+    if (nmt_awaits_attachment())
+        return (struct nmt_config){.depth = NMT_DEFAULT_DEPTH, .follows_forks = true};
     struct nmt_config config;
     config.level = read_level(nmt_is_preloaded ? NMT_LEVEL_DETAIL : NMT_LEVEL_SUMMARY);
     config.depth = read_depth();
     config.publishes = read_switch("NMT_PUBLISH", nmt_is_preloaded);
     config.keeps_ledger = read_switch("NMT_KEEP", false);
     config.follows_forks = read_switch("NMT_FOLLOW", true);
-    config.folder = read_folder();
+    config.folder = nmt_config_keep_folder(nmt_os_getenv("NMT_DIR"));
     return config;
 }

@@ -6,7 +6,8 @@
 
 #define NMT_DEFAULT_DEPTH 128
 #define NMT_CONFIG_VARIABLES                                                                       \
-    "NMT_LEVEL", "NMT_DEPTH", "NMT_PUBLISH", "NMT_KEEP", "NMT_FOLLOW", "NMT_DIR", "NMT_LIMIT"
+    "NMT_LEVEL", "NMT_DEPTH", "NMT_PUBLISH", "NMT_KEEP", "NMT_FOLLOW", "NMT_DIR", "NMT_LIMIT",     \
+        "NMT_GUARD"
 
 struct nmt_config {
     nmt_level level;
@@ -20,7 +21,14 @@ struct nmt_config {
 /* The shim defines this as true. */
 extern const bool nmt_is_preloaded;
 
+/* True in a shim that was loaded in mid-run: it reads no variables, and starts with tracking off.
+ */
+bool nmt_awaits_attachment(void);
+
 /* A bad value gets a line on standard error, and the default. Needs the tables. */
 struct nmt_config nmt_config_read(void);
+
+/* A lasting copy, or NULL if folder is NULL or empty. */
+const char *nmt_config_keep_folder(const char *folder);
 
 #endif

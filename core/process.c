@@ -69,7 +69,7 @@ static bool publish(void)
     if (!atomic_compare_exchange_strong(&publishing, &state, STARTING))
         return state != FAILED;
     /* A child that could not tell that it is one would write to its parent's file. */
-    bool tidies = !config.keeps_ledger && nmt_mix(nmt_os_unix_ns()) % TIDY_ONE_IN == 0;
+    bool tidies = nmt_mix(nmt_os_unix_ns()) % TIDY_ONE_IN == 0;
     bool is_open = sees_forks && nmt_mirror_open(config.folder, tidies ? nmt_folder_prune : NULL);
     atomic_store(&publishing, is_open ? RUNNING : FAILED);
     return is_open;
@@ -169,8 +169,12 @@ __attribute__((destructor)) void nmt_finish(void)
 
 void nmt_restamp(void)
 {
+    /* While nmt starts, the stamp must not become a value that a thread's key can have. */
+    struct nmt_gate *gate = atomic_load(&nmt_gate);
+    if (atomic_load(&gate->stamp) < NMT_FIRST_STAMP)
+        return;
     /* Pairs with the load in catch_up(), in shard.c. */
-    atomic_fetch_add(&atomic_load(&nmt_gate)->stamp, 1);
+    atomic_fetch_add(&gate->stamp, 1);
 }
 
 void nmt_detour(bool on)
@@ -206,6 +210,15 @@ nmt_status nmt_publish(void)
     if (!nmt_start())
         return NMT_ENOMEM;
     return publish() ? NMT_OK : NMT_EIO;
+}
+
+bool nmt_publish_in(const char *folder)
+{
+    if (atomic_load(&publishing) == RUNNING)
+        return true;
+    config.folder = nmt_config_keep_folder(folder);
+    atomic_store(&publishing, STOPPED);
+    return publish();
 }
 
 bool nmt_ledger_read(void *out, size_t bytes, uint64_t file_offset)

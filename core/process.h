@@ -48,6 +48,10 @@ static inline nmt_level nmt_current_level(void)
 
 void nmt_change_level(nmt_level level);
 
+/* Makes the ledger file unless there is one, even after a failure. "" is the default folder. Only
+ * while tracking is off. */
+bool nmt_publish_in(const char *folder);
+
 /* The number of forks between the process that nmt first started in and this one. */
 uint32_t nmt_fork_count(void);
 

@@ -1,0 +1,188 @@
+/* Stops one thread at a time, briefly, until one is found at a safe point. */
+#include "attach/attach.h"
+
+#include "attach/process.h"
+#include "attach/remote.h"
+#include "attach/safe_point.h"
+#include "os/compiler.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* The process may load modules and start threads meanwhile, so the search begins afresh. */
+#define ROUND_NS (NMT_NS_PER_SECOND / 4)
+/* Between two stops of a running thread. */
+#define RESPITE_US 200
+
+struct search {
+    pid_t pid;
+    const struct nmt_control *request;
+    const char *shim_path;
+    thread_list threads;
+    struct landmarks landmarks;
+    struct remote_functions functions;
+    uint64_t landing;
+    const char *obstacle; /* the last one met */
+    int64_t deadline_ns, longest_pause_ns;
+};
+
+static struct nmt_borrowed *stop(struct search *search, pid_t tid)
+{
+    struct nmt_borrowed *thread =
+        nmt_borrow_stop(tid, NMT_MAX(search->deadline_ns, nmt_borrow_now_ns() + NMT_NS_PER_SECOND));
+    if (thread != NULL || errno == ESRCH || errno == EAGAIN)
+        return thread;
+    if (errno == EBUSY)
+        cli_fail("process %d is stopped: continue it first", search->pid);
+    if (errno == ETIMEDOUT)
+        cli_fail("process %d is stuck in the kernel, in thread %d", search->pid, tid);
+    process_explain_refusal(search->pid, tid);
+    return NULL;
+}
+
+static bool try_thread(struct search *search, pid_t tid)
+{
+    int64_t stopped_ns = nmt_borrow_now_ns();
+    struct nmt_borrowed *thread = stop(search, tid);
+    if (thread == NULL)
+        return false;
+    const char *obstacle = safe_point_obstacle(&search->landmarks, tid, nmt_borrow_point(thread));
+    if (obstacle == NULL && !nmt_borrow_prepare(thread, search->landing))
+        obstacle = "had no room on its stack";
+    struct nmt_error error;
+    bool failed = obstacle == NULL && !remote_deliver(thread, &search->functions, search->shim_path,
+                                                      search->request, &error);
+    nmt_borrow_release(thread);
+    if (failed)
+        cli_fail("process %d %s", search->pid, error.text);
+    search->obstacle = obstacle;
+    search->longest_pause_ns = NMT_MAX(search->longest_pause_ns, nmt_borrow_now_ns() - stopped_ns);
+    return obstacle == NULL;
+}
+
+static bool try_threads(struct search *search, enum thread_activity wanted, int64_t end_ns)
+{
+    NMT_EACH (tid, search->threads) {
+        enum thread_activity activity = process_thread_activity(*tid);
+        if (activity == THREAD_TRANSFERRING)
+            search->obstacle = "was part of the way through a transfer that a stop would cut short";
+        if (activity == wanted && try_thread(search, *tid))
+            return true;
+        if (nmt_borrow_now_ns() > end_ns)
+            break;
+    }
+    return false;
+}
+
+/* A waiting thread is the cheapest to borrow, but is asked only once in a round: a stop restarts
+ * the timeouts of some system calls. */
+static bool search_round(struct search *search, const struct image *image)
+{
+    search->landmarks = landmarks_of(image);
+    search->functions = remote_functions_of(image);
+    search->landing = image_code_padding(image, NMT_BORROW_LANDING_BYTES);
+    if (search->functions.dlopen == 0 || search->landing == 0)
+        cli_fail("process %d has a glibc that nmt cannot use: it needs 2.35 or later", search->pid);
+    if (image->nmt == NULL && search->request->action == NMT_CONTROL_DETACH)
+        cli_fail("process %d is not attached to", search->pid);
+    if (image->nmt != NULL && search->functions.control == 0)
+        cli_fail("process %d is already tracked: it links libnmt", search->pid);
+
+    int64_t limit_ns = NMT_MAX(search->deadline_ns, nmt_borrow_now_ns() + ROUND_NS);
+    if (try_threads(search, THREAD_WAITING, limit_ns))
+        return true;
+    int64_t end_ns = nmt_borrow_now_ns() + ROUND_NS;
+    for (; nmt_borrow_now_ns() < end_ns; usleep(RESPITE_US))
+        if (try_threads(search, THREAD_RUNNING, limit_ns))
+            return true;
+    return false;
+}
+
+static bool may_be_inside_nmt(struct search *search, const struct image *image, pid_t tid)
+{
+    if (process_thread_activity(tid) != THREAD_RUNNING)
+        return false;
+    struct nmt_borrowed *thread = stop(search, tid);
+    if (thread == NULL)
+        return errno == EAGAIN;
+    bool is_inside = is_inside_nmt(image, tid);
+    nmt_borrow_release(thread);
+    return is_inside;
+}
+
+/* Once every thread has been seen outside nmt, the figures are final, and the next attachment may
+ * clear them. A thread that was preempted in a hook can take a while. */
+static void await_stragglers(struct search *search, const struct image *image, int64_t timeout_ns)
+{
+    int64_t end_ns = nmt_borrow_now_ns() + timeout_ns;
+    process_try_list_threads(search->pid, &search->threads);
+    NMT_EACH (tid, search->threads) {
+        while (may_be_inside_nmt(search, image, *tid)) {
+            if (nmt_borrow_now_ns() > end_ns) {
+                cli_note("thread %d is still inside nmt, so one figure may yet change", *tid);
+                break;
+            }
+            usleep(RESPITE_US);
+        }
+    }
+}
+
+/* Gives a process that is in the middle of exec a moment to load libc. */
+static void open_image(struct search *search, struct image *image)
+{
+    for (int64_t start_ns = nmt_borrow_now_ns();; usleep(10 * RESPITE_US)) {
+        process_list_threads(search->pid, &search->threads);
+        if (!image_open(image, search->threads.at[0]))
+            process_explain_refusal(search->pid, search->threads.at[0]);
+        if (image->libc != NULL)
+            return;
+        int64_t now_ns = nmt_borrow_now_ns();
+        if (now_ns > start_ns + ROUND_NS && (image->loader == NULL || now_ns > search->deadline_ns))
+            cli_fail("process %d is statically linked or does not use glibc, so it cannot load nmt",
+                     search->pid);
+        image_close(image);
+    }
+}
+
+/* An interrupt would not harm the process, but might leave its errno changed. */
+static void hold_signals(int how)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, SIGTSTP);
+    sigaddset(&signals, SIGCHLD);
+    sigprocmask(how, &signals, NULL);
+}
+
+int64_t attach_deliver(pid_t pid, const struct nmt_control *request, struct attach_limits limits)
+{
+    struct search search = {.pid = pid,
+                            .request = request,
+                            .shim_path = cli_preload_path(),
+                            .obstacle = "was busy with signals",
+                            .deadline_ns = nmt_borrow_now_ns() + limits.timeout_ns};
+    process_list_threads(pid, &search.threads);
+    process_check(pid, search.threads.at[0], limits.despite_seccomp);
+    signal(SIGCHLD, SIG_DFL); /* if it is ignored, no stop is announced */
+    bool delivered;
+    do {
+        struct image image;
+        open_image(&search, &image);
+        hold_signals(SIG_BLOCK);
+        delivered = search_round(&search, &image);
+        if (delivered && request->action == NMT_CONTROL_DETACH)
+            await_stragglers(&search, &image, limits.timeout_ns);
+        hold_signals(SIG_UNBLOCK);
+        image_close(&image);
+    } while (!delivered && nmt_borrow_now_ns() < search.deadline_ns);
+    free(search.threads.at);
+    if (!delivered)
+        cli_fail("process %d came to no safe point in time, and is unchanged: its last thread %s",
+                 pid, search.obstacle);
+    return search.longest_pause_ns;
+}

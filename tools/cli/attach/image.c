@@ -1,0 +1,159 @@
+#include "attach/image.h"
+
+#include "os/compiler.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum {
+    MAX_MODULES = 65536
+};
+
+static pid_t viewpoint; /* libdw's callbacks have no context */
+
+/* A path means what it means in the process's own mount namespace. libdw reads the vDSO and
+ * deleted files, such as a libc that has been upgraded since, from the process's memory. */
+static int find_elf(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
+                    char **file_name, Elf **elf)
+{
+    char path[PATH_MAX + 32];
+    snprintf(path, sizeof path, "/proc/%d/root%s", viewpoint, name);
+    bool is_there = name[0] == '/' && access(path, F_OK) == 0;
+    return dwfl_linux_proc_find_elf(module, data, is_there ? path : name, base, file_name, elf);
+}
+
+static int find_no_debuginfo(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
+                             const char *file, const char *link, GElf_Word crc, char **found)
+{
+    (void)module, (void)data, (void)name, (void)base, (void)file, (void)link, (void)crc,
+        (void)found;
+    return -1;
+}
+
+struct image_symbol image_symbol(Dwfl_Module *module, const char *name)
+{
+    int count = module != NULL ? dwfl_module_getsymtab(module) : 0;
+    size_t length = strlen(name);
+    for (int i = count > 0 ? dwfl_module_getsymtab_first_global(module) : 0; i < count; i++) {
+        GElf_Sym symbol;
+        GElf_Addr address;
+        const char *found = dwfl_module_getsym_info(module, i, &symbol, &address, NULL, NULL, NULL);
+        if (found != NULL && symbol.st_shndx != SHN_UNDEF && strncmp(found, name, length) == 0 &&
+            (found[length] == '\0' || found[length] == '@'))
+            return (struct image_symbol){address, symbol.st_size};
+    }
+    return (struct image_symbol){0, 0};
+}
+
+static bool defines(Dwfl_Module *module, const char *name)
+{
+    return image_symbol(module, name).address != 0;
+}
+
+static void **role_slot(Dwfl_Module *module)
+{
+    void **data;
+    dwfl_module_info(module, &data, NULL, NULL, NULL, NULL, NULL, NULL);
+    return data;
+}
+
+enum module_role image_role(Dwfl_Module *module)
+{
+    return module != NULL ? (enum module_role)(uintptr_t)*role_slot(module) : MODULE_UNKNOWN;
+}
+
+static enum module_role classify(struct image *image, Dwfl_Module *module, bool is_executable)
+{
+    if (module == image->loader)
+        return MODULE_LOADER;
+    if (defines(module, "nmt_category_get")) {
+        image->nmt = module;
+        return MODULE_NMT;
+    }
+    if (!defines(module, "malloc"))
+        return MODULE_PROGRAM;
+    if (defines(module, "gnu_get_libc_version")) {
+        image->libc = module;
+        return MODULE_LIBC;
+    }
+    image->executable_defines_malloc |= is_executable;
+    return is_executable ? MODULE_PROGRAM : MODULE_ALLOCATOR;
+}
+
+static int find_loader(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
+                       void *context)
+{
+    (void)data, (void)base;
+    struct image *image = context;
+    if (strstr(name, "/ld-") == NULL || !defines(module, "_rtld_global"))
+        return DWARF_CB_OK;
+    image->loader = module;
+    return DWARF_CB_ABORT;
+}
+
+bool image_read(const struct image *image, uint64_t address, void *bytes, size_t size)
+{
+    struct iovec here = {bytes, size}, there = {(void *)address, size};
+    return process_vm_readv(image->tid, &here, 1, &there, 1, 0) == (ssize_t)size;
+}
+
+/* The loader's list leaves out files that are merely mapped, and other namespaces' copies of libc.
+ * It may change as we read it; a module that we miss has no role, which is on the safe side. */
+static bool classify_loaded_modules(struct image *image)
+{
+    struct r_debug debug;
+    if (!image_read(image, image_symbol(image->loader, "_r_debug").address, &debug, sizeof debug))
+        return errno != EPERM;
+    struct link_map map = {.l_next = debug.r_map};
+    for (int i = 0; i < MAX_MODULES && image_read(image, (uint64_t)map.l_next, &map, sizeof map);
+         i++) {
+        Dwfl_Module *module = dwfl_addrmodule(image->dwfl, (Dwarf_Addr)map.l_ld);
+        if (module != NULL)
+            *role_slot(module) = (void *)(uintptr_t)classify(image, module, i == 0);
+    }
+    return true;
+}
+
+bool image_open(struct image *image, pid_t tid)
+{
+    static const Dwfl_Callbacks callbacks = {.find_elf = find_elf,
+                                             .find_debuginfo = find_no_debuginfo};
+    viewpoint = tid;
+    *image = (struct image){.tid = tid, .dwfl = dwfl_begin(&callbacks)};
+    if (image->dwfl == NULL || dwfl_linux_proc_report(image->dwfl, tid) != 0 ||
+        dwfl_report_end(image->dwfl, NULL, NULL) != 0 ||
+        dwfl_linux_proc_attach(image->dwfl, tid, true) != 0)
+        return false;
+    dwfl_getmodules(image->dwfl, find_loader, image, 0);
+    return classify_loaded_modules(image);
+}
+
+void image_close(struct image *image)
+{
+    dwfl_end(image->dwfl);
+}
+
+static uint64_t code_padding_in(Dwfl_Module *module, size_t bytes)
+{
+    GElf_Addr bias;
+    Elf *elf = dwfl_module_getelf(module, &bias);
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(elf, i, &segment) != NULL; i++) {
+        uint64_t end = bias + segment.p_vaddr + segment.p_memsz;
+        uint64_t page_end = NMT_ROUND_UP(end, (uint64_t)getpagesize());
+        if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) && page_end - end >= bytes)
+            return page_end - bytes;
+    }
+    return 0;
+}
+
+uint64_t image_code_padding(const struct image *image, size_t bytes)
+{
+    uint64_t padding = code_padding_in(image->loader, bytes);
+    return padding != 0 ? padding : code_padding_in(image->libc, bytes);
+}

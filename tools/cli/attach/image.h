@@ -1,0 +1,42 @@
+/* The modules that another process has loaded, and their symbols, through libdw. */
+#ifndef NMT_CLI_ATTACH_IMAGE_H
+#define NMT_CLI_ATTACH_IMAGE_H
+
+#include <elfutils/libdwfl.h>
+#include <stdbool.h>
+
+enum module_role {
+    MODULE_UNKNOWN,
+    MODULE_PROGRAM,
+    MODULE_LIBC,
+    MODULE_LOADER,
+    MODULE_ALLOCATOR, /* a shared library other than libc that defines malloc */
+    MODULE_NMT,
+};
+
+struct image {
+    pid_t tid;
+    Dwfl *dwfl;                       /* ready to unwind threads that we have stopped */
+    Dwfl_Module *libc, *loader, *nmt; /* NULL if not loaded; the first two are glibc's */
+    bool executable_defines_malloc;
+};
+
+struct image_symbol {
+    uint64_t address, bytes; /* 0 if there is none */
+};
+
+/* False if the process has ended or may not be read. Close the image in either case. */
+bool image_open(struct image *image, pid_t tid);
+void image_close(struct image *image);
+
+bool image_read(const struct image *image, uint64_t address, void *bytes, size_t size);
+
+enum module_role image_role(Dwfl_Module *module);
+
+/* A global symbol that module, which may be NULL, defines. */
+struct image_symbol image_symbol(Dwfl_Module *module, const char *name);
+
+/* Executable bytes between the end of a code segment and the end of its page, or 0. */
+uint64_t image_code_padding(const struct image *image, size_t bytes);
+
+#endif

@@ -1,0 +1,20 @@
+#include "attach/attach.h"
+
+static const char *timeout = "5s", *despite_seccomp;
+
+const struct cli_option attach_options[] = {
+    {.name = "timeout",
+     .value_name = "TIME",
+     .help = "how long to look for a safe point (default: 5s)",
+     .value = &timeout},
+    {.name = "despite-seccomp",
+     .help = "go on although the process has a seccomp filter",
+     .value = &despite_seccomp},
+    {0},
+};
+
+struct attach_limits attach_limits_from_options(void)
+{
+    return (struct attach_limits){cli_parse_duration_ns("--timeout", timeout),
+                                  despite_seccomp != NULL};
+}

@@ -1,0 +1,22 @@
+/* The calls that a borrowed thread makes to carry out a request. */
+#ifndef NMT_CLI_ATTACH_REMOTE_H
+#define NMT_CLI_ATTACH_REMOTE_H
+
+#include "arch/x86_64/report/borrow.h"
+#include "attach/image.h"
+#include "report/error.h"
+#include "tools/preload/control.h"
+
+/* Addresses in the process. control is 0 until the shim is loaded. */
+struct remote_functions {
+    uint64_t mmap, munmap, errno_location, dlopen, dlsym, dlerror, control;
+};
+
+struct remote_functions remote_functions_of(const struct image *image);
+
+/* The thread is prepared for calls. The error completes "process PID ...". */
+bool remote_deliver(struct nmt_borrowed *thread, const struct remote_functions *functions,
+                    const char *shim_path, const struct nmt_control *request,
+                    struct nmt_error *error);
+
+#endif

@@ -1,0 +1,26 @@
+/* Decides whether a stopped thread may call dlopen() and malloc() where it stands. */
+#ifndef NMT_CLI_ATTACH_SAFE_POINT_H
+#define NMT_CLI_ATTACH_SAFE_POINT_H
+
+#include "arch/x86_64/report/borrow.h"
+#include "attach/image.h"
+
+#define HARMLESS_ENTRIES 6
+
+/* Looked up ahead, so that the thread is stopped for less time. */
+struct landmarks {
+    const struct image *image;
+    struct image_symbol harmless_entries[HARMLESS_ENTRIES];
+    struct image_symbol loader_state;
+};
+
+struct landmarks landmarks_of(const struct image *image);
+
+/* NULL at a safe point. Otherwise the reason, which completes "the thread ...". */
+const char *safe_point_obstacle(const struct landmarks *landmarks, pid_t tid,
+                                struct nmt_stopping_point point);
+
+/* Whether a stopped thread has a frame in nmt. */
+bool is_inside_nmt(const struct image *image, pid_t tid);
+
+#endif

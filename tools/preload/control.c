@@ -1,0 +1,60 @@
+/* The shim's side of `nmt attach` and `nmt detach`. It is never unloaded, since the program may
+ * have copied a hook's address; while tracking is off, the hooks only forward. */
+#include "control.h"
+
+#include "books.h"
+#include "config.h"
+#include "imports.h"
+#include "lookup.h"
+#include "process.h"
+
+bool nmt_awaits_attachment(void)
+{
+    return !nmt_is_interposing();
+}
+
+/* The level comes last, so that no block is counted whose free would still pass the hooks by. */
+static enum nmt_control_answer attach(const struct nmt_control *request)
+{
+    if (!nmt_publish_in(request->folder))
+        return NMT_CONTROL_NO_LEDGER;
+    nmt_books_clear();
+    nmt_imports_redirect(true);
+    nmt_note_flag(NMT_LEDGER_ATTACHED);
+    nmt_publish_store(&nmt_header()->started_unix_ns, nmt_os_unix_ns());
+    nmt_publish_store(&nmt_header()->depth, request->depth);
+    nmt_change_level((nmt_level)request->level);
+    return NMT_CONTROL_DONE;
+}
+
+static enum nmt_control_answer detach(void)
+{
+    nmt_change_level(NMT_LEVEL_OFF);
+    nmt_imports_redirect(false);
+    return NMT_CONTROL_DONE;
+}
+
+static enum nmt_control_answer serve(const struct nmt_control *request)
+{
+    if (!nmt_start())
+        return NMT_CONTROL_NO_MEMORY;
+    bool is_attached = nmt_current_level() != NMT_LEVEL_OFF;
+    if (request->action == NMT_CONTROL_ATTACH)
+        return is_attached ? NMT_CONTROL_ALREADY_TRACKED : attach(request);
+    return is_attached ? detach() : NMT_CONTROL_NOT_ATTACHED;
+}
+
+NMT_HOOK enum nmt_control_answer nmt_control(const struct nmt_control *request)
+{
+    static _Atomic uint32_t serving_process; /* a child must not inherit a request in progress */
+    if (request->version != NMT_CONTROL_VERSION)
+        return NMT_CONTROL_OTHER_VERSION;
+    if (nmt_is_interposing())
+        return NMT_CONTROL_TRACKED_FROM_START;
+    uint32_t process = nmt_os_process_id();
+    if (atomic_exchange(&serving_process, process) == process)
+        return NMT_CONTROL_BUSY;
+    enum nmt_control_answer answer = serve(request);
+    atomic_store(&serving_process, 0);
+    return answer;
+}
