@@ -1,0 +1,11 @@
+# The models do not depend on how nmt is built, so the plain build alone checks them.
+find_program(SPIN spin)
+if(NOT SPIN)
+  message(STATUS "spin is missing: the protocol models are not checked")
+elseif(NOT NMT_SANITIZE AND NOT NMT_GENERIC_ARCH)
+  file(GLOB models CONFIGURE_DEPENDS *.pml)
+  foreach(model ${models})
+    get_filename_component(name ${model} NAME_WE)
+    add_test(NAME model_${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check ${model})
+  endforeach()
+endif()
