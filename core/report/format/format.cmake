@@ -1,7 +1,3 @@
-# A damaged recording can hold any figure, so arithmetic on figures wraps.
-file(GLOB format_sources ${CMAKE_CURRENT_LIST_DIR}/*.c)
-set_source_files_properties(${format_sources} PROPERTIES COMPILE_OPTIONS -fwrapv)
-
 pkg_check_modules(FORMAT_LIBRARIES REQUIRED IMPORTED_TARGET jansson libprotobuf-c zlib)
 target_link_libraries(nmt-report-static PUBLIC PkgConfig::FORMAT_LIBRARIES)
 

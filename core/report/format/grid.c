@@ -9,7 +9,7 @@
 enum {
     GAP = 2,
     MIN_NAME_COLUMNS = 16,
-    MIN_FIGURE_COLUMNS = 9, /* so that the first columns of all tables line up */
+    MIN_FIGURE_COLUMNS = 9, /* so that the columns of all tables line up */
 };
 
 struct layout {
@@ -65,8 +65,9 @@ static size_t natural_width(const struct nmt_grid *grid, size_t index, size_t co
         width = NMT_MAX(width, columns);
         needed |= columns > 0 && (holds_text(column) || grid->cells.at[i].number != 0);
     }
-    if (index == 0 && !holds_text(column))
-        width = NMT_MAX(width, MIN_FIGURE_COLUMNS);
+    if (!holds_text(column))
+        width =
+            NMT_MAX(width, column->kind == NMT_COLUMN_SHARE ? strlen("100%") : MIN_FIGURE_COLUMNS);
     return needed ? width : 0;
 }
 

@@ -24,7 +24,7 @@ EMBED(nmt_web_main, "report.js");
 enum {
     MAX_CALLS = 50000, /* more would make the page slow, and are too narrow to see */
     TABLE_ROWS = 25,
-    GIST_COLUMNS = 140,
+    OUTLINE_COLUMNS = 140,
 };
 
 struct flame {
@@ -148,9 +148,9 @@ static json_t *table_value(struct nmt_page *page, const bool *kept, enum nmt_gro
                 continue;
             added[ranking.at[i].row - rows.at] = true;
             struct nmt_row row = *ranking.at[i].row;
-            if (by == NMT_BY_GIST)
-                row.name =
-                    nmt_text_gist(page, page->snapshot->sites.at[row.source].stack, GIST_COLUMNS);
+            if (by == NMT_BY_OUTLINE)
+                row.name = nmt_text_outline(page, page->snapshot->sites.at[row.source].stack,
+                                            OUTLINE_COLUMNS);
             nmt_json_append(page, array, nmt_json_row(page, &row));
         }
     }
@@ -165,7 +165,7 @@ static json_t *growth_value(struct nmt_page *page, const bool *kept)
         if (kept == NULL || !kept[growth->site])
             continue;
         const char *name =
-            nmt_text_gist(page, snapshot->sites.at[growth->site].stack, GIST_COLUMNS);
+            nmt_text_outline(page, snapshot->sites.at[growth->site].stack, OUTLINE_COLUMNS);
         nmt_json_append(
             page, array,
             json_pack("{ss sI sI so}", "name", name, "grown_bytes", (json_int_t)growth->grown_bytes,
@@ -184,7 +184,7 @@ static json_t *page_data(struct nmt_page *page)
     nmt_json_set(page, data, "filter", nmt_json_name(page, filter));
     nmt_json_set(page, data, "metric", json_string(nmt_metric_keys[nmt_text_lead_metric(page)]));
     nmt_json_set(page, data, "flame", flame_value(page));
-    nmt_json_set(page, data, "stacks", table_value(page, kept, NMT_BY_GIST));
+    nmt_json_set(page, data, "stacks", table_value(page, kept, NMT_BY_OUTLINE));
     nmt_json_set(page, data, "functions", table_value(page, kept, NMT_BY_FUNCTION));
     nmt_json_set(page, data, "libraries", table_value(page, kept, NMT_BY_LIBRARY));
     nmt_json_set(page, data, "growth", growth_value(page, kept));

@@ -15,8 +15,8 @@ enum {
 void nmt_page_turn(struct nmt_page *page, const struct nmt_snapshot *snapshot)
 {
     page->snapshot = snapshot;
-    page->roles = NULL;
-    page->region_gists = NULL;
+    page->traits = NULL;
+    page->region_outlines = NULL;
 }
 
 bool nmt_page_close(struct nmt_page *page, struct nmt_error *error)

@@ -14,8 +14,9 @@ struct nmt_page {
 
     NMT_ARRAY(void *) owned;
     /* Worked out on first use. */
-    uint8_t *roles;            /* by frame: see wrappers.c */
-    const char **region_gists; /* by node */
+    struct nmt_traits *traits;    /* by frame: see wrappers.c */
+    const char **region_outlines; /* by node */
+    bool showed_unnamed;          /* a frame, in a gist */
     bool out_of_memory;
 };
 

@@ -148,7 +148,7 @@ static void add_rows(struct document *document)
     struct nmt_page *page = document->page;
     enum nmt_view view = view_of(page->options);
     struct nmt_rows rows = view == NMT_VIEW_STACK
-                               ? nmt_rows_of_sites(page, nmt_sites_kept(page), NMT_BY_GIST)
+                               ? nmt_rows_of_sites(page, nmt_sites_kept(page), NMT_BY_OUTLINE)
                                : nmt_rows_of_view(page, view);
     struct nmt_ranking ranking = nmt_rank(page, rows, page->options->metric, NMT_BY_WEIGHT);
     size_t shown = NMT_MIN(nmt_page_limit(page, ranking.count, USUAL_ROWS), MAX_ROWS);
@@ -159,8 +159,8 @@ static void add_rows(struct document *document)
         const struct nmt_row *row = ranking.at[i].row;
         const char *name = row->name;
         if (view == NMT_VIEW_STACK)
-            name =
-                nmt_text_gist(page, page->snapshot->sites.at[row->source].stack, MAX_LABEL_COLUMNS);
+            name = nmt_text_outline(page, page->snapshot->sites.at[row->source].stack,
+                                    MAX_LABEL_COLUMNS);
         else if (view == NMT_VIEW_THREAD) /* a thread's ID would make ever new series */
             name = page->snapshot->threads.at[row->source].name;
         merge_row(&merged, label(page, nmt_view_names[view], name), row);

@@ -50,7 +50,7 @@ const bool *nmt_sites_kept(struct nmt_page *page)
 const char *nmt_site_row_name(struct nmt_page *page, const struct nmt_site *site,
                               enum nmt_grouping by)
 {
-    if (by == NMT_BY_SITE || by == NMT_BY_GIST)
+    if (by == NMT_BY_SITE || by == NMT_BY_GIST || by == NMT_BY_OUTLINE)
         return "";
     if (site->stack == NMT_EMPTY_STACK)
         return nmt_site_mark(site);
@@ -61,11 +61,23 @@ const char *nmt_site_row_name(struct nmt_page *page, const struct nmt_site *site
     return *owner->module != '\0' ? basename(owner->module) : "[unknown]";
 }
 
-/* Hashes only what a gist shows, so that no two rows look alike. */
+/* Each hashes only what is shown, so that no two rows look alike. */
+static uint64_t outline_key(struct nmt_page *page, const struct nmt_site *site)
+{
+    struct nmt_gist gist = nmt_stack_gist(page, site->stack);
+    uint64_t key = 0;
+    for (size_t i = 0; i < gist.count && i < NMT_OUTLINE_FRAMES; i++)
+        key =
+            nmt_hash_word(key, (uintptr_t)page->snapshot->frames.at[gist.frames[i].frame].function);
+    return key;
+}
+
 static uint64_t gist_key(struct nmt_page *page, const struct nmt_site *site)
 {
     struct nmt_gist gist = nmt_stack_gist(page, site->stack);
     uint64_t key = nmt_hash_word(site->category, gist.reaches_end ? (uint64_t)site->end << 32 : 0);
+    if (gist.wrapper != NMT_EMPTY_STACK)
+        key = nmt_hash_word(key, (uintptr_t)nmt_node_frame(page->snapshot, gist.wrapper)->function);
     for (size_t i = 0; i < gist.count; i++) {
         const struct nmt_frame *frame = &page->snapshot->frames.at[gist.frames[i].frame];
         key = nmt_hash_word(key, (uintptr_t)frame->function);
@@ -75,11 +87,13 @@ static uint64_t gist_key(struct nmt_page *page, const struct nmt_site *site)
 }
 
 /* Sites with equal keys share a row. 64 bits of hash keep all others apart. */
-static uint64_t site_key(struct nmt_page *page, uint32_t site, enum nmt_grouping by)
+static uint64_t site_key(struct nmt_page *page, const struct nmt_site *site, enum nmt_grouping by)
 {
     if (by == NMT_BY_GIST)
-        return gist_key(page, &page->snapshot->sites.at[site]);
-    return nmt_hash_text(nmt_site_row_name(page, &page->snapshot->sites.at[site], by));
+        return gist_key(page, site);
+    if (by == NMT_BY_OUTLINE)
+        return outline_key(page, site);
+    return nmt_hash_text(nmt_site_row_name(page, site, by));
 }
 
 struct grouper {
@@ -91,9 +105,10 @@ struct grouper {
 static struct nmt_row *row_for_site(struct nmt_page *page, struct grouper *grouper, uint32_t source,
                                     enum nmt_grouping by)
 {
+    const struct nmt_site *site = &page->snapshot->sites.at[source];
     struct nmt_rows *rows = &grouper->rows;
     if (by != NMT_BY_SITE) {
-        uint64_t key = site_key(page, source, by);
+        uint64_t key = site_key(page, site, by);
         NMT_EACH_MATCH (row, &grouper->index, key) {
             if (grouper->keys[row] == key)
                 return &rows->at[row];
@@ -101,7 +116,7 @@ static struct nmt_row *row_for_site(struct nmt_page *page, struct grouper *group
         grouper->keys[rows->count] = key;
         page->out_of_memory |= !nmt_index_add(&grouper->index, key, rows->count);
     }
-    const char *name = nmt_site_row_name(page, &page->snapshot->sites.at[source], by);
+    const char *name = nmt_site_row_name(page, site, by);
     rows->at[rows->count] = (struct nmt_row){.name = name, .source = source};
     return &rows->at[rows->count++];
 }
@@ -280,8 +295,6 @@ struct nmt_row nmt_ranking_rest(struct nmt_ranking ranking, size_t first)
 
 const char *nmt_row_fate(const struct nmt_row *row, enum nmt_metric metric)
 {
-    bool before = row->held_before >> metric & 1, after = row->held_after >> metric & 1;
-    if (before == after)
-        return "";
-    return after ? "new" : "gone";
+    static const char *const fates[2][2] = {{"", "new"}, {"gone", ""}};
+    return fates[row->held_before >> metric & 1][row->held_after >> metric & 1];
 }

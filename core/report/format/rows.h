@@ -23,6 +23,7 @@ struct nmt_rows {
 enum nmt_grouping {
     NMT_BY_SITE,
     NMT_BY_GIST,
+    NMT_BY_OUTLINE,
     NMT_BY_FUNCTION,
     NMT_BY_LIBRARY,
     NMT_BY_LIBRARY_UNCATEGORISED, /* leaves out the sites that have a category */

@@ -101,6 +101,17 @@ static void print_stacks(struct nmt_page *page, struct plan plan)
         (whole ? nmt_text_stacks : nmt_text_gists)(page, rows, *metric, each);
 }
 
+static void print_hints(struct nmt_page *page)
+{
+    fputc('\n', page->out);
+    if (page->showed_unnamed)
+        nmt_page_print(
+            page, NMT_STYLE_DIM,
+            "A frame shown as module+0xoffset has no symbol; debug symbols would name it.\n");
+    nmt_page_print(page, NMT_STYLE_DIM,
+                   "More: --view stack|function|library|category|thread, --metric M, --detail\n");
+}
+
 static void print_overview(struct nmt_page *page, struct plan plan)
 {
     bool detail = page->options->detail;
@@ -117,8 +128,7 @@ static void print_overview(struct nmt_page *page, struct plan plan)
         nmt_text_address_map(page);
     nmt_text_others(page, OVERVIEW_ROWS);
     if (!detail && has_stacks(page->snapshot))
-        nmt_page_print(page, NMT_STYLE_DIM, "\n%s\n",
-                       "More: --view stack|function|library|category|thread, --metric M, --detail");
+        print_hints(page);
 }
 
 void nmt_write_text(struct nmt_page *page)
@@ -163,8 +173,8 @@ void nmt_write_summary(struct nmt_page *page)
     nmt_text_notes(page);
     struct plan plan = make_plan(page);
     if (has_stacks(page->snapshot))
-        nmt_text_gist_lines(page, nmt_rows_of_sites(page, nmt_sites_kept(page), NMT_BY_GIST),
-                            plan.at[0], OVERVIEW_ROWS);
+        nmt_text_outlines(page, nmt_rows_of_sites(page, nmt_sites_kept(page), NMT_BY_OUTLINE),
+                          plan.at[0], OVERVIEW_ROWS);
     else
         nmt_text_categories(page, plan.at[0], OVERVIEW_ROWS);
     nmt_text_others(page, OVERVIEW_ROWS);

@@ -29,12 +29,12 @@ void nmt_text_address_map(struct nmt_page *page);
 void nmt_text_categories(struct nmt_page *page, enum nmt_metric metric, size_t usual);
 
 /* text_stacks.c */
-/* A stack's gist on one line, innermost first: "grow < insert < main". */
-const char *nmt_text_gist(struct nmt_page *page, uint32_t stack, size_t columns);
+/* A stack on one line, innermost first: "grow < insert < main". */
+const char *nmt_text_outline(struct nmt_page *page, uint32_t stack, size_t columns);
 void nmt_text_gists(struct nmt_page *page, struct nmt_rows rows, enum nmt_metric metric,
                     size_t usual);
-void nmt_text_gist_lines(struct nmt_page *page, struct nmt_rows rows, enum nmt_metric metric,
-                         size_t usual);
+void nmt_text_outlines(struct nmt_page *page, struct nmt_rows rows, enum nmt_metric metric,
+                       size_t usual);
 void nmt_text_growth(struct nmt_page *page, const bool *kept, size_t usual);
 void nmt_text_stacks(struct nmt_page *page, struct nmt_rows rows, enum nmt_metric metric,
                      size_t usual);

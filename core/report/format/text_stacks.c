@@ -6,29 +6,35 @@
 #include "report/format/wrappers.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 enum {
-    FIGURES_COLUMNS = 26, /* about what the figures before a gist take */
-    PLACE_COLUMNS = 22,
+    FIGURES_COLUMNS = 28, /* about what the figures before a gist take */
+    PLACE_COLUMNS = 18,
+    MIN_NAME_COLUMNS = 20, /* less of a longer name says nothing */
 };
 
 static const char *gist_function(struct nmt_page *page, struct nmt_gist_frame frame)
 {
+    page->showed_unnamed |= !page->snapshot->frames.at[frame.frame].named;
     return nmt_name_printable(page, page->snapshot->frames.at[frame.frame].function);
 }
 
-const char *nmt_text_gist(struct nmt_page *page, uint32_t stack, size_t columns)
+const char *nmt_text_outline(struct nmt_page *page, uint32_t stack, size_t columns)
 {
     struct nmt_gist gist = nmt_stack_gist(page, stack);
     if (gist.count == 0)
         return nmt_site_mark(&(struct nmt_site){.stack = NMT_EMPTY_STACK});
-    const char *line = nmt_name_fit(page, gist_function(page, gist.frames[0]), columns);
-    for (size_t i = 1; i < gist.count; i++) {
-        const char *caller = nmt_name_fit(page, gist_function(page, gist.frames[i]), columns / 2);
-        const char *longer = nmt_page_text(page, "%s < %s", line, caller);
-        if (nmt_name_columns(longer) > columns)
-            break;
-        line = longer;
+    size_t count = NMT_MIN(gist.count, NMT_OUTLINE_FRAMES);
+    const char *line = "";
+    for (size_t i = 0; i < count; i++) {
+        const char *separator = i > 0 ? " < " : "";
+        const char *name = nmt_name_plain(page, gist_function(page, gist.frames[i]));
+        size_t used = nmt_name_columns(line) + strlen(separator);
+        if (used + NMT_MIN(nmt_name_columns(name), MIN_NAME_COLUMNS) > columns)
+            return nmt_page_text(page, "%s ...", line);
+        line = nmt_page_text(page, "%s%s%s", line, separator,
+                             nmt_name_fit(page, name, columns - used));
     }
     return line;
 }
@@ -36,18 +42,18 @@ const char *nmt_text_gist(struct nmt_page *page, uint32_t stack, size_t columns)
 static const char *heading(const struct nmt_page *page, enum nmt_metric metric)
 {
     static const char *const headings[NMT_METRICS] = {
-        [NMT_METRIC_LIVE_BYTES] = "Live memory",
-        [NMT_METRIC_LIVE_BLOCKS] = "Live blocks",
-        [NMT_METRIC_TOTAL_BYTES] = "Bytes ever allocated",
-        [NMT_METRIC_TOTAL_BLOCKS] = "Blocks ever allocated",
-        [NMT_METRIC_AT_PEAK] = "Live at the heap's peak",
-        [NMT_METRIC_RESERVED] = "Reserved mappings",
-        [NMT_METRIC_COMMITTED] = "Committed mappings",
+        [NMT_METRIC_LIVE_BYTES] = "Stacks by live bytes",
+        [NMT_METRIC_LIVE_BLOCKS] = "Stacks by live blocks",
+        [NMT_METRIC_TOTAL_BYTES] = "Stacks by bytes ever allocated",
+        [NMT_METRIC_TOTAL_BLOCKS] = "Stacks by number of allocations",
+        [NMT_METRIC_AT_PEAK] = "Stacks at the heap's peak",
+        [NMT_METRIC_RESERVED] = "Stacks by reserved mappings",
+        [NMT_METRIC_COMMITTED] = "Stacks by committed mappings",
     };
     const struct nmt_snapshot *snapshot = page->snapshot;
     if (metric == NMT_METRIC_LIVE_BYTES && !snapshot->is_diff &&
         snapshot->process.state != NMT_PROCESS_RUNNING)
-        return "Still live at the end";
+        return "Stacks still live at the end";
     return headings[metric];
 }
 
@@ -62,11 +68,11 @@ static const enum nmt_metric companions[NMT_METRICS] = {
     [NMT_METRIC_COMMITTED] = NMT_METRIC_RESERVED,
 };
 
-static struct nmt_column metric_column(enum nmt_metric metric, bool optional)
+static struct nmt_column metric_column(enum nmt_metric metric)
 {
     return (struct nmt_column){nmt_metric_titles[metric],
                                nmt_metric_is_count(metric) ? NMT_COLUMN_COUNT : NMT_COLUMN_BYTES,
-                               optional};
+                               false};
 }
 
 static struct nmt_grid gist_grid(struct nmt_page *page, struct nmt_column first,
@@ -98,16 +104,19 @@ static void add_line(struct nmt_grid *grid, struct figures figures, const char *
     nmt_grid_text(grid, place);
 }
 
-/* Names the wrapper that was looked through, if there is room. */
+/* Names the wrapper that was looked through. */
 static const char *with_wrapper(struct nmt_page *page, const char *owner, uint32_t wrapper)
 {
     if (wrapper == NMT_EMPTY_STACK)
         return owner;
-    size_t room = nmt_page_columns(page) - FIGURES_COLUMNS - PLACE_COLUMNS;
     const char *name = nmt_name_printable(page, nmt_node_frame(page->snapshot, wrapper)->function);
-    const char *both =
-        nmt_page_text(page, "%s (via %s)", nmt_name_plain(page, owner), nmt_name_plain(page, name));
-    return nmt_name_columns(both) <= room ? both : owner;
+    size_t room = nmt_page_columns(page) - FIGURES_COLUMNS - PLACE_COLUMNS - strlen(" (via )");
+    owner = nmt_name_plain(page, owner);
+    room -= NMT_MIN(nmt_name_columns(owner), room);
+    if (room < NMT_MIN(nmt_name_columns(name), MIN_NAME_COLUMNS))
+        return owner;
+    return nmt_page_text(page, "%s (via %s)", owner,
+                         nmt_name_fit(page, nmt_name_plain(page, name), room));
 }
 
 static const char *category_tag(struct nmt_page *page, const struct nmt_site *site)
@@ -172,11 +181,10 @@ static const char *title(struct nmt_page *page, enum nmt_metric metric, struct n
                          nmt_count((int64_t)ranking.count).text);
 }
 
-static void add_gist_line(struct nmt_grid *grid, struct figures figures,
-                          const struct nmt_site *site)
+static void add_outline(struct nmt_grid *grid, struct figures figures, const struct nmt_site *site)
 {
-    size_t room = nmt_page_columns(grid->page) - FIGURES_COLUMNS - 2;
-    add_line(grid, figures, nmt_text_gist(grid->page, site->stack, room), "");
+    size_t room = nmt_page_columns(grid->page) - FIGURES_COLUMNS - strlen(" ...");
+    add_line(grid, figures, nmt_text_outline(grid->page, site->stack, room), "");
 }
 
 static void print_gists(struct nmt_page *page, struct nmt_rows rows, enum nmt_metric metric,
@@ -185,9 +193,8 @@ static void print_gists(struct nmt_page *page, struct nmt_rows rows, enum nmt_me
 {
     struct nmt_ranking ranking = nmt_rank(page, rows, metric, NMT_BY_METRIC);
     struct selection selection = select_ranks(page, ranking, usual);
-    struct nmt_grid grid =
-        gist_grid(page, metric_column(metric, false), metric_column(companions[metric], true),
-                  title(page, metric, ranking, selection));
+    struct nmt_grid grid = gist_grid(page, metric_column(metric), metric_column(companions[metric]),
+                                     title(page, metric, ranking, selection));
     grid.whole = ranking.total;
     for (size_t i = 0; i < ranking.count; i++) {
         const struct nmt_row *row = ranking.at[i].row;
@@ -203,18 +210,18 @@ void nmt_text_gists(struct nmt_page *page, struct nmt_rows rows, enum nmt_metric
     print_gists(page, rows, metric, usual, add_gist);
 }
 
-void nmt_text_gist_lines(struct nmt_page *page, struct nmt_rows rows, enum nmt_metric metric,
-                         size_t usual)
+void nmt_text_outlines(struct nmt_page *page, struct nmt_rows rows, enum nmt_metric metric,
+                       size_t usual)
 {
-    print_gists(page, rows, metric, usual, add_gist_line);
+    print_gists(page, rows, metric, usual, add_outline);
 }
 
 void nmt_text_growth(struct nmt_page *page, const bool *kept, size_t usual)
 {
     const struct nmt_snapshot *snapshot = page->snapshot;
-    struct nmt_grid grid =
-        gist_grid(page, (struct nmt_column){"Grown", NMT_COLUMN_BYTES, false},
-                  (struct nmt_column){"Per second", NMT_COLUMN_BYTES, false}, "Growing steadily");
+    struct nmt_grid grid = gist_grid(page, (struct nmt_column){"Grown", NMT_COLUMN_BYTES, false},
+                                     (struct nmt_column){"Per second", NMT_COLUMN_BYTES, false},
+                                     "Stacks that grow steadily");
     size_t left = nmt_page_limit(page, snapshot->growth.count, usual);
     NMT_EACH (growth, snapshot->growth) {
         if (left == 0 || !kept[growth->site])
@@ -243,28 +250,37 @@ static const char *frame_line(struct nmt_page *page, const struct nmt_frame *fra
                          nmt_page_style(page, NMT_STYLE_PLAIN));
 }
 
+/* "40%: 8.0 MiB live in 2 blocks; ...", where the part that holds the metric comes first. */
 static void print_figures(struct nmt_page *page, const struct nmt_row *row, enum nmt_metric metric,
                           int64_t whole)
 {
-    const int64_t *values = row->values;
-    struct nmt_figure share = nmt_share(values[metric], page->snapshot->is_diff ? 0 : whole);
-    const char *aside = *share.text != '\0' ? share.text : nmt_row_fate(row, metric);
-    nmt_page_print(page, NMT_STYLE_BOLD, "\n%s%s%s:",
-                   nmt_metric_is_count(metric)
-                       ? nmt_page_counted(page, values[metric], "block").text
-                       : nmt_page_bytes(page, values[metric]).text,
-                   *aside != '\0' ? ", " : "", aside);
-    if (nmt_metric_is_mapped(metric))
-        fprintf(page->out, " %s reserved, %s committed",
-                nmt_page_bytes(page, values[NMT_METRIC_RESERVED]).text,
-                nmt_page_bytes(page, values[NMT_METRIC_COMMITTED]).text);
-    else
-        fprintf(page->out, " %s live in %s, %s at peak, %s allocated in %s",
-                nmt_page_bytes(page, values[NMT_METRIC_LIVE_BYTES]).text,
-                nmt_page_counted(page, values[NMT_METRIC_LIVE_BLOCKS], "block").text,
-                nmt_page_bytes(page, values[NMT_METRIC_AT_PEAK]).text,
-                nmt_page_bytes(page, values[NMT_METRIC_TOTAL_BYTES]).text,
-                nmt_page_count(page, values[NMT_METRIC_TOTAL_BLOCKS]).text);
+    static const struct clause {
+        enum nmt_metric bytes, blocks; /* blocks is NMT_METRICS if there are none */
+        const char *word;
+    } heap[] = {{NMT_METRIC_LIVE_BYTES, NMT_METRIC_LIVE_BLOCKS, "live"},
+                {NMT_METRIC_AT_PEAK, NMT_METRICS, "at peak"},
+                {NMT_METRIC_TOTAL_BYTES, NMT_METRIC_TOTAL_BLOCKS, "allocated"}},
+      mapped[] = {{NMT_METRIC_RESERVED, NMT_METRICS, "reserved"},
+                  {NMT_METRIC_COMMITTED, NMT_METRICS, "committed"}};
+    const struct clause *clauses = nmt_metric_is_mapped(metric) ? mapped : heap;
+    size_t count = clauses == mapped ? NMT_COUNT_OF(mapped) : NMT_COUNT_OF(heap), first = 0;
+    while (clauses[first].bytes != metric && clauses[first].blocks != metric)
+        first++;
+
+    struct nmt_figure share = nmt_share(row->values[metric], whole);
+    const char *lead = page->snapshot->is_diff ? nmt_row_fate(row, metric) : share.text;
+    fprintf(page->out, "\n%s%s%s", nmt_page_style(page, NMT_STYLE_BOLD), lead,
+            *lead != '\0' ? ": " : "");
+    for (size_t i = 0; i < count; i++) {
+        const struct clause *clause = &clauses[(first + i) % count];
+        fprintf(page->out, "%s%s %s", i > 0 ? "; " : "",
+                nmt_page_bytes(page, row->values[clause->bytes]).text, clause->word);
+        if (clause->blocks != NMT_METRICS)
+            fprintf(page->out, " in %s",
+                    nmt_page_counted(page, row->values[clause->blocks], "block").text);
+        if (i == 0)
+            fputs(nmt_page_style(page, NMT_STYLE_PLAIN), page->out);
+    }
 }
 
 /* lines remembers each frame's line: a million stacks share a few thousand. */

@@ -9,7 +9,7 @@ const char *const nmt_metric_titles[NMT_METRICS] = {
     "Live", "Blocks", "Allocated", "Allocations", "At peak", "Reserved", "Committed"};
 
 enum {
-    GIST_COLUMNS = 60
+    OUTLINE_COLUMNS = 60
 };
 
 static const char *and_more(struct nmt_page *page, size_t count)
@@ -112,7 +112,7 @@ void nmt_text_thread_stacks(struct nmt_page *page, size_t usual)
         nmt_grid_number(&grid, stacks->threads);
         nmt_grid_number(&grid, stacks->reserved_bytes);
         nmt_grid_number(&grid, snapshot->has_touched_bytes ? stacks->touched_bytes : NMT_BLANK);
-        nmt_grid_text(&grid, nmt_text_gist(page, stacks->stack, GIST_COLUMNS));
+        nmt_grid_text(&grid, nmt_text_outline(page, stacks->stack, OUTLINE_COLUMNS));
     }
     nmt_grid_print(&grid);
     nmt_text_left_out(page, ranking.count - shown);
@@ -181,16 +181,16 @@ void nmt_text_timeline(struct nmt_page *page)
 }
 
 /* A million regions share a few stacks. */
-static const char *region_gist(struct nmt_page *page, uint32_t stack)
+static const char *region_outline(struct nmt_page *page, uint32_t stack)
 {
-    if (page->region_gists == NULL)
-        page->region_gists =
+    if (page->region_outlines == NULL)
+        page->region_outlines =
             nmt_page_zeroed(page, page->snapshot->nodes.count, sizeof(const char *));
-    if (page->region_gists == NULL)
+    if (page->region_outlines == NULL)
         return "";
-    if (page->region_gists[stack] == NULL)
-        page->region_gists[stack] = nmt_text_gist(page, stack, GIST_COLUMNS);
-    return page->region_gists[stack];
+    if (page->region_outlines[stack] == NULL)
+        page->region_outlines[stack] = nmt_text_outline(page, stack, OUTLINE_COLUMNS);
+    return page->region_outlines[stack];
 }
 
 const char *nmt_text_region_owner(struct nmt_page *page, const struct nmt_region_row *region)
@@ -201,7 +201,7 @@ const char *nmt_text_region_owner(struct nmt_page *page, const struct nmt_region
         return "thread stack";
     if (region->category != NMT_ALL)
         return nmt_name_printable(page, page->snapshot->categories.at[region->category].path);
-    return region_gist(page, region->reserve_stack);
+    return region_outline(page, region->reserve_stack);
 }
 
 static void print_region(struct nmt_page *page, const struct nmt_region_row *region)
@@ -212,11 +212,11 @@ static void print_region(struct nmt_page *page, const struct nmt_region_row *reg
     if (region->use != NMT_REGION_PROGRAM || region->category != NMT_ALL)
         fprintf(page->out, "  [%s]", nmt_text_region_owner(page, region));
     if (region->reserve_stack != NMT_EMPTY_STACK)
-        fprintf(page->out, "  %s", region_gist(page, region->reserve_stack));
+        fprintf(page->out, "  %s", region_outline(page, region->reserve_stack));
     if (region->committed && region->commit_stack != region->reserve_stack &&
         region->commit_stack != NMT_EMPTY_STACK)
         nmt_page_print(page, NMT_STYLE_DIM, "; committed by %s",
-                       region_gist(page, region->commit_stack));
+                       region_outline(page, region->commit_stack));
     fputc('\n', page->out);
 }
 

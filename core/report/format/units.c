@@ -37,7 +37,7 @@ struct nmt_figure nmt_bytes(int64_t bytes, enum nmt_scale scale)
     } units[] = {{" B", 0}, {"KiB", 1}, {"MiB", 1}, {"GiB", 2}, {"TiB", 2}, {"PiB", 2}, {"EiB", 2}};
 
     size_t unit = scale != NMT_SCALE_AUTO ? scale - NMT_SCALE_B : 0;
-    while (scale == NMT_SCALE_AUTO && magnitude(bytes) >> 10 * unit >= 1024)
+    while (scale == NMT_SCALE_AUTO && magnitude(bytes) >> 10 * unit >= 1000)
         unit++;
     struct nmt_figure figure;
     if (unit == 0) /* exact, beyond a double's 53 bits too */

@@ -13,7 +13,8 @@ struct nmt_owner {
 struct nmt_owner nmt_stack_owner(struct nmt_page *page, uint32_t stack);
 
 enum {
-    NMT_GIST_FRAMES = 4
+    NMT_GIST_FRAMES = 4,
+    NMT_OUTLINE_FRAMES = 3, /* an outline is the functions of a gist's first frames */
 };
 
 /* The owner and its nearest callers, without those that would waste a line. */

@@ -3,7 +3,7 @@
 function formatBytes(bytes) {
   const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
   let unit = 0;
-  while (Math.abs(bytes) >= 1024 ** (unit + 1)) unit++;
+  while (Math.abs(bytes) >= 1000 * 1024 ** unit) unit++;
   return `${(bytes / 1024 ** unit).toFixed([0, 1, 1][unit] ?? 2)} ${units[unit]}`;
 }
 
