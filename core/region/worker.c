@@ -158,17 +158,26 @@ uint64_t nmt_workers_sweep(void)
     return total;
 }
 
-void nmt_worker_collect(struct nmt_worker *worker)
+/* Someone was preempted in a read section. Left alone, we would pile up garbage for the rest of our
+ * time slice, and so would every other runnable writer. But yields do not help a thread that is
+ * stopped, and on a busy machine they cost whole slices: so after a failure they come more rarely. */
+static uint32_t yield_to_readers(struct nmt_worker *worker)
 {
-    uint32_t garbage = poll(worker);
-    if (garbage > BACKLOG_NODES)
-        garbage = poll_until_clean(worker);
-    /* Someone was preempted in a read section. Left alone, we would pile up garbage for the rest
-     * of our time slice, and so would every other runnable writer. */
+    uint32_t garbage = poll_until_clean(worker);
     for (unsigned yields = 0; garbage > BACKLOG_NODES && yields < MAX_YIELDS; yields++) {
         nmt_os_yield();
         garbage = poll(worker);
     }
+    worker->yielded_at = garbage;
+    return garbage;
+}
+
+void nmt_worker_collect(struct nmt_worker *worker)
+{
+    uint32_t garbage = poll(worker);
+    worker->yielded_at = NMT_MIN(worker->yielded_at, garbage);
+    if (garbage > NMT_MAX(BACKLOG_NODES, worker->yielded_at + worker->yielded_at / 8))
+        garbage = yield_to_readers(worker);
     bool is_piling_up = nmt_load(&nmt_garbage_is_piling_up);
     if (garbage > BACKLOG_NODES && !is_piling_up)
         atomic_store(&nmt_garbage_is_piling_up, true);
