@@ -84,12 +84,17 @@ static nmt_category find_or_make(const char *path)
     return category;
 }
 
+nmt_category nmt_category_make(const char *path)
+{
+    bool is_valid = path != NULL && strnlen(path, NMT_MAX_PATH_BYTES + 1) <= NMT_MAX_PATH_BYTES;
+    return is_valid ? find_or_make(path) : NMT_NO_CATEGORY;
+}
+
 nmt_category nmt_category_get(const char *path)
 {
     if (!nmt_start())
         return NMT_NO_CATEGORY;
-    bool is_valid = path != NULL && strnlen(path, NMT_MAX_PATH_BYTES + 1) <= NMT_MAX_PATH_BYTES;
-    nmt_category category = is_valid ? find_or_make(path) : NMT_NO_CATEGORY;
+    nmt_category category = nmt_category_make(path);
     if (category == NMT_NO_CATEGORY)
         nmt_note_loss(NMT_LOSS_BAD_CALLS);
     return category;
@@ -110,31 +115,50 @@ const char *nmt_category_path(nmt_category category)
                : NULL;
 }
 
+static struct nmt_sum sum_accounts(nmt_category category)
+{
+    struct nmt_sum sum = {0};
+    if (category == NMT_ALL)
+        nmt_sum_tally(&sum, &nmt_header()->unassigned, false);
+    for (uint32_t number = nmt_shard_count(); number > 0; number--) {
+        const struct nmt_account *account = nmt_account_numbered(number, category);
+        if (account != NULL)
+            nmt_sum_account(&sum, account, 0);
+    }
+    return sum;
+}
+
+nmt_stats nmt_category_read(nmt_category category)
+{
+    const struct nmt_category_record *record = nmt_category_record(category);
+    struct nmt_sum sum = sum_accounts(category);
+    /* The sum is no instant: it can miss a free, and see the allocation that this made room for. */
+    uint64_t ceiling = (uint64_t)atomic_load(&record->ceiling_bytes);
+    if (ceiling != 0 && nmt_live(sum.allocated_bytes, sum.freed_bytes) > ceiling)
+        sum.freed_bytes = sum.allocated_bytes - ceiling;
+
+    int64_t arena_bytes = atomic_load(&record->arena_bytes);
+    int64_t arena_peak_bytes = atomic_load(&record->arena_peak_bytes);
+    nmt_stats stats = {
+        .live_bytes = nmt_live(sum.allocated_bytes, sum.freed_bytes),
+        .live_blocks = nmt_live(sum.allocated_blocks, sum.freed_blocks),
+        .peak_bytes = nmt_peak_bytes(record, &sum),
+        .total_bytes = sum.allocated_bytes,
+        .total_blocks = sum.allocated_blocks,
+        .arenas = (uint64_t)atomic_load(&record->arenas),
+        .arena_bytes = (uint64_t)arena_bytes,
+        .arena_peak_bytes = (uint64_t)NMT_MAX(arena_peak_bytes, arena_bytes),
+    };
+    nmt_regions_add_stats(category, &stats);
+    return stats;
+}
+
 nmt_status nmt_category_stats(nmt_category category, nmt_stats *out)
 {
     if (out == NULL || !nmt_category_is_known(category))
         return NMT_EINVAL;
     if (!nmt_start())
         return NMT_ENOMEM;
-
-    struct nmt_sum sum = {0};
-    if (category == NMT_ALL)
-        nmt_sum_tally(&sum, &nmt_header()->unassigned, false);
-    for (uint32_t number = nmt_shard_count(); number > 0; number--) {
-        struct nmt_shard *shard = nmt_shard_numbered(number);
-        const struct nmt_account *account =
-            shard != NULL ? atomic_load_explicit(&shard->accounts[category], memory_order_acquire)
-                          : NULL;
-        if (account != NULL)
-            nmt_sum_account(&sum, account, 0);
-    }
-    *out = (nmt_stats){
-        .live_bytes = nmt_live(sum.allocated_bytes, sum.freed_bytes),
-        .live_blocks = nmt_live(sum.allocated_blocks, sum.freed_blocks),
-        .peak_bytes = nmt_peak_bytes(nmt_category_record(category), &sum),
-        .total_bytes = sum.allocated_bytes,
-        .total_blocks = sum.allocated_blocks,
-    };
-    nmt_regions_add_stats(category, out);
+    *out = nmt_category_read(category);
     return NMT_OK;
 }

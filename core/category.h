@@ -8,6 +8,10 @@
 
 void nmt_categories_start(void);
 
+/* nmt_category_get() and nmt_category_stats(), also for use while nmt starts. */
+nmt_category nmt_category_make(const char *path);
+nmt_stats nmt_category_read(nmt_category category);
+
 /* Safe on any value, also before nmt has started. */
 bool nmt_category_is_known(nmt_category category);
 
@@ -20,6 +24,14 @@ static inline struct nmt_category_record *nmt_category_record(nmt_category categ
 static inline nmt_category nmt_category_parent(nmt_category category)
 {
     return nmt_category_record(category)->parent;
+}
+
+/* Whether a category is ancestor, or one of its descendants. */
+static inline bool nmt_category_is_within(nmt_category category, nmt_category ancestor)
+{
+    while (category > ancestor)
+        category = nmt_category_parent(category);
+    return category == ancestor;
 }
 
 #endif

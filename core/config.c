@@ -105,6 +105,7 @@ struct nmt_config nmt_config_read(void)
     config.publishes = read_switch("NMT_PUBLISH", nmt_is_preloaded);
     config.keeps_ledger = read_switch("NMT_KEEP", false);
     config.follows_forks = read_switch("NMT_FOLLOW", true);
+    config.guards = read_switch("NMT_GUARD", false);
     config.folder = nmt_config_keep_folder(nmt_os_getenv("NMT_DIR"));
     return config;
 }

@@ -15,6 +15,7 @@ struct nmt_config {
     bool publishes;     /* NMT_PUBLISH */
     bool keeps_ledger;  /* NMT_KEEP: somebody else will save it and remove it */
     bool follows_forks; /* NMT_FOLLOW */
+    bool guards;        /* NMT_GUARD */
     const char *folder; /* NMT_DIR, or NULL */
 };
 

@@ -1,5 +1,8 @@
 #include "heap.h"
 
+#include "backend/budget.h"
+#include "backend/detour.h"
+
 #include <stdlib.h>
 
 struct nmt_allocator nmt_allocator = {malloc, calloc, realloc, free, posix_memalign};
@@ -50,8 +53,8 @@ static void discharge_if_known(struct nmt_block entry)
 {
     if (entry.ticket != NMT_NO_TICKET)
         nmt_heap_discharge(entry);
-    else if (nmt_start() && nmt_current_level() != NMT_LEVEL_OFF)
-        nmt_note_loss(NMT_LOSS_UNMATCHED_FREES);
+    else
+        nmt_note_unmatched_free();
 }
 
 void nmt_heap_remove_slowly(void *block)
@@ -59,27 +62,66 @@ void nmt_heap_remove_slowly(void *block)
     discharge_if_known(nmt_blocks_take(&nmt_heap_blocks, (uintptr_t)block));
 }
 
+static void restore(const struct nmt_resize *resize)
+{
+    if (resize->entry.ticket != NMT_NO_TICKET)
+        index_block(resize->block, resize->entry);
+}
+
 bool nmt_heap_resize_begin(struct nmt_resize *resize, nmt_category category, void *block,
                            size_t bytes)
 {
-    (void)bytes;
-    *resize = (struct nmt_resize){.category = category, .block = block};
-    if (block != NULL &&
-        !nmt_blocks_take_quickly(&nmt_heap_blocks, (uintptr_t)block, &resize->entry))
+    resize->category = category;
+    resize->block = block;
+    resize->request.is_admitted = false;
+    if (block == NULL)
+        resize->entry = (struct nmt_block){0};
+    else if (!nmt_blocks_take_quickly(&nmt_heap_blocks, (uintptr_t)block, &resize->entry))
         resize->entry = nmt_blocks_take(&nmt_heap_blocks, (uintptr_t)block);
-    return true;
+
+    bool is_free = block != NULL && bytes == 0;
+    if (NMT_LIKELY(nmt_load(&nmt_self.key) == nmt_stamp()) || is_free ||
+        nmt_request_admit(&resize->request, category, bytes, resize->entry))
+        return true;
+    restore(resize);
+    return false;
+}
+
+static NMT_NOINLINE void end_resize_slowly(const struct nmt_resize *resize, void *resized,
+                                           size_t bytes, struct nmt_caller caller)
+{
+    struct nmt_request request = {.category = resize->category, .bytes = bytes};
+    if (resize->request.is_admitted)
+        request = resize->request;
+    if (resized != NULL) {
+        if (resize->block != NULL && resize->entry.ticket == NMT_NO_TICKET)
+            nmt_note_unmatched_free();
+        nmt_ticket ticket = nmt_request_complete(&request, resize->entry, caller);
+        if (ticket != NMT_UNTRACKED_TICKET)
+            index_block(resized, (struct nmt_block){bytes, ticket});
+    } else {
+        nmt_request_cancel(&request);
+        if (bytes != 0)
+            restore(resize);
+        else if (resize->block != NULL)
+            discharge_if_known(resize->entry);
+    }
+    nmt_budgets_call_back();
 }
 
 void nmt_heap_resize_end(const struct nmt_resize *resize, void *resized, size_t bytes,
                          struct nmt_caller caller)
 {
-    if (resized == NULL && bytes != 0) {
-        if (resize->entry.ticket != NMT_NO_TICKET)
-            index_block(resize->block, resize->entry);
+    bool is_known = resize->entry.ticket != NMT_NO_TICKET;
+    if (NMT_UNLIKELY(resized == NULL || resize->request.is_admitted ||
+                     (resize->block != NULL && !is_known) || !nmt_shard_try_enter())) {
+        end_resize_slowly(resize, resized, bytes, caller);
         return;
     }
-    if (resize->block != NULL)
-        discharge_if_known(resize->entry);
-    if (resized != NULL)
-        nmt_heap_add(resize->category, resized, bytes, caller);
+    struct nmt_shard *shard = nmt_self.shard;
+    if (is_known)
+        nmt_shard_discharge(shard, resize->entry.ticket, resize->entry.bytes);
+    nmt_ticket ticket = nmt_shard_charge(shard, resize->category, bytes, caller);
+    nmt_shard_leave_own(shard);
+    index_block(resized, (struct nmt_block){bytes, ticket});
 }

@@ -1,5 +1,6 @@
 #include "process.h"
 
+#include "backend/backend.h"
 #include "category.h"
 #include "config.h"
 
@@ -88,6 +89,7 @@ static bool start_first(void)
         nmt_note_flag(NMT_LEDGER_PRELOADED);
     nmt_categories_start();
     nmt_shards_start();
+    nmt_backend_start(config.guards);
     if (config.publishes)
         publish();
     return true;
@@ -103,6 +105,7 @@ static void start_child(void)
     atomic_fetch_and(&nmt_header()->flags, ~(uint32_t)NMT_LEDGER_EXITED);
     nmt_shards_after_fork();
     nmt_regions_after_fork();
+    nmt_backend_after_fork();
     if (!config.follows_forks)
         nmt_store(&nmt_header()->level, NMT_LEVEL_OFF);
     else if (parent_published)
@@ -162,6 +165,7 @@ __attribute__((destructor)) void nmt_finish(void)
     if (atomic_load(&atomic_load(&nmt_gate)->state) != RUNNING ||
         nmt_header()->pid != nmt_os_process_id())
         return;
+    nmt_backend_finish();
     nmt_note_flag(NMT_LEDGER_EXITED);
     if (atomic_load(&publishing) == RUNNING && !config.keeps_ledger)
         nmt_os_ledger_remove();

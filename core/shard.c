@@ -1,6 +1,8 @@
 #include "shard.h"
 
 #include "account.h"
+#include "backend/budget.h"
+#include "backend/thread_state.h"
 #include "modules.h"
 #include "pile.h"
 #include "site.h"
@@ -24,6 +26,13 @@ struct nmt_shard *nmt_shard_numbered(uint32_t number)
 {
     /* Acquire, pairs with the release in make_shard(). */
     return atomic_load_explicit(slot_of(number), memory_order_acquire);
+}
+
+struct nmt_account *nmt_account_numbered(uint32_t number, nmt_category category)
+{
+    struct nmt_shard *shard = nmt_shard_numbered(number);
+    return shard != NULL ? atomic_load_explicit(&shard->accounts[category], memory_order_acquire)
+                         : NULL;
 }
 
 static _Atomic uint32_t *link_of(uint32_t number)
@@ -67,6 +76,9 @@ static bool retire(struct nmt_shard *shard, uint32_t owner)
     if (!atomic_compare_exchange_strong(&shard->owner, &owner, 0))
         return false;
     nmt_thread_end(shard);
+    nmt_thread_extras_clear(shard);
+    nmt_budgets_square_all(shard);
+    shard->stamp = 0; /* its key was made for that thread */
     make_idle(shard);
     return true;
 }
@@ -121,6 +133,20 @@ static void catch_up(struct nmt_shard *shard)
     shard->code_generation = generation;
 }
 
+static void catch_up_own(struct nmt_shard *shard)
+{
+    enum {
+        MARKS_PER_RENAME = 32
+    };
+    uint32_t peak_mark = shard->peak_mark;
+    catch_up(shard);
+    if (nmt_self.detours != 0)
+        shard->key = NMT_KEY_CLOSED;
+    /* As the heap grows, so that a process that is killed for its size has current names. */
+    if (shard->peak_mark / MARKS_PER_RENAME != peak_mark / MARKS_PER_RENAME)
+        nmt_thread_rename(shard);
+}
+
 static struct nmt_shard *borrow(void)
 {
     struct nmt_shard *shard = take_shard();
@@ -162,8 +188,19 @@ struct nmt_shard *nmt_shard_enter_started(void)
         }
         adopt(shard);
     }
-    catch_up(nmt_self.shard);
+    catch_up_own(nmt_self.shard);
     return nmt_self.shard;
+}
+
+void nmt_detour_self(bool on)
+{
+    nmt_self.detours += on ? 1 : -1;
+    if (nmt_self.shard != NULL) {
+        nmt_self.shard->stamp = 0;
+        nmt_self.shard->key = NMT_KEY_CLOSED;
+    }
+    if (nmt_load(&nmt_self.key) != NMT_KEY_BUSY)
+        nmt_store(&nmt_self.key, NMT_KEY_CLOSED);
 }
 
 static void end_thread(void *unused)

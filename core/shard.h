@@ -30,7 +30,7 @@ struct nmt_shard {
     _Atomic uint32_t next_idle;
 
     /* Made on first use, parents first, so the root's is always there. Only the shard's writer
-     * stores here: release, paired with the acquire in nmt_category_stats(). */
+     * stores here: release, paired with the acquire in nmt_account_numbered(). */
     struct nmt_account *_Atomic accounts[NMT_MAX_CATEGORIES];
 };
 
@@ -43,6 +43,8 @@ enum {
 extern NMT_HIDDEN NMT_THREAD_LOCAL struct nmt_self {
     _Atomic uint64_t key; /* equals the stamp if nothing unusual is going on */
     struct nmt_shard *shard;
+    uint16_t detours; /* of this thread alone */
+    uint16_t ignores; /* see nmt_ignore() */
     bool has_ended;
 } nmt_self;
 
@@ -75,6 +77,26 @@ NMT_INLINE struct nmt_shard *nmt_shard_enter(void)
     return nmt_start() && nmt_current_level() != NMT_LEVEL_OFF ? nmt_shard_enter_started() : NULL;
 }
 
+/* Whether this thread has its own shard, not entered and up to date. If so, nmt has started. */
+NMT_INLINE bool nmt_shard_is_current(void)
+{
+    return nmt_load(&nmt_self.key) != NMT_KEY_BUSY && nmt_self.shard != NULL &&
+           !nmt_self.has_ended && nmt_self.shard->stamp == nmt_stamp();
+}
+
+/* nmt_shard_enter_started(), made quick for a thread that is on a detour. */
+NMT_INLINE struct nmt_shard *nmt_shard_enter_detour(void)
+{
+    if (NMT_UNLIKELY(!nmt_shard_is_current()))
+        return nmt_shard_enter_started();
+    nmt_store(&nmt_self.key, NMT_KEY_BUSY);
+    atomic_signal_fence(memory_order_seq_cst);
+    return nmt_self.shard;
+}
+
+/* As nmt_detour(), for the calling thread alone. */
+void nmt_detour_self(bool on);
+
 void nmt_shard_give_back(struct nmt_shard *shard);
 
 NMT_INLINE void nmt_shard_leave(struct nmt_shard *shard)
@@ -88,6 +110,9 @@ NMT_INLINE void nmt_shard_leave(struct nmt_shard *shard)
 /* The highest number so far, and the shard that has a number; NULL while it is being made. */
 uint32_t nmt_shard_count(void);
 struct nmt_shard *nmt_shard_numbered(uint32_t number);
+
+/* The account that a shard, by number, has for a category; or NULL. For any thread. */
+struct nmt_account *nmt_account_numbered(uint32_t number, nmt_category category);
 
 void nmt_shards_start(void);
 void nmt_shards_after_fork(void);

@@ -2,6 +2,9 @@
 
 #include "index.h"
 #include "os/hash.h"
+#include "os/thread_name.h"
+
+#include <nmt/thread.h>
 
 enum {
     MOST_NAMES = 1024
@@ -43,6 +46,19 @@ void nmt_thread_rename(struct nmt_shard *shard)
     union name name;
     nmt_os_thread_name(name.text);
     set_name(shard->thread, name);
+}
+
+void nmt_threads_rename_all(void)
+{
+    for (uint32_t number = nmt_shard_count(); number > 0; number--) {
+        struct nmt_shard *shard = nmt_shard_numbered(number);
+        uint32_t owner = shard != NULL ? atomic_load(&shard->owner) : 0;
+        union name name;
+        if (owner != 0 && shard == nmt_self.shard)
+            nmt_thread_rename(shard);
+        else if (owner != 0 && nmt_os_name_of_thread(owner, name.text))
+            set_name(shard->thread, name);
+    }
 }
 
 void nmt_thread_begin(struct nmt_shard *shard, uint32_t thread_id)
@@ -101,4 +117,32 @@ void nmt_thread_end(struct nmt_shard *shard)
     atomic_fetch_add(&ended->exited_count, 1);
     nmt_publish_shared(&ended->exited_count);
     nmt_publish_store(&ended->state, NMT_THREAD_EXITED);
+}
+
+NMT_INLINE nmt_thread_totals own_totals(void)
+{
+    const struct nmt_shard *shard = nmt_self.shard;
+    if (NMT_UNLIKELY(shard == NULL))
+        return (nmt_thread_totals){0};
+    const struct nmt_tally *now = &nmt_load(&shard->accounts[NMT_ALL])->tally;
+    const struct nmt_tally *before = &shard->thread->tally;
+    return (nmt_thread_totals){
+        nmt_load(&now->allocated_bytes) - nmt_load(&before->allocated_bytes),
+        nmt_load(&now->allocated_blocks) - nmt_load(&before->allocated_blocks),
+        nmt_load(&now->freed_bytes) - nmt_load(&before->freed_bytes),
+        nmt_load(&now->freed_blocks) - nmt_load(&before->freed_blocks),
+    };
+}
+
+nmt_status nmt_thread_stats(nmt_thread_totals *out)
+{
+    if (out == NULL)
+        return NMT_EINVAL;
+    *out = own_totals();
+    return NMT_OK;
+}
+
+uint64_t nmt_thread_allocated_bytes(void)
+{
+    return own_totals().allocated_bytes;
 }

@@ -1,10 +1,15 @@
+#include "backend/detour.h"
+
+#include "backend/backend.h"
+#include "backend/budget.h"
+#include "backend/thread_state.h"
 #include "category.h"
 #include "cell.h"
 #include "charge.h"
 
 /* The last resort, with no memory for a shard: the totals alone. */
-static void count_unassigned(_Atomic uint64_t *bytes_sum, _Atomic uint64_t *blocks_sum,
-                             uint64_t bytes)
+static NMT_COLD void count_unassigned(_Atomic uint64_t *bytes_sum, _Atomic uint64_t *blocks_sum,
+                                      uint64_t bytes)
 {
     atomic_fetch_add(bytes_sum, bytes);
     atomic_fetch_add(blocks_sum, 1);
@@ -14,32 +19,165 @@ static void count_unassigned(_Atomic uint64_t *bytes_sum, _Atomic uint64_t *bloc
     nmt_note_flag(NMT_LEDGER_STACKLESS);
 }
 
+static NMT_COLD nmt_ticket charge_unassigned(uint64_t bytes)
+{
+    struct nmt_tally *tally = &nmt_header()->unassigned;
+    count_unassigned(&tally->allocated_bytes, &tally->allocated_blocks, bytes);
+    return nmt_ticket_of_category(NMT_ALL);
+}
+
+/* NMT_NO_CATEGORY for a ticket that stands for no charge. */
+NMT_INLINE nmt_category category_of(nmt_ticket ticket)
+{
+    bool is_valid =
+        ticket < NMT_FIRST_SITE ? nmt_category_is_known(ticket - 1) : nmt_ticket_is_site(ticket);
+    return is_valid ? nmt_ticket_category(ticket) : NMT_NO_CATEGORY;
+}
+
+/* shard is NULL if there is no memory for one. */
+NMT_INLINE void discharge(struct nmt_shard *shard, struct nmt_block block)
+{
+    if (NMT_LIKELY(shard != NULL)) {
+        nmt_shard_discharge(shard, block.ticket, block.bytes);
+    } else if (category_of(block.ticket) != NMT_NO_CATEGORY) {
+        struct nmt_tally *tally = &nmt_header()->unassigned;
+        count_unassigned(&tally->freed_bytes, &tally->freed_blocks, block.bytes);
+    }
+}
+
+NMT_INLINE bool is_counting(void)
+{
+    return nmt_self.ignores == 0 && nmt_current_level() != NMT_LEVEL_OFF;
+}
+
+NMT_INLINE bool budgets_are_on(void)
+{
+    /* Pairs with switch_budgets(): the round is at least as new. */
+    return atomic_load(&nmt_budgets.are_on);
+}
+
+NMT_INLINE nmt_category resolve(struct nmt_shard *shard, nmt_category category)
+{
+    return nmt_account_of(shard, category == NMT_SCOPE_CATEGORY ? shard->scope : category)
+        ->category;
+}
+
+NMT_INLINE void note_replaced(struct nmt_request *request, struct nmt_block replaced)
+{
+    request->replaced_category = category_of(replaced.ticket);
+    request->replaced_bytes = request->replaced_category != NMT_NO_CATEGORY ? replaced.bytes : 0;
+}
+
+NMT_INLINE bool admit(struct nmt_shard *shard, struct nmt_request *request)
+{
+    request->category = resolve(shard, request->category);
+    request->is_admitted =
+        !nmt_thread_must_fail(shard) && (!budgets_are_on() || nmt_budgets_admit(shard, request));
+    return request->is_admitted;
+}
+
+NMT_INLINE void square(struct nmt_shard *shard, const struct nmt_request *request)
+{
+    if (request->budget_count != 0 || budgets_are_on())
+        nmt_budgets_square(shard, request);
+}
+
+NMT_INLINE nmt_ticket charge(struct nmt_shard *shard, const struct nmt_request *request,
+                             struct nmt_caller caller)
+{
+    nmt_ticket ticket = nmt_shard_charge(shard, request->category, request->bytes, caller);
+    square(shard, request);
+    if (NMT_UNLIKELY(nmt_thread_is_watching(shard)))
+        nmt_thread_show_watch(shard, request->category, request->bytes, caller);
+    return ticket;
+}
+
 NMT_NOINLINE nmt_ticket nmt_charge_anyhow(nmt_category category, uint64_t bytes,
                                           struct nmt_caller caller)
 {
-    if (!nmt_start() || nmt_current_level() == NMT_LEVEL_OFF)
-        return NMT_UNTRACKED_TICKET;
-    struct nmt_shard *shard = nmt_shard_enter_started();
-    if (shard == NULL) {
-        struct nmt_tally *tally = &nmt_header()->unassigned;
-        count_unassigned(&tally->allocated_bytes, &tally->allocated_blocks, bytes);
-        return nmt_ticket_of_category(NMT_ALL);
+    if (NMT_UNLIKELY(bytes > NMT_MAX_BLOCK_BYTES)) {
+        nmt_bad_call();
+        return NMT_NO_TICKET;
     }
-    nmt_ticket ticket = nmt_shard_charge(shard, category, bytes, caller);
+    if (!(nmt_shard_is_current() || nmt_start()) || !is_counting())
+        return NMT_UNTRACKED_TICKET;
+    struct nmt_shard *shard = nmt_shard_enter_detour();
+    if (NMT_UNLIKELY(shard == NULL))
+        return charge_unassigned(bytes);
+    struct nmt_request request = {.category = category, .bytes = bytes};
+    nmt_ticket ticket = admit(shard, &request) ? charge(shard, &request, caller) : NMT_NO_TICKET;
     nmt_shard_leave(shard);
+    nmt_budgets_call_back();
     return ticket;
 }
 
 NMT_NOINLINE void nmt_discharge_anyhow(nmt_ticket ticket, uint64_t bytes)
 {
-    if (ticket == NMT_UNTRACKED_TICKET || !nmt_start())
+    if (ticket == NMT_UNTRACKED_TICKET || ticket == NMT_NO_TICKET ||
+        !(nmt_shard_is_current() || nmt_start()))
         return;
-    struct nmt_shard *shard = nmt_shard_enter_started();
-    if (shard != NULL) {
-        nmt_shard_discharge(shard, ticket, bytes);
-        nmt_shard_leave(shard);
-    } else if (nmt_ticket_is_site(ticket) || nmt_category_is_known(ticket - 1)) {
-        struct nmt_tally *tally = &nmt_header()->unassigned;
-        count_unassigned(&tally->freed_bytes, &tally->freed_blocks, bytes);
+    if (NMT_UNLIKELY(bytes > NMT_MAX_BLOCK_BYTES)) {
+        nmt_bad_call();
+        return;
     }
+    struct nmt_shard *shard = nmt_shard_enter_detour();
+    discharge(shard, (struct nmt_block){bytes, ticket});
+    if (NMT_UNLIKELY(shard == NULL))
+        return;
+    struct nmt_request request = {.category = category_of(ticket)};
+    if (request.category != NMT_NO_CATEGORY)
+        square(shard, &request);
+    nmt_shard_leave(shard);
+    nmt_budgets_call_back();
+}
+
+bool nmt_request_admit(struct nmt_request *request, nmt_category category, uint64_t bytes,
+                       struct nmt_block replaced)
+{
+    *request = (struct nmt_request){.category = category, .bytes = bytes};
+    if (bytes > NMT_MAX_BLOCK_BYTES)
+        return true; /* the allocator refuses it, in its own way */
+    struct nmt_shard *shard = nmt_start() && is_counting() ? nmt_shard_enter_detour() : NULL;
+    if (shard == NULL)
+        return true;
+    note_replaced(request, replaced);
+    bool is_admitted = admit(shard, request);
+    nmt_shard_leave(shard);
+    return is_admitted;
+}
+
+void nmt_request_cancel(const struct nmt_request *request)
+{
+    struct nmt_shard *shard = request->is_admitted ? nmt_shard_enter_detour() : NULL;
+    if (shard != NULL) {
+        square(shard, request);
+        nmt_shard_leave(shard);
+    }
+}
+
+nmt_ticket nmt_request_complete(struct nmt_request *request, struct nmt_block replaced,
+                                struct nmt_caller caller)
+{
+    if (!request->is_admitted && !(nmt_start() && is_counting())) {
+        nmt_discharge_anyhow(replaced.ticket, replaced.bytes);
+        return NMT_UNTRACKED_TICKET;
+    }
+    struct nmt_shard *shard = nmt_shard_enter_detour();
+    if (replaced.ticket != NMT_NO_TICKET)
+        discharge(shard, replaced);
+    if (NMT_UNLIKELY(shard == NULL))
+        return charge_unassigned(request->bytes);
+    if (!request->is_admitted) {
+        request->category = resolve(shard, request->category);
+        note_replaced(request, replaced);
+    }
+    nmt_ticket ticket = charge(shard, request, caller);
+    nmt_shard_leave(shard);
+    return ticket;
+}
+
+void nmt_note_unmatched_free(void)
+{
+    if (nmt_start() && is_counting())
+        nmt_note_loss(NMT_LOSS_UNMATCHED_FREES);
 }

@@ -12,10 +12,16 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#ifdef __cplusplus
-#define NMT_API extern "C" __attribute__((visibility("default")))
+#if defined(NMT_DISABLE) && defined(NMT_NMT_H)
+#define NMT_API static inline /* see disabled.h */
 #else
-#define NMT_API __attribute__((visibility("default")))
+#define NMT_API NMT_EXPORT
+#endif
+
+#ifdef __cplusplus
+#define NMT_EXPORT extern "C" __attribute__((visibility("default")))
+#else
+#define NMT_EXPORT __attribute__((visibility("default")))
 #endif
 
 typedef enum nmt_status {
@@ -37,15 +43,18 @@ typedef enum nmt_level {
 
 /* A node in the tree of categories. Memory given to the root itself is uncategorised. */
 typedef uint32_t nmt_category;
-#define NMT_ALL         ((nmt_category)0)
-#define NMT_NO_CATEGORY ((nmt_category)UINT32_MAX)
+#define NMT_ALL         UINT32_C(0)
+#define NMT_NO_CATEGORY UINT32_MAX
 /* In place of the category of a block, a charge, an arena or a region: that of the thread's scope.
  */
 #define NMT_SCOPE_CATEGORY (NMT_NO_CATEGORY - 1)
 
 /* Names who was charged: a category and, at detail level, a call stack. */
 typedef uint32_t nmt_ticket;
-#define NMT_NO_TICKET ((nmt_ticket)0)
+#define NMT_NO_TICKET UINT32_C(0)
+
+/* No block, charge or arena is larger. */
+#define NMT_MAX_BLOCK_BYTES (UINT64_C(1) << 52)
 
 /* A short description of status, in static storage. */
 NMT_API const char *nmt_status_text(nmt_status status);

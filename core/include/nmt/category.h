@@ -12,6 +12,7 @@ typedef struct nmt_stats {
     uint64_t peak_bytes;                /* exact with one thread; see docs/guarantees.md for more */
     uint64_t total_bytes, total_blocks; /* ever allocated */
     uint64_t reserved_bytes, committed_bytes, peak_committed_bytes;
+    uint64_t arenas, arena_bytes, arena_peak_bytes; /* these lie inside blocks or regions */
 } nmt_stats;
 
 /* Finds or makes the category, and its parents. Blanks around a name, and empty names, are dropped:

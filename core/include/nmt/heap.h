@@ -20,11 +20,16 @@ NMT_API char *nmt_strdup(nmt_category category, const char *text);
  */
 NMT_API void nmt_free(void *block);
 
+/* The bytes that were asked for. 0 if nmt does not know the block, as when tracking is off.
+ * Progress: wait-free. */
+NMT_API size_t nmt_block_bytes(const void *block);
+
 /* Counts one block for an allocator that knows sizes when it frees. Keep the ticket, and pass it
  * with the same size to nmt_discharge(), once, from any thread.
  *
- * Errors: NMT_NO_TICKET if a hard budget refuses; nothing is recorded. Discharging it does nothing.
- *         A ticket that nmt never gave out counts as a bad call. */
+ * Errors: NMT_NO_TICKET if a hard budget refuses or bytes is over NMT_MAX_BLOCK_BYTES; nothing is
+ *         recorded. Discharging it does nothing. A ticket that nmt never gave out counts as a bad
+ *         call. */
 NMT_API nmt_ticket nmt_charge(nmt_category category, size_t bytes);
 NMT_API void nmt_discharge(nmt_ticket ticket, size_t bytes);
 

@@ -6,7 +6,10 @@
  *   NMT_LEVEL    off, summary or detail. Linked: summary. Preloaded: detail.
  *   NMT_DEPTH    Frames kept of each stack, from 1 to 512. Default: 128.
  *   NMT_PUBLISH  1 to call nmt_publish() at once. Linked: 0. Preloaded: 1.
- *   NMT_DIR      The folder for the ledger. Default: /dev/shm/nmt-UID. */
+ *   NMT_DIR      The folder for the ledger. Default: /dev/shm/nmt-UID.
+ *   NMT_LIMIT    Hard budgets, separated by commas: "db/cache=64M, net=1.5 GiB, 8G". A bare size
+ *                limits the whole process. Units are powers of 1,024, in any letter case.
+ *   NMT_GUARD    1 to call nmt_guard_start(NULL, NULL) at once. Default: 0. */
 #ifndef NMT_PROCESS_API_H
 #define NMT_PROCESS_API_H
 
@@ -18,5 +21,17 @@
  * Progress: makes system calls, but holds up no other thread.
  * Errors:   NMT_EIO if the file cannot be made; tracking goes on without it. */
 NMT_API nmt_status nmt_publish(void);
+
+NMT_API nmt_level nmt_level_get(void);
+
+/* Applies to every operation that starts after it returns. A block is always discharged as it was
+ * charged, whatever the level is by then. Off is final, since regions go unrecorded from then on.
+ *
+ * Errors: NMT_EINVAL if level is none of the three; NMT_EOFF for a step up from off. */
+NMT_API nmt_status nmt_level_set(nmt_level level);
+
+/* Turns tracking off. Other threads and static destructors may go on using every call: nmt unmaps
+ * nothing, and blocks from before are still discharged. No program needs to call it. */
+NMT_API void nmt_shutdown(void);
 
 #endif

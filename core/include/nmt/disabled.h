@@ -1,0 +1,152 @@
+/* What <nmt/nmt.h> provides when NMT_DISABLE is defined; the program then needs no libnmt.
+ *
+ * Allocations go to the plain allocator. Calls that record succeed and do nothing, calls that ask
+ * or set return NMT_EOFF, and every figure is 0. Include <nmt/nmt.h> before any other header of
+ * nmt. */
+#if defined(NMT_DISABLE) && defined(NMT_NMT_H) && !defined(NMT_DISABLED_API_H)
+#define NMT_DISABLED_API_H
+
+#include <stdlib.h>
+#include <string.h>
+
+#pragma GCC system_header /* nearly every parameter is unused */
+
+/* Strict C11 hides it. */
+#if !defined(__cplusplus) && !defined(_POSIX_C_SOURCE)
+int posix_memalign(void **block, size_t alignment, size_t bytes);
+#endif
+
+NMT_API void *nmt_aligned_alloc(nmt_category category, size_t alignment, size_t bytes)
+{
+    void *block = NULL;
+    while (alignment != 0 && alignment < sizeof block)
+        alignment *= 2;
+    return posix_memalign(&block, alignment, bytes) == 0 ? block : NULL;
+}
+
+NMT_API char *nmt_strdup(nmt_category category, const char *text)
+{
+    void *copy = text != NULL ? malloc(strlen(text) + 1) : NULL;
+    return copy != NULL ? (char *)memcpy(copy, text, strlen(text) + 1) : NULL;
+}
+
+/* Each defines a function that returns result, after zeroing *out if it has one. */
+#define NMT_PLAIN(result, function)                                                                \
+    NMT_API function                                                                               \
+    {                                                                                              \
+        return result;                                                                             \
+    }
+#define NMT_ZEROS(result, function)                                                                \
+    NMT_API function                                                                               \
+    {                                                                                              \
+        if (out != NULL)                                                                           \
+            memset(out, 0, sizeof *out);                                                           \
+        return result;                                                                             \
+    }
+#define NMT_EMPTY(function)                                                                        \
+    NMT_API function                                                                               \
+    {                                                                                              \
+    }
+
+NMT_API void nmt_free(void *block)
+{
+    free(block);
+}
+
+/* clang-format off */
+NMT_PLAIN(malloc(bytes), void *nmt_malloc(nmt_category category, size_t bytes))
+NMT_PLAIN(calloc(count, bytes), void *nmt_calloc(nmt_category category, size_t count, size_t bytes))
+NMT_PLAIN(realloc(block, bytes), void *nmt_realloc(nmt_category c, void *block, size_t bytes))
+NMT_PLAIN(0, size_t nmt_block_bytes(const void *block))
+NMT_PLAIN(1, nmt_ticket nmt_charge(nmt_category category, size_t bytes))
+NMT_EMPTY(void nmt_discharge(nmt_ticket ticket, size_t bytes))
+
+NMT_PLAIN(status == NMT_OK ? "success" : "tracking is off",
+          const char *nmt_status_text(nmt_status status))
+NMT_PLAIN(NMT_EOFF, nmt_status nmt_publish(void))
+NMT_PLAIN(NMT_LEVEL_OFF, nmt_level nmt_level_get(void))
+NMT_PLAIN(level == NMT_LEVEL_OFF ? NMT_OK : NMT_EOFF, nmt_status nmt_level_set(nmt_level level))
+NMT_EMPTY(void nmt_shutdown(void))
+
+NMT_PLAIN(NMT_ALL, nmt_category nmt_category_get(const char *path))
+NMT_PLAIN("", const char *nmt_category_path(nmt_category category))
+NMT_ZEROS(NMT_EOFF, nmt_status nmt_category_stats(nmt_category category, nmt_stats *out))
+
+NMT_PLAIN(NMT_OK, nmt_status nmt_scope_push(nmt_category category))
+NMT_PLAIN(NMT_OK, nmt_status nmt_scope_pop(void))
+NMT_PLAIN(NMT_ALL, nmt_category nmt_scope_category(void))
+NMT_ZEROS(NMT_EOFF, nmt_status nmt_thread_stats(nmt_thread_totals *out))
+NMT_PLAIN(0, uint64_t nmt_thread_allocated_bytes(void))
+
+NMT_PLAIN(NMT_OK, nmt_status nmt_pool_record(nmt_category pool, const void *block, size_t bytes))
+NMT_PLAIN(NMT_OK, nmt_status nmt_pool_record_as(nmt_category pool, nmt_category category,
+                                                const void *block, size_t bytes))
+NMT_PLAIN(NMT_OK, nmt_status nmt_pool_forget(nmt_category pool, const void *block))
+NMT_PLAIN(0, size_t nmt_pool_block_bytes(nmt_category pool, const void *block))
+NMT_PLAIN(NMT_OK, nmt_status nmt_pool_drop(nmt_category pool))
+NMT_ZEROS(NMT_OK, nmt_status nmt_arena_open(nmt_arena *out, nmt_category category))
+NMT_PLAIN(NMT_OK, nmt_status nmt_arena_resize(nmt_arena *arena, size_t bytes))
+NMT_PLAIN(NMT_OK, nmt_status nmt_arena_close(nmt_arena *arena))
+
+NMT_PLAIN(NMT_EOFF, nmt_status nmt_budget_set_hard(nmt_category category, uint64_t bytes))
+NMT_PLAIN(NMT_EOFF, nmt_status nmt_budget_set_soft(nmt_category category, uint64_t bytes,
+                                                   nmt_budget_callback *callback, void *context))
+NMT_ZEROS(NMT_EOFF, nmt_status nmt_budget_get(nmt_category category, nmt_budget *out))
+
+NMT_ZEROS(NMT_EOFF, nmt_status nmt_address_find(const void *address, nmt_extent *out))
+NMT_PLAIN(NMT_EOFF, nmt_status nmt_category_blocks(nmt_category category,
+                                                   bool (*visit)(const nmt_extent *, void *),
+                                                   void *context))
+NMT_PLAIN(0, size_t nmt_ticket_stack(nmt_ticket ticket, void **frames, size_t count))
+NMT_PLAIN(0, size_t nmt_stack_capture(void **frames, size_t count, size_t skip))
+NMT_PLAIN(NMT_EOFF, nmt_status nmt_watch_begin(void))
+NMT_ZEROS(NMT_EOFF, nmt_status nmt_watch_end(nmt_watch *out))
+NMT_PLAIN(1, uint64_t nmt_fail_allocation(uint64_t nth))
+NMT_PLAIN(NMT_EOFF, nmt_status nmt_guard_start(nmt_fault_callback *callback, void *context))
+
+NMT_PLAIN(NMT_OK, nmt_status nmt_code_register(const void *start, size_t bytes, const char *name))
+NMT_PLAIN(NMT_OK, nmt_status nmt_code_move(const void *from, const void *to))
+NMT_PLAIN(NMT_OK, nmt_status nmt_code_drop(const void *start))
+
+NMT_PLAIN(NMT_OK, nmt_status nmt_region_reserve(nmt_category c, const void *base, size_t bytes))
+NMT_PLAIN(NMT_OK, nmt_status nmt_region_reserve_and_commit(nmt_category category, const void *base,
+                                                           size_t bytes))
+NMT_PLAIN(NMT_OK, nmt_status nmt_region_commit(const void *base, size_t bytes))
+NMT_PLAIN(NMT_OK, nmt_status nmt_region_uncommit(const void *base, size_t bytes))
+NMT_PLAIN(NMT_OK, nmt_status nmt_region_release(const void *base, size_t bytes))
+NMT_PLAIN(NMT_OK, nmt_status nmt_region_retag(nmt_category c, const void *base, size_t bytes))
+NMT_PLAIN(NMT_OK, nmt_status nmt_region_move(const void *from, const void *to, size_t bytes))
+NMT_ZEROS(NMT_EOFF, nmt_status nmt_region_find(const void *address, nmt_region *out))
+NMT_ZEROS(NMT_EOFF, nmt_status nmt_region_get_overhead(nmt_region_overhead *out))
+
+NMT_PLAIN(0, nmt_space nmt_space_get(const char *name))
+NMT_PLAIN(NMT_OK, nmt_status nmt_space_reserve(nmt_space space, nmt_category category,
+                                               uint64_t base, uint64_t bytes))
+NMT_PLAIN(NMT_OK, nmt_status nmt_space_reserve_and_commit(nmt_space space, nmt_category category,
+                                                          uint64_t base, uint64_t bytes))
+NMT_PLAIN(NMT_OK, nmt_status nmt_space_commit(nmt_space space, uint64_t base, uint64_t bytes))
+NMT_PLAIN(NMT_OK, nmt_status nmt_space_uncommit(nmt_space space, uint64_t base, uint64_t bytes))
+NMT_PLAIN(NMT_OK, nmt_status nmt_space_release(nmt_space space, uint64_t base, uint64_t bytes))
+NMT_PLAIN(NMT_OK, nmt_status nmt_space_retag(nmt_space space, nmt_category category, uint64_t base,
+                                             uint64_t bytes))
+NMT_PLAIN(NMT_OK, nmt_status nmt_space_move(nmt_space space, uint64_t from, uint64_t to,
+                                            uint64_t bytes))
+NMT_ZEROS(NMT_EOFF, nmt_status nmt_space_find(nmt_space space, uint64_t address, nmt_region *out))
+NMT_ZEROS(NMT_EOFF, nmt_status nmt_space_list(nmt_space space, uint64_t from, nmt_region *regions,
+                                              size_t capacity, size_t *out))
+NMT_ZEROS(NMT_EOFF, nmt_status nmt_space_totals(nmt_space space, nmt_category category,
+                                                nmt_region_totals *out))
+NMT_ZEROS(NMT_OK, nmt_status nmt_thread_stack_record(nmt_category category, const void *base,
+                                                     size_t bytes, nmt_stack_form form,
+                                                     nmt_thread_stack *out))
+NMT_PLAIN(NMT_OK, nmt_status nmt_thread_stack_delete(nmt_thread_stack stack))
+/* clang-format on */
+
+#undef NMT_PLAIN
+#undef NMT_ZEROS
+#undef NMT_EMPTY
+/* For the headers that follow, which need their libraries. */
+#undef NMT_API
+#define NMT_API NMT_EXPORT
+
+#endif

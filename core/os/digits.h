@@ -1,0 +1,22 @@
+/* Numbers as text, for code that cannot call printf(). */
+#ifndef NMT_OS_DIGITS_H
+#define NMT_OS_DIGITS_H
+
+#include <stdint.h>
+
+struct nmt_digits {
+    char text[sizeof "18446744073709551615"];
+};
+
+/* base is 10 or 16. The result lies in room. */
+static inline const char *nmt_digits(uint64_t value, unsigned base, struct nmt_digits *room)
+{
+    char *digit = &room->text[sizeof room->text - 1];
+    *digit = '\0';
+    do
+        *--digit = "0123456789abcdef"[value % base];
+    while ((value /= base) != 0);
+    return digit;
+}
+
+#endif
