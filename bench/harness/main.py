@@ -56,7 +56,7 @@ def _measure(arguments: argparse.Namespace) -> Results:
         raise ValueError("no case matches these options")
 
     results = Results(machine.describe(settings))
-    rounds = arguments.rounds or (1 if arguments.smoke else 5 if arguments.quick else 7)
+    rounds = arguments.rounds or (1 if arguments.smoke else 5 if arguments.quick else 9)
     try:
         schedule.run(groups, rounds, results)
     except KeyboardInterrupt:

@@ -83,7 +83,7 @@ def parse() -> argparse.Namespace:
     add("-c", "--case", type=_pattern, metavar="REGEX", help="only the cases that match")
     add("-t", "--tracker", type=_names(TRACKERS), metavar="NAMES", help="and their baselines")
     add("--threads", type=_counts, metavar="COUNTS", help="such as 1,2,64")
-    add("--rounds", type=_count, metavar="N", help="7 unless told")
+    add("--rounds", type=_count, metavar="N", help="9 unless told")
     add("--build", type=Path, default=SOURCE.parent / "build", metavar="FOLDER",
         help="configured with -DNMT_BENCH=ON")
     add = parser.add_mutually_exclusive_group().add_argument

@@ -58,15 +58,17 @@ def _beside_hotspot(interface: str, tracker: str, threads: int, results: Results
 
 
 def _scaling(tracker: str, results: Results) -> Finding:
-    alone = results.added(_pair("malloc", tracker, 1))
-
     def growth(key: Key) -> Finding:
-        cost = results.added(key)
-        basis = f"{number(cost.value)} ns at {key.threads}, {number(alone.value)} at 1"
+        cost, alone = results.added(key), results.added(key._replace(threads=1))
+        basis = f"{key.case}: {number(alone.value)} ns, {number(cost.value)} at {key.threads}"
         return Finding(cost.over(alone, _LOOP_RESOLUTION), basis)
 
-    keys = results.keys(suite="pairs", case="hot_site/malloc", tracker=tracker, metric="cpu_ns")
-    return _extreme(max, _each(growth, (key for key in keys if key.threads > 1)))
+    keys = (
+        key
+        for key in results.keys(suite="pairs", tracker=tracker, metric="cpu_ns")
+        if key.case.startswith(("hot_site", "many_sites")) and key.threads > 1
+    )
+    return _extreme(max, _each(growth, keys))
 
 
 def _each(find: Callable[[Key], Finding], keys: Iterable[Key]) -> Iterable[Finding]:

@@ -83,10 +83,12 @@ void random_stacks(benchmark::State &state, uint32_t paths, unsigned frames)
     LiveSet<Interface> live(usual_live_blocks / state.threads());
     Random random(state.thread_index());
     auto pair = [&] { live.replace_any(random, random.block_bytes()); };
-    measure(state, [&](uint64_t pairs) {
+    auto work = [&](uint64_t pairs) {
         for (; pairs > 0; pairs--)
             descend(random.below(paths), frames, pair);
-    });
+    };
+    // However many threads share the work, each meets nearly every stack before the clock starts.
+    measure(state, work, UINT64_C(8) * paths);
 }
 
 // 256 stacks; consecutive allocations hardly ever share one.

@@ -63,7 +63,7 @@ void mark_for_tracer()
 class Passes
 {
   public:
-    explicit Passes(benchmark::State &of) : state(of)
+    Passes(benchmark::State &of, uint64_t warm_up_count) : state(of), warm_up(warm_up_count)
     {
     }
 
@@ -72,7 +72,7 @@ class Passes
     {
         switch (begun++) {
         case 0:
-            return 1 + setting("BENCH_WARM_UP", operations() / 4) / state.threads();
+            return warm_up;
         case 1:
             open_window();
             return state.max_iterations;
@@ -113,6 +113,7 @@ class Passes
 
     static inline Time first_start = Time::max(), last_end;
     benchmark::State &state;
+    uint64_t warm_up;
     Time start;
     unsigned begun = 0;
 };
@@ -138,10 +139,12 @@ void register_threaded(const std::string &name, void (*function)(benchmark::Stat
     }
 }
 
-void measure(benchmark::State &state, const std::function<void(uint64_t count)> &work)
+void measure(benchmark::State &state, const std::function<void(uint64_t count)> &work,
+             uint64_t least_warm_up)
 {
+    uint64_t warm_up = setting("BENCH_WARM_UP", operations() / 4) / state.threads();
+    Passes passes(state, std::max(warm_up, least_warm_up));
     // One call for both passes: from a second, the warm-up would have met different stacks.
-    Passes passes(state);
     while (uint64_t count = passes.next()) // NOLINT(bugprone-infinite-loop): next() counts
         work(count);
 }

@@ -30,7 +30,8 @@ void register_threaded(const std::string &name, void (*function)(benchmark::Stat
 // Calls work(count) to warm up, then again in the timed window. Adds the counter "per_second",
 // taken from the first thread's start to the last one's end: google-benchmark's own real time is
 // each thread's, which flatters threads that take turns on a core.
-void measure(benchmark::State &state, const std::function<void(uint64_t count)> &work);
+void measure(benchmark::State &state, const std::function<void(uint64_t count)> &work,
+             uint64_t least_warm_up = 1);
 
 } // namespace bench
 

@@ -78,7 +78,7 @@ def _jobs(name: str, program: Program, with_slow_peers: bool) -> Iterator[Job]:
         "floor": Cadence.ON_REQUEST,
         "summary": Cadence.EVERY_ROUND,
         "detail": Cadence.EVERY_ROUND,
-        "heaptrack": Cadence.EVERY_THIRD,
+        "heaptrack": Cadence.EVERY_ROUND,
         "tcmalloc": Cadence.ON_REQUEST,
         "gperftools": slow,
         "jemalloc": Cadence.ON_REQUEST,
