@@ -3,8 +3,6 @@
 #include "arch/x86_64/call.h"
 
 enum {
-    CALL_DIRECT = 0xe8,
-    CALL_DIRECT_BYTES = 5,
     GROUP_5 = 0xff,
     GROUP_5_CALL = 2
 };
@@ -38,7 +36,7 @@ static bool is_indirect_call(const uint8_t *code, int bytes)
 
 bool nmt_call_precedes(const uint8_t *return_address)
 {
-    if (return_address[-CALL_DIRECT_BYTES] == CALL_DIRECT)
+    if (return_address[-NMT_DIRECT_CALL_BYTES] == NMT_DIRECT_CALL_OPCODE)
         return true;
     for (int bytes = 2; bytes <= NMT_CALL_MAX_BYTES; bytes++)
         if (is_indirect_call(return_address - bytes, bytes))

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define NMT_DIRECT_CALL_OPCODE 0xe8
+#define NMT_DIRECT_CALL_BYTES  5
 /* The longest call, without prefixes: opcode, ModRM, SIB and a 32-bit displacement. */
 #define NMT_CALL_MAX_BYTES 7
 

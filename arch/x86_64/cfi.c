@@ -3,11 +3,13 @@
  * and glibc write are recognised by their shape. */
 #include "arch/x86_64/cfi.h"
 
+#include "arch/x86_64/call.h"
 #include "arch/x86_64/eh_frame.h"
 
 #include <dwarf.h>
 
 enum {
+    RBX = 3,
     RBP = 6,
     RSP = 7,
     RIP = 16,
@@ -46,6 +48,7 @@ struct row {
 struct machine {
     struct row row, initial, remembered[MAX_REMEMBERED_ROWS];
     unsigned remembered_count;
+    int32_t rbx_offset; /* where rbx was last saved, even if it has been restored since; or 0 */
     uintptr_t location, pc;
 };
 
@@ -79,9 +82,12 @@ NMT_INLINE void set_place(struct row *row, uint8_t number, place where)
         *followed = where;
 }
 
-NMT_INLINE void save_at(struct row *row, uint8_t number, struct cursor *program, uint64_t offset)
+NMT_INLINE void save_at(struct machine *machine, uint8_t number, struct cursor *program,
+                        uint64_t offset)
 {
-    set_place(row, number, offset ? narrow(program, offset) : ELSEWHERE);
+    if (number == RBX)
+        machine->rbx_offset = narrow(program, offset);
+    set_place(&machine->row, number, offset ? narrow(program, offset) : ELSEWHERE);
 }
 
 NMT_INLINE void restore(struct machine *machine, uint8_t number)
@@ -167,13 +173,13 @@ NMT_INLINE void define_place(struct machine *machine, const struct nmt_fde *fde,
     uint8_t number = read_register(program);
     switch (opcode) {
     case DW_CFA_offset_extended:
-        save_at(row, number, program, cursor_uleb(program) * fde->data_factor);
+        save_at(machine, number, program, cursor_uleb(program) * fde->data_factor);
         break;
     case DW_CFA_offset_extended_sf:
-        save_at(row, number, program, cursor_sleb(program) * fde->data_factor);
+        save_at(machine, number, program, cursor_sleb(program) * fde->data_factor);
         break;
     case DW_CFA_GNU_negative_offset_extended:
-        save_at(row, number, program, -cursor_uleb(program) * fde->data_factor);
+        save_at(machine, number, program, -cursor_uleb(program) * fde->data_factor);
         break;
     case DW_CFA_restore_extended:
         restore(machine, number);
@@ -254,7 +260,7 @@ static bool run(struct machine *machine, const struct nmt_fde *fde, const struct
         if (opcode >= DW_CFA_restore)
             restore(machine, operand);
         else if (opcode >= DW_CFA_offset)
-            save_at(&machine->row, operand, &program, cursor_uleb(&program) * fde->data_factor);
+            save_at(machine, operand, &program, cursor_uleb(&program) * fde->data_factor);
         else if (opcode >= DW_CFA_advance_loc)
             machine->location += operand * fde->code_factor;
         else
@@ -287,26 +293,58 @@ static enum nmt_rule_kind kind_of(const struct row *row, bool is_signal_frame)
     return row->cfa_register == RBP ? NMT_RULE_RBP : NMT_RULE_NONE;
 }
 
+/* Leaves the row for pc in the machine, whose remembered rows need no clearing. */
+static bool run_to(struct machine *machine, const struct nmt_fde *fde, uintptr_t pc)
+{
+    machine->row = machine->initial = (struct row){0};
+    machine->remembered_count = 0;
+    machine->rbx_offset = 0;
+    machine->location = fde->first_pc;
+    machine->pc = pc;
+    if (!run(machine, fde, &fde->common_program))
+        return false;
+    machine->initial = machine->row;
+    return run(machine, fde, &fde->program);
+}
+
+/* The destination of the direct call that ends at the address, or 0. */
+static uintptr_t callee_before(const struct nmt_unwind_tables *tables, uintptr_t return_address)
+{
+    uintptr_t call = return_address - NMT_DIRECT_CALL_BYTES;
+    if (call < tables->code_start || call > return_address || return_address > tables->code_end)
+        return 0;
+    struct cursor code = {(const uint8_t *)call, (const uint8_t *)return_address, false};
+    if (!cursor_accept(&code, NMT_DIRECT_CALL_OPCODE))
+        return 0;
+    return return_address + (uintptr_t)(int32_t)cursor_fixed(&code, 4);
+}
+
+/* The loader's lazy-binding trampoline keeps its CFA in rbx, which the walker does not follow. But
+ * the one function that it calls has saved rbx, in the frame just below. */
+static NMT_COLD struct nmt_rule rule_through_callee(const struct nmt_unwind_tables *tables,
+                                                    struct machine *machine, struct nmt_fde *fde)
+{
+    struct nmt_rule rule = {.kind = NMT_RULE_RSP_SAVED, .cfa_addend = machine->row.register_offset};
+    uintptr_t callee = callee_before(tables, machine->pc + 1);
+    if (callee == 0 || !nmt_eh_frame_find(tables, callee, fde) || fde->first_pc != callee ||
+        !run_to(machine, fde, callee + fde->code_bytes - 1) || machine->rbx_offset == 0)
+        return (struct nmt_rule){.kind = NMT_RULE_NONE};
+    rule.cfa_offset = machine->rbx_offset;
+    return rule;
+}
+
 struct nmt_rule nmt_cfi_rule(const struct nmt_unwind_tables *tables, uintptr_t pc)
 {
-    struct nmt_rule rule = {.kind = NMT_RULE_NONE};
     struct nmt_fde fde;
-    if (!nmt_eh_frame_find(tables, pc, &fde))
-        return rule;
-
-    struct machine machine; /* the remembered rows need no clearing */
-    machine.row = machine.initial = (struct row){0};
-    machine.remembered_count = 0;
-    machine.location = fde.first_pc;
-    machine.pc = pc;
-    if (!run(&machine, &fde, &fde.common_program))
-        return rule;
-    machine.initial = machine.row;
-    if (!run(&machine, &fde, &fde.program))
-        return rule;
+    struct machine machine;
+    if (!nmt_eh_frame_find(tables, pc, &fde) || !run_to(&machine, &fde, pc))
+        return (struct nmt_rule){.kind = NMT_RULE_NONE};
 
     const struct row *row = &machine.row;
-    rule.kind = kind_of(row, fde.is_signal_frame);
+    if (row->cfa_form == CFA_BY_REGISTER && row->cfa_register == RBX && row->rip == -8 &&
+        row->rbp == UNCHANGED)
+        return rule_through_callee(tables, &machine, &fde);
+    struct nmt_rule rule = {.kind = kind_of(row, fde.is_signal_frame)};
     if (rule.kind < NMT_RULE_SIGNAL) {
         rule.cfa_offset = row->cfa_form == CFA_BY_REGISTER ? row->register_offset : row->cfa_offset;
         rule.cfa_addend = row->cfa_form == CFA_LOADED ? row->cfa_addend : 0;

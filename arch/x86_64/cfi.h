@@ -11,7 +11,7 @@ enum nmt_rule_kind {
     NMT_RULE_RSP = 1,   /* CFA = rsp + cfa_offset */
     NMT_RULE_RBP,       /* CFA = rbp + cfa_offset */
     NMT_RULE_REALIGNED, /* CFA = *(rbp + cfa_offset), and the caller's rbp = *rbp */
-    NMT_RULE_RSP_SAVED, /* CFA = *(rsp + cfa_offset) + cfa_addend: hand-written assembly */
+    NMT_RULE_RSP_SAVED, /* CFA = *(rsp + cfa_offset) + cfa_addend: in assembly code */
     NMT_RULE_SIGNAL,    /* rsp points at the ucontext_t of the interrupted code */
     NMT_RULE_OUTERMOST, /* the return address is undefined: there is no caller */
     NMT_RULE_NONE,      /* the tables do not cover the address, or say what no rule can */
@@ -26,7 +26,8 @@ struct nmt_rule {
 
 struct nmt_unwind_tables {
     const uint8_t *eh_frame_hdr;
-    const uint8_t *start, *end; /* readable bytes that hold .eh_frame_hdr and .eh_frame */
+    const uint8_t *start, *end;     /* readable bytes that hold .eh_frame_hdr and .eh_frame */
+    uintptr_t code_start, code_end; /* where code that the tables cover may be read, if anywhere */
 };
 
 /* pc lies inside the instruction in progress: for a call, the return address less one. */

@@ -88,7 +88,7 @@ static nmt_packed_rule pack_rule(struct nmt_rule rule)
 static struct nmt_rule read_rule(const struct nmt_os_module *module, uintptr_t address)
 {
     struct nmt_unwind_tables tables = {module->eh_frame_hdr, module->unwind_start,
-                                       module->unwind_end};
+                                       module->unwind_end, module->code_start, module->code_end};
     if (tables.eh_frame_hdr == NULL)
         return (struct nmt_rule){.kind = NMT_RULE_NONE};
     return nmt_cfi_rule(&tables, address - 1);
@@ -101,8 +101,6 @@ static nmt_packed_rule call_bit(uintptr_t address)
 
 static nmt_packed_rule learn_in_module(const struct nmt_os_module *module, uintptr_t address)
 {
-    if (address <= module->code_start || address > module->code_end)
-        return 0;
     nmt_packed_rule rule = pack_rule(read_rule(module, address));
     /* Code that unwind tables cover is mapped; a gap between two code segments may not be. */
     if (address - module->code_start >= NMT_CALL_MAX_BYTES &&
@@ -128,7 +126,8 @@ nmt_packed_rule nmt_rule_for(uintptr_t address)
     /* A rule for generated code is kept without a code, as what lies there may change unseen. */
     struct nmt_os_module module;
     if (nmt_rule_code(rule) == 0) {
-        if (nmt_os_find_module(address - 1, &module))
+        if (nmt_os_find_module(address - 1, &module) && address > module.code_start &&
+            address <= module.code_end)
             rule = learn_in_module(&module, address);
         else if (rule == 0 && nmt_os_is_readable(address - WORD_BYTES))
             rule = pack(NMT_STEP_GUESS, 0, 0) | call_bit(address);

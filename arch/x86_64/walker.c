@@ -84,6 +84,9 @@ NMT_INLINE NMT_READS_STACKS struct nmt_step *walk_new_frames(struct nmt_walker *
             bool is_sure = step == walker->steps || nmt_rule_kind(step[-1].rule) == NMT_STEP_SIGNAL;
             enum nmt_step_outcome outcome = nmt_step_out(&walker->bounds, step, is_sure, &end);
             if (outcome != NMT_STEP_TAKEN) {
+                /* What stopped the walk short has no witness, so it is as if it lay abroad. */
+                walker->bounds.has_left_home |=
+                    outcome == NMT_STEP_NO_FRAME || end != NMT_STACK_WHOLE;
                 step += outcome == NMT_STEP_LAST;
                 break;
             }

@@ -1,11 +1,11 @@
 #include "arch/call_sites.h"
 
+#include "arch/x86_64/call.h"
 #include "arch/x86_64/report/code_file.h"
 
 #include <Zydis/Zydis.h>
 
 enum {
-    DIRECT_CALL_BYTES = 5,
     GOT_CALL_BYTES = 6,
     MAX_STUB_INSTRUCTIONS = 3, /* mold: endbr64, mov, jmp */
     MODRM_RIP_RELATIVE = 5,
@@ -75,7 +75,7 @@ static uint64_t ordinary_function_at(const struct nmt_code_file *file, uint64_t 
 static struct nmt_call_site call_site(struct nmt_code_file *file, uint64_t return_address)
 {
     struct nmt_call_site site = {.function = ordinary_function_at(file, return_address - 1)};
-    for (unsigned bytes = DIRECT_CALL_BYTES; bytes <= GOT_CALL_BYTES; bytes++) {
+    for (unsigned bytes = NMT_DIRECT_CALL_BYTES; bytes <= GOT_CALL_BYTES; bytes++) {
         struct instruction call;
         if (decode(file, return_address - bytes, &call) && call.end == return_address &&
             call.decoded.mnemonic == ZYDIS_MNEMONIC_CALL) {
@@ -97,7 +97,7 @@ static bool is_call_boundary(struct nmt_code_file *file, uint64_t return_address
     const ZydisDecodedInstruction *call = &last.decoded;
     size_t bytes = call->length - call->raw.prefix_count;
     return last.end == return_address && call->mnemonic == ZYDIS_MNEMONIC_CALL &&
-           bytes == (call->raw.imm[0].is_relative ? DIRECT_CALL_BYTES : GOT_CALL_BYTES);
+           bytes == (call->raw.imm[0].is_relative ? NMT_DIRECT_CALL_BYTES : GOT_CALL_BYTES);
 }
 
 /* Minimal decoding gives no category, but the names of all jumps, and no others, start with j. */

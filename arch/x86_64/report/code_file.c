@@ -57,8 +57,9 @@ static bool read_segments(struct nmt_code_file *file, Elf *elf)
     if (holder == NULL)
         return false;
     const uint8_t *start = file->image + holder->p_offset;
-    file->tables = (struct nmt_unwind_tables){start + (header - holder->p_vaddr), start,
-                                              start + holder->p_filesz};
+    file->tables = (struct nmt_unwind_tables){.eh_frame_hdr = start + (header - holder->p_vaddr),
+                                              .start = start,
+                                              .end = start + holder->p_filesz};
     file->bias = (uintptr_t)start - holder->p_vaddr;
     return true;
 }
