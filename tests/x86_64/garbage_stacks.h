@@ -1,0 +1,15 @@
+/* Drives the walker over a made-up stack, as a string of bytes directs. */
+#ifndef NMT_TESTS_GARBAGE_STACKS_H
+#define NMT_TESTS_GARBAGE_STACKS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct garbage_results {
+    size_t walks, long_walks;
+    size_t disagreements; /* between a walker that remembers and one that does not */
+};
+
+void walk_garbage(const uint8_t *script, size_t bytes, struct garbage_results *results);
+
+#endif
