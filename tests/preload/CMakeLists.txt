@@ -9,8 +9,8 @@ find_library(MIMALLOC mimalloc REQUIRED)
 pkg_check_modules(URCU REQUIRED IMPORTED_TARGET liburcu-bp liburcu-cds)
 
 foreach(source cancellation.c counted_once.cc exit_race.c interrupted.c late_cxx.c
-        loader_lock_dlopen.c many_dlopens.c many_keys.c new_handler.cc realloc_race.c
-        scribbled_environment.c unwinder_lock.cc weak_probes.c wrapped_libc.c)
+        loader_lock_dlopen.c many_dlopens.c many_keys.c new_handler.cc over_budget.cc
+        realloc_race.c scribbled_environment.c unwinder_lock.cc weak_probes.c wrapped_libc.c)
   nmt_add_case(${source})
 endforeach()
 nmt_add_case_plugins(case_late_cxx late_cxx_plugin.cc)
@@ -27,10 +27,13 @@ nmt_check_case(preload.counted_once.layered case_counted_once $<TARGET_FILE:laye
 
 foreach(allocator JEMALLOC TCMALLOC MIMALLOC)
   string(TOLOWER ${allocator} suffix)
-  foreach(name counted_once cross_thread_free ctor_dtor cxx_new fork_threads tls_dtor)
+  foreach(name counted_once cross_thread_free ctor_dtor cxx_new fork_threads over_budget
+          tls_dtor)
     nmt_check_case(preload.${name}.${suffix} case_${name} ${${allocator}})
   endforeach()
 endforeach()
+set_tests_properties(preload.over_budget preload.over_budget.jemalloc preload.over_budget.tcmalloc
+                     preload.over_budget.mimalloc PROPERTIES ENVIRONMENT NMT_LIMIT=1M)
 # Tracked or not, jemalloc swallows the handler's exception and mimalloc aborts.
 nmt_check_case(preload.new_handler.tcmalloc case_new_handler ${TCMALLOC})
 
