@@ -1,4 +1,4 @@
-/* Reads a ledger of arbitrary contents. The input is a list of writes to empty tables, so that
+/* Reads a ledger of arbitrary contents. The input is a list of writes to a sound one, so that
  * most inputs get past the header. */
 #include "os/compiler.h"
 #include "report/ledger/read.h"
@@ -16,7 +16,7 @@ struct write {
     uint8_t value[sizeof(uint32_t)];
 };
 
-static union {
+static _Alignas(TABLE_BYTES) union {
     struct nmt_ledger_header header;
     uint8_t tables[NMT_LEDGER_TABLES][TABLE_BYTES];
     uint8_t bytes[NMT_LEDGER_TABLES * TABLE_BYTES];
@@ -31,7 +31,9 @@ static bool read_ledger(void *unused, void *out, size_t bytes, uint64_t file_off
     return true;
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+#define RECORDS(table, type) ((type *)ledger.tables[table])
+
+static void make_sound_ledger(void)
 {
     memset(&ledger, 0, sizeof ledger);
     ledger.header.magic = NMT_LEDGER_MAGIC;
@@ -40,6 +42,26 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         ledger.header.tables[table].file_offset = table * TABLE_BYTES;
         ledger.header.tables[table].used_bytes = TABLE_BYTES;
     }
+    memcpy(ledger.tables[NMT_TABLE_TEXT], "\0a\0a/b", sizeof "\0a\0a/b");
+    for (uint32_t i = 1; i <= 2; i++) {
+        RECORDS(NMT_TABLE_CATEGORIES, struct nmt_category_record)
+        [i] = (struct nmt_category_record){.path = 2 * i - 1, .parent = i - 1};
+        RECORDS(NMT_TABLE_ACCOUNTS, struct nmt_account)
+        [i] = (struct nmt_account){.tally = {9, 3}, .category = i, .shard = 1};
+        RECORDS(NMT_TABLE_THREADS, struct nmt_thread_record)
+        [i] = (struct nmt_thread_record){.state = i, .root_account = i};
+        RECORDS(NMT_TABLE_MODULES, struct nmt_module)
+        [i] = (struct nmt_module){.kind = i, .path = 1, .first_code = 8 * i, .code_bytes = 8};
+        RECORDS(NMT_TABLE_FRAMES, uint32_t)[i] = 8 * i;
+        RECORDS(NMT_TABLE_SITES, struct nmt_cell)
+        [i] = RECORDS(NMT_TABLE_CELLS, struct nmt_cell)[i] = (struct nmt_cell){
+            .tally = {4, 1}, .ticket = NMT_FIRST_SITE + i, .stack = i, .depth = 2, .category = 2};
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    make_sound_ledger();
     const struct write *writes = (const struct write *)data;
     for (const struct write *write = writes; write < writes + size / sizeof *write; write++)
         memcpy(&ledger.tables[write->table % NMT_LEDGER_TABLES][write->word * sizeof write->value],

@@ -1,4 +1,4 @@
-if(NOT TARGET nmt-preload OR NOT EXISTS ${PROJECT_SOURCE_DIR}/tools/preload/mappings.c)
+if(NOT TARGET nmt-preload)
   return()
 endif()
 find_package(Python3 REQUIRED COMPONENTS Interpreter)

@@ -132,6 +132,10 @@ static void note_end(struct nmt_snapshot *snapshot, int wait_status)
         process->signal = WTERMSIG(wait_status);
         return;
     }
+    if (process->state == NMT_PROCESS_KILLED)
+        nmt_snapshot_warn(snapshot,
+                          "The process was not seen to exit. If it replaced itself with a program "
+                          "that nmt cannot track, these figures are from before that.");
     process->state = NMT_PROCESS_EXITED;
     process->exit_status = WEXITSTATUS(wait_status);
 }
