@@ -28,7 +28,12 @@ struct nmt_snapshot *nmt_snapshot_new(void)
     return NULL;
 }
 
-void nmt_snapshot_free(struct nmt_snapshot *snapshot)
+__attribute__((weak)) void nmt_snapshot_free(struct nmt_snapshot *snapshot)
+{
+    nmt_snapshot_destroy(snapshot);
+}
+
+void nmt_snapshot_destroy(struct nmt_snapshot *snapshot)
 {
     if (snapshot == NULL)
         return;

@@ -180,6 +180,8 @@ struct nmt_snapshot {
 
 /* A snapshot with the root category and the empty stack, or NULL. */
 struct nmt_snapshot *nmt_snapshot_new(void);
+/* The work of nmt_snapshot_free(), which libnmt-report wraps. */
+void nmt_snapshot_destroy(struct nmt_snapshot *snapshot);
 
 /* These find or add. When memory runs out they set out_of_memory and return something harmless,
  * so a builder checks once, at its end. */

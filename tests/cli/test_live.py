@@ -96,7 +96,7 @@ class LiveTest(CliTest):
             return self.sql("save", "SELECT count(*) FROM growth") == ["1"]
 
         self.wait_until(saved_growth)
-        self.assertRegex(self.nmt("report", "save").stdout, r"Growing steadily.*\n.*leak_steadily")
+        self.assertRegex(self.nmt("report", "save").stdout, r"(?s)Per second.*leak_steadily")
         run.terminate()
         run.wait()
         self.assertGreater(int(self.sql("run", "SELECT count(*) FROM timeline")[0]), 1)

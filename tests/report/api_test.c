@@ -93,6 +93,31 @@ static void a_diff_names_what_changed(void **state)
     nmt_snapshot_free(diff);
 }
 
+/* The same tests also run under the shim, which sees every malloc(). */
+static void snapshots_are_not_on_the_books(void **state)
+{
+    (void)state;
+    nmt_stats before, after;
+    FILE *out = fopen("/dev/null", "w");
+    setbuf(out, NULL);
+    nmt_category_stats(NMT_ALL, &before);
+    nmt_snapshot *snapshot = take(NMT_LEVEL_DETAIL);
+    nmt_snapshot_print(snapshot, out, NMT_LEVEL_DETAIL, 0);
+    nmt_snapshot_save(snapshot, "own.nmt");
+    nmt_snapshot_free(snapshot);
+    nmt_category_stats(NMT_ALL, &after);
+    assert_memory_equal(&before, &after, sizeof before);
+    fclose(out);
+
+    char text[1 << 14] = "";
+    out = fmemopen(text, sizeof text - 1, "w");
+    snapshot = take(NMT_LEVEL_SUMMARY);
+    assert_int_equal(nmt_snapshot_print(snapshot, out, NMT_LEVEL_SUMMARY, 0), NMT_OK);
+    nmt_snapshot_free(snapshot);
+    fclose(out);
+    assert_null(strstr(text, "free"));
+}
+
 static void regions_and_threads_are_listed(void **state)
 {
     (void)state;
@@ -109,7 +134,7 @@ static void regions_and_threads_are_listed(void **state)
     assert_string_equal(region.category, "heap/old");
     assert_true(passes_through(snapshot, region.committed_by, __func__));
     assert_true(nmt_snapshot_region_at(snapshot, 1, &region) && !region.is_committed);
-    assert_false(nmt_snapshot_region_at(snapshot, 2, &region));
+    assert_false(nmt_snapshot_region_at(snapshot, SIZE_MAX, &region));
 
     nmt_thread_info thread;
     assert_true(nmt_snapshot_thread_at(snapshot, 0, &thread));
@@ -185,6 +210,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(a_diff_names_what_changed),
+        SCRATCH_TEST(snapshots_are_not_on_the_books),
         cmocka_unit_test(regions_and_threads_are_listed),
         cmocka_unit_test(finished_operations_are_never_missed),
         SCRATCH_TEST(a_report_follows_exit),

@@ -11,7 +11,8 @@
  * Threads:  any. A snapshot never changes, so threads may share one.
  * Signals:  not async-signal-safe.
  * Progress: these call malloc() and read files, but hold up no thread that is being tracked.
- * They are no cancellation points, may change errno, and need up to 128 KiB of stack. */
+ * They are no cancellation points, may change errno, and need up to 128 KiB of stack. The memory
+ * that they use is not counted, even under the shim. */
 #ifndef NMT_SNAPSHOT_API_H
 #define NMT_SNAPSHOT_API_H
 
@@ -47,6 +48,7 @@ NMT_API nmt_status nmt_snapshot_print(const nmt_snapshot *snapshot, FILE *out, n
                                       size_t unit_bytes);
 
 /* Writes a recording, for the nmt command. A file at path is replaced only by a complete one.
+ * It uses the process's SQLite library, so call sqlite3_config() first if you need to.
  *
  * Errors: NMT_EINVAL for a null argument or a diff; NMT_EIO. */
 NMT_API nmt_status nmt_snapshot_save(const nmt_snapshot *snapshot, const char *path);

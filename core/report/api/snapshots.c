@@ -9,16 +9,22 @@
 #include <pthread.h>
 #include <unistd.h>
 
-/* A cancelled thread would leave memory and half-written files behind. */
+/* From backend/thread_state.h, which would bring in all of the tracker. */
+NMT_API void nmt_ignore(bool on);
+
+/* Under the shim our own blocks must stay off the books, or each diff would show its baseline. A
+ * cancelled thread would leave memory and half-written files behind. */
 static int enter(void)
 {
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    nmt_ignore(true);
     return cancel_state;
 }
 
 static nmt_status leave(int cancel_state, nmt_status status)
 {
+    nmt_ignore(false);
     pthread_setcancelstate(cancel_state, NULL);
     return status;
 }
@@ -82,6 +88,35 @@ nmt_status nmt_snapshot_diff(const nmt_snapshot *before, const nmt_snapshot *aft
     return leave(cancel_state, *out != NULL ? NMT_OK : NMT_ENOMEM);
 }
 
+void nmt_snapshot_free(nmt_snapshot *snapshot)
+{
+    int cancel_state = enter();
+    nmt_snapshot_destroy(snapshot);
+    leave(cancel_state, NMT_OK);
+}
+
+/* What the host's stream allocates is the host's. */
+static ssize_t write_to_host(void *out, const char *text, size_t bytes)
+{
+    nmt_ignore(false);
+    bool written = fwrite(text, 1, bytes, out) == bytes && fflush(out) == 0;
+    nmt_ignore(true);
+    return written ? (ssize_t)bytes : 0;
+}
+
+static nmt_status print(const nmt_snapshot *snapshot, FILE *out,
+                        const struct nmt_render_options *options)
+{
+    FILE *own = fopencookie(out, "w", (cookie_io_functions_t){.write = write_to_host});
+    if (own == NULL)
+        return NMT_ENOMEM;
+    struct nmt_error error;
+    bool rendered = nmt_render(own, snapshot, options, &error), failed = ferror(own);
+    if (fclose(own) != 0 || failed)
+        return NMT_EIO;
+    return rendered ? NMT_OK : NMT_ENOMEM;
+}
+
 nmt_status nmt_snapshot_print(const nmt_snapshot *snapshot, FILE *out, nmt_level level,
                               size_t unit_bytes)
 {
@@ -90,10 +125,7 @@ nmt_status nmt_snapshot_print(const nmt_snapshot *snapshot, FILE *out, nmt_level
     if (snapshot == NULL || out == NULL || !is_report_level(level) || options.scale == NMT_SCALES)
         return NMT_EINVAL;
     int cancel_state = enter();
-    struct nmt_error error;
-    if (!nmt_render(out, snapshot, &options, &error))
-        return leave(cancel_state, NMT_ENOMEM);
-    return leave(cancel_state, fflush(out) == 0 && !ferror(out) ? NMT_OK : NMT_EIO);
+    return leave(cancel_state, print(snapshot, out, &options));
 }
 
 nmt_status nmt_snapshot_save(const nmt_snapshot *snapshot, const char *path)
