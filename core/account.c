@@ -75,7 +75,7 @@ void nmt_peak_marks_restart(void)
     atomic_store(&next_mark_bytes, 1);
 }
 
-NMT_COLD void nmt_account_settle(struct nmt_account *account)
+static void settle(struct nmt_account *account)
 {
     struct nmt_category_record *category = nmt_category_record(account->category);
     int64_t live = nmt_tally_live_bytes(&account->tally);
@@ -103,6 +103,26 @@ NMT_COLD void nmt_account_settle(struct nmt_account *account)
     }
 }
 
+void nmt_accounts_count(struct nmt_shard *shard, nmt_category category, uint64_t bytes,
+                        bool is_free)
+{
+    const ptrdiff_t mirror = nmt_load(&nmt_mirror_distance);
+    for (struct nmt_account *account = nmt_account_of(shard, category);;
+         account = nmt_account_at(shard, account->parent)) {
+        if (!nmt_account_is_due(account, bytes, is_free)) {
+            nmt_account_count(account, bytes, is_free, mirror);
+        } else {
+            if (is_free)
+                nmt_tally_free(&account->tally, bytes, mirror);
+            else
+                nmt_tally_allocate(&account->tally, bytes, mirror);
+            settle(account);
+        }
+        if (account->category == NMT_ALL)
+            return;
+    }
+}
+
 static struct nmt_account *next_account(struct nmt_shard *shard, const struct nmt_account *account)
 {
     return account->next_in_shard != NMT_ALL ? nmt_load(&shard->accounts[account->next_in_shard])
@@ -115,7 +135,7 @@ void nmt_accounts_settle(struct nmt_shard *shard)
     for (; account != NULL; account = next_account(shard, account)) {
         if (nmt_load(&account->rise_bytes) != 0 ||
             nmt_tally_live_bytes(&account->tally) != account->settled_bytes)
-            nmt_account_settle(account);
+            settle(account);
         /* The level will have moved by the time it is used again. */
         account->most_rise_bytes = 0;
     }

@@ -12,7 +12,6 @@
 /* Returns the account's record number, or NMT_TABLE_FULL. */
 uint32_t nmt_account_open_root(struct nmt_shard *shard);
 struct nmt_account *nmt_account_open(struct nmt_shard *shard, nmt_category category);
-void nmt_account_settle(struct nmt_account *account);
 
 void nmt_accounts_settle(struct nmt_shard *shard);
 /* Brings the shard and its accounts up to the process's peak mark. */
@@ -29,38 +28,64 @@ NMT_INLINE struct nmt_account *nmt_account_of(struct nmt_shard *shard, nmt_categ
     return NMT_LIKELY(account != NULL) ? account : nmt_account_open(shard, category);
 }
 
-/* These two count in the account and in each of its ancestors. */
-NMT_INLINE void nmt_account_allocate(struct nmt_shard *shard, struct nmt_account *account,
-                                     uint64_t bytes, ptrdiff_t mirror)
+/* How far the account's live bytes would be above what it has settled, after a change. */
+NMT_INLINE int64_t nmt_account_rise(const struct nmt_account *account, uint64_t change)
 {
-    for (;; account = nmt_load(&shard->accounts[account->parent])) {
-        int64_t live = nmt_tally_allocate(&account->tally, bytes, mirror);
-        int64_t rise = (int64_t)((uint64_t)live - (uint64_t)account->settled_bytes);
-        if (NMT_UNLIKELY(rise > account->most_rise_bytes)) {
-            nmt_account_settle(account);
-        } else {
-            int64_t highest = nmt_load(&account->rise_bytes);
-            highest = NMT_MAX(highest, rise);
-            if (mirror != 0)
-                nmt_store(NMT_MIRROR_AT(&account->rise_bytes, NMT_SEGMENT_BYTES), highest);
-            nmt_store(&account->rise_bytes, highest);
-        }
-        if (account->category == NMT_ALL)
-            return;
-    }
+    return (int64_t)(nmt_load_own(&account->tally.allocated_bytes) + change -
+                     nmt_load_own(&account->tally.freed_bytes) - (uint64_t)account->settled_bytes);
 }
 
-NMT_INLINE void nmt_account_free(struct nmt_shard *shard, struct nmt_account *account,
-                                 uint64_t bytes, ptrdiff_t mirror)
+NMT_INLINE bool nmt_account_is_due(const struct nmt_account *account, uint64_t bytes, bool is_free)
 {
-    for (;; account = nmt_load(&shard->accounts[account->parent])) {
-        int64_t live = nmt_tally_free(&account->tally, bytes, mirror);
-        int64_t fall = (int64_t)((uint64_t)account->settled_bytes - (uint64_t)live);
-        if (NMT_UNLIKELY(fall > account->most_fall_bytes))
-            nmt_account_settle(account);
-        if (account->category == NMT_ALL)
-            return;
-    }
+    return is_free ? nmt_account_rise(account, -bytes) < -account->most_fall_bytes
+                   : nmt_account_rise(account, bytes) > account->most_rise_bytes;
 }
+
+/* In an account that is not due. */
+NMT_INLINE void nmt_account_count(struct nmt_account *account, uint64_t bytes, bool is_free,
+                                  ptrdiff_t mirror)
+{
+    if (is_free) {
+        nmt_tally_free(&account->tally, bytes, mirror);
+        return;
+    }
+    int64_t rise = nmt_account_rise(account, bytes), highest = nmt_load_own(&account->rise_bytes);
+    nmt_tally_allocate(&account->tally, bytes, mirror);
+    nmt_store_own(&account->rise_bytes, NMT_MAX(highest, rise), mirror);
+}
+
+NMT_INLINE struct nmt_account *nmt_account_at(const struct nmt_shard *shard, nmt_category category)
+{
+    return *(struct nmt_account *const *)&shard->accounts[category];
+}
+
+/* Counts a block in or out of the category's account and its ancestors', provided that they exist
+ * and none is due to be settled. Otherwise changes nothing. It makes no call. */
+NMT_INLINE bool nmt_accounts_count_quickly(struct nmt_shard *shard, nmt_category category,
+                                           uint64_t bytes, bool is_free, ptrdiff_t mirror)
+{
+    struct nmt_account *root = nmt_account_at(shard, NMT_ALL);
+    if (NMT_UNLIKELY(nmt_account_is_due(root, bytes, is_free)))
+        return false;
+    if (NMT_LIKELY(category == NMT_ALL)) {
+        nmt_account_count(root, bytes, is_free, mirror);
+        return true;
+    }
+    if (NMT_UNLIKELY(category >= NMT_MAX_CATEGORIES || nmt_account_at(shard, category) == NULL))
+        return false;
+    struct nmt_account *first = nmt_account_at(shard, category), *account = first;
+    do {
+        if (NMT_UNLIKELY(nmt_account_is_due(account, bytes, is_free)))
+            return false;
+    } while ((account = nmt_account_at(shard, account->parent)) != root);
+    for (account = first; account != root; account = nmt_account_at(shard, account->parent))
+        nmt_account_count(account, bytes, is_free, mirror);
+    nmt_account_count(root, bytes, is_free, mirror);
+    return true;
+}
+
+/* The same in any case. */
+void nmt_accounts_count(struct nmt_shard *shard, nmt_category category, uint64_t bytes,
+                        bool is_free);
 
 #endif

@@ -12,8 +12,6 @@ enum {
     HIGH_SIZE
 };
 
-static const unsigned granule_bits[NMT_TIERS] = {5, 3, 0, 13};
-
 /* A word of a table, by number, whether or not it exists yet. */
 struct place {
     struct nmt_block_table *table;
@@ -23,7 +21,7 @@ struct place {
 
 static struct place place_of(struct nmt_block_table *table, enum nmt_tier tier, uintptr_t address)
 {
-    uint64_t granule = address >> granule_bits[tier];
+    uint64_t granule = address >> nmt_granule_bits(tier);
     return (struct place){table, tier, tier == NMT_TIER_LARGE ? granule * LARGE_WORDS : granule};
 }
 
@@ -33,9 +31,30 @@ static struct place beside(struct place place, int distance)
     return place;
 }
 
-static nmt_block_word *word_at(struct place place)
+static uint64_t tag_of(struct place place)
 {
-    return nmt_block_word_at(place.table, place.tier, place.number);
+    return (place.number >> (NMT_LEAF_BITS + NMT_BRANCH_BITS)) * NMT_TIERS + place.tier;
+}
+
+static struct nmt_branch *_Atomic *root_of(struct place place)
+{
+    return &place.table->roots[tag_of(place) % NMT_BLOCK_TABLE_ROOTS];
+}
+
+NMT_INLINE struct nmt_branch *find_branch(struct nmt_branch *branch, uint64_t tag)
+{
+    while (branch != NULL && branch->tag != tag)
+        branch = branch->next;
+    return branch;
+}
+
+/* NULL if its leaf was never made. */
+NMT_INLINE nmt_block_word *word_at(struct place place)
+{
+    /* Acquire, pairs with the CAS in make_branch(). */
+    struct nmt_branch *first = atomic_load_explicit(root_of(place), memory_order_acquire);
+    struct nmt_branch *branch = find_branch(first, tag_of(place));
+    return branch != NULL ? nmt_branch_word(branch, place.number) : NULL;
 }
 
 static uint32_t read_word(struct place place)
@@ -44,21 +63,32 @@ static uint32_t read_word(struct place place)
     return word != NULL ? nmt_load(word) : 0;
 }
 
+static void link_branch(struct place place, struct nmt_branch *branch)
+{
+    if (place.tier > NMT_TIER_8)
+        return;
+    uintptr_t address = place.number << nmt_granule_bits(place.tier);
+    struct nmt_branch_link *link = nmt_link_of(place.table, place.tier, address);
+    struct nmt_branch *none = NULL;
+    if (atomic_compare_exchange_strong(&link->branch, &none, branch))
+        atomic_store(&link->tag, nmt_link_tag(place.tier, address));
+}
+
 /* Where two threads race to add a branch or a leaf, the loser's memory is lost. */
 static struct nmt_branch *make_branch(struct place place)
 {
-    uint64_t tag = nmt_branch_tag(place.tier, place.number);
-    struct nmt_branch *_Atomic *root = nmt_branch_root(place.table, tag);
-    struct nmt_branch *first = atomic_load(root), *fresh = NULL;
+    struct nmt_branch *first = atomic_load(root_of(place)), *fresh = NULL;
     do {
-        for (struct nmt_branch *branch = first; branch != NULL; branch = branch->next)
-            if (branch->tag == tag)
-                return branch;
+        struct nmt_branch *branch = find_branch(first, tag_of(place));
+        if (branch != NULL)
+            return branch;
         if (fresh == NULL && (fresh = nmt_own_sparse_memory(sizeof *fresh, 8192)) == NULL)
             return NULL;
-        fresh->tag = tag;
+        fresh->tag = tag_of(place);
         fresh->next = first;
-    } while (!atomic_compare_exchange_strong(root, &first, fresh));
+        atomic_fetch_or(&place.table->used_tiers, 1 << place.tier);
+    } while (!atomic_compare_exchange_strong(root_of(place), &first, fresh));
+    link_branch(place, fresh);
     return fresh;
 }
 
@@ -72,13 +102,14 @@ static nmt_block_word *make_word(struct place place)
     if (leaf != NULL) {
         nmt_store(leaf, 0); /* a page that is read before it is written faults twice */
         nmt_block_word *none = NULL;
-        atomic_compare_exchange_strong(nmt_branch_leaf(branch, place.number), &none, leaf);
+        atomic_compare_exchange_strong(
+            &branch->leaves[place.number / LEAF_WORDS % NMT_COUNT_OF(branch->leaves)], &none, leaf);
     }
     return word_at(place);
 }
 
 /* The block whose first word is at place, and its address. */
-static struct nmt_block read_block(struct place place, uintptr_t *address)
+NMT_INLINE struct nmt_block read_block(struct place place, uintptr_t *address)
 {
     const nmt_block_word *word = word_at(place);
     uint32_t head = word != NULL ? nmt_load(word) : 0;
@@ -87,11 +118,11 @@ static struct nmt_block read_block(struct place place, uintptr_t *address)
         return (struct nmt_block){0};
     if (place.tier == NMT_TIER_LARGE) {
         *address =
-            (place.number / LARGE_WORDS << granule_bits[place.tier]) + nmt_load(&word[OFFSET]);
+            (place.number / LARGE_WORDS << nmt_granule_bits(place.tier)) + nmt_load(&word[OFFSET]);
         block.bytes = (uint64_t)nmt_load(&word[HIGH_SIZE]) << 32 | nmt_load(&word[LOW_SIZE]);
         return block;
     }
-    *address = place.number << granule_bits[place.tier] | (head >> 4 & 16);
+    *address = place.number << nmt_granule_bits(place.tier) | (head >> 4 & 16);
     if (block.bytes == NMT_SIZE_SPILLED)
         block.bytes = read_word(beside(place, 1)) >> 8;
     return block;
@@ -107,9 +138,9 @@ static void erase_block(struct place place, struct nmt_block block)
 static struct nmt_block find_block(struct nmt_block_table *table, uintptr_t address,
                                    struct place *place)
 {
-    for (enum nmt_tier tier = 0; tier < NMT_TIERS; tier++) {
+    for (unsigned tiers = nmt_load(&table->used_tiers); tiers != 0; tiers &= tiers - 1) {
         uintptr_t found_address = 0;
-        *place = place_of(table, tier, address);
+        *place = place_of(table, (enum nmt_tier)__builtin_ctz(tiers), address);
         struct nmt_block block = read_block(*place, &found_address);
         if (block.ticket != NMT_NO_TICKET && found_address == address)
             return block;
@@ -213,4 +244,57 @@ void nmt_blocks_visit(struct nmt_block_table *table, visitor *visit, void *conte
                     return;
         }
     }
+}
+
+/* The highest word below number that a branch of the tier has; UINT64_MAX if there is none. */
+static uint64_t last_word_below(struct nmt_block_table *table, enum nmt_tier tier, uint64_t number)
+{
+    uint64_t end = 0;
+    for (size_t root = tier; root < NMT_BLOCK_TABLE_ROOTS; root += NMT_TIERS) {
+        for (struct nmt_branch *branch = atomic_load(&table->roots[root]); branch != NULL;
+             branch = branch->next) {
+            uint64_t its_end = (branch->tag / NMT_TIERS + 1) << (NMT_LEAF_BITS + NMT_BRANCH_BITS);
+            if (its_end <= number && its_end > end)
+                end = its_end;
+        }
+    }
+    return end - 1;
+}
+
+/* The last block of a tier that starts from lowest to address. */
+static struct nmt_block find_last(struct place place, uintptr_t lowest, uintptr_t address,
+                                  uintptr_t *start)
+{
+    const uint64_t branch_words = UINT64_C(1) << (NMT_LEAF_BITS + NMT_BRANCH_BITS);
+    const uint64_t stride = place.tier == NMT_TIER_LARGE ? LARGE_WORDS : 1;
+    const uint64_t first = place_of(place.table, place.tier, lowest).number;
+    for (;;) {
+        place.number &= -stride;
+        struct nmt_block block = read_block(place, start);
+        if (block.ticket != NMT_NO_TICKET && *start <= address)
+            return block;
+        if (word_at(place) == NULL)
+            place.number &= -(uint64_t)LEAF_WORDS;
+        if (place.number <= first)
+            return (struct nmt_block){0};
+        place.number = place.number % branch_words != 0
+                           ? place.number - 1
+                           : last_word_below(place.table, place.tier, place.number);
+        if (place.number == UINT64_MAX || place.number < first)
+            return (struct nmt_block){0};
+    }
+}
+
+struct nmt_block nmt_blocks_find_around(struct nmt_block_table *table, uintptr_t address,
+                                        uintptr_t *start)
+{
+    for (enum nmt_tier tier = 0; tier < NMT_TIERS; tier++) {
+        uintptr_t reach =
+            tier == NMT_TIER_LARGE ? address : NMT_MIN(address, NMT_LARGE_BLOCK_BYTES);
+        struct nmt_block block =
+            find_last(place_of(table, tier, address), address - reach, address, start);
+        if (block.ticket != NMT_NO_TICKET && address - *start < NMT_MAX(block.bytes, 1))
+            return block;
+    }
+    return (struct nmt_block){0};
 }

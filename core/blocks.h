@@ -47,6 +47,12 @@ struct nmt_branch {
 struct nmt_block_table {
     /* The allocator keeps the starts of its blocks 32 bytes apart, however small they are. */
     atomic_bool is_spaced;
+    _Atomic uint8_t used_tiers; /* a bit for each */
+    /* In two tiers, the short way to a branch, for the first that wants the place. */
+    struct nmt_branch_link {
+        _Atomic uintptr_t tag; /* set last */
+        struct nmt_branch *_Atomic branch;
+    } links[NMT_TIER_8 + 1][NMT_BLOCK_TABLE_ROOTS];
     struct nmt_branch *_Atomic roots[NMT_BLOCK_TABLE_ROOTS];
 };
 
@@ -55,36 +61,47 @@ struct nmt_block {
     nmt_ticket ticket; /* NMT_NO_TICKET if there is no block */
 };
 
-NMT_INLINE uint64_t nmt_branch_tag(enum nmt_tier tier, uint64_t number)
+NMT_INLINE unsigned nmt_granule_bits(enum nmt_tier tier)
 {
-    return (number >> (NMT_LEAF_BITS + NMT_BRANCH_BITS)) * NMT_TIERS + tier;
+    return (const uint8_t[NMT_TIERS]){5, 3, 0, 13}[tier];
 }
 
-NMT_INLINE struct nmt_branch *_Atomic *nmt_branch_root(struct nmt_block_table *table, uint64_t tag)
+NMT_INLINE unsigned nmt_branch_bits(enum nmt_tier tier)
 {
-    return &table->roots[tag % NMT_BLOCK_TABLE_ROOTS];
+    return nmt_granule_bits(tier) + NMT_LEAF_BITS + NMT_BRANCH_BITS;
 }
 
-NMT_INLINE nmt_block_word *_Atomic *nmt_branch_leaf(struct nmt_branch *branch, uint64_t number)
+/* The same for all the addresses of one branch that are aligned for its tier, and for no other. */
+NMT_INLINE uintptr_t nmt_link_tag(enum nmt_tier tier, uintptr_t address)
 {
-    return &branch->leaves[(number >> NMT_LEAF_BITS) % (1 << NMT_BRANCH_BITS)];
+    return address | (((uintptr_t)1 << nmt_branch_bits(tier)) - (tier == NMT_TIER_32 ? 16 : 8));
 }
 
-/* NULL if its leaf was never made. The acquires pair with the CASes that add branches and leaves.
- */
-NMT_INLINE nmt_block_word *nmt_block_word_at(struct nmt_block_table *table, enum nmt_tier tier,
-                                             uint64_t number)
+NMT_INLINE struct nmt_branch_link *nmt_link_of(struct nmt_block_table *table, enum nmt_tier tier,
+                                               uintptr_t address)
 {
-    uint64_t tag = nmt_branch_tag(tier, number);
-    struct nmt_branch *branch =
-        atomic_load_explicit(nmt_branch_root(table, tag), memory_order_acquire);
-    while (NMT_UNLIKELY(branch != NULL && branch->tag != tag))
-        branch = branch->next;
-    if (NMT_UNLIKELY(branch == NULL))
-        return NULL;
-    nmt_block_word *leaf =
-        atomic_load_explicit(nmt_branch_leaf(branch, number), memory_order_acquire);
+    return &table->links[tier][(address >> nmt_branch_bits(tier)) % NMT_BLOCK_TABLE_ROOTS];
+}
+
+/* NULL if its leaf was never made. */
+NMT_INLINE nmt_block_word *nmt_branch_word(struct nmt_branch *branch, uint64_t number)
+{
+    /* Acquire, pairs with the CAS in make_word(). */
+    nmt_block_word *leaf = atomic_load_explicit(
+        &branch->leaves[(number >> NMT_LEAF_BITS) % (1 << NMT_BRANCH_BITS)], memory_order_acquire);
     return NMT_LIKELY(leaf != NULL) ? &leaf[number % (1 << NMT_LEAF_BITS)] : NULL;
+}
+
+/* The word of an address, if the short way leads to it. */
+NMT_INLINE nmt_block_word *nmt_linked_word(struct nmt_block_table *table, enum nmt_tier tier,
+                                           uintptr_t address)
+{
+    struct nmt_branch_link *link = nmt_link_of(table, tier, address);
+    /* Acquire, pairs with the store in link_branch(). */
+    if (NMT_UNLIKELY(atomic_load_explicit(&link->tag, memory_order_acquire) !=
+                     nmt_link_tag(tier, address)))
+        return NULL;
+    return nmt_branch_word(nmt_load(&link->branch), address >> nmt_granule_bits(tier));
 }
 
 NMT_INLINE uint32_t nmt_block_head(uintptr_t address, nmt_ticket ticket, uint32_t size)
@@ -97,44 +114,84 @@ NMT_INLINE bool nmt_word_ends_leaf(uint64_t number)
     return (number + 1) % (1 << NMT_LEAF_BITS) == 0;
 }
 
-/* The usual case of nmt_blocks_put(). If false, nothing has changed. */
-NMT_INLINE bool nmt_blocks_put_quickly(struct nmt_block_table *table, uintptr_t address,
-                                       struct nmt_block block)
+/* The usual cases of nmt_blocks_put() and nmt_blocks_take() each have two halves, so that a caller
+ * can still back out in between. The first returns the block's word, or NULL if it is no such case.
+ */
+
+NMT_INLINE nmt_block_word *nmt_blocks_vacancy(struct nmt_block_table *table, uintptr_t address,
+                                              uint64_t bytes)
 {
-    nmt_block_word *word = nmt_block_word_at(table, NMT_TIER_32, address / 32);
-    if (NMT_UNLIKELY(address % 16 != 0 || word == NULL || nmt_load(word) != 0 ||
-                     (!nmt_load(&table->is_spaced) && block.bytes <= 16)))
-        return false;
+    nmt_block_word *word = NMT_LIKELY(nmt_load(&table->is_spaced)) || bytes > 16
+                               ? nmt_linked_word(table, NMT_TIER_32, address)
+                               : nmt_linked_word(table, NMT_TIER_8, address);
+    if (NMT_UNLIKELY(word == NULL || nmt_load(word) != 0))
+        return NULL;
+    if (NMT_UNLIKELY(bytes >= NMT_SIZE_SPILLED) &&
+        (bytes >= NMT_LARGE_BLOCK_BYTES || nmt_word_ends_leaf(address / 32) ||
+         nmt_load(word + 1) != 0))
+        return NULL;
+    return word;
+}
+
+NMT_INLINE void nmt_blocks_fill(nmt_block_word *word, uintptr_t address, struct nmt_block block)
+{
     if (NMT_UNLIKELY(block.bytes >= NMT_SIZE_SPILLED)) {
-        if (block.bytes >= NMT_LARGE_BLOCK_BYTES || nmt_word_ends_leaf(address / 32) ||
-            nmt_load(word + 1) != 0)
-            return false;
         nmt_store(word + 1, (uint32_t)block.bytes << 8 | NMT_SPILL);
         block.bytes = NMT_SIZE_SPILLED;
     }
     nmt_store(word, nmt_block_head(address, block.ticket, (uint32_t)block.bytes));
-    return true;
 }
 
-/* The usual case of nmt_blocks_take(). If false, nothing has changed. */
-NMT_INLINE bool nmt_blocks_take_quickly(struct nmt_block_table *table, uintptr_t address,
-                                        struct nmt_block *block)
+NMT_INLINE nmt_block_word *nmt_tier_peek(struct nmt_block_table *table, enum nmt_tier tier,
+                                         uintptr_t address, struct nmt_block *block)
 {
-    nmt_block_word *word = nmt_block_word_at(table, NMT_TIER_32, address / 32);
-    if (NMT_UNLIKELY(address % 16 != 0 || word == NULL))
-        return false;
+    nmt_block_word *word = nmt_linked_word(table, tier, address);
+    if (NMT_UNLIKELY(word == NULL))
+        return NULL;
     uint32_t head = nmt_load(word) ^ nmt_block_head(address, 0, 0);
     *block = (struct nmt_block){head % (1 << NMT_WORD_TICKET_SHIFT), head >> NMT_WORD_TICKET_SHIFT};
     if (NMT_UNLIKELY(block->ticket == NMT_NO_TICKET))
-        return false;
+        return NULL;
     if (NMT_UNLIKELY(block->bytes >= NMT_SIZE_SPILLED)) {
-        if (block->bytes != NMT_SIZE_SPILLED || nmt_word_ends_leaf(address / 32))
-            return false;
+        if (block->bytes != NMT_SIZE_SPILLED ||
+            nmt_word_ends_leaf(address >> nmt_granule_bits(tier)))
+            return NULL;
         block->bytes = nmt_load(word + 1) >> 8;
-        nmt_store(word + 1, 0);
     }
+    return word;
+}
+
+NMT_INLINE nmt_block_word *nmt_blocks_peek(struct nmt_block_table *table, uintptr_t address,
+                                           struct nmt_block *block)
+{
+    nmt_block_word *word = nmt_tier_peek(table, NMT_TIER_32, address, block);
+    return NMT_LIKELY(word != NULL) ? word : nmt_tier_peek(table, NMT_TIER_8, address, block);
+}
+
+NMT_INLINE void nmt_blocks_clear(nmt_block_word *word, struct nmt_block block)
+{
+    if (NMT_UNLIKELY(block.bytes >= NMT_SIZE_SPILLED))
+        nmt_store(word + 1, 0);
     nmt_store(word, 0);
-    return true;
+}
+
+/* Both halves. If false, nothing has changed. */
+NMT_INLINE bool nmt_blocks_put_quickly(struct nmt_block_table *table, uintptr_t address,
+                                       struct nmt_block block)
+{
+    nmt_block_word *word = nmt_blocks_vacancy(table, address, block.bytes);
+    if (NMT_LIKELY(word != NULL))
+        nmt_blocks_fill(word, address, block);
+    return word != NULL;
+}
+
+NMT_INLINE bool nmt_blocks_take_quickly(struct nmt_block_table *table, uintptr_t address,
+                                        struct nmt_block *block)
+{
+    nmt_block_word *word = nmt_blocks_peek(table, address, block);
+    if (NMT_LIKELY(word != NULL))
+        nmt_blocks_clear(word, *block);
+    return word != NULL;
 }
 
 /* Adds a block; false if there is no room. An entry in its way must be that of a block whose free
@@ -145,6 +202,10 @@ bool nmt_blocks_put(struct nmt_block_table *table, uintptr_t address, struct nmt
 /* The block that starts at address. nmt_blocks_take() also removes it. */
 struct nmt_block nmt_blocks_find(struct nmt_block_table *table, uintptr_t address);
 struct nmt_block nmt_blocks_take(struct nmt_block_table *table, uintptr_t address);
+
+/* The block that holds address, and its start. Takes up to some microseconds. */
+struct nmt_block nmt_blocks_find_around(struct nmt_block_table *table, uintptr_t address,
+                                        uintptr_t *start);
 
 /* Calls visit for each block that is live throughout, in no order, until it returns false. It may
  * take the block. Blocks that come or go meanwhile may be missed, or seen with a wrong size. */

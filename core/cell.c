@@ -3,7 +3,12 @@
 #include "pile.h"
 
 enum {
-    CELLS_PER_BATCH = 8
+    CELLS_PER_BATCH = 8,
+    /* A shard holds this many spare cells, which keeps a thread's memory small. One that is kept
+     * busy putting them back earns as many again, while the process's allowance lasts. */
+    HELD_SPARES = 272,
+    EVICTIONS_TO_EARN = 16384,
+    MOST_EARNINGS = 64,
 };
 
 bool nmt_ticket_is_site(nmt_ticket ticket)
@@ -38,38 +43,53 @@ static nmt_pile *pile_of(struct nmt_cell *site)
     return nmt_table_at(NMT_TABLE_PRIVATE, offset);
 }
 
-/* Returns its number, or 0. */
-static uint32_t take_spare(struct nmt_site_cache *cache, struct nmt_cell *site)
+/* NULL if there is no room. */
+static struct nmt_cell *take_spare(struct nmt_site_cache *cache, struct nmt_cell *site)
 {
     nmt_pile *pile = pile_of(site);
-    uint32_t number = pile != NULL ? nmt_pile_pop(pile, link_of) : 0;
-    if (number != 0 || pile == NULL)
-        return number;
+    if (pile == NULL)
+        return NULL;
+    uint32_t number = nmt_pile_pop(pile, link_of);
+    if (number != 0)
+        return spare_numbered(number);
 
     const uint32_t cell_bytes = sizeof(struct nmt_cell);
     uint32_t offset =
         nmt_batch_take(&cache->cells, NMT_TABLE_CELLS, cell_bytes, CELLS_PER_BATCH * cell_bytes);
     if (offset == NMT_TABLE_FULL)
-        return 0;
+        return NULL;
     struct nmt_cell *cell = nmt_table_at(NMT_TABLE_CELLS, offset);
     cell->category = site->category;
+    cell->stack =
+        offset / cell_bytes + 1; /* a spare cell has no stack, and keeps its number there */
     nmt_publish_store(&cell->ticket, nmt_load(&site->ticket));
-    return offset / cell_bytes + 1;
+    return cell;
 }
 
-/* The holding is empty while it changes, in case another thread forks and the child takes over
- * this shard. */
-static void replace(struct nmt_holding *holding, struct nmt_holding wanted)
+/* Empties a holding if it is that of a spare cell. */
+static bool put_back(struct nmt_site_cache *cache, uint64_t *holding)
 {
-    struct nmt_holding old = *holding;
-    holding->ticket = NMT_NO_TICKET;
-    atomic_signal_fence(memory_order_seq_cst);
-    if (old.ticket != NMT_NO_TICKET && old.spare != 0)
-        nmt_pile_push(pile_of(nmt_site_record(old.ticket)), old.spare, link_of);
-    holding->spare = wanted.spare;
-    holding->cell = wanted.cell;
-    atomic_signal_fence(memory_order_seq_cst);
-    holding->ticket = wanted.ticket;
+    const struct nmt_cell *cell = nmt_holding_cell(*holding);
+    if (cell == NULL || cell->owner != 0)
+        return false;
+    *holding = 0;
+    cache->held_spares--;
+    nmt_pile_push(pile_of(nmt_site_record(nmt_load(&cell->ticket))), cell->stack, link_of);
+    return true;
+}
+
+static void keep_within_allowance(struct nmt_site_cache *cache)
+{
+    static _Atomic uint32_t earnings;
+    if (cache->held_spares < HELD_SPARES + cache->earned_spares)
+        return;
+    if (++cache->evictions % EVICTIONS_TO_EARN == 0 && nmt_load(&earnings) < MOST_EARNINGS) {
+        nmt_add(&earnings, 1);
+        cache->earned_spares += HELD_SPARES;
+    }
+    for (int tries = 0; tries < NMT_HOLDINGS; tries++)
+        if (put_back(cache, &cache->holdings[cache->eviction_hand++ % NMT_HOLDINGS]))
+            return;
 }
 
 struct nmt_cell *nmt_cell_take(struct nmt_shard *shard, nmt_ticket ticket)
@@ -77,12 +97,16 @@ struct nmt_cell *nmt_cell_take(struct nmt_shard *shard, nmt_ticket ticket)
     struct nmt_site_cache *cache = nmt_site_cache_of(shard);
     if (cache == NULL || !nmt_ticket_is_site(ticket))
         return NULL;
-    struct nmt_holding wanted = {ticket, 0, nmt_site_record(ticket)};
-    if (wanted.cell->owner != shard->number) {
-        if ((wanted.spare = take_spare(cache, wanted.cell)) == 0)
+    uint64_t *holding = &cache->holdings[ticket % NMT_HOLDINGS];
+    if (cache->held_spares != 0)
+        put_back(cache, holding);
+    struct nmt_cell *cell = nmt_site_record(ticket);
+    if (cell->owner != shard->number) {
+        keep_within_allowance(cache);
+        if ((cell = take_spare(cache, cell)) == NULL)
             return NULL;
-        wanted.cell = spare_numbered(wanted.spare);
+        cache->held_spares++;
     }
-    replace(&cache->holdings[ticket % NMT_HOLDINGS], wanted);
-    return wanted.cell;
+    *holding = (uint64_t)(ticket / NMT_HOLDINGS) << NMT_HOLDING_SHIFT | (uintptr_t)cell;
+    return cell;
 }

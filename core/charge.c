@@ -5,8 +5,8 @@
 
 #include <nmt/heap.h>
 
-nmt_ticket nmt_charge_site(struct nmt_shard *shard, nmt_category category, uint64_t bytes,
-                           struct nmt_caller caller)
+nmt_ticket nmt_charge_walked_site(struct nmt_shard *shard, nmt_category category, uint64_t bytes,
+                                  struct nmt_caller caller)
 {
     nmt_ticket ticket = nmt_site_here(shard, category, caller);
     if (NMT_UNLIKELY(ticket < NMT_FIRST_SITE))
@@ -15,10 +15,11 @@ nmt_ticket nmt_charge_site(struct nmt_shard *shard, nmt_category category, uint6
     if (NMT_UNLIKELY(cell == NULL))
         return nmt_site_drop(category);
     nmt_tally_allocate(&cell->tally, bytes, nmt_load(&nmt_mirror_distance));
+    nmt_shortcut_consider(shard, caller, ticket, nmt_load(&cell->tally.allocated_blocks));
     return ticket;
 }
 
-static NMT_COLD nmt_category category_without_cell(nmt_ticket ticket)
+static nmt_category category_without_cell(nmt_ticket ticket)
 {
     if (nmt_ticket_is_site(ticket)) {
         nmt_note_loss(NMT_LOSS_DROPPED_STACKS);
@@ -31,32 +32,49 @@ static NMT_COLD nmt_category category_without_cell(nmt_ticket ticket)
     return NMT_NO_CATEGORY;
 }
 
-nmt_category nmt_discharge_site(struct nmt_shard *shard, nmt_ticket ticket, uint64_t bytes)
+void nmt_shard_discharge_in_full(struct nmt_shard *shard, nmt_ticket ticket, uint64_t bytes)
 {
     struct nmt_cell *cell = ticket >= NMT_FIRST_SITE ? nmt_cell_of(shard, ticket) : NULL;
-    if (NMT_UNLIKELY(cell == NULL))
-        return category_without_cell(ticket);
-    nmt_tally_free(&cell->tally, bytes, nmt_load(&nmt_mirror_distance));
-    return cell->category;
+    if (cell != NULL)
+        nmt_tally_free(&cell->tally, bytes, nmt_load(&nmt_mirror_distance));
+    nmt_category category = cell != NULL ? cell->category : category_without_cell(ticket);
+    if (category != NMT_NO_CATEGORY)
+        nmt_accounts_count(shard, category, bytes, true);
 }
 
-nmt_ticket nmt_charge(nmt_category category, size_t bytes)
+static NMT_NOINLINE nmt_ticket charge_in_full(nmt_category category, size_t bytes,
+                                              struct nmt_caller caller)
 {
-    if (!nmt_shard_try_enter())
-        return nmt_charge_anyhow(category, bytes, NMT_CALLER());
+    if (bytes > NMT_MAX_BLOCK_BYTES || !nmt_shard_try_enter())
+        return nmt_charge_anyhow(category, bytes, caller);
     struct nmt_shard *shard = nmt_self.shard;
-    nmt_ticket ticket = nmt_shard_charge(shard, category, bytes, NMT_CALLER());
+    nmt_ticket ticket = nmt_shard_charge(shard, category, bytes, caller);
     nmt_shard_leave_own(shard);
     return ticket;
 }
 
-void nmt_discharge(nmt_ticket ticket, size_t bytes)
+nmt_ticket nmt_charge(nmt_category category, size_t bytes)
 {
-    if (!nmt_shard_try_enter()) {
+    nmt_ticket ticket;
+    if (NMT_LIKELY(bytes <= NMT_MAX_BLOCK_BYTES && nmt_may_charge_quickly() &&
+                   nmt_charge_quickly(category, bytes, &ticket)))
+        return ticket;
+    return charge_in_full(category, bytes, NMT_CALLER());
+}
+
+NMT_NOINLINE void nmt_discharge_in_full(nmt_ticket ticket, uint64_t bytes)
+{
+    if (bytes > NMT_MAX_BLOCK_BYTES || !nmt_shard_try_enter()) {
         nmt_discharge_anyhow(ticket, bytes);
         return;
     }
     struct nmt_shard *shard = nmt_self.shard;
-    nmt_shard_discharge(shard, ticket, bytes);
+    nmt_shard_discharge_in_full(shard, ticket, bytes);
     nmt_shard_leave_own(shard);
+}
+
+void nmt_discharge(nmt_ticket ticket, size_t bytes)
+{
+    if (NMT_UNLIKELY(bytes > NMT_MAX_BLOCK_BYTES || !nmt_discharge_quickly(ticket, bytes)))
+        nmt_discharge_in_full(ticket, bytes);
 }

@@ -4,33 +4,101 @@
 #define NMT_CHARGE_H
 
 #include "account.h"
-#include "site.h"
+#include "backend/request.h"
+#include "cell.h"
+#include "shortcut.h"
 
-nmt_ticket nmt_charge_site(struct nmt_shard *shard, nmt_category category, uint64_t bytes,
-                           struct nmt_caller caller);
-/* Returns the site's category, or NMT_NO_CATEGORY if there is nothing to discharge. */
-nmt_category nmt_discharge_site(struct nmt_shard *shard, nmt_ticket ticket, uint64_t bytes);
+/* Walks the stack, and counts the block in its site. */
+nmt_ticket nmt_charge_walked_site(struct nmt_shard *shard, nmt_category category, uint64_t bytes,
+                                  struct nmt_caller caller);
+
+NMT_INLINE nmt_ticket nmt_charge_site(struct nmt_shard *shard, nmt_category category,
+                                      uint64_t bytes, struct nmt_caller caller)
+{
+    nmt_ticket ticket = NMT_LIKELY(shard->sites != NULL)
+                            ? nmt_shortcut_take(shard, &shard->sites->walker, category, caller)
+                            : NMT_NO_TICKET;
+    struct nmt_cell *cell = NMT_LIKELY(ticket != NMT_NO_TICKET) ? nmt_cell_of(shard, ticket) : NULL;
+    if (NMT_UNLIKELY(cell == NULL))
+        return nmt_charge_walked_site(shard, category, bytes, caller);
+    nmt_tally_allocate(&cell->tally, bytes, nmt_load(&nmt_mirror_distance));
+    return ticket;
+}
+
+NMT_INLINE nmt_category nmt_shard_category(const struct nmt_shard *shard, nmt_category category)
+{
+    return category == NMT_SCOPE_CATEGORY ? shard->scope : category;
+}
 
 NMT_INLINE nmt_ticket nmt_shard_charge(struct nmt_shard *shard, nmt_category category,
                                        uint64_t bytes, struct nmt_caller caller)
 {
-    struct nmt_account *account =
-        nmt_account_of(shard, category == NMT_SCOPE_CATEGORY ? shard->scope : category);
+    category = nmt_shard_category(shard, category);
+    if (category != NMT_ALL)
+        category = nmt_account_of(shard, category)->category;
     /* The site comes first: if this makes a new peak, the block belongs to it. */
     nmt_ticket ticket = shard->level == NMT_LEVEL_DETAIL
-                            ? nmt_charge_site(shard, account->category, bytes, caller)
-                            : nmt_ticket_of_category(account->category);
-    nmt_account_allocate(shard, account, bytes, nmt_load(&nmt_mirror_distance));
+                            ? nmt_charge_site(shard, category, bytes, caller)
+                            : nmt_ticket_of_category(category);
+    if (NMT_UNLIKELY(!nmt_accounts_count_quickly(shard, category, bytes, false,
+                                                 nmt_load(&nmt_mirror_distance))))
+        nmt_accounts_count(shard, category, bytes, false);
     return ticket;
 }
 
+/* The usual cases, for entry points to try first. They make no call, so the entry point needs to
+ * save no register. Where they do not apply they change nothing, and return false. */
+
+NMT_INLINE bool nmt_may_charge_quickly(void)
+{
+    return nmt_shard_is_open() && nmt_self.shard->level == NMT_LEVEL_SUMMARY;
+}
+
+/* If it may. */
+NMT_INLINE bool nmt_charge_quickly(nmt_category category, uint64_t bytes, nmt_ticket *ticket)
+{
+    struct nmt_shard *shard = nmt_shard_enter_open();
+    category = nmt_shard_category(shard, category);
+    *ticket = nmt_ticket_of_category(category);
+    bool is_done =
+        nmt_accounts_count_quickly(shard, category, bytes, false, nmt_load(&nmt_mirror_distance));
+    nmt_shard_leave_own(shard);
+    return is_done;
+}
+
+NMT_INLINE bool nmt_shard_discharge_quickly(struct nmt_shard *shard, nmt_ticket ticket,
+                                            uint64_t bytes)
+{
+    const ptrdiff_t mirror = nmt_load(&nmt_mirror_distance);
+    if (ticket < NMT_FIRST_SITE)
+        return nmt_accounts_count_quickly(shard, ticket - 1, bytes, true, mirror);
+    struct nmt_cell *cell =
+        NMT_LIKELY(shard->sites != NULL) ? nmt_cell_held(shard->sites, ticket) : NULL;
+    if (NMT_UNLIKELY(cell == NULL || nmt_load_own(&cell->peak_mark) < shard->peak_mark ||
+                     !nmt_accounts_count_quickly(shard, cell->category, bytes, true, mirror)))
+        return false;
+    nmt_tally_free(&cell->tally, bytes, mirror);
+    return true;
+}
+
+NMT_INLINE bool nmt_discharge_quickly(nmt_ticket ticket, uint64_t bytes)
+{
+    if (!nmt_shard_try_enter())
+        return false;
+    struct nmt_shard *shard = nmt_self.shard;
+    bool is_done = nmt_shard_discharge_quickly(shard, ticket, bytes);
+    nmt_shard_leave_own(shard);
+    return is_done;
+}
+
+/* Every case: in a shard that has been entered, and from outside. */
+void nmt_shard_discharge_in_full(struct nmt_shard *shard, nmt_ticket ticket, uint64_t bytes);
+void nmt_discharge_in_full(nmt_ticket ticket, uint64_t bytes);
+
 NMT_INLINE void nmt_shard_discharge(struct nmt_shard *shard, nmt_ticket ticket, uint64_t bytes)
 {
-    nmt_category category = ticket - 1;
-    if ((category >= NMT_MAX_CATEGORIES || nmt_load(&shard->accounts[category]) == NULL) &&
-        (category = nmt_discharge_site(shard, ticket, bytes)) == NMT_NO_CATEGORY)
-        return;
-    nmt_account_free(shard, nmt_account_of(shard, category), bytes, nmt_load(&nmt_mirror_distance));
+    if (NMT_UNLIKELY(!nmt_shard_discharge_quickly(shard, ticket, bytes)))
+        nmt_shard_discharge_in_full(shard, ticket, bytes);
 }
 
 /* For any thread in any state. nmt_charge_anyhow() returns NMT_UNTRACKED_TICKET if tracking is off,

@@ -80,7 +80,7 @@ bool nmt_heap_resize_begin(struct nmt_resize *resize, nmt_category category, voi
         resize->entry = nmt_blocks_take(&nmt_heap_blocks, (uintptr_t)block);
 
     bool is_free = block != NULL && bytes == 0;
-    if (NMT_LIKELY(nmt_load(&nmt_self.key) == nmt_stamp()) || is_free ||
+    if (nmt_shard_is_open() || is_free ||
         nmt_request_admit(&resize->request, category, bytes, resize->entry))
         return true;
     restore(resize);

@@ -42,13 +42,8 @@ NMT_INLINE bool nmt_heap_add(nmt_category category, void *block, size_t bytes,
 
 NMT_INLINE void nmt_heap_discharge(struct nmt_block entry)
 {
-    if (!nmt_shard_try_enter()) {
-        nmt_discharge_anyhow(entry.ticket, entry.bytes);
-        return;
-    }
-    struct nmt_shard *shard = nmt_self.shard;
-    nmt_shard_discharge(shard, entry.ticket, entry.bytes);
-    nmt_shard_leave_own(shard);
+    if (NMT_UNLIKELY(!nmt_discharge_quickly(entry.ticket, entry.bytes)))
+        nmt_discharge_in_full(entry.ticket, entry.bytes);
 }
 
 /* block may be NULL, or one that nmt has never seen. */
@@ -59,6 +54,30 @@ NMT_INLINE void nmt_heap_remove(void *block)
         nmt_heap_discharge(entry);
     else if (block != NULL)
         nmt_heap_remove_slowly(block);
+}
+
+/* The usual cases of those two, for the busiest entry points to try first: see charge.h. */
+
+NMT_INLINE bool nmt_heap_add_quickly(nmt_category category, void *block, size_t bytes)
+{
+    if (NMT_UNLIKELY(block == NULL) || !nmt_may_charge_quickly())
+        return false;
+    nmt_block_word *word = nmt_blocks_vacancy(&nmt_heap_blocks, (uintptr_t)block, bytes);
+    struct nmt_block entry = {.bytes = bytes};
+    if (NMT_UNLIKELY(word == NULL || !nmt_charge_quickly(category, bytes, &entry.ticket)))
+        return false;
+    nmt_blocks_fill(word, (uintptr_t)block, entry);
+    return true;
+}
+
+NMT_INLINE bool nmt_heap_remove_quickly(void *block)
+{
+    struct nmt_block entry;
+    nmt_block_word *word = nmt_blocks_peek(&nmt_heap_blocks, (uintptr_t)block, &entry);
+    if (NMT_UNLIKELY(word == NULL || !nmt_discharge_quickly(entry.ticket, entry.bytes)))
+        return false;
+    nmt_blocks_clear(word, entry);
+    return true;
 }
 
 struct nmt_resize {

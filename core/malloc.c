@@ -14,11 +14,19 @@ static NMT_COLD void *refuse(void *block)
     return NULL;
 }
 
-NMT_INLINE void *counted(nmt_category category, void *block, size_t bytes, struct nmt_caller caller)
+static NMT_NOINLINE void *counted_in_full(nmt_category category, void *block, size_t bytes,
+                                          struct nmt_caller caller)
 {
     if (NMT_LIKELY(block == NULL || nmt_heap_add(category, block, bytes, caller)))
         return block;
     return refuse(block);
+}
+
+NMT_INLINE void *counted(nmt_category category, void *block, size_t bytes, struct nmt_caller caller)
+{
+    if (NMT_LIKELY(nmt_heap_add_quickly(category, block, bytes)))
+        return block;
+    return counted_in_full(category, block, bytes, caller);
 }
 
 /* For the rarer calls, which go the same way whether or not they guard: the bytes to ask for. */
@@ -30,7 +38,7 @@ static size_t padded(size_t bytes)
 static void *counted_and_guarded(nmt_category category, void *block, size_t bytes,
                                  size_t padded_bytes, struct nmt_caller caller)
 {
-    block = counted(category, block, bytes, caller);
+    block = counted_in_full(category, block, bytes, caller);
     if (block != NULL && padded_bytes != bytes)
         nmt_guard_add(category, block, bytes, caller);
     return block;
@@ -105,12 +113,18 @@ char *nmt_strdup(nmt_category category, const char *text)
     return copy != NULL ? memcpy(copy, text, bytes) : NULL;
 }
 
-void nmt_free(void *block)
+static NMT_NOINLINE void free_in_full(void *block)
 {
-    if (nmt_may_guard()) {
-        nmt_guard_free(block);
-        return;
-    }
     nmt_heap_remove(block);
     nmt_allocator.free(block);
+}
+
+void nmt_free(void *block)
+{
+    if (nmt_may_guard())
+        nmt_guard_free(block);
+    else if (NMT_LIKELY(nmt_heap_remove_quickly(block)))
+        nmt_allocator.free(block);
+    else
+        free_in_full(block);
 }

@@ -19,7 +19,7 @@ void nmt_code_has_changed(void);
 bool nmt_modules_confirm(const struct nmt_trail *trail, uint32_t depth);
 
 /* Confirming costs time, which is saved if somebody sees the loader's calls of free() and promises
- * here to pass them all to nmt_modules_note_free(). */
+ * here to pass them all to nmt_modules_note_loader_free(). */
 void nmt_modules_watch_loader(void);
 
 extern NMT_HIDDEN struct nmt_watched_loader {
@@ -33,11 +33,9 @@ NMT_INLINE bool nmt_modules_are_watched(void)
     return nmt_load(&nmt_watched_loader.bytes) != 0;
 }
 
-NMT_INLINE void nmt_modules_note_free(const void *block, struct nmt_caller caller)
+NMT_INLINE bool nmt_is_watched_loader(uintptr_t address)
 {
-    if (NMT_UNLIKELY(nmt_caller_address(caller) - nmt_load(&nmt_watched_loader.start) <
-                     nmt_load(&nmt_watched_loader.bytes)))
-        nmt_modules_note_loader_free(block);
+    return address - nmt_load(&nmt_watched_loader.start) < nmt_load(&nmt_watched_loader.bytes);
 }
 
 #endif

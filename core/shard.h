@@ -48,13 +48,25 @@ extern NMT_HIDDEN NMT_THREAD_LOCAL struct nmt_self {
     bool has_ended;
 } nmt_self;
 
-/* The fast path's one question. If true, nmt_self.shard is the caller's until it leaves. */
-NMT_INLINE bool nmt_shard_try_enter(void)
+/* The fast path's one question. */
+NMT_INLINE bool nmt_shard_is_open(void)
 {
-    if (NMT_UNLIKELY(nmt_load(&nmt_self.key) != nmt_stamp()))
-        return false;
+    return NMT_LIKELY(nmt_load(&nmt_self.key) == nmt_stamp());
+}
+
+/* If it was open. The shard is the caller's until it leaves. */
+NMT_INLINE struct nmt_shard *nmt_shard_enter_open(void)
+{
     nmt_store(&nmt_self.key, NMT_KEY_BUSY);
     atomic_signal_fence(memory_order_seq_cst);
+    return nmt_self.shard;
+}
+
+NMT_INLINE bool nmt_shard_try_enter(void)
+{
+    if (!nmt_shard_is_open())
+        return false;
+    nmt_shard_enter_open();
     return true;
 }
 

@@ -31,7 +31,7 @@ NMT_COLD struct nmt_site_cache *nmt_site_cache_make(struct nmt_shard *shard)
 {
     enum {
         PAGE_BYTES = 4096,
-        TOUCHED_BYTES = 40 << 10
+        TOUCHED_BYTES = 24 << 10
     };
     shard->sites =
         nmt_own_sparse_memory(NMT_ROUND_UP(sizeof *shard->sites, PAGE_BYTES), TOUCHED_BYTES);
@@ -81,6 +81,11 @@ static uint32_t store_frames(struct nmt_site_cache *cache, const struct nmt_trai
     return cache->stored[count - 1].index;
 }
 
+static uint64_t key_of(nmt_category category, struct nmt_stack stack)
+{
+    return (stack.hash + ((uint64_t)category << 2 | stack.end) + 1) * NMT_TRAIL_BASE;
+}
+
 /* Returns the site that won the key, or NMT_NO_TICKET. One that lost stays empty. */
 static nmt_ticket add_site(struct nmt_shard *shard, nmt_category category, struct nmt_stack stack,
                            uint32_t stored_count)
@@ -106,7 +111,7 @@ static nmt_ticket add_site(struct nmt_shard *shard, nmt_category category, struc
     site->owner = shard->number;
     nmt_publish_bytes(&site->stack, sizeof *site - offsetof(struct nmt_cell, stack));
     nmt_publish_store(&site->ticket, ticket);
-    return nmt_index_insert(&sites, nmt_site_key(category, stack), ticket);
+    return nmt_index_insert(&sites, key_of(category, stack), ticket);
 }
 
 static bool is_running_out(void)
@@ -121,7 +126,7 @@ static bool is_running_out(void)
 static NMT_COLD nmt_ticket intern_shortened(struct nmt_shard *shard, nmt_category category)
 {
     struct nmt_stack stack = nmt_trail_stack(&shard->sites->walker.trail, SHORT_DEPTH);
-    nmt_ticket ticket = nmt_index_find(&sites, nmt_site_key(category, stack));
+    nmt_ticket ticket = nmt_index_find(&sites, key_of(category, stack));
     if (ticket == NMT_NO_TICKET)
         ticket = add_site(shard, category, stack, stack.depth);
     if (ticket == NMT_NO_TICKET)
@@ -130,18 +135,18 @@ static NMT_COLD nmt_ticket intern_shortened(struct nmt_shard *shard, nmt_categor
     return ticket;
 }
 
-nmt_ticket nmt_site_intern(struct nmt_shard *shard, nmt_category category, struct nmt_stack stack)
+nmt_ticket nmt_site_here(struct nmt_shard *shard, nmt_category category, struct nmt_caller caller)
 {
-    uint64_t key = nmt_site_key(category, stack);
-    nmt_ticket ticket = nmt_index_find(&sites, key);
-    if (ticket == NMT_NO_TICKET) {
-        if (stack.depth > SHORT_DEPTH && is_running_out())
-            return intern_shortened(shard, category);
-        /* With the frames beyond the cut, since the next stack is likely to share them. */
-        ticket = add_site(shard, category, stack, shard->sites->walker.trail.count);
-        if (ticket == NMT_NO_TICKET)
-            return nmt_site_drop(category);
-    }
-    *nmt_recent_site(shard->sites, key) = (struct nmt_recent_site){key, ticket};
-    return ticket;
+    struct nmt_site_cache *cache = nmt_site_cache_of(shard);
+    if (NMT_UNLIKELY(cache == NULL))
+        return nmt_site_drop(category);
+    struct nmt_stack stack = nmt_stack_here(&cache->walker, caller, shard->depth);
+    nmt_ticket ticket = nmt_index_find(&sites, key_of(category, stack));
+    if (NMT_LIKELY(ticket != NMT_NO_TICKET))
+        return ticket;
+    if (stack.depth > SHORT_DEPTH && is_running_out())
+        return intern_shortened(shard, category);
+    /* With the frames beyond the cut, since the next stack is likely to share them. */
+    ticket = add_site(shard, category, stack, cache->walker.trail.count);
+    return ticket != NMT_NO_TICKET ? ticket : nmt_site_drop(category);
 }

@@ -1,7 +1,7 @@
 /* Sites: each pair of a category and a call stack is interned once, and named by a ticket.
  *
- * A stack is known by a 64-bit hash of its frames' codes. A shard asks its own cache first and the
- * process's index second, and stores the frames only of a stack that is new to both. */
+ * A stack is known by a 64-bit hash of its frames' codes. Its frames are stored only when it is
+ * new. */
 #ifndef NMT_SITE_H
 #define NMT_SITE_H
 
@@ -11,8 +11,7 @@
 /* What nmt_charge() returns while tracking is off. */
 #define NMT_UNTRACKED_TICKET (NMT_FIRST_SITE - 1)
 
-#define NMT_RECENT_SITE_BITS 10
-#define NMT_HOLDINGS         1024
+#define NMT_HOLDINGS 1024
 
 /* Records that a shard has taken from a table and not used yet, as offsets. */
 struct nmt_batch {
@@ -21,17 +20,9 @@ struct nmt_batch {
 
 /* The part of a shard that only the detail level needs. */
 struct nmt_site_cache {
-    struct nmt_recent_site {
-        uint64_t key;
-        nmt_ticket ticket;
-    } recent[1 << NMT_RECENT_SITE_BITS];
-
-    /* By ticket: the cell that this shard counts a site in. See cell.h. */
-    struct nmt_holding {
-        nmt_ticket ticket;
-        uint32_t spare; /* the cell's number if it is not the site's own, or 0 */
-        struct nmt_cell *cell;
-    } holdings[NMT_HOLDINGS];
+    uint64_t holdings[NMT_HOLDINGS]; /* by ticket: see cell.h */
+    uint32_t held_spares, earned_spares, evictions, eviction_hand;
+    uint64_t walks;
 
     struct nmt_batch sites, cells, frames;
     /* The last stack that this shard stored, outermost first: the next one shares its prefix. */
@@ -86,32 +77,10 @@ NMT_INLINE struct nmt_stack nmt_stack_here(struct nmt_walker *walker, struct nmt
     return stack;
 }
 
-NMT_INLINE uint64_t nmt_site_key(nmt_category category, struct nmt_stack stack)
-{
-    return (stack.hash + ((uint64_t)category << 2 | stack.end) + 1) * NMT_TRAIL_BASE;
-}
-
-NMT_INLINE struct nmt_recent_site *nmt_recent_site(struct nmt_site_cache *cache, uint64_t key)
-{
-    return &cache->recent[key >> (64 - NMT_RECENT_SITE_BITS)];
-}
-
-/* The site of a stack that was just walked, or for lack of room the category's ticket. */
-nmt_ticket nmt_site_intern(struct nmt_shard *shard, nmt_category category, struct nmt_stack stack);
+/* Walks the stack and returns its site or, for lack of room, the category's ticket. */
+nmt_ticket nmt_site_here(struct nmt_shard *shard, nmt_category category, struct nmt_caller caller);
+/* Notes that a stack was lost, and returns the category's ticket. */
 nmt_ticket nmt_site_drop(nmt_category category);
-
-NMT_INLINE nmt_ticket nmt_site_here(struct nmt_shard *shard, nmt_category category,
-                                    struct nmt_caller caller)
-{
-    struct nmt_site_cache *cache = nmt_site_cache_of(shard);
-    if (NMT_UNLIKELY(cache == NULL))
-        return nmt_site_drop(category);
-    struct nmt_stack stack = nmt_stack_here(&cache->walker, caller, shard->depth);
-    uint64_t key = nmt_site_key(category, stack);
-    const struct nmt_recent_site *recent = nmt_recent_site(cache, key);
-    return NMT_LIKELY(recent->key == key) ? recent->ticket
-                                          : nmt_site_intern(shard, category, stack);
-}
 
 /* The ticket for a known category at the current level. Counts nothing. */
 NMT_INLINE nmt_ticket nmt_ticket_here(struct nmt_shard *shard, nmt_category category,

@@ -2,6 +2,8 @@
 
 #include "arch/x86_64/call.h"
 
+#include <elf.h>
+
 enum {
     FIRST_ENTRIES = 1024,
     GROWTH = 4,
@@ -99,9 +101,21 @@ static nmt_packed_rule call_bit(uintptr_t address)
     return (uint64_t)nmt_call_precedes((const uint8_t *)address) << NMT_RULE_AFTER_CALL_SHIFT;
 }
 
+static bool is_loader_entry(const struct nmt_os_module *module, uintptr_t address)
+{
+    enum {
+        ENTRY_CODE_BYTES = 128
+    };
+    return nmt_os_loader_address() - module->start < module->end - module->start &&
+           address - module->bias - ((const Elf64_Ehdr *)module->start)->e_entry < ENTRY_CODE_BYTES;
+}
+
 static nmt_packed_rule learn_in_module(const struct nmt_os_module *module, uintptr_t address)
 {
     nmt_packed_rule rule = pack_rule(read_rule(module, address));
+    /* The loader's entry point, which runs the libraries' constructors, has no tables. */
+    if (nmt_rule_kind(rule) == NMT_STEP_GUESS && is_loader_entry(module, address))
+        rule = pack(NMT_STEP_OUTERMOST, 0, 0);
     /* Code that unwind tables cover is mapped; a gap between two code segments may not be. */
     if (address - module->code_start >= NMT_CALL_MAX_BYTES &&
         (nmt_rule_kind(rule) != NMT_STEP_GUESS || nmt_os_is_readable(address - WORD_BYTES)))

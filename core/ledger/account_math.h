@@ -47,8 +47,12 @@ static inline uint64_t nmt_peak_bytes(const struct nmt_category_record *category
     int64_t recent =
         (int64_t)((uint64_t)nmt_load(&category->settled_bytes) + (uint64_t)sum->rise_bytes);
     int64_t live = (int64_t)nmt_live(sum->allocated_bytes, sum->freed_bytes);
-    int64_t settled = nmt_load(&category->peak_bytes);
-    return (uint64_t)NMT_MAX(NMT_MAX(recent, settled), live);
+    int64_t settled = nmt_load(&category->peak_bytes), past = NMT_MAX(recent, settled);
+    /* Batching must not show a peak that a hard budget has ruled out. */
+    int64_t ceiling = nmt_load(&category->ceiling_bytes);
+    if (ceiling > 0)
+        past = NMT_MIN(past, ceiling);
+    return (uint64_t)NMT_MAX(past, live);
 }
 
 #endif

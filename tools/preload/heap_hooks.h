@@ -24,15 +24,15 @@ extern NMT_HIDDEN struct nmt_next_heap {
 NMT_COLD void *nmt_hook_refuse(void *block);
 
 /* Records the allocator's answer, which may be NULL, and returns what the program gets. */
+void *nmt_hook_rarely_allocated(void *block, size_t bytes, struct nmt_caller caller);
+
+/* The same for the busiest entry points, with the usual case in line. */
 NMT_INLINE void *nmt_hook_allocated(void *block, size_t bytes, struct nmt_caller caller)
 {
-    if (NMT_LIKELY(block == NULL || nmt_heap_add(NMT_SCOPE_CATEGORY, block, bytes, caller)))
+    if (NMT_LIKELY(nmt_heap_add_quickly(NMT_SCOPE_CATEGORY, block, bytes)))
         return block;
-    return nmt_hook_refuse(block);
+    return nmt_hook_rarely_allocated(block, bytes, caller);
 }
-
-/* The same out of line, for the entry points that are rarely used. */
-void *nmt_hook_rarely_allocated(void *block, size_t bytes, struct nmt_caller caller);
 
 int nmt_hook_memalign(nmt_memalign_function *next, void **out, size_t alignment, size_t bytes,
                       struct nmt_caller caller);

@@ -51,7 +51,9 @@ void *nmt_hook_refuse(void *block)
 
 NMT_NOINLINE void *nmt_hook_rarely_allocated(void *block, size_t bytes, struct nmt_caller caller)
 {
-    return nmt_hook_allocated(block, bytes, caller);
+    if (NMT_LIKELY(block == NULL || nmt_heap_add(NMT_SCOPE_CATEGORY, block, bytes, caller)))
+        return block;
+    return nmt_hook_refuse(block);
 }
 
 int nmt_hook_memalign(nmt_memalign_function *next, void **out, size_t alignment, size_t bytes,
@@ -72,11 +74,21 @@ NMT_HOOK void *malloc(size_t bytes)
     return nmt_hook_allocated(nmt_next.malloc(bytes), bytes, NMT_CALLER());
 }
 
-NMT_HOOK void free(void *block)
+static NMT_NOINLINE void free_in_full(void *block, uintptr_t caller)
 {
-    nmt_modules_note_free(block, NMT_CALLER());
+    if (nmt_is_watched_loader(caller))
+        nmt_modules_note_loader_free(block);
     nmt_heap_remove(block);
     nmt_next.free(block);
+}
+
+NMT_HOOK void free(void *block)
+{
+    uintptr_t caller = (uintptr_t)__builtin_return_address(0);
+    if (NMT_LIKELY(!nmt_is_watched_loader(caller) && nmt_heap_remove_quickly(block)))
+        nmt_next.free(block);
+    else
+        free_in_full(block, caller);
 }
 
 /* If the product overflows, there is no block. */

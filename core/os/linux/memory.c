@@ -7,8 +7,13 @@
 
 static long map_private(void *start, size_t bytes, int flags)
 {
-    return NMT_SYSCALL(SYS_mmap, start, bytes, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | flags, -1, 0);
+    long mapped = NMT_SYSCALL(SYS_mmap, start, bytes, PROT_READ | PROT_WRITE,
+                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | flags, -1, 0);
+    /* Much of our memory is sparse; where huge pages are the default they would fill it in. These
+     * two flags are also how `nmt map` tells our pages from the host's. */
+    if (mapped >= 0)
+        NMT_SYSCALL(SYS_madvise, mapped, bytes, MADV_NOHUGEPAGE);
+    return mapped;
 }
 
 size_t nmt_os_page_bytes(void)
@@ -19,11 +24,7 @@ size_t nmt_os_page_bytes(void)
 void *nmt_os_map(size_t bytes)
 {
     long start = map_private(NULL, bytes, 0);
-    if (start < 0)
-        return NULL;
-    /* Much of our memory is sparse; where huge pages are the default they would fill it in. */
-    NMT_SYSCALL(SYS_madvise, start, bytes, MADV_NOHUGEPAGE);
-    return (void *)start;
+    return start >= 0 ? (void *)start : NULL;
 }
 
 bool nmt_os_map_over(void *start, size_t bytes)

@@ -1,0 +1,74 @@
+#include "arch/x86_64/pattern.h"
+
+_Static_assert(sizeof(struct nmt_pattern) + (3 * NMT_MAX_DEPTH / NMT_PATTERN_GROUP_WORDS + 2) *
+                                                sizeof(struct nmt_pattern_group) <=
+                   sizeof(((struct nmt_walker *)0)->steps),
+               "a pattern is made where the steps were");
+
+/* Adds the frames, or else the other witnesses, from innermost to outermost. Returns their size. */
+static uint16_t add_groups(struct nmt_pattern_group *groups, const struct nmt_witness *innermost,
+                           const struct nmt_witness *outermost, bool are_frames)
+{
+    const uintptr_t base = are_frames ? 0 : (uintptr_t)innermost->at;
+    size_t count = 0;
+    for (const struct nmt_witness *witness = innermost; witness >= outermost; witness--) {
+        if ((witness->frame != 0) != are_frames)
+            continue;
+        struct nmt_pattern_group *group = &groups[count / NMT_PATTERN_GROUP_WORDS];
+        for (size_t i = count++ % NMT_PATTERN_GROUP_WORDS; i < NMT_PATTERN_GROUP_WORDS; i++) {
+            group->places[i] = (uint16_t)(witness->at - innermost->at);
+            group->values[i] = witness->value - base;
+        }
+    }
+    return (uint16_t)(NMT_ROUND_UP(count, NMT_PATTERN_GROUP_WORDS) / NMT_PATTERN_GROUP_WORDS *
+                      sizeof *groups);
+}
+
+const struct nmt_pattern *nmt_pattern_of_walk(struct nmt_walker *walker, uint32_t depth,
+                                              size_t *bytes)
+{
+    const uint32_t count = walker->trail.count;
+    if (walker->trail.is_stale || depth == 0)
+        return NULL;
+    const struct nmt_witness *outermost = walker->witnesses, *innermost;
+    while (outermost->frame != count - depth + 1)
+        outermost++;
+    for (innermost = outermost; innermost->frame != count;)
+        innermost++;
+
+    /* This also turns away the witness that never holds, which does not lie on the stack. */
+    uintptr_t reach = 0;
+    for (const struct nmt_witness *witness = outermost; witness != innermost; witness++) {
+        uintptr_t distance = (uintptr_t)witness->at - (uintptr_t)innermost->at;
+        if (distance % sizeof(uintptr_t) != 0 || distance / sizeof(uintptr_t) > UINT16_MAX)
+            return NULL;
+        reach = NMT_MAX(reach, distance);
+    }
+
+    struct nmt_pattern *pattern = (struct nmt_pattern *)walker->steps;
+    pattern->reach_bytes = (uint32_t)(reach + sizeof(uintptr_t));
+    pattern->rbp = innermost->rbp != 0 ? (innermost->rbp - (uintptr_t)innermost->at) | 1 : 0;
+    pattern->address_bytes = add_groups(pattern->groups, innermost, outermost, true);
+    pattern->pointer_bytes =
+        add_groups(&pattern->groups[pattern->address_bytes / sizeof *pattern->groups], innermost,
+                   outermost, false);
+    *bytes = sizeof *pattern + pattern->address_bytes + pattern->pointer_bytes;
+    return pattern;
+}
+
+NMT_READS_STACKS uint32_t nmt_pattern_departure(const struct nmt_pattern *pattern,
+                                                struct nmt_caller caller, uintptr_t height)
+{
+    if (pattern->reach_bytes > height)
+        return 0;
+    uint32_t innermost = UINT32_MAX;
+    for (size_t bytes = 0; bytes < (size_t)pattern->address_bytes + pattern->pointer_bytes;
+         bytes += sizeof *pattern->groups) {
+        const struct nmt_pattern_group *group = nmt_pattern_group_at(pattern, bytes);
+        uintptr_t base = bytes < pattern->address_bytes ? 0 : (uintptr_t)caller.slot;
+        for (size_t i = 0; i < NMT_PATTERN_GROUP_WORDS; i++)
+            if (caller.slot[group->places[i]] - base != group->values[i])
+                innermost = NMT_MIN(innermost, group->places[i]);
+    }
+    return innermost != UINT32_MAX ? innermost : 0;
+}

@@ -1,0 +1,78 @@
+/* A pattern is the witnesses of one walk, relative to its first slot. It fits a stack, on any
+ * thread, exactly if walking that stack would give the same frames. */
+#ifndef NMT_ARCH_X86_64_PATTERN_H
+#define NMT_ARCH_X86_64_PATTERN_H
+
+#include "arch/x86_64/walker.h"
+
+#define NMT_PATTERN_GROUP_WORDS 4
+
+struct nmt_pattern {
+    uint32_t reach_bytes;   /* from the first slot to the last word, inclusive */
+    uint16_t address_bytes; /* of groups that hold return addresses */
+    uint16_t pointer_bytes; /* of groups, after those, that hold distances from the first slot */
+    uintptr_t rbp;          /* as such a distance with the low bit set, or 0 if any will do */
+    /* Innermost first. A group that is not full repeats its last word. */
+    struct nmt_pattern_group {
+        uint16_t places[NMT_PATTERN_GROUP_WORDS];
+        uintptr_t values[NMT_PATTERN_GROUP_WORDS];
+    } groups[];
+};
+
+/* The bytes from the caller's first slot to the top of the thread's own stack; 0 on another stack.
+ */
+NMT_INLINE uintptr_t nmt_caller_height(const struct nmt_walker *walker, struct nmt_caller caller)
+{
+    uintptr_t height = walker->bounds.home_top - (uintptr_t)caller.slot;
+    return height <= walker->bounds.home_top - walker->bounds.home_low ? height : 0;
+}
+
+/* The word at a place of the caller's stack, which must lie within its height. */
+NMT_INLINE NMT_READS_STACKS uintptr_t nmt_caller_word(struct nmt_caller caller, uint32_t place)
+{
+    return caller.slot[place];
+}
+
+NMT_INLINE const struct nmt_pattern_group *nmt_pattern_group_at(const struct nmt_pattern *pattern,
+                                                                size_t bytes)
+{
+    return (const struct nmt_pattern_group *)((const char *)pattern->groups + bytes);
+}
+
+NMT_INLINE NMT_READS_STACKS bool nmt_pattern_group_fits(const struct nmt_pattern_group *group,
+                                                        const uintptr_t *slot, uintptr_t base)
+{
+    return slot[group->places[0]] - base == group->values[0] &&
+           slot[group->places[1]] - base == group->values[1] &&
+           slot[group->places[2]] - base == group->values[2] &&
+           slot[group->places[3]] - base == group->values[3];
+}
+
+NMT_INLINE NMT_READS_STACKS bool nmt_pattern_fits(const struct nmt_pattern *pattern,
+                                                  struct nmt_caller caller, uintptr_t height)
+{
+    const uintptr_t base = (uintptr_t)caller.slot;
+    if (NMT_UNLIKELY(pattern->reach_bytes > height))
+        return false;
+    const struct nmt_pattern_group *group = pattern->groups;
+    const struct nmt_pattern_group *end = nmt_pattern_group_at(pattern, pattern->address_bytes);
+    do {
+        if (NMT_UNLIKELY(!nmt_pattern_group_fits(group, caller.slot, 0)))
+            return false;
+    } while (++group != end);
+    for (end = (const void *)((const char *)end + pattern->pointer_bytes); group != end; group++)
+        if (NMT_UNLIKELY(!nmt_pattern_group_fits(group, caller.slot, base)))
+            return false;
+    return pattern->rbp == 0 || pattern->rbp == ((caller.rbp - base) | 1);
+}
+
+/* The pattern of the innermost depth frames of the last walk, in the walker's scratch space, and
+ * its size. NULL if that walk cannot be described. */
+const struct nmt_pattern *nmt_pattern_of_walk(struct nmt_walker *walker, uint32_t depth,
+                                              size_t *bytes);
+
+/* The innermost place where the caller's stack departs from the pattern; 0 if there is none. */
+uint32_t nmt_pattern_departure(const struct nmt_pattern *pattern, struct nmt_caller caller,
+                               uintptr_t height);
+
+#endif
