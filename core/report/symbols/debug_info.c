@@ -12,6 +12,7 @@
 
 enum {
     MAX_NESTING = 256,
+    MAX_LOCAL_NESTING = 3, /* of functions within functions */
     MAX_NAME_BYTES = 4096,
     WORTH_CACHING_NS = 2000000,
 };
@@ -166,27 +167,35 @@ static bool step_towards(Dwarf_Die *die, Dwarf_Off offset)
     return dwarf_dieoffset(die) <= offset;
 }
 
-/* GCC gives no mangled name to a C++ function that is local to its file. */
-static void qualify(Dwarf_Die *function, char name[MAX_NAME_BYTES])
+static void append_name(char name[MAX_NAME_BYTES], const char *part)
 {
-    Dwarf_Off offset = dwarf_dieoffset(function);
+    size_t length = strlen(name);
+    snprintf(name + length, MAX_NAME_BYTES - length, "%s%s", length > 0 ? "::" : "", part);
+}
+
+/* GCC gives no mangled name to a C++ function that is local to its file. */
+static void qualify(Dwarf_Die function, char name[MAX_NAME_BYTES], int nesting)
+{
+    Dwarf_Off offset = dwarf_dieoffset(&function);
     Dwarf_Die die;
-    size_t length = 0;
-    bool nests = dwarf_diecu(function, &die, NULL, NULL) != NULL;
-    int language = nests ? dwarf_srclang(&die) : -1;
-    nests &= language != DW_LANG_C89 && language != DW_LANG_C99 && language != DW_LANG_C11;
-    while (nests && length < MAX_NAME_BYTES && step_towards(&die, offset) &&
-           dwarf_dieoffset(&die) != offset) {
-        const char *part = dwarf_diename(&die);
-        if (part == NULL && dwarf_tag(&die) == DW_TAG_namespace)
-            part = "(anonymous namespace)";
-        if (part != NULL)
-            length += (size_t)snprintf(name + length, MAX_NAME_BYTES - length, "%s::", part);
+    const char *own = dwarf_diename(&function);
+    name[0] = '\0';
+    if (own == NULL || dwarf_diecu(&function, &die, NULL, NULL) == NULL)
+        return;
+    int language = dwarf_srclang(&die);
+    bool nests = language != DW_LANG_C89 && language != DW_LANG_C99 && language != DW_LANG_C11;
+    while (nests && step_towards(&die, offset) && dwarf_dieoffset(&die) != offset) {
+        int tag = dwarf_tag(&die);
+        if (tag == DW_TAG_subprogram && nesting < MAX_LOCAL_NESTING)
+            qualify(declaration_of(die), name, nesting + 1);
+        else if (dwarf_diename(&die) != NULL)
+            append_name(name, dwarf_diename(&die));
+        else if (tag == DW_TAG_namespace)
+            append_name(name, "(anonymous namespace)");
+        else if (tag != DW_TAG_lexical_block && nmt_has_prefix(own, "operator()"))
+            append_name(name, "{lambda}");
     }
-    const char *own = dwarf_diename(function);
-    if (own == NULL || length >= MAX_NAME_BYTES)
-        length = 0;
-    snprintf(name + length, MAX_NAME_BYTES - length, "%s", own != NULL ? own : "");
+    append_name(name, own);
 }
 
 static const char *bare_text(struct lookup *lookup, const char *symbol)
@@ -211,7 +220,7 @@ static const char *function_name(struct lookup *lookup, Dwarf_Die *die)
         symbol = text_of(die, DW_AT_MIPS_linkage_name);
     char qualified[MAX_NAME_BYTES];
     if (symbol == NULL || !nmt_is_mangled(symbol)) {
-        qualify(&declaration, qualified);
+        qualify(declaration, qualified, 0);
         symbol = qualified;
     }
     const char *name = bare_text(lookup, symbol);
