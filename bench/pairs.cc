@@ -65,6 +65,34 @@ struct NmtMalloc {
     }
 };
 
+// malloc stands in for someone else's allocator: run it with nothing preloaded.
+struct Pool {
+    using Block = void *;
+
+    static Block allocate(size_t bytes)
+    {
+        return recorded(malloc(bytes), bytes);
+    }
+    static void release(Block block, size_t)
+    {
+        nmt_pool_forget(category(), block);
+        free(block);
+    }
+    static Block resize(Block block, size_t, size_t bytes)
+    {
+        nmt_pool_forget(category(), block);
+        return recorded(realloc(block, bytes), bytes);
+    }
+
+  private:
+    static Block recorded(Block block, size_t bytes)
+    {
+        if (nmt_pool_record(category(), block, bytes) != NMT_OK)
+            abort(); // a refusal would be timed as if it were the work
+        return block;
+    }
+};
+
 struct Ticket : ResizeByReplacing<Ticket> {
     using Block = nmt_ticket;
 
@@ -114,6 +142,7 @@ struct SharedAtomic : ResizeByReplacing<SharedAtomic> {
     bench::register_shapes<Malloc>("malloc");
     bench::register_shapes<New>("new");
     bench::register_shapes<NmtMalloc>("nmt_malloc");
+    bench::register_shapes<Pool>("pool");
     bench::register_shapes<Ticket>("ticket");
     bench::register_shapes<Nothing>("nothing");
     bench::register_threaded("hot_site/shared_atomic", bench::hot_site<SharedAtomic>);

@@ -29,7 +29,7 @@ SHAPES = {
 }
 PRELOADED = ("malloc", "new")
 # Each linked interface, and what a program without nmt would do in its place.
-LINKED = {"ticket": "nothing", "nmt_malloc": "malloc"}
+LINKED = {"ticket": "nothing", "nmt_malloc": "malloc", "pool": "malloc"}
 CONTROL = "shared_atomic"
 LEVELS = ("summary", "detail-4", "detail")
 
