@@ -140,17 +140,19 @@ static void note_end(struct nmt_snapshot *snapshot, int wait_status)
     process->exit_status = WEXITSTATUS(wait_status);
 }
 
-static void print_summary(const struct nmt_snapshot *snapshot, const struct cli_harvest *harvest)
+static void print_summary(struct nmt_snapshot *snapshot, const struct cli_harvest *harvest)
 {
     struct nmt_render_options render = cli_render_options(stderr);
     struct nmt_error error;
-    if (snapshot != NULL && !nmt_render_summary(stderr, snapshot, &render, &error))
-        cli_note("%s", error.text);
-    if (harvest->saved > 0)
-        cli_note("the recording also holds %zu other process%s", harvest->saved,
-                 harvest->saved == 1 ? "" : "es");
+    if (snapshot != NULL) {
+        NMT_EACH (other, harvest->roll->others)
+            nmt_snapshot_push(snapshot, others, *other);
+        if (!nmt_render_summary(stderr, snapshot, &render, &error))
+            cli_note("%s", error.text);
+    }
     if (harvest->still_running > 0)
-        cli_note("%zu of them still ran when it was saved; see `nmt ps`", harvest->still_running);
+        cli_note("%zu process%s still ran when the recording was saved; see `nmt ps`",
+                 harvest->still_running, harvest->still_running == 1 ? "" : "es");
     if (strcmp(output, "/dev/null") != 0)
         cli_note("saved %s; `nmt report %s` shows more", output, output);
 }
@@ -160,7 +162,7 @@ static bool save(struct cli_harvest *harvest, const struct nmt_snapshot *launche
 {
     struct nmt_error error;
     cli_harvest_rest(harvest);
-    if (launched == NULL && harvest->saved == 0) {
+    if (launched == NULL && harvest->roll->others.count == 0) {
         nmt_recorder_abandon(harvest->recorder);
         return false;
     }

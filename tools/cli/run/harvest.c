@@ -13,6 +13,9 @@
 
 void cli_harvest_open(struct cli_harvest *harvest)
 {
+    harvest->roll = nmt_snapshot_new();
+    if (harvest->roll == NULL)
+        cli_fail("not enough memory");
     nmt_format_path(harvest->folder, "%s/" NMT_RUN_FOLDER_PREFIX "XXXXXX", cli_own_folder());
     if (mkdtemp(harvest->folder) == NULL)
         cli_fail("cannot make a folder in %s: %m; NMT_DIR chooses another place", cli_own_folder());
@@ -68,8 +71,13 @@ static void save_other(struct cli_harvest *harvest, struct nmt_ledger_file *file
     /* A failure shows when the recording is finished. */
     bool saved = nmt_recorder_add(harvest->recorder, snapshot, false, &error);
     enum nmt_process_state state = snapshot->process.state;
+    const struct nmt_category_row *all = &snapshot->categories.at[0];
+    nmt_snapshot_push(
+        harvest->roll, others,
+        (struct nmt_other_process){snapshot->process.pid, snapshot->process.parent_pid,
+                                   nmt_snapshot_text(harvest->roll, snapshot->process.command),
+                                   all->values[NMT_METRIC_LIVE_BYTES], all->peak_bytes});
     nmt_snapshot_free(snapshot);
-    harvest->saved++;
     if (state == NMT_PROCESS_RUNNING)
         harvest->still_running++;
     else
@@ -131,5 +139,6 @@ void cli_harvest_close(struct cli_harvest *harvest, bool keep_launched)
     rmdir(harvest->folder); /* fails while a daemon's ledger is in it */
     close(harvest->lock_fd);
     prune_moved(harvest);
+    nmt_snapshot_free(harvest->roll);
     nmt_symbols_free(&harvest->symbols);
 }

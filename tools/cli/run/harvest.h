@@ -15,7 +15,8 @@ struct cli_harvest {
     char launched_path[PATH_MAX]; /* its ledger, once found */
     struct nmt_recorder *recorder;
     struct nmt_symbols symbols;
-    size_t saved, still_running; /* other processes */
+    struct nmt_snapshot *roll; /* its others are the processes saved so far */
+    size_t still_running;
     bool ending, moved_any;
 };
 
