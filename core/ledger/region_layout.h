@@ -45,6 +45,12 @@ static inline bool nmt_state_is_committed(nmt_region_state state)
     return state > NMT_STATE_OWNER;
 }
 
+/* The reserving one. */
+static inline nmt_ticket nmt_state_stack(nmt_region_state state)
+{
+    return (nmt_ticket)(state & NMT_STATE_STACK);
+}
+
 static inline nmt_category nmt_state_category(nmt_region_state state)
 {
     return (nmt_category)((state & NMT_STATE_CATEGORY) >> NMT_STATE_CATEGORY_SHIFT);
@@ -62,7 +68,7 @@ static inline nmt_region nmt_region_from_state(uint64_t start, uint64_t end, nmt
         .bytes = end - start,
         .category = nmt_state_category(state),
         .use = nmt_state_use(state),
-        .reserved_by = (nmt_ticket)(state & NMT_STATE_STACK),
+        .reserved_by = nmt_state_stack(state),
         .committed_by = (nmt_ticket)(state >> NMT_STATE_COMMIT_SHIFT),
     };
 }

@@ -1,4 +1,6 @@
 /* The public calls on regions: each checks its arguments and states its rule. */
+#include "backend/backend.h"
+#include "backend/budget.h"
 #include "category.h"
 #include "region/change.h"
 #include "region/query.h"
@@ -35,8 +37,7 @@ NMT_INLINE struct nmt_region_rule rule_for(struct request request, struct nmt_sh
         return nmt_retag_rule(request.category);
 
     nmt_ticket stack = nmt_ticket_here(shard, NMT_ALL, caller);
-    nmt_category category = operation == COMMIT ? shard->scope : request.category;
-    nmt_region_state state = nmt_state_owned_by(NMT_REGION_PROGRAM, category, stack);
+    nmt_region_state state = nmt_state_owned_by(NMT_REGION_PROGRAM, request.category, stack);
     if (operation != RESERVE)
         state |= nmt_state_committed_by(stack);
     if (operation != COMMIT)
@@ -46,10 +47,11 @@ NMT_INLINE struct nmt_region_rule rule_for(struct request request, struct nmt_sh
     return rule;
 }
 
-NMT_INLINE bool is_valid(struct request request)
+NMT_INLINE bool is_valid(struct request request, const struct nmt_shard *shard)
 {
-    return request.bytes <= UINT64_MAX - NMT_MAX(request.base, request.to) &&
-           (request.category == NMT_ALL || nmt_category_is_known(request.category));
+    bool is_known = request.category == NMT_ALL || request.category == shard->scope ||
+                    nmt_category_is_known(request.category);
+    return request.bytes <= UINT64_MAX - NMT_MAX(request.base, request.to) && is_known;
 }
 
 NMT_INLINE nmt_status submit(struct request request, struct nmt_caller caller)
@@ -57,10 +59,11 @@ NMT_INLINE nmt_status submit(struct request request, struct nmt_caller caller)
     struct nmt_shard *shard = nmt_shard_enter();
     if (NMT_UNLIKELY(shard == NULL))
         return NMT_OK;
+    if (request.category == NMT_SCOPE_CATEGORY)
+        request.category = shard->scope;
     nmt_status status = NMT_OK;
-    if (NMT_UNLIKELY(!is_valid(request))) {
-        nmt_note_loss(NMT_LOSS_BAD_CALLS);
-        status = NMT_EINVAL;
+    if (NMT_UNLIKELY(!is_valid(request, shard))) {
+        status = nmt_bad_call();
     } else if (NMT_LIKELY(request.bytes != 0)) {
         struct nmt_change change = {
             .kind = request.operation == MOVE ? NMT_CHANGE_MOVE : NMT_CHANGE_APPLY,
@@ -73,6 +76,7 @@ NMT_INLINE nmt_status submit(struct request request, struct nmt_caller caller)
         status = nmt_regions_change(&shard->regions, &change);
     }
     nmt_shard_leave(shard);
+    nmt_budgets_call_back();
     return status;
 }
 
@@ -92,7 +96,7 @@ nmt_status nmt_space_reserve_and_commit(nmt_space space, nmt_category category, 
 
 nmt_status nmt_space_commit(nmt_space space, uint64_t base, uint64_t bytes)
 {
-    return SUBMIT(COMMIT, space, NMT_ALL, base, bytes, 0);
+    return SUBMIT(COMMIT, space, NMT_SCOPE_CATEGORY, base, bytes, 0);
 }
 
 nmt_status nmt_space_uncommit(nmt_space space, uint64_t base, uint64_t bytes)
@@ -129,7 +133,7 @@ nmt_status nmt_region_reserve_and_commit(nmt_category category, const void *base
 
 nmt_status nmt_region_commit(const void *base, size_t bytes)
 {
-    return SUBMIT(COMMIT, NMT_PROCESS_SPACE, NMT_ALL, (uintptr_t)base, bytes, 0);
+    return SUBMIT(COMMIT, NMT_PROCESS_SPACE, NMT_SCOPE_CATEGORY, (uintptr_t)base, bytes, 0);
 }
 
 nmt_status nmt_region_uncommit(const void *base, size_t bytes)

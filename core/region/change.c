@@ -1,5 +1,6 @@
 #include "region/change.h"
 
+#include "backend/budget.h"
 #include "region/edit.h"
 #include "region/space.h"
 #include "region/tally.h"
@@ -131,7 +132,11 @@ NMT_INLINE nmt_status draft_and_publish(struct nmt_workbench *bench,
         if (!bench->has_effect)
             return NMT_OK;
         bool is_whole = draft != 0 && !bench->deltas.is_incomplete;
-        /* Here the deltas are the change's exact effect, and nobody can see it yet. */
+        if (NMT_UNLIKELY(nmt_budgets_exist()) && is_whole &&
+            !nmt_deltas_ask_budgets(&bench->deltas, change->is_forced)) {
+            nmt_deltas_discard(&bench->deltas);
+            return NMT_EBUDGET;
+        }
         if (NMT_LIKELY(is_whole && atomic_compare_exchange_strong(&space->root, &root, draft))) {
             complete(bench, change, space);
             return NMT_OK;
@@ -181,7 +186,7 @@ nmt_status nmt_regions_change(void **hint, const struct nmt_change *change)
 {
     for (bool has_swept = false;; has_swept = true) {
         nmt_status status = try_change(hint, change);
-        if (NMT_LIKELY(status == NMT_OK))
+        if (NMT_LIKELY(status == NMT_OK || status == NMT_EBUDGET))
             return status;
         if (status != NMT_ENOMEM || has_swept) {
             nmt_note_loss(status == NMT_ENOMEM ? NMT_LOSS_REGION_FAILURES : NMT_LOSS_BAD_CALLS);

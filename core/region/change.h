@@ -59,9 +59,11 @@ struct nmt_change {
     struct nmt_region_rule rule;
     uint64_t to, extra_bytes;
     nmt_node_ref *cutting;
+    bool is_forced; /* it has happened, so no budget may refuse it */
 };
 
-/* hint is as for nmt_worker_claim(). Counts anomalies and failures. */
+/* hint is as for nmt_worker_claim(). Counts anomalies and failures. After leaving the shard, call
+ * nmt_budgets_call_back(). */
 nmt_status nmt_regions_change(void **hint, const struct nmt_change *change);
 
 /* Frees a cutting, which may be 0. */

@@ -3,11 +3,15 @@
 #define NMT_REGION_REGION_H
 
 #include <nmt/category.h>
+#include <nmt/region.h>
 
 /* In a child, before anything else: other threads may have vanished in mid-operation. */
 void nmt_regions_after_fork(void);
 
 /* Fills in reserved_bytes, committed_bytes and peak_committed_bytes. */
 void nmt_regions_add_stats(nmt_category category, nmt_stats *stats);
+
+/* The thread stack, of any form, that holds address. Takes time in proportion to their number. */
+bool nmt_thread_stacks_find(uint64_t address, nmt_region *out);
 
 #endif

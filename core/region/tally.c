@@ -1,5 +1,6 @@
 #include "region/tally.h"
 
+#include "backend/budget.h"
 #include "category.h"
 
 #include <string.h>
@@ -51,7 +52,7 @@ static struct nmt_region_tally *find_or_add(uint64_t key)
 static uint64_t parent_key(uint64_t key)
 {
     nmt_category category = nmt_state_category(key);
-    if ((key & NMT_STATE_STACK) == NMT_NO_STACK) {
+    if (nmt_state_stack(key) == NMT_NO_STACK) {
         if (category == NMT_ALL)
             return 0;
         category = nmt_category_parent(category);
@@ -138,6 +139,35 @@ NMT_INLINE void add_to_tally(struct nmt_region_tally *tally, int64_t reserved, i
     }
 }
 
+static bool has_budget(const struct nmt_delta *delta)
+{
+    return (delta->key & ~NMT_STATE_CATEGORY) ==
+           nmt_tally_key(NMT_PROCESS_SPACE,
+                         nmt_state_owned_by(NMT_REGION_PROGRAM, 0, NMT_NO_STACK));
+}
+
+bool nmt_deltas_ask_budgets(struct nmt_deltas *deltas, bool is_forced)
+{
+    NMT_EACH_DELTA (delta, deltas) {
+        if (!has_budget(delta) || (int64_t)delta->committed_bytes <= 0)
+            continue;
+        if (is_forced)
+            nmt_budget_take_anyway(nmt_state_category(delta->key), delta->committed_bytes);
+        else if (!nmt_budget_take(nmt_state_category(delta->key), delta->committed_bytes))
+            return false;
+        delta->budgeted_bytes = delta->committed_bytes;
+    }
+    return true;
+}
+
+/* Gives back what was taken in vain, or what has just left the books. */
+static NMT_NOINLINE void settle_budget(struct nmt_delta *delta, uint64_t committed_bytes)
+{
+    if (has_budget(delta) && delta->budgeted_bytes != committed_bytes)
+        nmt_budget_give(nmt_state_category(delta->key), delta->budgeted_bytes - committed_bytes);
+    delta->budgeted_bytes = 0;
+}
+
 NMT_INLINE void drain(struct nmt_deltas *deltas, bool should_apply)
 {
     struct nmt_delta *delta = deltas->touched;
@@ -146,6 +176,8 @@ NMT_INLINE void drain(struct nmt_deltas *deltas, bool should_apply)
         if (should_apply)
             add_to_tally(delta->tally, (int64_t)delta->reserved_bytes,
                          (int64_t)delta->committed_bytes);
+        if (NMT_UNLIKELY(nmt_budgets_exist()))
+            settle_budget(delta, should_apply ? delta->committed_bytes : 0);
         delta->next_touched = NULL;
         delta->reserved_bytes = delta->committed_bytes = 0;
         delta = next;

@@ -13,6 +13,7 @@ struct nmt_delta {
     struct nmt_delta *parent;
     struct nmt_delta *next_touched;           /* NULL if the change has not touched it */
     uint64_t reserved_bytes, committed_bytes; /* modulo 2^64 */
+    uint64_t budgeted_bytes;                  /* taken from its category's budget */
 };
 
 #define NMT_FIRST_DELTAS 64
@@ -57,7 +58,10 @@ NMT_INLINE void nmt_deltas_add(struct nmt_deltas *deltas, uint64_t key, uint64_t
     }
 }
 
-/* Both leave the deltas ready for the next draft. */
+/* Before the change is published, if any budget exists. False if a hard one refuses. */
+bool nmt_deltas_ask_budgets(struct nmt_deltas *deltas, bool is_forced);
+
+/* Both settle with the budgets, and leave the deltas ready for the next draft. */
 void nmt_deltas_apply(struct nmt_deltas *deltas);
 void nmt_deltas_discard(struct nmt_deltas *deltas);
 

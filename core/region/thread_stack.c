@@ -1,10 +1,13 @@
 #include "region/thread_stack.h"
 
+#include "backend/backend.h"
 #include "category.h"
+#include "ledger/mirror.h"
 #include "pile.h"
 #include "process.h"
 #include "region/change.h"
 #include "region/query.h"
+#include "region/region.h"
 #include "site.h"
 
 #define RECORD_BYTES ((uint32_t)sizeof(struct nmt_stack_record))
@@ -51,6 +54,11 @@ void nmt_stack_record_give_back(uint32_t number)
     nmt_pile_push(&unused_records, number, unused_link);
 }
 
+static nmt_region_state state_of(const struct nmt_stack_facts *facts)
+{
+    return facts->owner | nmt_state_committed_by(nmt_state_stack(facts->owner));
+}
+
 static nmt_status set_region(void **hint, const struct nmt_stack_facts *facts,
                              nmt_region_state state)
 {
@@ -71,9 +79,8 @@ static nmt_thread_stack open_record(void **hint, uint32_t number)
     nmt_publish_bytes(&record->facts, sizeof record->facts);
     nmt_publish_store(&record->generation, generation);
 
-    nmt_region_state owner = record->facts.owner;
-    nmt_region_state state = owner | nmt_state_committed_by(owner & NMT_STATE_STACK);
-    set_region(hint, &record->facts, state); /* without room in the tree, it is still counted */
+    /* Without room in the tree, it is still counted. */
+    set_region(hint, &record->facts, state_of(&record->facts));
     return (uint64_t)generation << 32 | number;
 }
 
@@ -119,11 +126,12 @@ nmt_status nmt_thread_stack_record(nmt_category category, const void *base, size
     struct nmt_shard *shard = nmt_shard_enter();
     if (shard == NULL)
         return NMT_OK;
+    if (category == NMT_SCOPE_CATEGORY)
+        category = shard->scope;
     nmt_status status = NMT_OK;
     if (out == NULL || !nmt_category_is_known(category) || (unsigned)form > NMT_STACK_LABEL ||
         bytes > UINT64_MAX - (uintptr_t)base) {
-        nmt_note_loss(NMT_LOSS_BAD_CALLS);
-        status = NMT_EINVAL;
+        status = nmt_bad_call();
     } else if (bytes != 0) {
         uint32_t number = nmt_stack_record_take(shard, category, NMT_CALLER());
         status = record_stack(shard, number, (uintptr_t)base, bytes, form, out);
@@ -145,6 +153,23 @@ nmt_status nmt_thread_stack_delete(nmt_thread_stack stack)
         nmt_note_loss(NMT_LOSS_BAD_CALLS);
     nmt_shard_leave(shard);
     return status;
+}
+
+bool nmt_thread_stacks_find(uint64_t address, nmt_region *out)
+{
+    for (uint32_t number = last_number(); number >= 1; number--) {
+        const struct nmt_stack_record *record = nmt_stack_record_at(number);
+        uint32_t generation = atomic_load(&record->generation);
+        struct nmt_stack_facts facts;
+        nmt_copy_changing(&facts, &record->facts, sizeof facts);
+        __sync_synchronize();
+        if (generation % 2 == 1 && generation == atomic_load(&record->generation) &&
+            address - facts.base < facts.bytes) {
+            *out = nmt_region_from_state(facts.base, facts.base + facts.bytes, state_of(&facts));
+            return true;
+        }
+    }
+    return false;
 }
 
 /* The next two take no shard: a thread that never allocates should not need one. */

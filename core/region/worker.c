@@ -1,5 +1,6 @@
 #include "region/worker.h"
 
+#include "os/nap.h"
 #include "pile.h"
 
 enum {
@@ -11,11 +12,14 @@ enum {
     PUBLISHED_BATCH_NODES = 192,
     BACKLOG_NODES = 512, /* garbage beyond which a worker yields to whoever holds it back */
     MAX_YIELDS = 8,
+    NAP_NODES = 32768, /* garbage in all workers beyond which a yield is a nap */
+    NAP_NS = 500000,
 };
 
 static _Alignas(NMT_CACHE_LINE_BYTES) ck_epoch_t epochs;
 static _Alignas(NMT_CACHE_LINE_BYTES) nmt_pile bundles;
 static _Alignas(NMT_CACHE_LINE_BYTES) struct nmt_worker *_Atomic workers;
+static _Atomic uint32_t worker_count;
 _Atomic bool nmt_garbage_is_piling_up;
 
 #define EACH_WORKER(worker)                                                                        \
@@ -35,6 +39,7 @@ static struct nmt_worker *new_worker(void)
     nmt_store(&worker->claim, NMT_WORKER_CLAIMED);
     worker->collect_at = BATCH_NODES;
     ck_epoch_register(&epochs, &worker->record, NULL);
+    nmt_add(&worker_count, 1);
     worker->next = atomic_load(&workers);
     while (!atomic_compare_exchange_weak(&workers, &worker->next, worker)) {
     }
@@ -160,12 +165,16 @@ uint64_t nmt_workers_sweep(void)
 
 /* Someone was preempted in a read section. Left alone, we would pile up garbage for the rest of our
  * time slice, and so would every other runnable writer. But yields do not help a thread that is
- * stopped, and on a busy machine they cost whole slices: so after a failure they come more rarely. */
+ * stopped, and on a busy machine they cost whole slices: so after a failure they come more rarely.
+ */
 static uint32_t yield_to_readers(struct nmt_worker *worker)
 {
     uint32_t garbage = poll_until_clean(worker);
     for (unsigned yields = 0; garbage > BACKLOG_NODES && yields < MAX_YIELDS; yields++) {
-        nmt_os_yield();
+        if ((uint64_t)garbage * nmt_load(&worker_count) > NAP_NODES)
+            nmt_os_nap(NAP_NS);
+        else
+            nmt_os_yield();
         garbage = poll(worker);
     }
     worker->yielded_at = garbage;

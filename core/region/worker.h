@@ -39,7 +39,7 @@ struct nmt_worker {
     struct nmt_node_chain waiting; /* for the grace period of entry */
     ck_epoch_entry_t entry;
     uint32_t collect_at;            /* a length of retired */
-    uint32_t yielded_at; /* the garbage that was left after the last yields */
+    uint32_t yielded_at;            /* the garbage that was left after the last yields */
     _Atomic uint32_t garbage_count; /* both lengths, for other threads */
 
     struct nmt_workbench *workbench; /* change.c's */

@@ -71,7 +71,7 @@ static bool read_tally(struct nmt_region_books *books, uint32_t number, const un
     (void)number, (void)again;
     uint64_t key = nmt_load(&record->tally.key);
     struct nmt_tally_copy copy = {nmt_tally_key_space(key), nmt_state_use(key),
-                                  nmt_state_category(key), (nmt_ticket)(key & NMT_STATE_STACK),
+                                  nmt_state_category(key), nmt_state_stack(key),
                                   nmt_tally_totals(&record->tally)};
     if (copy.stack == NMT_NO_TICKET || copy.use > NMT_REGION_THREAD_STACK ||
         (copy.totals.reserved_bytes == 0 && copy.totals.peak_committed_bytes == 0))
@@ -93,7 +93,7 @@ static bool read_stack(struct nmt_region_books *books, uint32_t number, const un
     struct nmt_stack_copy copy = {facts->base,
                                   facts->bytes,
                                   nmt_state_category(facts->owner),
-                                  (nmt_ticket)(facts->owner & NMT_STATE_STACK),
+                                  nmt_state_stack(facts->owner),
                                   (nmt_stack_form)facts->form,
                                   facts->tid};
     return nmt_array_push(&books->stacks, copy);
@@ -171,8 +171,7 @@ static uint32_t fetch(struct tree_reader *reader, nmt_node_ref ref)
 {
     uint64_t hash = nmt_hash_word(0, nmt_ref_offset(ref));
     uint32_t found = NMT_NO_ROW;
-    NMT_EACH_MATCH(row, &reader->copy_index, hash)
-    {
+    NMT_EACH_MATCH (row, &reader->copy_index, hash) {
         if (nmt_ref_offset(reader->copies.at[row].ref) == nmt_ref_offset(ref))
             found = row;
     }
@@ -286,8 +285,7 @@ bool nmt_region_books_read_regions(struct nmt_region_books *books,
     struct tree_reader reader = {.books = books,
                                  .spaces = open_table(source, NMT_TABLE_REGION_SPACES),
                                  .nodes = open_table(source, NMT_TABLE_REGION_NODES)};
-    NMT_EACH(space, books->spaces)
-    {
+    NMT_EACH (space, books->spaces) {
         reader.space = space->space;
         read_tree(&reader);
     }

@@ -140,6 +140,25 @@ static void test_memory_per_region_in_any_order(void **state)
     }
 }
 
+static void test_a_hard_budget_refuses_whole_changes(void **state)
+{
+    (void)state;
+    nmt_category capped = nmt_category_get("capped"), inner = nmt_category_get("capped/inner");
+    nmt_budget_set_hard(capped, 4 * PAGE);
+    nmt_region_reserve(inner, AT(0), 10 * PAGE);
+    nmt_region_reserve_and_commit(NMT_ALL, AT(10), PAGE);
+    assert_int_equal(nmt_region_commit(AT(0), 3 * PAGE), NMT_OK);
+    assert_int_equal(nmt_region_commit(AT(2), 3 * PAGE), NMT_EBUDGET);
+    assert_int_equal(nmt_region_commit(AT(1), 3 * PAGE), NMT_OK);
+    assert_int_equal(nmt_region_retag(capped, AT(10), PAGE), NMT_EBUDGET);
+    assert_int_equal(nmt_region_retag(capped, AT(0), 10 * PAGE), NMT_OK);
+    assert_int_equal(nmt_region_move(AT(0), AT(20), 10 * PAGE), NMT_OK);
+    nmt_region_release(AT(20), 2 * PAGE);
+    assert_int_equal(nmt_region_reserve_and_commit(inner, AT(40), 2 * PAGE), NMT_OK);
+    assert_int_equal(stats_of(capped).peak_committed_bytes, 4 * PAGE);
+    nmt_budget_set_hard(capped, NMT_NO_BUDGET);
+}
+
 static int run_out_of_memory(void)
 {
     struct rlimit limit;
@@ -179,6 +198,7 @@ int main(void)
         cmocka_unit_test_setup(test_ranges_are_bytes_up_to_both_ends, release_everything),
         cmocka_unit_test_setup(test_running_out_of_memory_leaves_the_tree, release_everything),
         cmocka_unit_test_setup(test_one_change_may_touch_thousands_of_owners, release_everything),
+        cmocka_unit_test_setup(test_a_hard_budget_refuses_whole_changes, release_everything),
         cmocka_unit_test_setup(test_spaces_are_apart, release_everything),
         cmocka_unit_test_setup(test_thread_stacks_in_each_form, release_everything),
         cmocka_unit_test_setup(test_memory_per_region_in_any_order, release_everything),

@@ -61,6 +61,31 @@ static void test_a_protection_refused_half_way(void **state)
     munmap(base, 5 * page);
 }
 
+static void test_a_hard_budget_fails_the_call(void **state)
+{
+    (void)state;
+    nmt_category capped = nmt_category_get("capped");
+    nmt_budget_set_hard(capped, 3 * page);
+    nmt_scope_push(capped);
+    char *base = mmap(NULL, 6 * page, PROT_NONE, ANONYMOUS, -1, 0);
+    int allowed = mprotect(base, 2 * page, READ_WRITE);
+    void *fresh = mmap(NULL, 2 * page, READ_WRITE, ANONYMOUS, -1, 0);
+    void *overlay = mmap(base + 3 * page, 2 * page, READ_WRITE, ANONYMOUS | MAP_FIXED, -1, 0);
+    void *bad_file = mmap(base + 3 * page, page, READ_WRITE, MAP_PRIVATE | MAP_FIXED, -1, 0);
+    void *grown = mremap(base, 2 * page, 4 * page, MREMAP_MAYMOVE);
+    int refused = mprotect(base, 4 * page, READ_WRITE), error = errno;
+    nmt_scope_pop();
+
+    assert_true(allowed == 0 && refused == -1 && error == ENOMEM);
+    assert_true(fresh == MAP_FAILED && overlay == MAP_FAILED && bad_file == MAP_FAILED &&
+                grown == MAP_FAILED);
+    assert_string_equal(drawing(base, 6), "CCrrrr");
+    assert_int_equal(mprotect(base, 3 * page, READ_WRITE), 0);
+    munmap(base, 6 * page);
+    assert_int_equal(stats_of(capped).reserved_bytes, 0);
+    nmt_budget_set_hard(capped, NMT_NO_BUDGET);
+}
+
 static size_t stack_count(nmt_stack_form form)
 {
     struct nmt_region_books books = own_books();
@@ -170,6 +195,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_failed_calls_change_nothing),
         cmocka_unit_test(test_a_protection_refused_half_way),
+        cmocka_unit_test(test_a_hard_budget_fails_the_call),
         cmocka_unit_test(test_stacks_come_and_go_with_threads),
         cmocka_unit_test(test_a_supplied_stack_only_labels_its_mapping),
         cmocka_unit_test(test_a_child_keeps_only_the_forking_thread),

@@ -89,7 +89,7 @@ static void test_64_writers_and_readers(void **state)
 {
     (void)state;
     enum {
-        CHANGES = 400000,
+        CHANGES = 500000,
         BYTES_RETIRED_BY_A_CHANGE = 3 * 256
     };
     start_writers(MOST_HERDS, 0);
@@ -99,7 +99,7 @@ static void test_64_writers_and_readers(void **state)
         usleep(1000);
     stop_and_check();
     print_message("%lu changes needed %lu KiB of nodes\n", changes, overhead().node_bytes >> 10);
-    assert_in_range(overhead().node_bytes, 0, changes * BYTES_RETIRED_BY_A_CHANGE / 4);
+    assert_in_range(overhead().node_bytes, 0, changes * BYTES_RETIRED_BY_A_CHANGE / 2);
 }
 
 static sem_t has_stopped;

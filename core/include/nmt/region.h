@@ -10,6 +10,7 @@
  *   NMT_OK       also for an empty range, and while tracking is off: these record nothing
  *   NMT_EINVAL   a range wraps round the address space, or the category or space is unknown
  *   NMT_ENOMEM   nmt has no room for its records; reports count this
+ *   NMT_EBUDGET  it would put more committed bytes in a category than a hard budget allows
  * After an error nothing has changed. Queries return NMT_EOFF while tracking is off. */
 #ifndef NMT_REGION_H
 #define NMT_REGION_H
