@@ -2,6 +2,7 @@
 
 #include "backend/backend.h"
 #include "category.h"
+#include "heap.h"
 #include "ledger/mirror.h"
 #include "pile.h"
 #include "process.h"
@@ -100,7 +101,9 @@ static nmt_status close_record(void **hint, uint32_t number, uint32_t generation
 static bool is_counted_already(void **hint, uint64_t address)
 {
     nmt_region region;
-    return nmt_regions_find(hint, NMT_PROCESS_SPACE, address, &region) == NMT_OK;
+    return nmt_regions_find(hint, NMT_PROCESS_SPACE, address, &region) == NMT_OK ||
+           nmt_blocks_find_around(&nmt_heap_blocks, address, &(uintptr_t){0}).ticket !=
+               NMT_NO_TICKET;
 }
 
 static nmt_status record_stack(struct nmt_shard *shard, uint32_t number, uint64_t base,

@@ -195,6 +195,14 @@ static void test_losses_and_stacks_are_in_the_books(void **state)
     close(pagemap);
     nmt_region_books_free(&books);
     nmt_thread_stack_delete(stack);
+
+    char *block = nmt_malloc(fibers, 50000);
+    nmt_thread_stack_record(fibers, block + 10000, 30000, NMT_STACK_COUNTED, &stack);
+    books = own_books();
+    assert_int_equal(books.stacks.at[0].form, NMT_STACK_LABEL);
+    nmt_region_books_free(&books);
+    nmt_thread_stack_delete(stack);
+    nmt_free(block);
 }
 
 int main(void)

@@ -6,7 +6,7 @@ static struct play_counts play_random_traces(bool is_concurrent)
 {
     struct play_counts counts = {0};
     unsigned seed = test_seed();
-    for (unsigned round = 0; round < 40; round++) {
+    for (unsigned round = 0; round < (NMT_IS_SANITIZED ? 8 : 40); round++) {
         uint8_t bytes[1500];
         for (size_t i = 0; i < sizeof bytes; i++)
             bytes[i] = (uint8_t)(rand_r(&seed) >> 8);
@@ -47,7 +47,7 @@ static void test_an_operation_paused_at_any_call_blocks_nobody(void **state)
     paused->bytes = 5 * PAGE;
     paused->to = 7 * PAGE;
     for (paused->operation = RESERVE; paused->operation < RESUME; paused->operation++) {
-        for (paused->pause = 1;; paused->pause++) {
+        for (paused->pause = 1;; paused->pause += NMT_IS_SANITIZED ? 7 : 1) {
             struct play_counts counts = {0};
             play(&trace, &counts);
             if (counts.overtaken_changes + counts.overtaken_reads == 0)

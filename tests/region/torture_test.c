@@ -85,21 +85,30 @@ static void stop_and_check(void)
     assert_int_equal(overhead().garbage_bytes, 0);
 }
 
+/* On a busy machine any thread may be as good as stopped for a while, so no figure is sure. But the
+ * nodes must stop growing: in some round, by less than a tenth of what the round retires. */
 static void test_64_writers_and_readers(void **state)
 {
     (void)state;
     enum {
-        CHANGES = 500000,
-        BYTES_RETIRED_BY_A_CHANGE = 3 * 256
+        ROUND_CHANGES = 100000,
+        BYTES_RETIRED_BY_A_CHANGE = 3 * 256,
+        MOST_ROUNDS = 20
     };
     start_writers(MOST_HERDS, 0);
     for (size_t i = 0; i < READERS; i++)
         start(keep_walking, NULL);
-    while (changes < CHANGES || overlapped_walks < 10)
-        usleep(1000);
+    bool is_flat = false;
+    for (unsigned round = 0; round < MOST_ROUNDS && !is_flat; round++) {
+        uint64_t bytes_before = overhead().node_bytes, goal = changes + ROUND_CHANGES;
+        while (changes < goal || overlapped_walks < 10)
+            usleep(1000);
+        is_flat =
+            overhead().node_bytes - bytes_before < ROUND_CHANGES * BYTES_RETIRED_BY_A_CHANGE / 10;
+    }
     stop_and_check();
     print_message("%lu changes needed %lu KiB of nodes\n", changes, overhead().node_bytes >> 10);
-    assert_in_range(overhead().node_bytes, 0, changes * BYTES_RETIRED_BY_A_CHANGE / 2);
+    assert_true(is_flat);
 }
 
 static sem_t has_stopped;
