@@ -9,7 +9,7 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
   COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -o ${folder}/merged.o $<TARGET_OBJECTS:nmt_core>
           ${CK_ARCHIVE}
-  COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DOBJCOPY=${CMAKE_OBJCOPY} -DFOLDER=${folder}
+  COMMAND ${CMAKE_COMMAND} -DREADELF=${CMAKE_READELF} -DOBJCOPY=${CMAKE_OBJCOPY} -DFOLDER=${folder}
           -DSHARED_LIBRARY=$<TARGET_FILE:nmt> -P ${CMAKE_CURRENT_LIST_DIR}/rename_api.cmake
   DEPENDS nmt ${CMAKE_CURRENT_LIST_DIR}/rename_api.cmake
   COMMAND_EXPAND_LISTS VERBATIM)

@@ -1,4 +1,4 @@
-# nmt_core is the tracker as objects: libnmt and the shim each hold all of it.
+# nmt_core is the tracker as objects, for the shim, libnmt.a and the tests.
 pkg_check_modules(CK REQUIRED ck)
 find_library(CK_ARCHIVE libck.a HINTS ${CK_LIBRARY_DIRS} REQUIRED)
 
@@ -15,8 +15,14 @@ target_link_libraries(nmt_core PUBLIC ${CK_ARCHIVE})
 # Lazy binding would take kilobytes of a hook's stack, and threads call back until they end.
 target_link_options(nmt_core PUBLIC LINKER:-z,now LINKER:-z,nodelete LINKER:--exclude-libs,libck.a)
 
-add_library(nmt SHARED)
+# libnmt.so is compiled apart, with protected visibility, so that libnmt-hooks.so can reach inside.
+add_library(nmt SHARED ${sources})
 add_library(nmt::nmt ALIAS nmt)
-target_link_libraries(nmt PRIVATE nmt_core)
+foreach(property INCLUDE_DIRECTORIES COMPILE_OPTIONS LINK_OPTIONS LINK_LIBRARIES)
+  get_target_property(value nmt_core ${property})
+  set_target_properties(nmt PROPERTIES ${property} "${value}")
+endforeach()
+target_compile_definitions(nmt PRIVATE NMT_INNER_VISIBILITY="protected")
+set_target_properties(nmt PROPERTIES C_VISIBILITY_PRESET protected)
 target_include_directories(nmt PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 set_target_properties(nmt PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})

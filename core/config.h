@@ -19,8 +19,8 @@ struct nmt_config {
     const char *folder; /* NMT_DIR, or NULL */
 };
 
-/* The shim defines this as true. */
-extern const bool nmt_is_preloaded;
+/* The shim defines this as true. Not const, since gcc would fold the weak default. */
+extern bool nmt_is_preloaded;
 
 /* True in a shim that was loaded in mid-run: it reads no variables, and starts with tracking off.
  */

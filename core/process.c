@@ -21,7 +21,7 @@ enum gate_state {
     FAILED
 };
 
-__attribute__((weak)) const bool nmt_is_preloaded = false;
+__attribute__((weak)) bool nmt_is_preloaded;
 
 static struct nmt_gate no_gate = {.stamp = NMT_FIRST_STAMP - 1};
 struct nmt_gate *_Atomic nmt_gate = &no_gate;
@@ -214,6 +214,12 @@ nmt_status nmt_publish(void)
     if (!nmt_start())
         return NMT_ENOMEM;
     return publish() ? NMT_OK : NMT_EIO;
+}
+
+/* libnmt.so has its own, in tools/preload/linked. */
+__attribute__((weak)) nmt_status nmt_track_process(bool on)
+{
+    return on && nmt_is_preloaded ? NMT_OK : NMT_ENOTSUP;
 }
 
 bool nmt_publish_in(const char *folder)

@@ -10,7 +10,10 @@
 #define NMT_NOINLINE            __attribute__((noinline))
 #define NMT_COLD                __attribute__((cold, noinline))
 /* On a declaration of shared data, so that its users skip the GOT. */
-#define NMT_HIDDEN __attribute__((visibility("hidden")))
+#ifndef NMT_INNER_VISIBILITY /* libnmt.so shares its insides with libnmt-hooks.so */
+#define NMT_INNER_VISIBILITY "hidden"
+#endif
+#define NMT_HIDDEN __attribute__((visibility(NMT_INNER_VISIBILITY)))
 /* Any other TLS model may call malloc() on first use. */
 #define NMT_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 

@@ -13,3 +13,5 @@ target_compile_options(nmt-preload PRIVATE -fno-plt -fno-builtin -fasynchronous-
 # initfirst: see lifecycle.c. norelro: lookup.c writes to the shim's imports. separate-code: the
 # symbol table, which binding.c writes to, shares no page with code.
 target_link_options(nmt-preload PRIVATE LINKER:-z,initfirst LINKER:-z,norelro LINKER:-z,separate-code)
+
+add_subdirectory(linked)

@@ -19,7 +19,7 @@ static enum nmt_control_answer attach(const struct nmt_control *request)
     if (!nmt_publish_in(request->folder))
         return NMT_CONTROL_NO_LEDGER;
     nmt_books_clear();
-    nmt_imports_redirect(true);
+    nmt_imports_redirect(NMT_REDIRECT_ALL);
     nmt_note_flag(NMT_LEDGER_ATTACHED);
     nmt_publish_store(&nmt_header()->started_unix_ns, nmt_os_unix_ns());
     nmt_publish_store(&nmt_header()->depth, request->depth);
@@ -30,7 +30,7 @@ static enum nmt_control_answer attach(const struct nmt_control *request)
 static enum nmt_control_answer detach(void)
 {
     nmt_change_level(NMT_LEVEL_OFF);
-    nmt_imports_redirect(false);
+    nmt_imports_redirect(NMT_REDIRECT_NONE);
     return NMT_CONTROL_DONE;
 }
 

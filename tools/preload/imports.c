@@ -7,15 +7,17 @@
 #include "arch/lazy_binding.h"
 #include "lookup.h"
 #include "os/compiler.h"
+#include "process.h"
 
 #include <dlfcn.h>
+#include <string.h>
 #include <sys/mman.h>
 
-static _Atomic bool is_redirecting_all;
+static _Atomic enum nmt_redirection process_redirection;
 static const struct link_map *last_initial_module;
 
 struct patch {
-    bool redirects;                         /* or else undoes */
+    enum nmt_redirection redirection;
     struct nmt_unprotected read_only_pages; /* writable for now, unless there are no bytes */
 };
 
@@ -40,10 +42,11 @@ static bool make_writable(struct patch *patch, const struct nmt_dynamic *module,
     return true;
 }
 
-static bool is_in_executable(void *address)
+/* NULL also for a module that is not relocated yet. */
+static const struct link_map *module_at(void *address)
 {
     struct dl_find_object object;
-    return _dl_find_object(address, &object) == 0 && object.dlfo_link_map == _r_debug.r_map;
+    return _dl_find_object(address, &object) == 0 ? object.dlfo_link_map : NULL;
 }
 
 /* A non-PIE executable that takes a function's address exports its PLT entry under that name.
@@ -51,9 +54,15 @@ static bool is_in_executable(void *address)
 static bool will_bind_to(const struct nmt_dynamic *module, const char *name, void *next)
 {
     void *found = nmt_look_up_from(module, name);
-    if (found != NULL && !is_in_executable(found))
+    if (found != NULL && module_at(found) != _r_debug.r_map)
         return found == next;
     return !nmt_is_interposing();
+}
+
+static bool is_release(const char *name)
+{
+    return strstr(name, "free") || strstr(name, "dallocx") || strstr(name, "delete") ||
+           strcmp(name, "munmap") == 0 || strncmp(name, "_Zd", strlen("_Zd")) == 0;
 }
 
 static void patch_import(const struct nmt_dynamic *module, struct nmt_import import, void *context)
@@ -61,14 +70,16 @@ static void patch_import(const struct nmt_dynamic *module, struct nmt_import imp
     struct patch *patch = context;
     void *hook = nmt_hook_for(import.name);
     void *next = hook != NULL ? nmt_next_symbol(import.name) : NULL;
-    if (next == NULL || nmt_is_defined_ahead(import.name))
+    if (next == NULL || nmt_is_defined_ahead(import.name) ||
+        (patch->redirection == NMT_REDIRECT_RELEASES && !is_release(import.name)))
         return;
 
     /* A pointer in the module's data is an import too, and the program may be changing it. */
     _Atomic(void *) *slot = (_Atomic(void *) *)import.slot;
-    void *from = patch->redirects ? next : hook, *to = patch->redirects ? hook : next;
+    bool redirects = patch->redirection != NMT_REDIRECT_NONE;
+    void *from = redirects ? next : hook, *to = redirects ? hook : next;
     void *seen = atomic_load(slot);
-    bool is_lazy = patch->redirects && seen != next && nmt_may_be_unbound(module, import) &&
+    bool is_lazy = redirects && seen != next && nmt_may_be_unbound(module, import) &&
                    will_bind_to(module, import.name, next);
     if ((seen != from && !is_lazy) || !make_writable(patch, module, import.slot))
         return;
@@ -78,15 +89,14 @@ static void patch_import(const struct nmt_dynamic *module, struct nmt_import imp
         atomic_compare_exchange_strong(slot, &from, to);
 }
 
-/* _dl_find_object() knows a module only once it is relocated. */
-static void patch_module(const struct link_map *map, bool redirects)
+/* The tracker's own calls must pass the hooks by, also where it is a module of its own. */
+static void patch_module(const struct link_map *map, enum nmt_redirection redirection)
 {
-    struct dl_find_object object;
-    if (map == nmt_shim_module() || _dl_find_object(map->l_ld, &object) != 0 ||
+    if (map == nmt_shim_module() || map == module_at(&nmt_gate) || module_at(map->l_ld) == NULL ||
         nmt_is_in_allocator(map->l_ld))
         return;
     struct nmt_dynamic module = nmt_dynamic_of(map);
-    struct patch patch = {.redirects = redirects};
+    struct patch patch = {.redirection = redirection};
     nmt_dynamic_visit_imports(&module, patch_import, &patch);
     restore_protection(&patch);
 }
@@ -99,17 +109,17 @@ static void do_nothing(void)
  * both takes that lock and lets its holder call dlsym(). */
 static __attribute__((used)) void (*patch_all_modules(void))(void)
 {
-    bool redirects = atomic_load(&is_redirecting_all);
+    enum nmt_redirection redirection = atomic_load(&process_redirection);
     for (const struct link_map *map = _r_debug.r_map; map != NULL; map = map->l_next)
-        patch_module(map, redirects);
+        patch_module(map, redirection);
     return do_nothing;
 }
 
 NMT_HOOK void nmt_under_loader_lock(void) __attribute__((ifunc("patch_all_modules")));
 
-void nmt_imports_redirect(bool on)
+void nmt_imports_redirect(enum nmt_redirection redirection)
 {
-    atomic_store(&is_redirecting_all, on);
+    atomic_store(&process_redirection, redirection);
     (void)dlsym(RTLD_DEFAULT, "nmt_under_loader_lock");
 }
 
@@ -139,14 +149,14 @@ static bool announces_itself(const struct link_map *map)
 NMT_HOOK void __gmon_start__(void);
 void __gmon_start__(void)
 {
-    struct dl_find_object caller;
-    if (_dl_find_object(__builtin_return_address(0), &caller) != 0)
+    const struct link_map *map = module_at(__builtin_return_address(0));
+    if (map == NULL)
         return;
-    const struct link_map *map = caller.dlfo_link_map;
-    if (nmt_is_interposing() ? is_initial(map) : !atomic_load(&is_redirecting_all))
+    if (nmt_is_interposing() ? is_initial(map)
+                             : atomic_load(&process_redirection) == NMT_REDIRECT_NONE)
         return;
-    patch_module(map, true);
+    patch_module(map, NMT_REDIRECT_ALL);
     while ((map = map->l_next) != NULL) /* its dependencies */
         if (!announces_itself(map))
-            patch_module(map, true);
+            patch_module(map, NMT_REDIRECT_ALL);
 }

@@ -3,10 +3,14 @@
 #ifndef NMT_PRELOAD_IMPORTS_H
 #define NMT_PRELOAD_IMPORTS_H
 
-#include <stdbool.h>
+enum nmt_redirection {
+    NMT_REDIRECT_NONE,
+    NMT_REDIRECT_RELEASES, /* free(), munmap() and their like; the others stay as they are */
+    NMT_REDIRECT_ALL,
+};
 
 /* Redirects the imports of all modules, now and as they are loaded, or undoes that. Other threads
  * may run meanwhile. Takes the loader's lock, and clears a pending dlerror(). */
-void nmt_imports_redirect(bool on);
+void nmt_imports_redirect(enum nmt_redirection redirection);
 
 #endif

@@ -11,7 +11,7 @@
 #define PRELOAD_PREFIX     "LD_PRELOAD="
 #define PRELOAD_SEPARATORS ": "
 
-const bool nmt_is_preloaded = true;
+bool nmt_is_preloaded = true;
 
 static void describe_heap(void)
 {

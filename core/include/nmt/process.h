@@ -22,6 +22,17 @@
  * Errors:   NMT_EIO if the file cannot be made; tracking goes on without it. */
 NMT_API nmt_status nmt_publish(void);
 
+/* Counts every malloc, new and mmap of the process from now on, as `nmt run` would, by redirecting
+ * the imports of all modules, present and future; false undoes that. Older blocks, and calls
+ * through function pointers that were saved before, are not seen. Blocks that are live when it is
+ * undone stay in the books until their addresses are counted again.
+ *
+ * Signals:  not async-signal-safe.
+ * Progress: calls dlopen(), on libnmt-hooks.so beside libnmt.so. Other threads run on meanwhile.
+ * Errors:   NMT_EIO if that fails, and dlerror() says why. NMT_EOFF. NMT_ENOTSUP on CPUs other than
+ *           x86-64, in libnmt.a, and for false in a preloaded process, where true does nothing. */
+NMT_API nmt_status nmt_track_process(bool on);
+
 NMT_API nmt_level nmt_level_get(void);
 
 /* Applies to every operation that starts after it returns. A block is always discharged as it was

@@ -72,7 +72,7 @@ static enum module_role classify(struct image *image, Dwfl_Module *module, bool 
     if (module == image->loader)
         return MODULE_LOADER;
     if (defines(module, "nmt_category_get")) {
-        image->nmt = module;
+        image->nmt = image->nmt ?: module; /* the shim, if a plugin has since brought libnmt */
         return MODULE_NMT;
     }
     if (!defines(module, "malloc"))
