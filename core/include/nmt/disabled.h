@@ -64,6 +64,7 @@ NMT_EMPTY(void nmt_discharge(nmt_ticket ticket, size_t bytes))
 NMT_PLAIN(status == NMT_OK ? "success" : "tracking is off",
           const char *nmt_status_text(nmt_status status))
 NMT_PLAIN(NMT_EOFF, nmt_status nmt_publish(void))
+NMT_PLAIN(NMT_EOFF, nmt_status nmt_track_process(bool on))
 NMT_PLAIN(NMT_LEVEL_OFF, nmt_level nmt_level_get(void))
 NMT_PLAIN(level == NMT_LEVEL_OFF ? NMT_OK : NMT_EOFF, nmt_status nmt_level_set(nmt_level level))
 NMT_EMPTY(void nmt_shutdown(void))

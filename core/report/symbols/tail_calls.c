@@ -1,5 +1,6 @@
 #include "report/symbols/tail_calls.h"
 
+#include "report/files.h"
 #include "report/symbols/names.h"
 
 #include <stdlib.h>
@@ -114,6 +115,8 @@ uint32_t nmt_gaps_fill(const struct nmt_gaps *gaps, uint32_t node, uint32_t oute
         const char *function = function_of(lost, entry);
         if (function == reached || function == previous)
             continue;
+        if (inner == NULL && nmt_has_prefix(function, "nmt_")) /* an entry of libnmt.a */
+            break;
         previous = function;
         /* What is inlined at the entry says nothing about the way out. */
         for (uint32_t i = 0; i < (frame->is_at_jump ? entry->frame_count : 1); i++)
