@@ -4,3 +4,22 @@ nmt_add_test(formats-text text_test.c LIBRARIES formats-builder)
 
 add_executable(make-recording make_recording.c)
 target_link_libraries(make-recording PRIVATE formats-builder)
+
+if(NOT TARGET nmt-preload)
+  return()
+endif()
+add_executable(formats-subject subject.c)
+target_link_libraries(formats-subject PRIVATE Threads::Threads)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+
+# These drive nmt and the real tools that read its output. A test whose tool is missing is skipped.
+set(environment
+    NMT=$<TARGET_FILE:nmt-cli> NMT_PRELOAD=$<TARGET_FILE:nmt-preload>
+    MAKE_RECORDING=$<TARGET_FILE:make-recording> SUBJECT=$<TARGET_FILE:formats-subject>
+    PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli)
+foreach(name check exports manual page resident serve top)
+  add_test(NAME formats-${name} COMMAND Python3::Interpreter -B -m unittest -v test_${name}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(formats-${name} PROPERTIES TIMEOUT 300 ENVIRONMENT "${environment}"
+                       SKIP_REGULAR_EXPRESSION "OK \\(skipped=")
+endforeach()

@@ -1,4 +1,4 @@
-/* Holds known amounts of each kind of memory, prints "ready", and waits. For each line of input it
+/* Holds known amounts of each kind of memory, prints its PID, and waits. For each byte of input it
  * leaks another 8 MiB. The argument "large" adds blocks that glibc maps on their own. */
 #include <malloc.h>
 #include <pthread.h>
@@ -85,9 +85,9 @@ static NOINLINE void add_large_blocks(void)
     touch(table, sizeof table);
 }
 
-static NOINLINE void leak_on_request(void)
+static NOINLINE void *leak_on_request(void)
 {
-    touch(malloc(8 * MIB), 8 * MIB);
+    return touch(malloc(8 * MIB), 8 * MIB);
 }
 
 int main(int argc, char **argv)
@@ -100,8 +100,8 @@ int main(int argc, char **argv)
         mallopt(M_MMAP_THRESHOLD, MIB);
         add_large_blocks();
     }
-    for (char line[16];
-         puts("ready") >= 0 && fflush(stdout) == 0 && fgets(line, sizeof line, stdin) != NULL;)
-        leak_on_request();
+    do
+        printf("%d\n", getpid());
+    while (fflush(stdout) == 0 && getchar() != EOF && leak_on_request() != NULL);
     return EXIT_SUCCESS;
 }

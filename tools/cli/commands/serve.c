@@ -1,22 +1,16 @@
-/* The HTTP side of `nmt serve`. One thread answers all requests, which bounds its memory. */
+/* Where `nmt serve` listens, and whom it answers. */
 #include "report/files.h"
 #include "report_options.h"
 #include "serve/routes.h"
 
 #include <arpa/inet.h>
-#include <microhttpd.h>
+#include <dlfcn.h>
 #include <netdb.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define DEFAULT_HOST "127.0.0.1"
 #define DEFAULT_PORT "9768"
-
-enum {
-    MAX_CONNECTIONS = 64,
-    IDLE_SECONDS = 30,
-};
 
 static const char *listen_address = DEFAULT_HOST ":" DEFAULT_PORT;
 
@@ -45,69 +39,13 @@ static bool is_safe_host(const char *address)
            inet_pton(AF_INET6, host, &parsed) == 1;
 }
 
-static unsigned answer(const struct server *server, const char *method,
-                       struct cli_exchange *exchange)
+static enum cli_http_status answer(struct cli_exchange *exchange, void *context)
 {
-    if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0) {
-        nmt_fail(&exchange->error, "only GET and HEAD are allowed");
-        return MHD_HTTP_METHOD_NOT_ALLOWED;
-    }
-    if (server->is_loopback && !is_safe_host(exchange->host)) {
-        nmt_fail(&exchange->error,
-                 "on loopback, the Host header must be localhost or an IP address");
-        return MHD_HTTP_FORBIDDEN;
-    }
-    return cli_route(exchange);
-}
-
-/* Takes over body. */
-static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status,
-                               const char *content_type, char *body, size_t bytes)
-{
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer(bytes, body, MHD_RESPMEM_MUST_FREE);
-    if (response == NULL) {
-        free(body);
-        return MHD_NO;
-    }
-    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, content_type);
-    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
-    MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
-    enum MHD_Result result = MHD_queue_response(connection, status, response);
-    MHD_destroy_response(response);
-    return result;
-}
-
-static enum MHD_Result handle(void *context, struct MHD_Connection *connection, const char *path,
-                              const char *method, const char *version, const char *upload,
-                              size_t *upload_bytes, void **request_state)
-{
-    (void)version, (void)upload, (void)upload_bytes, (void)request_state;
     const struct server *server = context;
-    const char *host =
-        MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST);
-    char *body = NULL;
-    size_t bytes = 0;
-    struct cli_exchange exchange = {
-        .path = path,
-        .pid = MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "pid"),
-        .host = host != NULL ? host : "localhost",
-        .options = &server->options,
-        .body = open_memstream(&body, &bytes),
-    };
-    if (exchange.body == NULL)
-        return MHD_NO;
-    unsigned status = answer(server, method, &exchange);
-    if (status != MHD_HTTP_OK) {
-        rewind(exchange.body);
-        fprintf(exchange.body, "%s\n", exchange.error.text);
-        exchange.content_type = "text/plain; charset=utf-8";
-    }
-    bool failed = ferror(exchange.body);
-    if (fclose(exchange.body) == 0 && !failed)
-        return respond(connection, status, exchange.content_type, body, bytes);
-    free(body);
-    return MHD_NO;
+    if (!server->is_loopback || is_safe_host(exchange->host))
+        return cli_route(exchange, &server->options);
+    nmt_fail(&exchange->error, "on loopback, the Host header must be localhost or an IP address");
+    return CLI_HTTP_FORBIDDEN;
 }
 
 static struct addrinfo *resolve(const char *address)
@@ -126,7 +64,6 @@ static struct addrinfo *resolve(const char *address)
     return found;
 }
 
-/* We bind the socket, since libmicrohttpd does not say why it could not. */
 static int open_socket(struct server *server)
 {
     struct addrinfo *address = resolve(listen_address);
@@ -147,6 +84,15 @@ static int open_socket(struct server *server)
     return fd;
 }
 
+static void *load_http(void)
+{
+    void *module = dlopen("$ORIGIN/../lib/nmt/http.so", RTLD_NOW);
+    void *entry = module != NULL ? dlsym(module, "cli_http_serve") : NULL;
+    if (entry == NULL)
+        cli_fail("cannot load the HTTP server: %s", dlerror());
+    return entry;
+}
+
 static int serve(char **operands)
 {
     (void)operands;
@@ -154,19 +100,15 @@ static int serve(char **operands)
     struct nmt_error error;
     if (!nmt_render_metrics(stdout, NULL, 0, &server.options, &error)) /* only checks the options */
         cli_usage_error("%s", error.text);
-    sigset_t stops;
-    sigemptyset(&stops);
-    sigaddset(&stops, SIGINT);
-    sigaddset(&stops, SIGTERM);
-    pthread_sigmask(SIG_BLOCK, &stops, NULL);
-    struct MHD_Daemon *daemon = MHD_start_daemon(
-        MHD_USE_AUTO_INTERNAL_THREAD, 0, NULL, NULL, handle, &server, MHD_OPTION_LISTEN_SOCKET,
-        open_socket(&server), MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,
-        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);
-    if (daemon == NULL)
+    __typeof__(cli_http_serve) *serve_http = load_http();
+    struct cli_http_server http = {.answer = answer, .context = &server};
+    sigemptyset(&http.stop_signals);
+    sigaddset(&http.stop_signals, SIGINT);
+    sigaddset(&http.stop_signals, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &http.stop_signals, NULL);
+    http.socket = open_socket(&server);
+    if (!serve_http(&http))
         cli_fail("cannot start the HTTP server: %m");
-    sigwait(&stops, &(int){0});
-    MHD_stop_daemon(daemon);
     return EXIT_SUCCESS;
 }
 

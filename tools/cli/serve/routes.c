@@ -5,7 +5,6 @@
 #include "report/format/names.h"
 #include "report/target.h"
 
-#include <microhttpd.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -58,20 +57,19 @@ static void free_census(struct census *census)
         nmt_snapshot_free(*snapshot);
 }
 
-static unsigned status_of(bool succeeded)
+static enum cli_http_status status_of(bool succeeded)
 {
-    return succeeded ? MHD_HTTP_OK : MHD_HTTP_INTERNAL_SERVER_ERROR;
+    return succeeded ? CLI_HTTP_OK : CLI_HTTP_FAILED;
 }
 
-static unsigned get_metrics(struct cli_exchange *exchange)
+static enum cli_http_status get_metrics(struct cli_exchange *exchange,
+                                        const struct nmt_render_options *options)
 {
-    struct nmt_render_options options = *exchange->options;
-    options.format = NMT_FORMAT_PROMETHEUS;
-    struct census census = {.extent = nmt_render_needs_detail(&options) ? NMT_READ_DETAIL
-                                                                        : NMT_READ_SUMMARY};
+    struct census census = {.extent = nmt_render_needs_detail(options) ? NMT_READ_DETAIL
+                                                                       : NMT_READ_SUMMARY};
     nmt_target_each(count_in, &census);
     bool written = nmt_render_metrics(exchange->body, (const struct nmt_snapshot *const *)census.at,
-                                      census.count, &options, &exchange->error);
+                                      census.count, options, &exchange->error);
     fprintf(exchange->body,
             "# HELP nmt_processes Running tracked processes, by whether their series are here.\n"
             "# TYPE nmt_processes gauge\n"
@@ -84,8 +82,10 @@ static unsigned get_metrics(struct cli_exchange *exchange)
 }
 
 /* In the form of Prometheus's HTTP service discovery, which profilers' agents share. */
-static unsigned get_targets(struct cli_exchange *exchange)
+static enum cli_http_status get_targets(struct cli_exchange *exchange,
+                                        const struct nmt_render_options *options)
 {
+    (void)options;
     struct census census = {.extent = NMT_READ_SUMMARY};
     nmt_target_each(count_in, &census);
     struct nmt_page page = {0};
@@ -106,15 +106,16 @@ static unsigned get_targets(struct cli_exchange *exchange)
 }
 
 /* The query's PID, or that of the only process. */
-static unsigned choose_process(struct cli_exchange *exchange, char *pid, size_t capacity)
+static enum cli_http_status choose_process(struct cli_exchange *exchange, char *pid,
+                                           size_t capacity)
 {
     const char *asked = exchange->pid;
     if (asked != NULL) {
         snprintf(pid, capacity, "%s", asked);
         bool is_number = *asked != '\0' && strspn(pid, "0123456789") == strlen(asked);
         return is_number || nmt_fail(&exchange->error, "pid must be a number")
-                   ? MHD_HTTP_OK
-                   : MHD_HTTP_BAD_REQUEST;
+                   ? CLI_HTTP_OK
+                   : CLI_HTTP_BAD_REQUEST;
     }
     struct census census = {.extent = NMT_READ_SUMMARY};
     nmt_target_each(count_in, &census);
@@ -125,76 +126,70 @@ static unsigned choose_process(struct cli_exchange *exchange, char *pid, size_t 
                  "%zu processes are tracked; choose one with ?pid=PID (see /targets)",
                  census.count + census.omitted);
     free_census(&census);
-    return census.count == 1 ? MHD_HTTP_OK : MHD_HTTP_BAD_REQUEST;
+    return census.count == 1 ? CLI_HTTP_OK : CLI_HTTP_BAD_REQUEST;
 }
 
-static unsigned get_report(struct cli_exchange *exchange, struct nmt_render_options options)
+static enum cli_http_status get_report(struct cli_exchange *exchange,
+                                       const struct nmt_render_options *options)
 {
     char pid[sizeof "2147483647"];
-    unsigned status = choose_process(exchange, pid, sizeof pid);
-    if (status != MHD_HTTP_OK)
+    enum cli_http_status status = choose_process(exchange, pid, sizeof pid);
+    if (status != CLI_HTTP_OK)
         return status;
     struct nmt_target *target = nmt_target_open(pid, 0, &exchange->error);
     /* A file that has a number for its name is not ours to serve. */
     if (target == NULL || nmt_target_ledger_path(target) == NULL) {
         nmt_target_close(target);
         nmt_fail(&exchange->error, "process %s is not tracked, or not ours to read", pid);
-        return MHD_HTTP_NOT_FOUND;
+        return CLI_HTTP_NOT_FOUND;
     }
     struct nmt_snapshot *snapshot = nmt_target_read(target, NMT_READ_DETAIL, &exchange->error);
     nmt_target_close(target);
     bool written =
-        snapshot != NULL && nmt_render(exchange->body, snapshot, &options, &exchange->error);
+        snapshot != NULL && nmt_render(exchange->body, snapshot, options, &exchange->error);
     nmt_snapshot_free(snapshot);
     return status_of(written);
 }
 
-static unsigned get_heap(struct cli_exchange *exchange)
+static enum cli_http_status get_index(struct cli_exchange *exchange,
+                                      const struct nmt_render_options *options)
 {
-    return get_report(exchange, (struct nmt_render_options){.format = NMT_FORMAT_PPROF});
-}
-
-static unsigned get_allocs(struct cli_exchange *exchange)
-{
-    return get_report(exchange, (struct nmt_render_options){.format = NMT_FORMAT_PPROF,
-                                                            .metric = NMT_METRIC_TOTAL_BYTES});
-}
-
-static unsigned get_page(struct cli_exchange *exchange)
-{
-    return get_report(exchange, (struct nmt_render_options){.format = NMT_FORMAT_HTML});
-}
-
-static unsigned get_index(struct cli_exchange *exchange)
-{
+    (void)options;
     fputs("/metrics                     Prometheus metrics of all tracked processes\n"
           "/targets                     those processes, for HTTP service discovery\n"
           "/debug/pprof/heap?pid=PID    a pprof heap profile\n"
           "/debug/pprof/allocs?pid=PID  the same, with allocated bytes as its default\n"
           "/report?pid=PID              the HTML report\n",
           exchange->body);
-    return MHD_HTTP_OK;
+    return CLI_HTTP_OK;
 }
 
-unsigned cli_route(struct cli_exchange *exchange)
+enum cli_http_status cli_route(struct cli_exchange *exchange,
+                               const struct nmt_render_options *options)
 {
-    static const struct {
+    struct nmt_render_options metrics = *options;
+    metrics.format = NMT_FORMAT_PROMETHEUS;
+    const struct {
         const char *path, *content_type;
-        unsigned (*get)(struct cli_exchange *exchange);
+        enum cli_http_status (*get)(struct cli_exchange *, const struct nmt_render_options *);
+        struct nmt_render_options options;
     } routes[] = {
-        {"/", "text/plain; charset=utf-8", get_index},
-        {"/metrics", "text/plain; version=0.0.4; charset=utf-8", get_metrics},
-        {"/targets", "application/json", get_targets},
-        {"/debug/pprof/heap", "application/octet-stream", get_heap},
-        {"/debug/pprof/allocs", "application/octet-stream", get_allocs},
-        {"/report", "text/html; charset=utf-8", get_page},
+        {"/", "text/plain; charset=utf-8", get_index, {0}},
+        {"/metrics", "text/plain; version=0.0.4; charset=utf-8", get_metrics, metrics},
+        {"/targets", "application/json", get_targets, {0}},
+        {"/debug/pprof/heap", "application/octet-stream", get_report, {.format = NMT_FORMAT_PPROF}},
+        {"/debug/pprof/allocs",
+         "application/octet-stream",
+         get_report,
+         {.format = NMT_FORMAT_PPROF, .metric = NMT_METRIC_TOTAL_BYTES}},
+        {"/report", "text/html; charset=utf-8", get_report, {.format = NMT_FORMAT_HTML}},
     };
     for (size_t i = 0; i < NMT_COUNT_OF(routes); i++) {
         if (strcmp(exchange->path, routes[i].path) == 0) {
             exchange->content_type = routes[i].content_type;
-            return routes[i].get(exchange);
+            return routes[i].get(exchange, &routes[i].options);
         }
     }
     nmt_fail(&exchange->error, "no such path; / lists them");
-    return MHD_HTTP_NOT_FOUND;
+    return CLI_HTTP_NOT_FOUND;
 }

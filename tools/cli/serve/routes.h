@@ -3,19 +3,10 @@
 #define NMT_CLI_ROUTES_H
 
 #include "report/format/format.h"
+#include "serve/http.h"
 
-struct cli_exchange {
-    const char *path;
-    const char *pid;  /* the query's, or NULL */
-    const char *host; /* as the client named us */
-    const struct nmt_render_options *options;
-
-    FILE *body;
-    const char *content_type;
-    struct nmt_error error;
-};
-
-/* Returns an HTTP status. Unless that is 200, the error takes the place of the body. */
-unsigned cli_route(struct cli_exchange *exchange);
+/* options choose the rows in /metrics. */
+enum cli_http_status cli_route(struct cli_exchange *exchange,
+                               const struct nmt_render_options *options);
 
 #endif
