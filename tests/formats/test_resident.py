@@ -1,6 +1,7 @@
 """nmt rss and nmt map, on subject.c."""
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -33,7 +34,7 @@ class Resident(FormatsTest):
         split = self.split("large")
         self.assert_near(split["allocator_bytes"], 60)
         self.assert_near(split["regions_bytes"], 32 + 8)
-        self.assert_near(sum(bytes for path, bytes in split["files"].items() if "subject" in path), 8)
+        self.assert_near(split["files"][str(Path(os.environ["SUBJECT"]).resolve())], 8)
         self.assertLess(split["remainder_bytes"], MIB)
         self.assertIn("of live heap is not resident", self.nmt("rss", self.pid).stdout)
 

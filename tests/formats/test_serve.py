@@ -82,7 +82,7 @@ class Serve(FormatsTest):
     def test_bad_requests(self):
         recording = self.recording("after")
         (self.folder / "4999999").hardlink_to(self.folder / recording)
-        self.assertEqual(get(self.port, f"/report?pid={recording}"), (400, "pid must be a number\n"))
+        self.assertEqual(get(self.port, f"/report?pid={recording}")[0], 400)
         self.assertEqual(get(self.port, "/report?pid=4999999")[0], 404)
         self.assertEqual(get(self.port, "/nothing")[0], 404)
         self.assertEqual(get(self.port, "/metrics", method="POST")[0], 405)

@@ -215,7 +215,7 @@ static void test_every_loss_and_flag_is_stated(void **state)
                                            .end = NMT_STACK_CUT,
                                            .values = {1}});
     assert_shows(overview(snapshot), "heap is not visible", "truncated", "Attached", "Forked",
-                 "1 stack cut");
+                 "1 stack, with 1 B live, is cut");
     for (int loss = 0; loss < NMT_LOSS_KINDS; loss++)
         assert_shows(output, NMT_PATH("Note %d ", 701 + loss));
 
@@ -239,6 +239,8 @@ static void test_diff_signs_and_marks_its_rows(void **state)
     assert_shows(overview(changes), "+9.0 MiB live in +4 blocks (now 62.0 MiB)",
                  "+8.0 MiB +4 growing", "+3.0 MiB +1 new fresh", "-2.0 MiB -1 gone vanishing");
     assert_null(strstr(output, "steady"));
+    assert_shows(render(changes, .top = 2), "growing", "fresh");
+    assert_null(strstr(output, "vanishing"));
     assert_string_equal(folded(changes, ),
                         "main;growing 8388608\nmain;fresh 3145728\nmain;vanishing -2097152\n");
     nmt_snapshot_free(changes);

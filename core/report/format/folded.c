@@ -1,10 +1,10 @@
 /* Folded stacks, "outer;...;inner VALUE": what flame graph tools and shell pipelines read. */
+#include "os/compiler.h"
 #include "report/format/calls.h"
 #include "report/format/names.h"
 #include "report/format/notes.h"
 #include "report/format/writers.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 struct word {
@@ -29,7 +29,7 @@ struct folder {
     struct nmt_call_tree tree;
     struct word *words; /* by name */
     size_t *lengths;    /* of each call's path, with a separator after each word */
-    NMT_ARRAY(char) line;
+    char *line;         /* has room for the longest */
 };
 
 static void measure(struct nmt_page *page, struct folder *folder)
@@ -41,10 +41,13 @@ static void measure(struct nmt_page *page, struct folder *folder)
         return;
     for (size_t i = 0; i < tree->names.all.count; i++)
         folder->words[i] = make_word(page, tree->names.all.at[i]);
+    size_t longest = 0;
     for (size_t i = 1; i < tree->calls.count; i++) {
         struct nmt_call call = tree->calls.at[i];
         folder->lengths[i] = folder->lengths[call.parent] + folder->words[call.name].length + 1;
+        longest = NMT_MAX(longest, folder->lengths[i]);
     }
+    folder->line = nmt_page_zeroed(page, longest + NMT_DECIMAL_BYTES + 1, 1);
 }
 
 static void print_line(struct nmt_page *page, struct folder *folder, uint32_t last, int64_t value)
@@ -52,11 +55,7 @@ static void print_line(struct nmt_page *page, struct folder *folder, uint32_t la
     size_t length = folder->lengths[last];
     if (length == 0)
         return;
-    if (!nmt_array_reserve(&folder->line, length + NMT_DECIMAL_BYTES + 1)) {
-        page->out_of_memory = true;
-        return;
-    }
-    char *at = folder->line.at + length;
+    char *at = folder->line + length;
     for (uint32_t call = last; call != NMT_ROOT_CALL; call = folder->tree.calls.at[call].parent) {
         struct word word = folder->words[folder->tree.calls.at[call].name];
         *--at = call == last ? ' ' : ';';
@@ -102,7 +101,7 @@ void nmt_write_folded(struct nmt_page *page)
     size_t shown = nmt_page_limit(page, lines.count, SIZE_MAX);
     for (size_t i = 0; i < shown && !page->out_of_memory; i++)
         print_line(page, &folder, lines.at[i].source, lines.at[i].value);
-    free(folder.line.at);
+
     nmt_call_tree_free(&folder.tree);
 
     if (page->options->notes != NULL) {

@@ -43,9 +43,12 @@ bool nmt_render(FILE *out, const struct nmt_snapshot *snapshot,
                 const struct nmt_render_options *options, struct nmt_error *error)
 {
     struct nmt_render_options settled = *options;
-    if (groups_stacks(settled.view) && !snapshot->has_detail)
-        return nmt_fail(error, "the %s view needs stacks, and only a summary is at hand",
-                        nmt_view_names[settled.view]);
+    bool at_summary_level =
+        snapshot->process.level == NMT_LEVEL_SUMMARY && snapshot->nodes.count == 1;
+    if (groups_stacks(settled.view) && (at_summary_level || !snapshot->has_detail))
+        return nmt_fail(error, "the %s view needs stacks, and %s", nmt_view_names[settled.view],
+                        at_summary_level ? "the process was tracked at summary level"
+                                         : "only a summary was read");
     if (settled.view == NMT_VIEW_THREAD && !settle_thread_metric(&settled, error))
         return false;
     struct nmt_page page = {.out = out, .snapshot = snapshot, .options = &settled};

@@ -10,7 +10,7 @@
 #include <string.h>
 
 #define EMBED(name, file)                                                                          \
-    extern NMT_HIDDEN const char name[];                                                           \
+    extern NMT_HIDDEN const char(name)[];                                                          \
     __asm__(".pushsection .rodata\n.globl " #name "\n.hidden " #name "\n" #name                    \
             ": .incbin \"" NMT_WEB_FOLDER "/" file "\"\n.byte 0\n.popsection")
 
@@ -121,7 +121,9 @@ static json_t *flame_value(struct nmt_page *page)
 {
     struct flame flame = {.tree = nmt_call_tree_new(page), .ranking = nmt_view_ranking(page)};
     flame.last_calls = nmt_page_zeroed(page, flame.ranking.count, sizeof *flame.last_calls);
-    for (size_t i = 0; flame.last_calls != NULL && i < flame.ranking.count; i++)
+    if (flame.last_calls == NULL)
+        flame.ranking.count = 0;
+    for (size_t i = 0; i < flame.ranking.count; i++)
         flame.last_calls[i] =
             nmt_call_tree_add(&flame.tree, nmt_plain_view(page), flame.ranking.at[i].row);
     json_t *object = json_object();

@@ -101,27 +101,41 @@ static void note_flags(struct nmt_page *page, struct nmt_notes *notes)
                                  process->parent_pid));
 }
 
+struct tally {
+    int64_t stacks, live_bytes;
+};
+
+/* "3 stacks, with 8.0 KiB live," */
+static const char *subject(struct nmt_page *page, struct tally tally)
+{
+    return nmt_page_text(page, "%s, with %s live,", counted(page, tally.stacks, "stack"),
+                         nmt_page_bytes(page, tally.live_bytes).text);
+}
+
 static void note_stacks(struct nmt_page *page, struct nmt_notes *notes)
 {
     const struct nmt_snapshot *snapshot = page->snapshot;
-    int64_t cut = 0, incomplete = 0, stackless = 0;
+    struct tally cut = {0}, incomplete = {0}, stackless = {0};
     NMT_EACH (site, snapshot->sites) {
+        struct tally *tally = site->end == NMT_STACK_CUT ? &cut : &incomplete;
         if (site->stack == NMT_EMPTY_STACK)
-            stackless += site->values[NMT_METRIC_LIVE_BYTES];
-        else if (site->end == NMT_STACK_CUT)
-            cut++;
-        else if (site->end != NMT_STACK_WHOLE)
-            incomplete++;
+            tally = &stackless;
+        else if (site->end == NMT_STACK_WHOLE)
+            continue;
+        tally->stacks++;
+        tally->live_bytes += site->values[NMT_METRIC_LIVE_BYTES];
     }
-    if (cut != 0)
-        add(notes, nmt_page_text(page, "%s cut at a depth of %u. --depth or NMT_DEPTH raises it.",
-                                 counted(page, cut, "stack"), snapshot->process.depth));
-    if (incomplete != 0)
-        add(notes, nmt_page_text(page, "%s incomplete, ending at code that cannot be unwound.",
-                                 counted(page, incomplete, "stack")));
-    if (stackless > 0 && (snapshot->process.flags & NMT_LEDGER_STACKLESS))
+    if (cut.stacks != 0)
+        add(notes, nmt_page_text(page, "%s %s cut at %u frames; --depth or NMT_DEPTH keeps more.",
+                                 subject(page, cut), cut.stacks == 1 ? "is" : "are",
+                                 snapshot->process.depth));
+    if (incomplete.stacks != 0)
+        add(notes, nmt_page_text(page, "%s ended early, at code that cannot be unwound.",
+                                 subject(page, incomplete)));
+    if (stackless.live_bytes > 0 && snapshot->nodes.count > 1 &&
+        (snapshot->process.flags & NMT_LEDGER_STACKLESS))
         add(notes, nmt_page_text(page, "%s of live memory was recorded without a stack.",
-                                 nmt_bytes(stackless, page->options->scale).text));
+                                 nmt_page_bytes(page, stackless.live_bytes).text));
 }
 
 struct nmt_notes nmt_page_notes(struct nmt_page *page)

@@ -66,7 +66,7 @@ enum nmt_metric nmt_text_lead_metric(const struct nmt_page *page)
 
 static bool has_stacks(const struct nmt_snapshot *snapshot)
 {
-    return snapshot->has_detail && snapshot->nodes.count > 1;
+    return snapshot->sites.count > 0 && snapshot->nodes.count > 1;
 }
 
 static void print_filter(struct nmt_page *page, struct nmt_rows rows)

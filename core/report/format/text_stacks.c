@@ -151,7 +151,7 @@ static struct figures figures_of(const struct nmt_row *row, enum nmt_metric metr
                             nmt_row_fate(row, metric)};
 }
 
-/* Which ranks to show: the first head and the last tail. A diff spares some for what shrank. */
+/* Which ranks to show: the first head and the last tail, which in a diff shrank the most. */
 struct selection {
     size_t head, tail;
 };
@@ -159,11 +159,16 @@ struct selection {
 static struct selection select_ranks(struct nmt_page *page, struct nmt_ranking ranking,
                                      size_t usual)
 {
-    size_t shown = nmt_page_limit(page, ranking.count, usual), shrank = 0;
-    while (shrank < ranking.count && ranking.at[ranking.count - 1 - shrank].value < 0)
-        shrank++;
-    size_t head = NMT_MIN(ranking.count - shrank, shown - NMT_MIN(shrank, shown / 3));
-    return (struct selection){head, shown - head};
+    size_t shown = nmt_page_limit(page, ranking.count, usual), tail = 0;
+    /* A fall takes the place of a smaller rise, but rises keep half of the places. */
+    while (tail < shown) {
+        int64_t rise = ranking.at[shown - 1 - tail].value,
+                fall = -ranking.at[ranking.count - 1 - tail].value;
+        if (rise > 0 && (fall <= rise || tail >= shown / 2))
+            break;
+        tail++;
+    }
+    return (struct selection){shown - tail, tail};
 }
 
 static bool is_selected(struct selection selection, struct nmt_ranking ranking, size_t rank)

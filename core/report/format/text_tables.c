@@ -112,7 +112,9 @@ void nmt_text_thread_stacks(struct nmt_page *page, size_t usual)
         nmt_grid_number(&grid, stacks->threads);
         nmt_grid_number(&grid, stacks->reserved_bytes);
         nmt_grid_number(&grid, snapshot->has_touched_bytes ? stacks->touched_bytes : NMT_BLANK);
-        nmt_grid_text(&grid, nmt_text_outline(page, stacks->stack, OUTLINE_COLUMNS));
+        nmt_grid_text(&grid, stacks->stack != NMT_EMPTY_STACK
+                                 ? nmt_text_outline(page, stacks->stack, OUTLINE_COLUMNS)
+                                 : "(the main thread, or not known)");
     }
     nmt_grid_print(&grid);
     nmt_text_left_out(page, ranking.count - shown);

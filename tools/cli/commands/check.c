@@ -1,5 +1,6 @@
 /* Holds a target to limits. A recording is judged by the largest of its processes, so that a shell
  * or a test runner in front cannot make a check pass. */
+#include "backend/size.h"
 #include "os/compiler.h"
 #include "report/diff.h"
 #include "report/format/grid.h"
@@ -49,21 +50,10 @@ static const char *baseline, *growth, *process;
 
 static int64_t parse_size(const char *what, const char *text)
 {
-    static const char letters[] = "BKMGT";
-    char *end, unit[8] = "B", extra;
-    double number = strtod(text, &end);
-    bool plain = end != text && strspn(text, " \t0123456789.") >= (size_t)(end - text);
-    if (plain && sscanf(end, "%7s %c", unit, &extra) < 2) {
-        for (int power = 0; letters[power] != '\0'; power++) {
-            double bytes = number * (double)(INT64_C(1) << 10 * power);
-            bool spelt =
-                unit[1] == '\0' ||
-                (power > 0 && (strcasecmp(unit + 1, "B") == 0 || strcasecmp(unit + 1, "iB") == 0));
-            if ((unit[0] & ~' ') == letters[power] && spelt && bytes < 0x1p62)
-                return (int64_t)bytes;
-        }
-    }
-    cli_usage_error("%s must be a size, such as 4096, 64M or 1.5 GiB, not '%s'", what, text);
+    uint64_t bytes;
+    if (!nmt_parse_size(text, &bytes) || bytes > INT64_MAX)
+        cli_usage_error("%s must be a size, such as 4096, 64M or 1.5 GiB, not '%s'", what, text);
+    return (int64_t)bytes;
 }
 
 static void add_limit(struct limit limit)

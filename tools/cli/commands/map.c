@@ -6,9 +6,25 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const char *const owner_keys[CLI_OWNERS] = {"allocator", "region", "thread_stack",
                                                    "file",      "nmt",    "unknown"};
+
+/* nmt's own mappings are many and small, so a run of them takes one line. */
+static struct cli_piece take_line(const struct cli_survey *survey, size_t *next)
+{
+    struct cli_piece line = survey->pieces.at[(*next)++];
+    for (; line.owner == CLI_OWNER_NMT && *next < survey->pieces.count; ++*next) {
+        const struct cli_piece *piece = &survey->pieces.at[*next];
+        if (piece->owner != CLI_OWNER_NMT || piece->start != line.end)
+            break;
+        line = (struct cli_piece){line.start, piece->end,
+                                  NULL,       CLI_OWNER_NMT,
+                                  "nmt",      line.resident_bytes + piece->resident_bytes};
+    }
+    return line;
+}
 
 static void print_text(struct cli_survey *survey)
 {
@@ -19,15 +35,18 @@ static void print_text(struct cli_survey *survey)
                                               {"Resident", NMT_COLUMN_BYTES, false},
                                               {"Owner", NMT_COLUMN_NAME, false}}};
     int64_t size = 0, resident = 0;
-    NMT_EACH (piece, survey->pieces) {
+    for (size_t next = 0; next < survey->pieces.count;) {
+        struct cli_piece line = take_line(survey, &next);
+        if (strcmp(line.name, "[vsyscall]") == 0) /* the kernel's, at an address twice as long */
+            continue;
         nmt_grid_text(&grid,
-                      nmt_page_text(page, "%012" PRIx64 "-%012" PRIx64, piece->start, piece->end));
-        nmt_grid_text(&grid, piece->mapping->permissions);
-        nmt_grid_number(&grid, (int64_t)(piece->end - piece->start));
-        nmt_grid_number(&grid, piece->resident_bytes);
-        nmt_grid_text(&grid, piece->name);
-        size += (int64_t)(piece->end - piece->start);
-        resident += piece->resident_bytes;
+                      nmt_page_text(page, "%012" PRIx64 "-%012" PRIx64, line.start, line.end));
+        nmt_grid_text(&grid, line.mapping != NULL ? line.mapping->permissions : "");
+        nmt_grid_number(&grid, (int64_t)(line.end - line.start));
+        nmt_grid_number(&grid, line.resident_bytes);
+        nmt_grid_text(&grid, line.name);
+        size += (int64_t)(line.end - line.start);
+        resident += line.resident_bytes;
     }
     nmt_text_title(page);
     nmt_page_paragraph(page, NMT_STYLE_BOLD, "Kernel",

@@ -140,6 +140,8 @@ static void cut_bss(struct cli_survey *survey, const struct cli_mapping *mapping
 /* Asks the kernel about all but the longest piece, which may span terabytes. */
 static void share_out(struct cli_survey *survey, const struct cli_mapping *mapping, size_t first)
 {
+    if (survey->pieces.count == first)
+        return;
     struct cli_piece *pieces = survey->pieces.at, *longest = &pieces[first];
     for (size_t i = first; i < survey->pieces.count; i++) {
         if (pieces[i].end - pieces[i].start > longest->end - longest->start)

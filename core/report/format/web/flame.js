@@ -2,6 +2,7 @@
 
 const ROOT = 0;
 const ROW_PIXELS = 20;
+const LETTER_PIXELS = 7.3;
 const NARROWEST_PIXELS = 1.5;
 
 class Flame {
@@ -69,7 +70,8 @@ class Flame {
   }
 
   describe(call) {
-    const merged = this.data.merged > 0 ? " The narrowest calls are merged into their callers." : "";
+    const merged =
+      this.data.merged > 0 ? " The narrowest calls are merged into their callers." : "";
     let text = `${this.amount(this.sizes[call])} in ${this.nameOf(call)}`;
     if (call === ROOT) text += `. Click a call to zoom in.${merged}`;
     byId("pointed").textContent = this.sizes[ROOT] > 0 ? text : "Nothing to show in this metric.";
@@ -82,10 +84,19 @@ class Flame {
     return `hsl(${hue} 85% ${68 + (hash % 11)}%)`;
   }
 
+  // The last parts of a qualified name say the most.
+  label(name, pixels) {
+    const letters = Math.floor(pixels / LETTER_PIXELS) - 1;
+    if (name.length <= letters) return name;
+    const parts = name.replace(/(?<=\w)<.*>/, "<>").split("::");
+    while (parts.length > 1 && parts.join("::").length > letters) parts.shift();
+    return letters >= 3 ? parts.join("::") : "";
+  }
+
   box(call, depth, left, width) {
     const name = this.nameOf(call);
     const title = `${name}\n${this.amount(this.sizes[call])}`;
-    const box = element("button", { call, title }, width * this.pixels > 24 ? name : "");
+    const box = element("button", { call, title }, this.label(name, width * this.pixels));
     box.classList.toggle("match", this.matches[call]);
     box.classList.toggle("leads", this.leads[call] > 0);
     box.style.cssText = `top: ${depth * ROW_PIXELS}px; left: ${left * 100}%;
@@ -97,7 +108,7 @@ class Flame {
     const boxes = new DocumentFragment();
     const callers = [];
     this.pixels = byId("flame").clientWidth;
-    for (let call = this.focus; call !== ROOT; ) callers.unshift((call = this.data.parents[call]));
+    for (let call = this.focus; call !== ROOT;) callers.unshift((call = this.data.parents[call]));
     callers.forEach((call, depth) => {
       boxes.appendChild(this.box(call, depth, 0, 1)).classList.add("caller");
     });

@@ -44,7 +44,8 @@ function showHead() {
 // columns maps keys to titles. Those in which every row is zero are left out.
 function table(title, nameTitle, columns, rows, sortedBy) {
   const keys = Object.keys(columns).filter((key) => rows.some((row) => row[key]));
-  const heading = (key) => element("th", key === sortedBy ? { ariaSort: "descending" } : {}, columns[key]);
+  const heading = (key) =>
+    element("th", key === sortedBy ? { ariaSort: "descending" } : {}, columns[key]);
   const cell = (row, key) =>
     row[key] instanceof Node
       ? element("td", {}, row[key])
@@ -55,7 +56,12 @@ function table(title, nameTitle, columns, rows, sortedBy) {
     return element("tr", {}, ...keys.map((key) => cell(row, key)), name);
   };
   if (keys.length === 0) return "";
-  const head = element("tr", {}, ...keys.map(heading), element("th", { className: "name" }, nameTitle));
+  const head = element(
+    "tr",
+    {},
+    ...keys.map(heading),
+    element("th", { className: "name" }, nameTitle),
+  );
   const parts = [element("thead", {}, head), element("tbody", {}, ...rows.map(line))];
   return element("section", {}, element("h2", {}, title), element("table", {}, ...parts));
 }
@@ -85,23 +91,48 @@ function categoryTree(metric) {
 function showTables(metric, sign) {
   const top = (rows) => leaders(rows, metric, sign);
   const named = (rows, name) => rows.map((row) => ({ ...row, name: name(row) }));
-  const growth = report.growth.map((row) => ({ ...row, bytes: sparkline(report.timeline, row.bytes) }));
-  const threads = named(report.threads, (row) => `${row.name} (${row.tid ?? `${row.ended} ended`})`);
+  const growth = report.growth.map((row) => ({
+    ...row,
+    bytes: sparkline(report.timeline, row.bytes),
+  }));
+  const threads = named(
+    report.threads,
+    (row) => `${row.name} (${row.tid ?? `${row.ended} ended`})`,
+  );
   const others = named(report.other_processes, (row) => `${row.pid} ${row.command}`);
   const stack = "Stack, innermost first";
   byId("tables").replaceChildren(
-    table("Growing steadily", stack,
-      { grown_bytes: "Grown", bytes_per_second: "Per second", bytes: "Trend" }, growth),
-    table("Categories", "Category, with those below it",
-      { ...METRICS, peak_bytes: "Own peak", arena_bytes: "In arenas" }, categoryTree(metric), metric),
+    table(
+      "Growing steadily",
+      stack,
+      { grown_bytes: "Grown", bytes_per_second: "Per second", bytes: "Trend" },
+      growth,
+    ),
+    table(
+      "Categories",
+      "Category, with those below it",
+      { ...METRICS, peak_bytes: "Own peak", arena_bytes: "In arenas" },
+      categoryTree(metric),
+      metric,
+    ),
     table("Top stacks", stack, METRICS, top(report.stacks), metric),
     table("Top functions", "Function", METRICS, top(report.functions), metric),
     table("Libraries", "Library", METRICS, top(report.libraries), metric),
-    table("Threads", "Thread", { ...METRICS, freed_bytes: "Freed", freed_blocks: "Frees" },
-      leaders(threads, "total_bytes"), "total_bytes"),
+    table(
+      "Threads",
+      "Thread",
+      { ...METRICS, freed_bytes: "Freed", freed_blocks: "Frees" },
+      leaders(threads, "total_bytes"),
+      "total_bytes",
+    ),
     table("Other address spaces", "Space", METRICS, report.spaces.slice(1)),
-    table("Other processes", "Process", { live_bytes: "Live", peak_bytes: "Peak" },
-      leaders(others, "peak_bytes"), "peak_bytes"),
+    table(
+      "Other processes",
+      "Process",
+      { live_bytes: "Live", peak_bytes: "Peak" },
+      leaders(others, "peak_bytes"),
+      "peak_bytes",
+    ),
   );
 }
 

@@ -52,7 +52,15 @@ function drawTimeline(timeline, startedMs) {
     );
   }
   for (const { key, className } of series) {
-    chart.append(polyline(times, timeline.map((point) => point[key]), top, box, className));
+    chart.append(
+      polyline(
+        times,
+        timeline.map((point) => point[key]),
+        top,
+        box,
+        className,
+      ),
+    );
   }
   byId("timeline-chart").replaceChildren(chart);
   byId("timeline-legend").replaceChildren(
