@@ -1,0 +1,25 @@
+# Builds on its own against an installed nmt, and as part of nmt's tests.
+cmake_minimum_required(VERSION 3.22)
+project(nmt-examples C CXX)
+
+if(NOT TARGET nmt::nmt)
+  find_package(nmt REQUIRED)
+endif()
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LUA REQUIRED IMPORTED_TARGET lua5.4)
+find_package(SQLite3 REQUIRED)
+find_package(ZLIB REQUIRED)
+
+function(add_example source)
+  cmake_path(GET source STEM name)
+  add_executable(example-${name} ${source})
+  target_link_libraries(example-${name} PRIVATE nmt::nmt ${ARGN})
+endfunction()
+
+add_example(first.c)
+add_example(arena.c)
+add_example(lua.c PkgConfig::LUA)
+add_example(pmr.cc)
+add_example(sqlite.c SQLite::SQLite3)
+add_example(zlib.c ZLIB::ZLIB)
+target_compile_features(example-pmr PRIVATE cxx_std_17)
