@@ -58,8 +58,7 @@ NMT_INLINE bool budgets_are_on(void)
 
 NMT_INLINE nmt_category resolve(struct nmt_shard *shard, nmt_category category)
 {
-    return nmt_account_of(shard, category == NMT_SCOPE_CATEGORY ? shard->scope : category)
-        ->category;
+    return nmt_account_of(shard, nmt_shard_category(shard, category))->category;
 }
 
 NMT_INLINE void note_replaced(struct nmt_request *request, struct nmt_block replaced)

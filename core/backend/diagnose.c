@@ -46,24 +46,13 @@ static void consider(nmt_extent *best, nmt_extent found)
         *best = found;
 }
 
-struct search {
-    nmt_extent *best;
-    nmt_category pool;
-    uintptr_t address;
-};
-
-static bool consider_block(void *context, uintptr_t start, struct nmt_block block)
-{
-    struct search *search = context;
-    if (search->address - start < NMT_MAX(block.bytes, 1))
-        consider(search->best, nmt_extent_of_block(search->pool, start, block));
-    return true;
-}
-
 static void consider_blocks(nmt_extent *best, nmt_category pool, struct nmt_block_table *table,
                             uintptr_t address)
 {
-    nmt_blocks_visit(table, consider_block, &(struct search){best, pool, address});
+    uintptr_t start;
+    struct nmt_block block = nmt_blocks_find_around(table, address, &start);
+    if (block.ticket != NMT_NO_TICKET)
+        consider(best, nmt_extent_of_block(pool, start, block));
 }
 
 nmt_status nmt_address_find(const void *address, nmt_extent *out)
@@ -77,6 +66,10 @@ nmt_status nmt_address_find(const void *address, nmt_extent *out)
     for (nmt_category pool = 0; (table = nmt_pool_next(&pool)) != NULL; pool++)
         consider_blocks(&best, pool, table, (uintptr_t)address);
     nmt_region region;
+    if (nmt_thread_stacks_find((uintptr_t)address, &region)) {
+        region.use = NMT_REGION_THREAD_STACK;
+        consider(&best, extent_of_region(&region));
+    }
     consider_blocks(&best, NMT_NO_CATEGORY, &nmt_heap_blocks, (uintptr_t)address);
 
     if (best.bytes == UINT64_MAX) {

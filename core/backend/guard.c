@@ -93,7 +93,7 @@ void nmt_guard_add(nmt_category category, void *block, size_t bytes, struct nmt_
     struct nmt_shard *shard = nmt_shard_enter();
     if (shard == NULL)
         return;
-    category = category == NMT_SCOPE_CATEGORY ? shard->scope : category;
+    category = nmt_shard_category(shard, category);
     nmt_ticket ticket =
         nmt_site_here(shard, nmt_category_is_known(category) ? category : NMT_ALL, caller);
     nmt_shard_leave(shard);

@@ -56,7 +56,8 @@ static void pool_blocks_are_found_at_any_alignment_and_size(void **state)
         const char *inside = block + random_below(&seed, bytes);
         assert_int_equal(expect_extent(inside, NMT_EXTENT_POOL_BLOCK, block, bytes).pool, pool);
         expect_nothing(block + bytes);
-        block += NMT_ROUND_UP(bytes, UINT64_C(1) << random_below(&seed, 6));
+        uint64_t alignment = UINT64_C(1) << random_below(&seed, 6);
+        block += NMT_ROUND_UP(bytes, alignment);
     }
     nmt_pool_drop(pool);
 }
