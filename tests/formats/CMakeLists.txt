@@ -2,6 +2,10 @@ add_library(formats-builder STATIC builder.c)
 target_link_libraries(formats-builder PUBLIC nmt-report-static)
 nmt_add_test(formats-text text_test.c LIBRARIES formats-builder)
 
+nmt_add_test(formats-no-memory no_memory_test.c LIBRARIES formats-builder)
+target_link_options(test-formats-no-memory PRIVATE
+                    LINKER:--wrap=calloc,--wrap=reallocarray,--wrap=strdup)
+
 add_executable(make-recording make_recording.c)
 target_link_libraries(make-recording PRIVATE formats-builder)
 
