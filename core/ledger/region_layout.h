@@ -118,7 +118,8 @@ struct nmt_tree_node {
 /* NMT_TABLE_REGION_SPACES, by nmt_space. All but the first are in use only if name is set. */
 struct nmt_space_record {
     _Alignas(64) _Atomic nmt_node_ref root;
-    _Atomic uint32_t name; /* text */
+    _Atomic uint32_t name;               /* text */
+    _Atomic uint64_t hold_back_until_ns; /* private: see courtesy.h */
 };
 
 /* NMT_TABLE_REGION_TALLIES: one owner's totals in one space. With NMT_NO_STACK it is a category's,

@@ -1,6 +1,7 @@
 #include "region/change.h"
 
 #include "backend/budget.h"
+#include "region/courtesy.h"
 #include "region/edit.h"
 #include "region/space.h"
 #include "region/tally.h"
@@ -118,33 +119,52 @@ NMT_INLINE void complete(struct nmt_workbench *bench, const struct nmt_change *c
         nmt_edit_retire(&bench->edits[1]);
 }
 
-NMT_INLINE nmt_status draft_and_publish(struct nmt_workbench *bench,
-                                        const struct nmt_change *change,
-                                        struct nmt_space_record *space)
+/* In a read section. Returns false if it must be tried again. */
+NMT_INLINE bool draft_and_publish(struct nmt_workbench *bench, const struct nmt_change *change,
+                                  struct nmt_space_record *space, nmt_status *status)
 {
     nmt_node_ref root = atomic_load(&space->root);
-    for (;;) {
-        nmt_worker_start_draft(bench->worker);
-        bench->has_effect = bench->is_anomalous = false;
-        nmt_node_ref draft = NMT_LIKELY(change->kind == NMT_CHANGE_APPLY)
-                                 ? draft_apply(bench, change, root, NULL)
-                                 : draft_compound(bench, change, root);
-        if (!bench->has_effect)
-            return NMT_OK;
-        bool is_whole = draft != 0 && !bench->deltas.is_incomplete;
-        if (NMT_UNLIKELY(nmt_budgets_exist()) && is_whole &&
-            !nmt_deltas_ask_budgets(&bench->deltas, change->is_forced)) {
-            nmt_deltas_discard(&bench->deltas);
-            return NMT_EBUDGET;
-        }
-        if (NMT_LIKELY(is_whole && atomic_compare_exchange_strong(&space->root, &root, draft))) {
-            complete(bench, change, space);
-            return NMT_OK;
-        }
-        nmt_deltas_discard(&bench->deltas);
-        if (bench->deltas.is_incomplete ? !nmt_deltas_make_room(&bench->deltas) : draft == 0)
-            return NMT_ENOMEM;
+    nmt_worker_start_draft(bench->worker);
+    bench->has_effect = bench->is_anomalous = false;
+    nmt_node_ref draft = NMT_LIKELY(change->kind == NMT_CHANGE_APPLY)
+                             ? draft_apply(bench, change, root, NULL)
+                             : draft_compound(bench, change, root);
+    *status = NMT_OK;
+    if (!bench->has_effect)
+        return true;
+    if (NMT_UNLIKELY(draft == 0 || bench->deltas.is_incomplete)) {
+        *status = NMT_ENOMEM;
+    } else if (NMT_UNLIKELY(nmt_budgets_exist()) &&
+               !nmt_deltas_ask_budgets(&bench->deltas, change->is_forced)) {
+        *status = NMT_EBUDGET;
+    } else if (NMT_LIKELY(atomic_compare_exchange_strong(&space->root, &root, draft))) {
+        complete(bench, change, space);
+        return true;
     }
+    nmt_deltas_discard(&bench->deltas);
+    return bench->deltas.is_incomplete ? !nmt_deltas_make_room(&bench->deltas) : *status != NMT_OK;
+}
+
+/* Each try has its own read section, so a change that keeps losing holds back no garbage. */
+NMT_INLINE nmt_status contend(struct nmt_workbench *bench, const struct nmt_change *change,
+                              struct nmt_space_record *space)
+{
+    struct nmt_contender self = {0};
+    nmt_status status;
+    bench->space = change->space;
+    for (;;) {
+        nmt_courtesy_before_try(space, &self);
+        nmt_worker_enter(bench->worker);
+        bool is_done = draft_and_publish(bench, change, space, &status);
+        nmt_worker_leave(bench->worker);
+        if (NMT_LIKELY(is_done))
+            break;
+        nmt_courtesy_after_loss(space, &self, bench->worker->taken_count);
+    }
+    nmt_courtesy_end(space, self.asked_until_ns);
+    if (NMT_UNLIKELY(bench->is_anomalous) && status == NMT_OK)
+        nmt_note_loss(NMT_LOSS_REGION_ANOMALIES);
+    return status;
 }
 
 static NMT_COLD bool add_workbench(struct nmt_worker *worker)
@@ -170,12 +190,7 @@ NMT_INLINE nmt_status try_change(void **hint, const struct nmt_change *change)
 
     status = NMT_ENOMEM;
     if (NMT_LIKELY(worker->workbench != NULL) || add_workbench(worker)) {
-        worker->workbench->space = change->space;
-        nmt_worker_enter(worker);
-        status = draft_and_publish(worker->workbench, change, space);
-        nmt_worker_leave(worker);
-        if (NMT_UNLIKELY(worker->workbench->is_anomalous) && status == NMT_OK)
-            nmt_note_loss(NMT_LOSS_REGION_ANOMALIES);
+        status = contend(worker->workbench, change, space);
         nmt_worker_tidy(worker);
     }
     nmt_worker_release(worker);

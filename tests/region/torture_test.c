@@ -111,6 +111,27 @@ static void test_64_writers_and_readers(void **state)
     assert_true(is_flat);
 }
 
+static void test_small_changes_do_not_starve_a_large_one(void **state)
+{
+    (void)state;
+    enum {
+        REGIONS = 20000
+    };
+    const uint64_t first_page = MOST_HERDS * FIELD_PAGES;
+    for (uint64_t i = 0; i < REGIONS; i++)
+        nmt_region_reserve(NMT_ALL, AT(first_page + 2 * i), PAGE);
+    start_writers(4, 0);
+    nmt_category categories[] = {nmt_category_get("one"), nmt_category_get("other")};
+    for (unsigned round = 0, contested = 0; contested < 10; round++) {
+        uint64_t before = changes;
+        nmt_region_retag(categories[round % 2], AT(first_page), 2 * PAGE * REGIONS);
+        assert_int_equal(stats_of(categories[round % 2]).reserved_bytes, REGIONS * PAGE);
+        contested += changes != before;
+    }
+    nmt_region_release(AT(first_page), 2 * PAGE * REGIONS);
+    stop_and_check();
+}
+
 static sem_t has_stopped;
 static atomic_bool may_resume;
 
@@ -170,6 +191,7 @@ int main(void)
         cmocka_unit_test_setup(test_a_child_inherits_whole_books, release_everything),
         cmocka_unit_test_setup(test_a_stopped_writer_holds_only_garbage, release_everything),
         cmocka_unit_test_setup(test_64_writers_and_readers, release_everything),
+        cmocka_unit_test_setup(test_small_changes_do_not_starve_a_large_one, release_everything),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
