@@ -26,7 +26,9 @@ typedef struct nmt_snapshot nmt_snapshot;
  * takes categories and threads; NMT_LEVEL_DETAIL adds sites, regions and the names of their frames.
  * Keep any number as baselines.
  *
- * Errors: NMT_EINVAL for another level or a null out; NMT_ENOMEM. *out is then NULL. */
+ * Errors: NMT_EINVAL for another level or a null out; NMT_ENOMEM. *out is then NULL.
+ *         libdw, which names frames, may not survive a failing malloc(): in a process that is
+ *         out of memory, take a summary. */
 NMT_API nmt_status nmt_snapshot_take(nmt_level level, nmt_snapshot **out);
 
 /* Makes a snapshot whose figures are after's less before's. It has no regions, has sites only if

@@ -139,6 +139,8 @@ static bool fill_snapshot(struct nmt_reading *reading, struct nmt_error *error)
         return false;
     snapshot->taken_unix_ns = nmt_clock_ns(CLOCK_REALTIME);
     snapshot->has_detail = request->symbols != NULL;
+    if (snapshot->has_detail)
+        nmt_symbols_trim(request->symbols);
     nmt_progress("reading", request->name);
     copy_tables(reading);
     interpret_tables(reading);

@@ -53,6 +53,12 @@ void nmt_symbols_free(struct nmt_symbols *symbols)
     *symbols = (struct nmt_symbols){0};
 }
 
+void nmt_symbols_trim(struct nmt_symbols *symbols)
+{
+    if (symbols->binaries.count > MAX_CACHED_BINARIES)
+        nmt_symbols_free(symbols);
+}
+
 static bool same_build(const struct nmt_file_identity *a, const struct nmt_file_identity *b)
 {
     return strcmp(a->build_id, b->build_id) == 0 && strcmp(a->path, b->path) == 0 &&
@@ -96,8 +102,6 @@ static struct nmt_binary *find_binary(struct nmt_symbols *symbols,
     struct nmt_binary *known = known_binary(symbols, module);
     if (known != NULL)
         return known;
-    if (symbols->binaries.count == MAX_CACHED_BINARIES)
-        nmt_symbols_free(symbols);
     struct nmt_binary *binary = calloc(1, sizeof *binary);
     if (binary == NULL || !nmt_array_push(&symbols->binaries, binary)) {
         free(binary);

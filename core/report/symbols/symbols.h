@@ -13,6 +13,8 @@ struct nmt_symbols {
 };
 
 void nmt_symbols_free(struct nmt_symbols *symbols);
+/* Empties a cache that has grown large. For between snapshots, when nothing points into it. */
+void nmt_symbols_trim(struct nmt_symbols *symbols);
 
 /* A return address, and the frames that it stands for. */
 struct nmt_return {
