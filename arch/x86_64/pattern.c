@@ -35,6 +35,8 @@ const struct nmt_pattern *nmt_pattern_of_walk(struct nmt_walker *walker, uint32_
         outermost++;
     for (innermost = outermost; innermost->frame != count;)
         innermost++;
+    if (depth == count)
+        outermost = walker->witnesses + 1; /* with the word that ended the walk */
 
     /* This also turns away the witness that never holds, which does not lie on the stack. */
     uintptr_t reach = 0;
@@ -56,8 +58,8 @@ const struct nmt_pattern *nmt_pattern_of_walk(struct nmt_walker *walker, uint32_
     return pattern;
 }
 
-NMT_READS_STACKS uint32_t nmt_pattern_departure(const struct nmt_pattern *pattern,
-                                                struct nmt_caller caller, uintptr_t height)
+uint32_t nmt_pattern_departure(const struct nmt_pattern *pattern, struct nmt_caller caller,
+                               uintptr_t height)
 {
     if (pattern->reach_bytes > height)
         return 0;
@@ -67,7 +69,7 @@ NMT_READS_STACKS uint32_t nmt_pattern_departure(const struct nmt_pattern *patter
         const struct nmt_pattern_group *group = nmt_pattern_group_at(pattern, bytes);
         uintptr_t base = bytes < pattern->address_bytes ? 0 : (uintptr_t)caller.slot;
         for (size_t i = 0; i < NMT_PATTERN_GROUP_WORDS; i++)
-            if (caller.slot[group->places[i]] - base != group->values[i])
+            if (nmt_caller_word(caller, group->places[i]) - base != group->values[i])
                 innermost = NMT_MIN(innermost, group->places[i]);
     }
     return innermost != UINT32_MAX ? innermost : 0;

@@ -28,9 +28,9 @@ NMT_INLINE uintptr_t nmt_caller_height(const struct nmt_walker *walker, struct n
 }
 
 /* The word at a place of the caller's stack, which must lie within its height. */
-NMT_INLINE NMT_READS_STACKS uintptr_t nmt_caller_word(struct nmt_caller caller, uint32_t place)
+NMT_INLINE uintptr_t nmt_caller_word(struct nmt_caller caller, uint32_t place)
 {
-    return caller.slot[place];
+    return nmt_stack_word(&caller.slot[place]);
 }
 
 NMT_INLINE const struct nmt_pattern_group *nmt_pattern_group_at(const struct nmt_pattern *pattern,
@@ -39,17 +39,17 @@ NMT_INLINE const struct nmt_pattern_group *nmt_pattern_group_at(const struct nmt
     return (const struct nmt_pattern_group *)((const char *)pattern->groups + bytes);
 }
 
-NMT_INLINE NMT_READS_STACKS bool nmt_pattern_group_fits(const struct nmt_pattern_group *group,
-                                                        const uintptr_t *slot, uintptr_t base)
+NMT_INLINE bool nmt_pattern_group_fits(const struct nmt_pattern_group *group, const uintptr_t *slot,
+                                       uintptr_t base)
 {
-    return slot[group->places[0]] - base == group->values[0] &&
-           slot[group->places[1]] - base == group->values[1] &&
-           slot[group->places[2]] - base == group->values[2] &&
-           slot[group->places[3]] - base == group->values[3];
+    return nmt_stack_word(&slot[group->places[0]]) - base == group->values[0] &&
+           nmt_stack_word(&slot[group->places[1]]) - base == group->values[1] &&
+           nmt_stack_word(&slot[group->places[2]]) - base == group->values[2] &&
+           nmt_stack_word(&slot[group->places[3]]) - base == group->values[3];
 }
 
-NMT_INLINE NMT_READS_STACKS bool nmt_pattern_fits(const struct nmt_pattern *pattern,
-                                                  struct nmt_caller caller, uintptr_t height)
+NMT_INLINE bool nmt_pattern_fits(const struct nmt_pattern *pattern, struct nmt_caller caller,
+                                 uintptr_t height)
 {
     const uintptr_t base = (uintptr_t)caller.slot;
     if (NMT_UNLIKELY(pattern->reach_bytes > height))

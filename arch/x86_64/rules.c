@@ -143,7 +143,7 @@ nmt_packed_rule nmt_rule_for(uintptr_t address)
         if (nmt_os_find_module(address - 1, &module) && address > module.code_start &&
             address <= module.code_end)
             rule = learn_in_module(&module, address);
-        else if (rule == 0 && nmt_os_is_readable(address - WORD_BYTES))
+        else if (rule == 0 && nmt_os_is_readable(address - WORD_BYTES) && call_bit(address) != 0)
             rule = pack(NMT_STEP_GUESS, 0, 0) | call_bit(address);
     }
     if (rule != cached && address != 0)

@@ -88,7 +88,8 @@ NMT_INLINE nmt_packed_rule nmt_rule_cached(struct nmt_rule_entry *entries, uintp
     return is_found ? nmt_load(&entry->rule) : 0;
 }
 
-/* The rule for any word that is taken for a return address, or 0 if it does not point at code. */
+/* The rule for any word that is taken for a return address, or 0 if it lies in no module's code and
+ * follows no call. */
 nmt_packed_rule nmt_rule_for(uintptr_t address);
 struct nmt_rule nmt_rule_in_full(uintptr_t address);
 

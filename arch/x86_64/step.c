@@ -51,7 +51,7 @@ struct reader {
     bool has_failed;
 };
 
-static NMT_READS_STACKS uintptr_t read_word(struct reader *reader, uintptr_t address)
+static uintptr_t read_word(struct reader *reader, uintptr_t address)
 {
     struct nmt_bounds *bounds = reader->bounds;
     uintptr_t page = address & ~(uintptr_t)(PAGE_BYTES - 1);
@@ -67,7 +67,7 @@ static NMT_READS_STACKS uintptr_t read_word(struct reader *reader, uintptr_t add
         reader->checked_page = page;
         bounds->has_left_home = true;
     }
-    return *(const uintptr_t *)address;
+    return nmt_stack_word((const uintptr_t *)address);
 }
 
 /* rbp_address is 0 if the caller's rbp is still in the register. */
@@ -162,9 +162,17 @@ enum nmt_step_outcome nmt_step_out(struct nmt_bounds *bounds, struct nmt_step *s
             (uint64_t)NMT_STEP_GUESS << NMT_RULE_KIND_SHIFT | nmt_walker_name(step->address, NULL);
     }
     struct reader reader = {.bounds = bounds, .slot = step->slot};
+    step[1].slot = 0;
     *end = follow(&reader, step);
-    if (*end != NMT_STACK_CUT)
+    if (*end != NMT_STACK_CUT) {
+        enum nmt_step_kind kind = nmt_rule_kind(step->rule);
+        if (kind != NMT_STEP_GUESS || reader.has_failed || step[1].slot <= step->slot)
+            step[1].slot = 0;
+        /* These read words that no witness will stand for. */
+        if (kind == NMT_STEP_REALIGNED || kind == NMT_STEP_SIGNAL || kind == NMT_STEP_UNUSUAL)
+            bounds->has_left_home = true;
         return NMT_STEP_LAST;
+    }
     nmt_bounds_move(bounds, step[1].slot);
     return NMT_STEP_TAKEN;
 }

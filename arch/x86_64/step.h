@@ -4,8 +4,13 @@
 
 #include "arch/x86_64/rules.h"
 
-/* Stacks hold the sanitizers' red zones, and words that were never written. */
-#define NMT_READS_STACKS __attribute__((no_sanitize("address", "thread", "alignment")))
+/* Every read of a stack. Stacks hold the sanitizers' red zones, and words that were never written.
+ */
+__attribute__((no_sanitize("address", "thread", "alignment"))) static inline uintptr_t
+nmt_stack_word(const uintptr_t *at)
+{
+    return *at;
+}
 
 /* A frame, as its callee would leave it on return. */
 struct nmt_step {
@@ -28,8 +33,8 @@ struct nmt_bounds {
 void nmt_bounds_move(struct nmt_bounds *bounds, uintptr_t slot);
 
 enum nmt_step_outcome {
-    NMT_STEP_TAKEN,    /* step[1] is the caller, but for its rule */
-    NMT_STEP_LAST,     /* step is the last frame */
+    NMT_STEP_TAKEN, /* step[1] is the caller, but for its rule */
+    NMT_STEP_LAST,  /* step is the last frame; step[1] is a word that showed it, or has no slot */
     NMT_STEP_NO_FRAME, /* step is no frame */
 };
 

@@ -16,16 +16,16 @@ static const uintptr_t zero;
 static const struct nmt_witness never = {.at = &zero, .value = 1};
 
 /* The innermost witness that holds together with all those outside it. */
-NMT_INLINE NMT_READS_STACKS struct nmt_witness *innermost_holding(struct nmt_witness *witness)
+NMT_INLINE struct nmt_witness *innermost_holding(struct nmt_witness *witness)
 {
     for (;; witness += 4) {
-        if (*witness[1].at != witness[1].value)
+        if (nmt_stack_word(witness[1].at) != witness[1].value)
             return witness;
-        if (*witness[2].at != witness[2].value)
+        if (nmt_stack_word(witness[2].at) != witness[2].value)
             return witness + 1;
-        if (*witness[3].at != witness[3].value)
+        if (nmt_stack_word(witness[3].at) != witness[3].value)
             return witness + 2;
-        if (*witness[4].at != witness[4].value)
+        if (nmt_stack_word(witness[4].at) != witness[4].value)
             return witness + 3;
     }
 }
@@ -37,7 +37,7 @@ NMT_INLINE bool is_same_frame(const struct nmt_witness *witness, const struct nm
 }
 
 /* The step that nearly all frames take. By pack_plain(), its reads lie between the two slots. */
-NMT_INLINE NMT_READS_STACKS bool step_plainly(struct nmt_step *step, uintptr_t last_word)
+NMT_INLINE bool step_plainly(struct nmt_step *step, uintptr_t last_word)
 {
     uintptr_t base = step->slot;
     if (nmt_rule_kind(step->rule) != NMT_STEP_RSP) {
@@ -49,19 +49,18 @@ NMT_INLINE NMT_READS_STACKS bool step_plainly(struct nmt_step *step, uintptr_t l
     if (NMT_UNLIKELY(slot > last_word))
         return false;
     uintptr_t rbp_bytes = nmt_rule_rbp_bytes(step->rule);
-    uintptr_t saved_rbp = *(const uintptr_t *)(slot - rbp_bytes);
+    uintptr_t saved_rbp = nmt_stack_word((const uintptr_t *)(slot - rbp_bytes));
     step->rbp = rbp_bytes != 0 ? saved_rbp : step->rbp;
     step->slot = slot;
-    step->address = *(const uintptr_t *)slot;
+    step->address = nmt_stack_word((const uintptr_t *)slot);
     return true;
 }
 
 /* Walks from steps[0] until it meets a frame whose witnesses hold, the stack ends, or it has taken
  * most frames. Returns the step after the last new frame. *known becomes the frame that it met, or
- * the witness above all. */
-NMT_INLINE NMT_READS_STACKS struct nmt_step *walk_new_frames(struct nmt_walker *walker,
-                                                             struct nmt_step here, uint32_t most,
-                                                             struct nmt_witness **known)
+ * the witness above all: then the step returned is the word that ended the walk, or has no slot. */
+NMT_INLINE struct nmt_step *walk_new_frames(struct nmt_walker *walker, struct nmt_step here,
+                                            uint32_t most, struct nmt_witness **known)
 {
     /* Acquire, pairs with the release in grow(). */
     const struct nmt_rule_table *rules = atomic_load_explicit(&nmt_rules, memory_order_acquire);
@@ -84,15 +83,14 @@ NMT_INLINE NMT_READS_STACKS struct nmt_step *walk_new_frames(struct nmt_walker *
             bool is_sure = step == walker->steps || nmt_rule_kind(step[-1].rule) == NMT_STEP_SIGNAL;
             enum nmt_step_outcome outcome = nmt_step_out(&walker->bounds, step, is_sure, &end);
             if (outcome != NMT_STEP_TAKEN) {
-                /* What stopped the walk short has no witness, so it is as if it lay abroad. */
-                walker->bounds.has_left_home |=
-                    outcome == NMT_STEP_NO_FRAME || end != NMT_STACK_WHOLE;
                 step += outcome == NMT_STEP_LAST;
                 break;
             }
             here = step[1];
         }
     } while (++step != limit);
+    if (step == limit && end == NMT_STACK_CUT)
+        step->slot = 0;
     walker->trail.end = end;
     *known = walker->witnesses;
     return step;
@@ -134,10 +132,12 @@ NMT_INLINE void extend_trail(struct nmt_walker *walker, struct nmt_witness *last
 {
     uint32_t count = last->frame;
     bool needs_rbp = last->rbp != 0;
+    if (NMT_UNLIKELY(count == 0 && end->slot != 0))
+        last = add_word(last, end->slot, end->address);
     for (const struct nmt_step *step = end; step-- != walker->steps;) {
         enum nmt_step_kind kind = nmt_rule_kind(step->rule);
         if (needs_rbp || kind != NMT_STEP_RSP) {
-            if (NMT_LIKELY(count != 0))
+            if (NMT_LIKELY(last != walker->witnesses))
                 last = add_rbp_witnesses(last, step, &needs_rbp);
             else
                 needs_rbp = kind != NMT_STEP_OUTERMOST;
@@ -150,8 +150,7 @@ NMT_INLINE void extend_trail(struct nmt_walker *walker, struct nmt_witness *last
     walker->trail.count = count;
 }
 
-NMT_READS_STACKS struct nmt_stack nmt_walk(struct nmt_walker *walker, struct nmt_caller caller,
-                                           uint32_t depth)
+struct nmt_stack nmt_walk(struct nmt_walker *walker, struct nmt_caller caller, uint32_t depth)
 {
     struct nmt_step first = {(uintptr_t)caller.slot, *caller.slot, caller.rbp, 0};
     struct nmt_bounds *bounds = &walker->bounds;

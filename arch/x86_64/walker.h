@@ -34,7 +34,7 @@ struct nmt_walker {
     struct nmt_step steps[NMT_TRAIL_FRAMES + 1];
     /* Those of the trail, all on the home stack unless it is stale. Outermost first, after one that
      * is above all and before one that never holds. */
-    struct nmt_witness witnesses[3 * NMT_TRAIL_FRAMES + 2];
+    struct nmt_witness witnesses[3 * NMT_TRAIL_FRAMES + 3];
 };
 
 /* Leaves at least the innermost depth frames in the trail, or all that there are. */

@@ -34,10 +34,10 @@ static bool tallies_match(int file, unsigned table, size_t record_bytes)
         header.tables[table].used_bytes != nmt_table_used_bytes(table))
         return false;
     for (uint32_t offset = 0; offset < header.tables[table].used_bytes; offset += record_bytes) {
-        struct nmt_tally tally;
-        if (pread(file, &tally, sizeof tally, (off_t)(header.tables[table].file_offset + offset)) <
+        char tally[sizeof(struct nmt_tally)];
+        if (pread(file, tally, sizeof tally, (off_t)(header.tables[table].file_offset + offset)) <
                 0 ||
-            memcmp(&tally, nmt_table_at(table, offset), sizeof tally) != 0)
+            memcmp(tally, nmt_table_at(table, offset), sizeof tally) != 0)
             return false;
     }
     return true;
