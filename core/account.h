@@ -73,13 +73,18 @@ NMT_INLINE bool nmt_accounts_count_quickly(struct nmt_shard *shard, nmt_category
     }
     if (NMT_UNLIKELY(category >= NMT_MAX_CATEGORIES || nmt_account_at(shard, category) == NULL))
         return false;
-    struct nmt_account *first = nmt_account_at(shard, category), *account = first;
-    do {
-        if (NMT_UNLIKELY(nmt_account_is_due(account, bytes, is_free)))
+    struct nmt_account *account = nmt_account_at(shard, category);
+    if (NMT_UNLIKELY(nmt_account_is_due(account, bytes, is_free)))
+        return false;
+    for (nmt_category above = account->parent; above != NMT_ALL;
+         above = nmt_account_at(shard, above)->parent)
+        if (NMT_UNLIKELY(nmt_account_is_due(nmt_account_at(shard, above), bytes, is_free)))
             return false;
-    } while ((account = nmt_account_at(shard, account->parent)) != root);
-    for (account = first; account != root; account = nmt_account_at(shard, account->parent))
+    nmt_account_count(account, bytes, is_free, mirror);
+    while (account->parent != NMT_ALL) {
+        account = nmt_account_at(shard, account->parent);
         nmt_account_count(account, bytes, is_free, mirror);
+    }
     nmt_account_count(root, bytes, is_free, mirror);
     return true;
 }

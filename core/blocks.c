@@ -184,7 +184,7 @@ static enum nmt_tier tier_of(struct nmt_block_table *table, uintptr_t address, u
 {
     if (bytes >= NMT_LARGE_BLOCK_BYTES)
         return NMT_TIER_LARGE;
-    if (address % 16 == 0 && (bytes > 16 || nmt_load(&table->is_spaced)))
+    if (address % 16 == 0 && !nmt_block_is_tiny(table, bytes))
         return NMT_TIER_32;
     return address % 8 == 0 ? NMT_TIER_8 : NMT_TIER_1;
 }

@@ -27,6 +27,7 @@ enum nmt_tier {
 };
 
 enum {
+    NMT_TINY_BYTES = 16,
     NMT_LARGE_BLOCK_BYTES = 8192,
     NMT_SIZE_SPILLED = 254, /* in place of a size: it is in the next word */
     NMT_SPILL = 255,        /* marks that next word */
@@ -45,8 +46,9 @@ struct nmt_branch {
 };
 
 struct nmt_block_table {
-    /* The allocator keeps the starts of its blocks 32 bytes apart, however small they are. */
-    atomic_bool is_spaced;
+    /* NMT_TINY_BYTES + 1 if the allocator keeps the starts of its blocks 32 bytes apart, however
+     * small they are; otherwise 0. A number, so that no branch depends on a block's size. */
+    _Atomic uint64_t spacing_bytes;
     _Atomic uint8_t used_tiers; /* a bit for each */
     /* In two tiers, the short way to a branch, for the first that wants the place. */
     struct nmt_branch_link {
@@ -109,6 +111,11 @@ NMT_INLINE uint32_t nmt_block_head(uintptr_t address, nmt_ticket ticket, uint32_
     return ticket << NMT_WORD_TICKET_SHIFT | (uint32_t)(address & 16) << 4 | size;
 }
 
+NMT_INLINE bool nmt_block_is_tiny(struct nmt_block_table *table, uint64_t bytes)
+{
+    return bytes + nmt_load(&table->spacing_bytes) <= NMT_TINY_BYTES;
+}
+
 NMT_INLINE bool nmt_word_ends_leaf(uint64_t number)
 {
     return (number + 1) % (1 << NMT_LEAF_BITS) == 0;
@@ -121,7 +128,7 @@ NMT_INLINE bool nmt_word_ends_leaf(uint64_t number)
 NMT_INLINE nmt_block_word *nmt_blocks_vacancy(struct nmt_block_table *table, uintptr_t address,
                                               uint64_t bytes)
 {
-    nmt_block_word *word = NMT_LIKELY(nmt_load(&table->is_spaced)) || bytes > 16
+    nmt_block_word *word = NMT_LIKELY(!nmt_block_is_tiny(table, bytes))
                                ? nmt_linked_word(table, NMT_TIER_32, address)
                                : nmt_linked_word(table, NMT_TIER_8, address);
     if (NMT_UNLIKELY(word == NULL || nmt_load(word) != 0))

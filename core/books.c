@@ -81,6 +81,7 @@ static void clear_regions(void)
 void nmt_books_clear(void)
 {
     nmt_blocks_visit(&nmt_heap_blocks, forget_block, NULL);
+    nmt_shortcuts_forget();
     clear_sites();
     clear_categories();
     clear_threads();

@@ -69,7 +69,8 @@ static struct nmt_cell *take_spare(struct nmt_site_cache *cache, struct nmt_cell
 /* Empties a holding if it is that of a spare cell. */
 static bool put_back(struct nmt_site_cache *cache, uint64_t *holding)
 {
-    const struct nmt_cell *cell = nmt_holding_cell(*holding);
+    const struct nmt_cell *cell =
+        (struct nmt_cell *)(*holding % (UINT64_C(1) << NMT_HOLDING_SHIFT));
     if (cell == NULL || cell->owner != 0)
         return false;
     *holding = 0;
@@ -107,6 +108,6 @@ struct nmt_cell *nmt_cell_take(struct nmt_shard *shard, nmt_ticket ticket)
             return NULL;
         cache->held_spares++;
     }
-    *holding = (uint64_t)(ticket / NMT_HOLDINGS) << NMT_HOLDING_SHIFT | (uintptr_t)cell;
+    *holding = nmt_holding_tag(ticket) | (uintptr_t)cell;
     return cell;
 }

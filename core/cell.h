@@ -14,16 +14,20 @@
  * the part of the ticket that the holding's place does not tell. */
 #define NMT_HOLDING_SHIFT 48
 
-NMT_INLINE struct nmt_cell *nmt_holding_cell(uint64_t holding)
+NMT_INLINE uint64_t nmt_holding_tag(nmt_ticket ticket)
 {
-    return (struct nmt_cell *)(holding & ((UINT64_C(1) << NMT_HOLDING_SHIFT) - 1));
+    return (uint64_t)(ticket / NMT_HOLDINGS) << NMT_HOLDING_SHIFT;
 }
 
-/* The cell that the shard holds for a ticket of NMT_FIRST_SITE or more, or NULL. */
-NMT_INLINE struct nmt_cell *nmt_cell_held(const struct nmt_site_cache *cache, nmt_ticket ticket)
+/* For a ticket from NMT_FIRST_SITE up that fits in NMT_TICKET_BITS. */
+NMT_INLINE bool nmt_cell_is_held(const struct nmt_shard *shard, nmt_ticket ticket,
+                                 struct nmt_cell **cell)
 {
-    uint64_t holding = cache->holdings[ticket % NMT_HOLDINGS];
-    return holding >> NMT_HOLDING_SHIFT == ticket / NMT_HOLDINGS ? nmt_holding_cell(holding) : NULL;
+    if (NMT_UNLIKELY(shard->sites == NULL))
+        return false;
+    uint64_t holding = shard->sites->holdings[ticket % NMT_HOLDINGS] ^ nmt_holding_tag(ticket);
+    *cell = (struct nmt_cell *)holding;
+    return NMT_LIKELY(holding >> NMT_HOLDING_SHIFT == 0);
 }
 
 struct nmt_cell *nmt_cell_take(struct nmt_shard *shard, nmt_ticket ticket);
@@ -32,9 +36,8 @@ struct nmt_cell *nmt_cell_take(struct nmt_shard *shard, nmt_ticket ticket);
  * NMT_FIRST_SITE, is no site's, or if there is no room. */
 NMT_INLINE struct nmt_cell *nmt_cell_of(struct nmt_shard *shard, nmt_ticket ticket)
 {
-    struct nmt_cell *cell =
-        NMT_LIKELY(shard->sites != NULL) ? nmt_cell_held(shard->sites, ticket) : NULL;
-    if (NMT_UNLIKELY(cell == NULL) && (cell = nmt_cell_take(shard, ticket)) == NULL)
+    struct nmt_cell *cell;
+    if (!nmt_cell_is_held(shard, ticket, &cell) && (cell = nmt_cell_take(shard, ticket)) == NULL)
         return NULL;
     nmt_tally_mark_peak(&cell->tally, &cell->peak_mark, shard->peak_mark);
     return cell;

@@ -1,5 +1,6 @@
 #include "charge.h"
 
+#include "backend/backend.h"
 #include "category.h"
 #include "cell.h"
 
@@ -57,7 +58,7 @@ nmt_ticket nmt_charge(nmt_category category, size_t bytes)
 {
     nmt_ticket ticket;
     if (NMT_LIKELY(bytes <= NMT_MAX_BLOCK_BYTES && nmt_may_charge_quickly() &&
-                   nmt_charge_quickly(category, bytes, &ticket)))
+                   nmt_charge_quickly(NMT_USUALLY_CATEGORISED, category, bytes, &ticket)))
         return ticket;
     return charge_in_full(category, bytes, NMT_CALLER());
 }
@@ -75,6 +76,9 @@ NMT_NOINLINE void nmt_discharge_in_full(nmt_ticket ticket, uint64_t bytes)
 
 void nmt_discharge(nmt_ticket ticket, size_t bytes)
 {
-    if (NMT_UNLIKELY(bytes > NMT_MAX_BLOCK_BYTES || !nmt_discharge_quickly(ticket, bytes)))
+    if (NMT_UNLIKELY(ticket >> NMT_TICKET_BITS != 0))
+        nmt_bad_call();
+    else if (NMT_UNLIKELY(bytes > NMT_MAX_BLOCK_BYTES ||
+                          !nmt_discharge_quickly(NMT_USUALLY_CATEGORISED, ticket, bytes)))
         nmt_discharge_in_full(ticket, bytes);
 }

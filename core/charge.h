@@ -49,44 +49,59 @@ NMT_INLINE nmt_ticket nmt_shard_charge(struct nmt_shard *shard, nmt_category cat
 /* The usual cases, for entry points to try first. They make no call, so the entry point needs to
  * save no register. Where they do not apply they change nothing, and return false. */
 
+/* An entry point whose blocks seldom have a category leaves the code for those out. */
+enum nmt_usual {
+    NMT_USUALLY_UNCATEGORISED,
+    NMT_USUALLY_CATEGORISED
+};
+
+NMT_INLINE bool nmt_count_quickly(struct nmt_shard *shard, enum nmt_usual usual,
+                                  nmt_category category, uint64_t bytes, bool is_free,
+                                  ptrdiff_t mirror)
+{
+    return NMT_LIKELY(usual == NMT_USUALLY_CATEGORISED || category == NMT_ALL) &&
+           nmt_accounts_count_quickly(shard, category, bytes, is_free, mirror);
+}
+
 NMT_INLINE bool nmt_may_charge_quickly(void)
 {
     return nmt_shard_is_open() && nmt_self.shard->level == NMT_LEVEL_SUMMARY;
 }
 
 /* If it may. */
-NMT_INLINE bool nmt_charge_quickly(nmt_category category, uint64_t bytes, nmt_ticket *ticket)
+NMT_INLINE bool nmt_charge_quickly(enum nmt_usual usual, nmt_category category, uint64_t bytes,
+                                   nmt_ticket *ticket)
 {
     struct nmt_shard *shard = nmt_shard_enter_open();
     category = nmt_shard_category(shard, category);
     *ticket = nmt_ticket_of_category(category);
     bool is_done =
-        nmt_accounts_count_quickly(shard, category, bytes, false, nmt_load(&nmt_mirror_distance));
+        nmt_count_quickly(shard, usual, category, bytes, false, nmt_load(&nmt_mirror_distance));
     nmt_shard_leave_own(shard);
     return is_done;
 }
 
-NMT_INLINE bool nmt_shard_discharge_quickly(struct nmt_shard *shard, nmt_ticket ticket,
-                                            uint64_t bytes)
+NMT_INLINE bool nmt_shard_discharge_quickly(struct nmt_shard *shard, enum nmt_usual usual,
+                                            nmt_ticket ticket, uint64_t bytes)
 {
     const ptrdiff_t mirror = nmt_load(&nmt_mirror_distance);
     if (ticket < NMT_FIRST_SITE)
-        return nmt_accounts_count_quickly(shard, ticket - 1, bytes, true, mirror);
-    struct nmt_cell *cell =
-        NMT_LIKELY(shard->sites != NULL) ? nmt_cell_held(shard->sites, ticket) : NULL;
-    if (NMT_UNLIKELY(cell == NULL || nmt_load_own(&cell->peak_mark) < shard->peak_mark ||
-                     !nmt_accounts_count_quickly(shard, cell->category, bytes, true, mirror)))
+        return nmt_count_quickly(shard, usual, ticket - 1, bytes, true, mirror);
+    struct nmt_cell *cell;
+    if (NMT_UNLIKELY(!nmt_cell_is_held(shard, ticket, &cell) ||
+                     nmt_load_own(&cell->peak_mark) < shard->peak_mark ||
+                     !nmt_count_quickly(shard, usual, cell->category, bytes, true, mirror)))
         return false;
     nmt_tally_free(&cell->tally, bytes, mirror);
     return true;
 }
 
-NMT_INLINE bool nmt_discharge_quickly(nmt_ticket ticket, uint64_t bytes)
+NMT_INLINE bool nmt_discharge_quickly(enum nmt_usual usual, nmt_ticket ticket, uint64_t bytes)
 {
-    if (!nmt_shard_try_enter())
+    if (!nmt_shard_is_open())
         return false;
-    struct nmt_shard *shard = nmt_self.shard;
-    bool is_done = nmt_shard_discharge_quickly(shard, ticket, bytes);
+    struct nmt_shard *shard = nmt_shard_enter_open();
+    bool is_done = nmt_shard_discharge_quickly(shard, usual, ticket, bytes);
     nmt_shard_leave_own(shard);
     return is_done;
 }
@@ -97,7 +112,7 @@ void nmt_discharge_in_full(nmt_ticket ticket, uint64_t bytes);
 
 NMT_INLINE void nmt_shard_discharge(struct nmt_shard *shard, nmt_ticket ticket, uint64_t bytes)
 {
-    if (NMT_UNLIKELY(!nmt_shard_discharge_quickly(shard, ticket, bytes)))
+    if (NMT_UNLIKELY(!nmt_shard_discharge_quickly(shard, NMT_USUALLY_CATEGORISED, ticket, bytes)))
         nmt_shard_discharge_in_full(shard, ticket, bytes);
 }
 

@@ -19,7 +19,7 @@ static void check_spacing(void)
     struct nmt_os_module libc;
     if (nmt_os_find_module(nmt_os_libc_address(), &libc) && libc.name[0] != '\0' &&
         allocator - libc.start < libc.end - libc.start)
-        nmt_store(&nmt_heap_blocks.is_spaced, true);
+        nmt_store(&nmt_heap_blocks.spacing_bytes, NMT_TINY_BYTES + 1);
 }
 
 static void discharge_stale(struct nmt_block entry)

@@ -42,7 +42,7 @@ NMT_INLINE bool nmt_heap_add(nmt_category category, void *block, size_t bytes,
 
 NMT_INLINE void nmt_heap_discharge(struct nmt_block entry)
 {
-    if (NMT_UNLIKELY(!nmt_discharge_quickly(entry.ticket, entry.bytes)))
+    if (NMT_UNLIKELY(!nmt_discharge_quickly(NMT_USUALLY_CATEGORISED, entry.ticket, entry.bytes)))
         nmt_discharge_in_full(entry.ticket, entry.bytes);
 }
 
@@ -58,23 +58,24 @@ NMT_INLINE void nmt_heap_remove(void *block)
 
 /* The usual cases of those two, for the busiest entry points to try first: see charge.h. */
 
-NMT_INLINE bool nmt_heap_add_quickly(nmt_category category, void *block, size_t bytes)
+NMT_INLINE bool nmt_heap_add_quickly(enum nmt_usual usual, nmt_category category, void *block,
+                                     size_t bytes)
 {
     if (NMT_UNLIKELY(block == NULL) || !nmt_may_charge_quickly())
         return false;
     nmt_block_word *word = nmt_blocks_vacancy(&nmt_heap_blocks, (uintptr_t)block, bytes);
     struct nmt_block entry = {.bytes = bytes};
-    if (NMT_UNLIKELY(word == NULL || !nmt_charge_quickly(category, bytes, &entry.ticket)))
+    if (NMT_UNLIKELY(word == NULL || !nmt_charge_quickly(usual, category, bytes, &entry.ticket)))
         return false;
     nmt_blocks_fill(word, (uintptr_t)block, entry);
     return true;
 }
 
-NMT_INLINE bool nmt_heap_remove_quickly(void *block)
+NMT_INLINE bool nmt_heap_remove_quickly(enum nmt_usual usual, void *block)
 {
     struct nmt_block entry;
     nmt_block_word *word = nmt_blocks_peek(&nmt_heap_blocks, (uintptr_t)block, &entry);
-    if (NMT_UNLIKELY(word == NULL || !nmt_discharge_quickly(entry.ticket, entry.bytes)))
+    if (NMT_UNLIKELY(word == NULL || !nmt_discharge_quickly(usual, entry.ticket, entry.bytes)))
         return false;
     nmt_blocks_clear(word, entry);
     return true;

@@ -24,7 +24,7 @@ static NMT_NOINLINE void *counted_in_full(nmt_category category, void *block, si
 
 NMT_INLINE void *counted(nmt_category category, void *block, size_t bytes, struct nmt_caller caller)
 {
-    if (NMT_LIKELY(nmt_heap_add_quickly(category, block, bytes)))
+    if (NMT_LIKELY(nmt_heap_add_quickly(NMT_USUALLY_CATEGORISED, category, block, bytes)))
         return block;
     return counted_in_full(category, block, bytes, caller);
 }
@@ -123,7 +123,7 @@ void nmt_free(void *block)
 {
     if (nmt_may_guard())
         nmt_guard_free(block);
-    else if (NMT_LIKELY(nmt_heap_remove_quickly(block)))
+    else if (NMT_LIKELY(nmt_heap_remove_quickly(NMT_USUALLY_CATEGORISED, block)))
         nmt_allocator.free(block);
     else
         free_in_full(block);

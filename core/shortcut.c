@@ -54,10 +54,10 @@ static uint32_t intern(struct nmt_shard *shard, nmt_ticket ticket, uint64_t char
     if (pattern == NULL)
         return 0;
 
-    uint64_t key = nmt_hash_bytes((uint64_t)shard->depth << 32 | ticket, pattern, bytes);
+    uint64_t key = nmt_hash_bytes(ticket, pattern, bytes);
     uint32_t offset = nmt_index_find(&by_content, key), used = nmt_load(&used_bytes);
     if (offset == 0 && used < NMT_SHORTCUT_BYTES && charges >> used / STEP_BYTES >= LEAST_CHARGES) {
-        struct nmt_shortcut head = {ticket, site->category, shard->depth, 0};
+        struct nmt_shortcut head = {ticket, site->category, 0};
         offset = add_shortcut(&head, pattern, bytes);
         offset = offset != 0 ? nmt_index_insert(&by_content, key, offset) : 0;
     }
@@ -110,4 +110,10 @@ void nmt_shortcut_consider(struct nmt_shard *shard, struct nmt_caller caller, nm
     uint32_t offset = height != 0 ? intern(shard, ticket, charges) : 0;
     if (offset != 0)
         lead_to(offset, caller, height);
+}
+
+void nmt_shortcuts_forget(void)
+{
+    for (uint64_t i = 0; i <= nmt_load(&nmt_shortcuts.mask); i++)
+        nmt_store(&nmt_shortcuts.slots[i], 0);
 }

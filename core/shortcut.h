@@ -17,7 +17,7 @@
 struct nmt_shortcut {
     _Alignas(uint64_t) nmt_ticket ticket;
     nmt_category category;
-    uint32_t depth;
+
     _Atomic uint32_t last_generation; /* of code in which its return addresses mean the same */
 };
 
@@ -83,7 +83,7 @@ NMT_INLINE nmt_ticket nmt_shortcut_take(const struct nmt_shard *shard,
             return NMT_NO_TICKET;
         if (place == 0) {
             const struct nmt_shortcut *shortcut = nmt_shortcut_at((uint32_t)slot);
-            bool applies = shortcut->category == category && shortcut->depth == shard->depth &&
+            bool applies = shortcut->category == category &&
                            nmt_load(&shortcut->last_generation) >= shard->code_generation &&
                            nmt_pattern_fits(nmt_shortcut_pattern(shortcut), caller, height);
             return NMT_LIKELY(applies) ? shortcut->ticket : NMT_NO_TICKET;
@@ -92,7 +92,10 @@ NMT_INLINE nmt_ticket nmt_shortcut_take(const struct nmt_shard *shard,
     }
 }
 
-/* After a walk of depth frames that came to ticket, whose site has been charged so many times. */
+/* For when the depth of stacks changes, while no thread is inside nmt. */
+void nmt_shortcuts_forget(void);
+
+/* After a walk that came to ticket, whose site has been charged so many times. */
 void nmt_shortcut_consider(struct nmt_shard *shard, struct nmt_caller caller, nmt_ticket ticket,
                            uint64_t charges);
 

@@ -29,7 +29,8 @@ void *nmt_hook_rarely_allocated(void *block, size_t bytes, struct nmt_caller cal
 /* The same for the busiest entry points, with the usual case in line. */
 NMT_INLINE void *nmt_hook_allocated(void *block, size_t bytes, struct nmt_caller caller)
 {
-    if (NMT_LIKELY(nmt_heap_add_quickly(NMT_SCOPE_CATEGORY, block, bytes)))
+    if (NMT_LIKELY(
+            nmt_heap_add_quickly(NMT_USUALLY_UNCATEGORISED, NMT_SCOPE_CATEGORY, block, bytes)))
         return block;
     return nmt_hook_rarely_allocated(block, bytes, caller);
 }

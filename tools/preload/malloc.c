@@ -71,7 +71,8 @@ int nmt_hook_memalign(nmt_memalign_function *next, void **out, size_t alignment,
 
 NMT_HOOK void *malloc(size_t bytes)
 {
-    return nmt_hook_allocated(nmt_next.malloc(bytes), bytes, NMT_CALLER());
+    void *block = nmt_next.malloc(bytes);
+    return nmt_hook_allocated(block, bytes, NMT_CALLER());
 }
 
 static NMT_NOINLINE void free_in_full(void *block, uintptr_t caller)
@@ -85,7 +86,8 @@ static NMT_NOINLINE void free_in_full(void *block, uintptr_t caller)
 NMT_HOOK void free(void *block)
 {
     uintptr_t caller = (uintptr_t)__builtin_return_address(0);
-    if (NMT_LIKELY(!nmt_is_watched_loader(caller) && nmt_heap_remove_quickly(block)))
+    if (NMT_LIKELY(!nmt_is_watched_loader(caller) &&
+                   nmt_heap_remove_quickly(NMT_USUALLY_UNCATEGORISED, block)))
         nmt_next.free(block);
     else
         free_in_full(block, caller);
@@ -94,7 +96,8 @@ NMT_HOOK void free(void *block)
 /* If the product overflows, there is no block. */
 NMT_HOOK void *calloc(size_t count, size_t bytes)
 {
-    return nmt_hook_allocated(nmt_next.calloc(count, bytes), count * bytes, NMT_CALLER());
+    void *block = nmt_next.calloc(count, bytes);
+    return nmt_hook_allocated(block, count * bytes, NMT_CALLER());
 }
 
 NMT_HOOK void *realloc(void *block, size_t bytes)

@@ -127,6 +127,11 @@ NMT_INLINE void *allocate_as_standard(bool is_aligned, size_t bytes, size_t alig
     return is_valid ? nmt_next.aligned_alloc(alignment, rounded) : NULL;
 }
 
+static NMT_NOINLINE bool add_in_full(void *block, size_t bytes, struct nmt_caller caller)
+{
+    return nmt_heap_add(NMT_SCOPE_CATEGORY, block, bytes, caller);
+}
+
 NMT_INLINE void *hook_new(enum form form, bool is_aligned, bool throws, size_t bytes,
                           uintptr_t second, uintptr_t third, struct nmt_caller caller)
 {
@@ -140,19 +145,30 @@ NMT_INLINE void *hook_new(enum form form, bool is_aligned, bool throws, size_t b
         if (NMT_UNLIKELY(block == NULL))
             return NULL;
     }
-    if (NMT_LIKELY(nmt_heap_add(NMT_SCOPE_CATEGORY, block, bytes, caller)))
+    if (NMT_LIKELY(
+            nmt_heap_add_quickly(NMT_USUALLY_UNCATEGORISED, NMT_SCOPE_CATEGORY, block, bytes) ||
+            add_in_full(block, bytes, caller)))
         return block;
     return refuse(form, throws, block, bytes, second, third);
 }
 
-/* Nothing is inlined into the twelve forms of delete, which need no frame of their own. */
-static NMT_NOINLINE void hook_delete(void *block, uintptr_t second, uintptr_t third, enum form form)
+static NMT_NOINLINE void delete_in_full(void *block, uintptr_t second, uintptr_t third,
+                                        enum form form)
 {
     nmt_heap_remove(block);
     if (NMT_LIKELY(all_are_standard))
         nmt_next.free(block);
     else
         ((delete_function *)next_form(form))(block, second, third);
+}
+
+/* Nothing is inlined into the twelve forms of delete, which need no frame of their own. */
+static NMT_NOINLINE void hook_delete(void *block, uintptr_t second, uintptr_t third, enum form form)
+{
+    if (NMT_LIKELY(all_are_standard && nmt_heap_remove_quickly(NMT_USUALLY_UNCATEGORISED, block)))
+        nmt_next.free(block);
+    else
+        delete_in_full(block, second, third, form);
 }
 
 /* An argument that a form lacks is passed on as 0, so that no register is saved for it. */
