@@ -34,12 +34,17 @@ static bool is_indirect_call(const uint8_t *code, int bytes)
     return bytes == 2 + has_sib + displacement_bytes;
 }
 
+unsigned nmt_call_lengths(const uint8_t *return_address)
+{
+    bool is_direct = return_address[-NMT_DIRECT_CALL_BYTES] == NMT_DIRECT_CALL_OPCODE;
+    unsigned lengths = (unsigned)is_direct << NMT_DIRECT_CALL_BYTES;
+    for (int bytes = 2; bytes <= NMT_CALL_MAX_BYTES; bytes++)
+        lengths |= (unsigned)is_indirect_call(return_address - bytes, bytes) << bytes;
+    return lengths;
+}
+
 bool nmt_call_precedes(const uint8_t *return_address)
 {
-    if (return_address[-NMT_DIRECT_CALL_BYTES] == NMT_DIRECT_CALL_OPCODE)
-        return true;
-    for (int bytes = 2; bytes <= NMT_CALL_MAX_BYTES; bytes++)
-        if (is_indirect_call(return_address - bytes, bytes))
-            return true;
-    return false;
+    return return_address[-NMT_DIRECT_CALL_BYTES] == NMT_DIRECT_CALL_OPCODE ||
+           nmt_call_lengths(return_address) != 0;
 }

@@ -15,4 +15,7 @@
  * true at a few percent of other addresses. */
 bool nmt_call_precedes(const uint8_t *return_address);
 
+/* Bit n is set if the last n of those bytes read as a call. */
+unsigned nmt_call_lengths(const uint8_t *return_address);
+
 #endif

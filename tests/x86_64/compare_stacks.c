@@ -1,12 +1,14 @@
-/* A library to preload. At each allocation it takes the stack with nmt's walker and with another
- * unwinder, libgcc's or with USE_LIBUNWIND that one, and ends the process if they differ. */
-#include <nmt/stack.h>
+/* A library to preload. At each allocation it takes the stack with nmt's walker, as a site, and
+ * with another unwinder, libgcc's or with USE_LIBUNWIND that one, and ends the process if they
+ * differ. */
+#include <nmt/nmt.h>
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 #include <unwind.h>
 
@@ -66,12 +68,14 @@ static void print(const char *name, const struct stack *stack)
     }
 }
 
-static bool agree(const struct stack *ours, const struct stack *theirs)
+static void expect_equal(const char *name, const struct stack *ours, const struct stack *theirs)
 {
-    for (size_t i = 0; i < ours->count; i++)
-        if (ours->frames[i] != theirs->frames[i])
-            return false;
-    return ours->count == theirs->count;
+    if (ours->count == theirs->count &&
+        memcmp(ours->frames, theirs->frames, ours->count * sizeof *ours->frames) == 0)
+        return;
+    print(name, ours);
+    print("other", theirs);
+    abort();
 }
 
 static __attribute__((noinline)) void compare(void)
@@ -86,11 +90,13 @@ static __attribute__((noinline)) void compare(void)
     own.is_busy = true;
     own.ours.count = nmt_stack_capture(own.ours.frames, DEPTH, 1);
     unwind(&own.theirs);
-    if (!agree(&own.ours, &own.theirs)) {
-        print("nmt", &own.ours);
-        print("other", &own.theirs);
-        abort();
-    }
+    expect_equal("walker", &own.ours, &own.theirs);
+
+    /* A site may be found by a shortcut, with no walk. NMT_DEPTH leaves room for this frame. */
+    nmt_ticket ticket = nmt_charge(NMT_ALL, 0);
+    own.ours.count = nmt_ticket_stack(ticket, own.ours.frames, DEPTH + 1) - 1;
+    memmove(own.ours.frames, own.ours.frames + 1, own.ours.count * sizeof *own.ours.frames);
+    expect_equal("site", &own.ours, &own.theirs);
     compared++;
     own.is_busy = false;
     errno = saved_errno;

@@ -147,6 +147,10 @@ int main(void)
             swapcontext(&first_context, &second_context);
     }
 
+    /* Few stacks, each often enough to earn a shortcut, some through frames of varying size. */
+    for (int i = 0; i < 20000; i++)
+        descend(1 + pick(2));
+
     interruptible(0); /* binds its imports */
     CHECK(sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = sizeof signal_stack}, NULL) ==
           0);

@@ -1,6 +1,7 @@
 """On every allocation of real and of awkward programs, the walker agrees with another unwinder."""
 
 import ctypes.util
+import os
 import re
 import unittest
 
@@ -18,7 +19,7 @@ class Walker(Case):
                             BUILD / "lib/libnmt.so", f"-Wl,-rpath,{BUILD}/lib", *options)
 
     def compared(self, *command):
-        done = attempt(*command)
+        done = attempt(*command, env={**os.environ, "NMT_LEVEL": "detail", "NMT_DEPTH": "129"})
         self.assertEqual(done.returncode, 0, done.stderr)
         return sum(map(int, re.findall(r"compared (\d+) stacks", done.stderr)))
 

@@ -8,6 +8,8 @@
 enum {
     GOT_CALL_BYTES = 6,
     MAX_STUB_INSTRUCTIONS = 3, /* mold: endbr64, mov, jmp */
+    /* A longer function is no wrapper, and knowing its jump would only add a line number. */
+    MAX_DECODED_BYTES = 256,
     MODRM_RIP_RELATIVE = 5,
 };
 
@@ -72,32 +74,20 @@ static uint64_t ordinary_function_at(const struct nmt_code_file *file, uint64_t 
     return is_ordinary ? function.start : 0;
 }
 
+/* Code cannot be decoded backwards. But a call does end here, so if the bytes allow only one, that
+ * is the one. */
 static struct nmt_call_site call_site(struct nmt_code_file *file, uint64_t return_address)
 {
     struct nmt_call_site site = {.function = ordinary_function_at(file, return_address - 1)};
-    for (unsigned bytes = NMT_DIRECT_CALL_BYTES; bytes <= GOT_CALL_BYTES; bytes++) {
-        struct instruction call;
-        if (decode(file, return_address - bytes, &call) && call.end == return_address &&
-            call.decoded.mnemonic == ZYDIS_MNEMONIC_CALL) {
-            site.callee = destination_of(file, &call);
-            break;
-        }
-    }
+    struct nmt_code_bytes before = nmt_code_file_bytes(file, return_address - NMT_CALL_MAX_BYTES);
+    if (before.count < NMT_CALL_MAX_BYTES)
+        return site;
+    unsigned lengths = nmt_call_lengths(before.at + NMT_CALL_MAX_BYTES);
+    struct instruction call;
+    if ((lengths == 1 << NMT_DIRECT_CALL_BYTES || lengths == 1 << GOT_CALL_BYTES) &&
+        decode(file, return_address - (unsigned)__builtin_ctz(lengths), &call))
+        site.callee = destination_of(file, &call);
     return site;
-}
-
-static bool is_call_boundary(struct nmt_code_file *file, uint64_t return_address)
-{
-    struct instruction last = {.end = nmt_code_file_function(file, return_address - 1).start};
-    if (last.end == 0)
-        return false;
-    while (last.end < return_address)
-        if (!decode(file, last.end, &last))
-            return false;
-    const ZydisDecodedInstruction *call = &last.decoded;
-    size_t bytes = call->length - call->raw.prefix_count;
-    return last.end == return_address && call->mnemonic == ZYDIS_MNEMONIC_CALL &&
-           bytes == (call->raw.imm[0].is_relative ? NMT_DIRECT_CALL_BYTES : GOT_CALL_BYTES);
 }
 
 /* Minimal decoding gives no category, but the names of all jumps, and no others, start with j. */
@@ -113,6 +103,8 @@ static struct nmt_tail_calls tail_calls(struct nmt_code_file *file, uint64_t sta
     struct nmt_tail_calls calls = {.all_alike = true};
     if (function.start != start)
         return calls;
+    if (function.end - start > MAX_DECODED_BYTES)
+        return (struct nmt_tail_calls){.count = NMT_SOME_JUMPS};
     for (struct instruction at = {.end = start}; at.end < function.end;) {
         if (!decode(file, at.end, &at))
             return (struct nmt_tail_calls){0};
@@ -122,7 +114,8 @@ static struct nmt_tail_calls tail_calls(struct nmt_code_file *file, uint64_t sta
         if ((to.address >= start && to.address < function.end) ||
             !has_empty_frame(file, at.end - 1))
             continue;
-        if (calls.count++ == 0) {
+        calls.count = calls.count == NMT_NO_JUMP ? NMT_ONE_JUMP : NMT_SOME_JUMPS;
+        if (calls.count == NMT_ONE_JUMP) {
             calls.first_end = at.end;
             calls.first = to;
         }
@@ -136,6 +129,6 @@ const struct nmt_call_decoder *const nmt_call_decoder = &(const struct nmt_call_
     .open = nmt_code_file_open,
     .close = nmt_code_file_close,
     .call_site = call_site,
-    .is_call_boundary = is_call_boundary,
     .tail_calls = tail_calls,
+    .find_export = nmt_code_file_export,
 };

@@ -4,6 +4,7 @@
 #include "report/collections.h"
 
 #include <gelf.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,6 +19,9 @@ struct nmt_code_file {
     NMT_ARRAY(GElf_Phdr) segments;
     struct nmt_unwind_tables tables;
     uintptr_t bias; /* takes a virtual address to where the tables believe it to be */
+    Elf *elf;
+    Elf_Data *symbols, *gnu_hash;
+    size_t symbol_names; /* a section */
     NMT_ARRAY(GElf_Shdr) plt_sections;
     NMT_ARRAY(struct import) imports; /* by slot */
 };
@@ -64,23 +68,43 @@ static bool read_segments(struct nmt_code_file *file, Elf *elf)
     return true;
 }
 
-static void read_imports(struct nmt_code_file *file, Elf *elf, Elf_Scn *relocations,
-                         Elf_Scn *symbols)
+static bool find_symbols(struct nmt_code_file *file, Elf *elf)
 {
-    GElf_Shdr symbols_header;
-    if (gelf_getshdr(symbols, &symbols_header) == NULL || symbols_header.sh_type != SHT_DYNSYM)
-        return;
-    Elf_Data *entries = elf_getdata(relocations, NULL), *table = elf_getdata(symbols, NULL);
-    GElf_Rela entry;
-    for (int i = 0; gelf_getrela(entries, i, &entry) != NULL; i++) {
+    file->elf = elf;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section)) != NULL;) {
+        GElf_Shdr header;
+        if (gelf_getshdr(section, &header) == NULL)
+            return false;
+        if (header.sh_type == SHT_GNU_HASH)
+            file->gnu_hash = elf_getdata(section, NULL);
+        if (header.sh_type == SHT_DYNSYM) {
+            file->symbols = elf_getdata(section, NULL);
+            file->symbol_names = header.sh_link;
+        }
+    }
+    return true;
+}
+
+/* NULL past the last one. */
+static const char *read_symbol(const struct nmt_code_file *file, size_t index, GElf_Sym *symbol)
+{
+    if (index > INT_MAX || gelf_getsym(file->symbols, (int)index, symbol) == NULL)
+        return NULL;
+    return elf_strptr(file->elf, file->symbol_names, symbol->st_name);
+}
+
+/* From the end, since linkers put the relative relocations first, and those can be millions. */
+static void read_imports(struct nmt_code_file *file, Elf_Data *relocations)
+{
+    size_t count = relocations != NULL ? relocations->d_size / sizeof(GElf_Rela) : 0;
+    for (GElf_Rela entry; count > 0 && gelf_getrela(relocations, (int)--count, &entry) != NULL;) {
         uint64_t type = GELF_R_TYPE(entry.r_info);
-        GElf_Sym symbol;
-        if ((type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) ||
-            gelf_getsym(table, (int)GELF_R_SYM(entry.r_info), &symbol) == NULL)
+        if (type == R_X86_64_RELATIVE)
+            return;
+        if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT)
             continue;
-        struct import import = {entry.r_offset,
-                                elf_strptr(elf, symbols_header.sh_link, symbol.st_name)};
-        if (!nmt_array_push(&file->imports, import))
+        const char *name = read_symbol(file, GELF_R_SYM(entry.r_info), &(GElf_Sym){0});
+        if (!nmt_array_push(&file->imports, (struct import){entry.r_offset, name}))
             return;
     }
 }
@@ -102,7 +126,7 @@ static bool read_sections(struct nmt_code_file *file, Elf *elf)
         if (gelf_getshdr(section, &header) == NULL)
             return false;
         if (header.sh_type == SHT_RELA)
-            read_imports(file, elf, section, elf_getscn(elf, header.sh_link));
+            read_imports(file, elf_getdata(section, NULL));
         const char *name = elf_strptr(elf, names, header.sh_name) ?: "";
         bool is_plt = strncmp(name, ".plt", strlen(".plt")) == 0 || strcmp(name, ".iplt") == 0;
         if (is_plt && !nmt_array_push(&file->plt_sections, header))
@@ -115,13 +139,15 @@ static bool read_sections(struct nmt_code_file *file, Elf *elf)
 struct nmt_code_file *nmt_code_file_open(Elf *elf)
 {
     GElf_Ehdr header;
-    if (gelf_getehdr(elf, &header) == NULL || header.e_machine != EM_X86_64)
+    if (gelf_getehdr(elf, &header) == NULL || header.e_machine != EM_X86_64 ||
+        gelf_getclass(elf) != ELFCLASS64)
         return NULL;
     struct nmt_code_file *file = calloc(1, sizeof *file);
     if (file == NULL)
         return NULL;
     file->image = (const uint8_t *)elf_rawfile(elf, &file->image_bytes);
-    if (file->image == NULL || !read_segments(file, elf) || !read_sections(file, elf)) {
+    if (file->image == NULL || !read_segments(file, elf) || !find_symbols(file, elf) ||
+        !read_sections(file, elf)) {
         nmt_code_file_close(file);
         return NULL;
     }
@@ -166,4 +192,42 @@ bool nmt_code_file_in_plt(const struct nmt_code_file *file, uint64_t address)
             return true;
     }
     return false;
+}
+
+/* Beyond the table, a value that ends any chain. */
+static uint32_t hash_word(const Elf_Data *table, size_t index)
+{
+    return index < table->d_size / sizeof(uint32_t) ? ((const uint32_t *)table->d_buf)[index] : 1;
+}
+
+/* Folds one more symbol into what has been found for a name. */
+static uint64_t consider(const struct nmt_code_file *file, size_t index, const char *name,
+                         uint64_t found)
+{
+    GElf_Sym symbol;
+    const char *own_name = read_symbol(file, index, &symbol);
+    if (own_name == NULL || symbol.st_shndx == SHN_UNDEF || strcmp(own_name, name) != 0)
+        return found;
+    bool is_sole = found == 0 || found == symbol.st_value;
+    return is_sole && GELF_ST_TYPE(symbol.st_info) != STT_GNU_IFUNC ? symbol.st_value
+                                                                    : NMT_AMBIGUOUS_EXPORT;
+}
+
+uint64_t nmt_code_file_export(struct nmt_code_file *file, struct nmt_symbol_name name)
+{
+    const Elf_Data *table = file->gnu_hash;
+    uint64_t found = 0;
+    if (table == NULL || hash_word(table, 0) == 0) /* searching all symbols would take too long */
+        return file->symbols != NULL ? NMT_AMBIGUOUS_EXPORT : 0;
+    size_t bucket_count = hash_word(table, 0), buckets = 4 + 2 * (size_t)hash_word(table, 2);
+    size_t chain = buckets + bucket_count - hash_word(table, 1);
+    for (size_t index = hash_word(table, buckets + name.gnu_hash % bucket_count); index != 0;
+         index++) {
+        uint32_t link = hash_word(table, chain + index);
+        if ((link | 1) == (name.gnu_hash | 1))
+            found = consider(file, index, name.text, found);
+        if (link & 1)
+            break;
+    }
+    return found;
 }

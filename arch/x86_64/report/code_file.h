@@ -30,6 +30,7 @@ struct nmt_rule nmt_code_file_rule(const struct nmt_code_file *file, uint64_t ad
 
 /* The function whose address the loader stores in the GOT slot, or NULL. */
 const char *nmt_code_file_import(const struct nmt_code_file *file, uint64_t slot);
+uint64_t nmt_code_file_export(struct nmt_code_file *file, struct nmt_symbol_name name);
 bool nmt_code_file_in_plt(const struct nmt_code_file *file, uint64_t address);
 
 #endif

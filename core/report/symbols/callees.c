@@ -1,30 +1,22 @@
 /* If a call's destination is not the function of the next frame inwards, then the destination ran
- * and has left by a jump. That much costs one decoded instruction for each address. Only then are
- * whole functions decoded, to confirm the call and the jump, and to follow a sole jump further. */
+ * and has left by a jump. That much costs one decoded instruction for each address. Only then is
+ * the destination decoded, to find the jump and to follow it further. */
 #include "report/symbols/callees.h"
 
 #include "arch/call_sites.h"
 #include "os/compiler.h"
 
-#include <gelf.h>
 #include <stdlib.h>
 #include <string.h>
 
 struct module {
     const struct nmt_module *record;
-    Elf *elf;
     struct nmt_code_file *file;
 };
 
 struct function {
     const struct module *module; /* NULL if it is not known */
     uint64_t address;
-};
-
-struct export
-{
-    const char *name;
-    struct function function; /* the address is 0 if the loader chooses it at run time */
 };
 
 /* Where a call or jump leads. If nothing is set, that is not certain. */
@@ -51,8 +43,6 @@ struct nmt_callees {
     const struct nmt_return *returns;
     struct call *calls; /* parallel to returns */
     NMT_ARRAY(struct module) modules;
-    NMT_ARRAY(struct export) exports;
-    struct nmt_index export_index;
     NMT_ARRAY(struct link) links;
 };
 
@@ -70,34 +60,6 @@ static uint32_t code_of(const struct module *module, uint64_t address)
 {
     uint64_t offset = address - module->record->file_address;
     return offset < module->record->code_bytes ? module->record->first_code + (uint32_t)offset : 0;
-}
-
-static bool add_exports(struct nmt_callees *callees, const struct module *module, Elf_Scn *section,
-                        size_t names)
-{
-    Elf_Data *table = elf_getdata(section, NULL);
-    GElf_Sym symbol;
-    for (int i = 0; gelf_getsym(table, i, &symbol) != NULL; i++) {
-        int type = GELF_ST_TYPE(symbol.st_info);
-        if (symbol.st_shndx == SHN_UNDEF || type == STT_OBJECT || type == STT_TLS)
-            continue;
-        struct export export = {elf_strptr(module->elf, names, symbol.st_name) ?: "",
-                                {module, type == STT_GNU_IFUNC ? 0 : symbol.st_value}};
-        if (!nmt_array_push(&callees->exports, export) ||
-            !nmt_index_add(&callees->export_index, nmt_hash_text(export.name),
-                           callees->exports.count - 1))
-            return false;
-    }
-    return true;
-}
-
-static bool read_exports(struct nmt_callees *callees, const struct module *module)
-{
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(module->elf, section)) != NULL;)
-        if (gelf_getshdr(section, &header) != NULL && header.sh_type == SHT_DYNSYM)
-            return add_exports(callees, module, section, header.sh_link);
-    return true;
 }
 
 /* The hooks stand in for these, so they have no frame to lose. */
@@ -126,17 +88,16 @@ static struct callee locate(const struct nmt_callees *callees, const struct modu
             .function = {destination.address ? from : NULL, destination.address}};
     if (is_hooked(destination.import))
         return (struct callee){0};
-    const struct function *found = NULL;
-    NMT_EACH_MATCH (row, &callees->export_index, nmt_hash_text(destination.import)) {
-        const struct export *export = &callees->exports.at[row];
-        if (strcmp(export->name, destination.import) != 0)
-            continue;
-        if (export->function.address == 0 || (found != NULL && !is_same(*found, export->function)))
-            return (struct callee){0}; /* only the loader knows which it chose */
-        found = &export->function;
+    struct nmt_symbol_name name = {destination.import, (uint32_t)elf_gnu_hash(destination.import)};
+    struct function found = {0};
+    NMT_EACH (module, callees->modules) {
+        uint64_t address = nmt_call_decoder->find_export(module->file, name);
+        if (address == NMT_AMBIGUOUS_EXPORT || (address != 0 && found.module != NULL))
+            return (struct callee){0};
+        if (address != 0)
+            found = (struct function){module, address};
     }
-    return found != NULL ? (struct callee){.function = *found}
-                         : (struct callee){.absent_import = destination.import};
+    return (struct callee){found, found.module == NULL ? destination.import : NULL};
 }
 
 static void decode_calls(struct nmt_callees *callees, size_t count)
@@ -159,17 +120,9 @@ static void decode_calls(struct nmt_callees *callees, size_t count)
 static bool open_modules(struct nmt_callees *callees, struct nmt_symbols *symbols,
                          const struct nmt_naming *naming)
 {
-    if (!nmt_array_reserve(&callees->modules, naming->modules.count))
-        return false;
     NMT_EACH (named, naming->modules) {
-        Elf *elf =
-            named->record->kind == NMT_MODULE_ELF ? nmt_symbols_open_elf(symbols, named) : NULL;
-        struct nmt_code_file *file = elf != NULL ? nmt_call_decoder->open(elf) : NULL;
-        if (file == NULL)
-            continue;
-        struct module *module = &callees->modules.at[callees->modules.count++];
-        *module = (struct module){named->record, elf, file};
-        if (!read_exports(callees, module))
+        struct module module = {named->record, nmt_symbols_code_file(symbols, named)};
+        if (module.file != NULL && !nmt_array_push(&callees->modules, module))
             return false;
     }
     return true;
@@ -194,11 +147,7 @@ void nmt_callees_free(struct nmt_callees *callees)
 {
     if (callees == NULL)
         return;
-    NMT_EACH (module, callees->modules)
-        nmt_call_decoder->close(module->file);
     free(callees->modules.at);
-    free(callees->exports.at);
-    free(callees->export_index.slots);
     free(callees->links.at);
     free(callees->calls);
     free(callees);
@@ -214,23 +163,20 @@ static bool follow(const struct nmt_callees *callees, struct callee *callee, str
         return link->frame.import != NULL;
     struct nmt_tail_calls jumps =
         nmt_call_decoder->tail_calls(function.module->file, function.address);
-    if (jumps.count == 0)
+    if (jumps.count == NMT_NO_JUMP)
         return false;
-    link->frame.is_at_jump = jumps.count == 1;
+    link->frame.is_at_jump = jumps.count == NMT_ONE_JUMP;
     link->frame.code =
-        code_of(function.module, jumps.count == 1 ? jumps.first_end : function.address + 1);
+        code_of(function.module, link->frame.is_at_jump ? jumps.first_end : function.address + 1);
     if (jumps.all_alike)
         *callee = locate(callees, function.module, jumps.first);
     return link->frame.code != 0;
 }
 
-static void trace(struct nmt_callees *callees, struct call *call, uint32_t code)
+static void trace(struct nmt_callees *callees, struct call *call)
 {
     call->is_traced = true;
     call->first_link = (uint32_t)callees->links.count;
-    const struct module *module = call->caller.module;
-    if (!nmt_call_decoder->is_call_boundary(module->file, file_address(module, code)))
-        return;
     struct callee callee = call->callee;
     struct link link;
     while (call->link_count < NMT_MAX_LOST_FRAMES && follow(callees, &callee, &link) &&
@@ -250,7 +196,7 @@ size_t nmt_callees_between(struct nmt_callees *callees, const struct nmt_return 
         reached.address == 0 || is_same(call->callee.function, reached))
         return 0;
     if (!call->is_traced)
-        trace(callees, call, outer->code);
+        trace(callees, call);
     size_t count = 0;
     for (; count < call->link_count; count++) {
         const struct link *link = &callees->links.at[call->first_link + count];

@@ -9,7 +9,7 @@
 /* A function that left the stack by a tail call. */
 struct nmt_lost_frame {
     uint32_t code;      /* stands in for its return address; 0 if no module of the report has it */
-    bool is_at_jump;    /* or else at the function's entry, since it has several tail calls */
+    bool is_at_jump;    /* or else at the function's entry */
     const char *import; /* the symbol that it was called by, if there is no code */
 };
 

@@ -1,5 +1,6 @@
 #include "report/symbols/symbols.h"
 
+#include "arch/call_sites.h"
 #include "report/files.h"
 #include "report/progress.h"
 #include "report/symbols/debug_info.h"
@@ -20,6 +21,7 @@ struct nmt_binary {
     struct nmt_file_identity identity;
     struct nmt_elf_files files;
     struct nmt_debug_info debug_info;
+    struct nmt_code_file *code; /* opened on first use */
     struct nmt_findings findings;
     NMT_ARRAY(struct nmt_place) places; /* all that were ever looked up */
     struct nmt_index place_index;
@@ -43,6 +45,8 @@ void nmt_symbols_free(struct nmt_symbols *symbols)
     NMT_EACH (each, symbols->binaries) {
         struct nmt_binary *binary = *each;
         nmt_debug_info_free(&binary->debug_info);
+        if (binary->code != NULL)
+            nmt_call_decoder->close(binary->code);
         nmt_elf_files_close(&binary->files);
         free_findings(&binary->findings);
         free(binary->places.at);
@@ -85,10 +89,16 @@ static struct nmt_binary *known_binary(const struct nmt_symbols *symbols,
     return NULL;
 }
 
-Elf *nmt_symbols_open_elf(const struct nmt_symbols *symbols, const struct nmt_named_module *module)
+struct nmt_code_file *nmt_symbols_code_file(struct nmt_symbols *symbols,
+                                            const struct nmt_named_module *module)
 {
-    const struct nmt_binary *known = known_binary(symbols, module);
-    return known != NULL ? known->files.binary : NULL;
+    struct nmt_binary *binary =
+        module->record->kind == NMT_MODULE_ELF ? known_binary(symbols, module) : NULL;
+    if (binary == NULL || binary->files.binary == NULL)
+        return NULL;
+    if (binary->code == NULL)
+        binary->code = nmt_call_decoder->open(binary->files.binary);
+    return binary->code;
 }
 
 int nmt_compare_returns(const void *a, const void *b)

@@ -5,8 +5,6 @@
 
 #include "report/snapshot.h"
 
-#include <libelf.h>
-
 /* Zeroed memory is an empty cache. */
 struct nmt_symbols {
     NMT_ARRAY(struct nmt_binary *) binaries;
@@ -37,8 +35,10 @@ struct nmt_naming {
 
 void nmt_symbols_name(struct nmt_symbols *symbols, struct nmt_naming *naming);
 
-/* The module's binary, if nmt_symbols_name() has opened it. Valid until that is called again. */
-Elf *nmt_symbols_open_elf(const struct nmt_symbols *symbols, const struct nmt_named_module *module);
+/* The module's code, if nmt_symbols_name() has opened its file. Valid until that is called again.
+ */
+struct nmt_code_file *nmt_symbols_code_file(struct nmt_symbols *symbols,
+                                            const struct nmt_named_module *module);
 
 int nmt_compare_returns(const void *a, const void *b);
 
