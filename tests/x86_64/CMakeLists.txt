@@ -13,7 +13,7 @@ nmt_add_test(cfi-libdw cfi_libdw_test.c LIBRARIES nmt_core PkgConfig::LIBDW)
 nmt_add_test(garbage-stacks garbage_stacks_test.c garbage_stacks.c LIBRARIES nmt_core)
 
 if(TARGET nmt-preload AND TARGET nmt-cli)
-  find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
+  find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
   file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
   foreach(script ${scripts})
     cmake_path(GET script STEM name)

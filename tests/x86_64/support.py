@@ -56,6 +56,10 @@ class Case(unittest.TestCase):
     def library(cls, name, source, *options):
         return cls.compile(name, source, "-shared", "-fPIC", *options)
 
+    def enter(self, manager):
+        self.addCleanup(manager.__exit__, None, None, None)
+        return manager.__enter__()
+
     def record(self, *command, **options):
         recording = self.folder / "run.nmt"
         run(NMT, "run", "-o", recording, "--", *command, **options)

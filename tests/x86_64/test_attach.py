@@ -27,6 +27,11 @@ def state_of(process):
     return Path(f"/proc/{process.pid}/stat").read_text().rpartition(") ")[2][0]
 
 
+def let_siblings_trace():
+    set_ptracer, anybody = 0x59616D61, ctypes.c_long(-1)
+    ctypes.CDLL(None).prctl(set_ptracer, anybody, 0, 0, 0)
+
+
 def has_shim(process):
     return "libnmt-preload" in Path(f"/proc/{process.pid}/maps").read_text()
 
@@ -36,7 +41,7 @@ class Attaching(Case):
         program = self.compile(build[0], "attach_target.c", *build[1:])
         process = subprocess.Popen([*prefix, program, mode, *arguments], stdin=subprocess.PIPE,
                                    stdout=subprocess.PIPE, bufsize=0, **options)
-        self.enterContext(process)
+        self.enter(process)
         self.addCleanup(process.kill)
         self.assertEqual(process.stdout.read(1), b".")
         return process
@@ -97,12 +102,12 @@ class Rounds(Attaching):
                 self.rounds(process, threads=4, count=2)
 
     def test_a_sleep_resumes_with_what_is_left(self):
-        process = self.enterContext(subprocess.Popen(["sleep", "1000"]))
+        process = self.enter(subprocess.Popen(["sleep", "1000"], preexec_fn=let_siblings_trace))
         self.addCleanup(process.kill)
         run(NMT, "attach", process.pid)
         wait_until(lambda: state_of(process) == "S")
-        restart_syscall = "219 "
-        self.assertTrue(Path(f"/proc/{process.pid}/syscall").read_text().startswith(restart_syscall))
+        restart_syscall = "219"
+        self.assertEqual(Path(f"/proc/{process.pid}/syscall").read_text()[:3], restart_syscall)
 
     def test_detach_restores_imports_and_protections(self):
         process = self.start("read", build=("relro", "-Wl,-z,relro,-z,now"))
@@ -134,7 +139,8 @@ class Rounds(Attaching):
         for delay_us in range(0, 3000, 100):
             process = self.start("computing")
             status = Path(f"/proc/{process.pid}/maps")
-            with subprocess.Popen([NMT, "attach", str(process.pid)], stderr=subprocess.DEVNULL) as nmt:
+            command = [NMT, "attach", str(process.pid)]
+            with subprocess.Popen(command, stderr=subprocess.DEVNULL) as nmt:
                 size = len(status.read_text())
                 while nmt.poll() is None and len(status.read_text()) == size:
                     pass
@@ -148,14 +154,13 @@ class Rounds(Attaching):
     @unittest.skipUnless(shutil.which("redis-server"), "no Redis")
     def test_redis_under_load(self):
         path = str(self.folder / "redis.socket")
-        let_siblings_trace = lambda: ctypes.CDLL(None).prctl(0x59616D61, ctypes.c_long(-1), 0, 0, 0)
-        server = self.enterContext(subprocess.Popen(
+        server = self.enter(subprocess.Popen(
             ["redis-server", "--port", "0", "--unixsocket", path, "--save", ""], cwd=self.folder,
             stdout=subprocess.DEVNULL, preexec_fn=let_siblings_trace))
         self.addCleanup(server.kill)
-        client = self.enterContext(socket.socket(socket.AF_UNIX))
+        client = self.enter(socket.socket(socket.AF_UNIX))
         wait_until(lambda: client.connect_ex(path) == 0)
-        replies, done, counts = self.enterContext(client.makefile("rb")), threading.Event(), []
+        replies, done, counts = self.enter(client.makefile("rb")), threading.Event(), []
 
         def load():
             while not done.is_set():
@@ -204,7 +209,8 @@ class Plugins(Attaching):
 
     def test_a_deep_plugin_keeps_its_own_allocator(self):
         plugin = self.library("own.so", "plugin.c", "-DOWN_MALLOC", "-fno-builtin", "-Wl,-z,lazy")
-        recording = self.record(self.compile("plain", "attach_target.c"), "read", plugin, input="dq")
+        program = self.compile("plain", "attach_target.c")
+        recording = self.record(program, "read", plugin, input="dq")
         self.assertEqual(total_under("site_plugin", stacks(recording)), 0)
 
     def test_lazy_imports_over_another_allocator(self):
@@ -246,7 +252,7 @@ class Refusals(Attaching):
         source.write_text(".globl _start\n_start: mov $29, %eax\nint $0x80\n")
         run("cc", "-m32", "-nostdlib", "-static", source, "-o", program)
         try:
-            process = self.enterContext(subprocess.Popen([program]))
+            process = self.enter(subprocess.Popen([program]))
         except OSError:
             self.skipTest("the kernel runs no 32-bit programs")
         self.addCleanup(process.kill)
@@ -295,7 +301,8 @@ class Refusals(Attaching):
         self.refuses("attach", preloaded.pid, "already tracked")
         self.refuses("detach", preloaded.pid, "from its start")
         self.finish(preloaded)
-        linked = ("linked", "-Wl,--no-as-needed", BUILD / "lib/libnmt.so", f"-Wl,-rpath,{BUILD}/lib")
+        linked = ("linked", "-Wl,--no-as-needed", BUILD / "lib/libnmt.so",
+                  f"-Wl,-rpath,{BUILD}/lib")
         self.unharmed(self.start("read", build=linked), "links libnmt")
 
     @unittest.skipUnless(os.geteuid() == 0, "needs to be two users")
