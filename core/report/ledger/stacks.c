@@ -10,6 +10,8 @@
 struct memo {
     uint32_t node;
     uint16_t node_depth, collected_depth;
+    uint32_t return_row : 31;
+    uint32_t follows_gap : 1; /* a tail call lies between it and the next frame outwards */
 };
 
 struct builder {
@@ -82,18 +84,22 @@ static int compare_modules(const void *a, const void *b)
 
 static const struct nmt_return *return_at(const struct builder *builder, uint32_t index)
 {
-    return &builder->naming.returns.at[find_return(builder, builder->reading->frames.at[index])];
+    return &builder->naming.returns.at[builder->memos[index].return_row];
 }
 
+/* Also notes each word's return, in time for the words that lead to it, which come later. */
 static void name_tail_calls(struct builder *builder)
 {
     const struct nmt_reading *reading = builder->reading;
     nmt_gaps_open(&builder->gaps, reading->request->symbols, &builder->naming);
     for (uint32_t index = 0; index < reading->frames.count; index++) {
-        if (builder->memos[index].collected_depth > 1 &&
-            is_frame(reading, outwards(reading, index)))
-            nmt_gaps_note(&builder->gaps, return_at(builder, outwards(reading, index)),
-                          return_at(builder, index));
+        struct memo *memo = &builder->memos[index];
+        if (memo->collected_depth > 0)
+            memo->return_row = find_return(builder, reading->frames.at[index]);
+        if (memo->collected_depth > 1 && is_frame(reading, outwards(reading, index)))
+            memo->follows_gap =
+                nmt_gaps_note(&builder->gaps, return_at(builder, outwards(reading, index)),
+                              return_at(builder, index));
     }
     NMT_EACH (site, reading->sites) {
         if (depth_of(site) > 0 && is_frame(reading, site->stack))
@@ -133,7 +139,7 @@ static uint32_t add_call(struct builder *builder, uint32_t node, uint32_t index)
 {
     const struct nmt_naming *naming = &builder->naming;
     const struct nmt_return *entry = return_at(builder, index);
-    if (node != NMT_EMPTY_STACK) {
+    if (node != NMT_EMPTY_STACK && builder->memos[index].follows_gap) {
         uint32_t outer_code = builder->reading->frames.at[outwards(builder->reading, index)];
         node = nmt_gaps_fill(&builder->gaps, node, outer_code, entry);
     }

@@ -48,20 +48,21 @@ static bool keep_frame(struct nmt_gaps *gaps, struct nmt_lost_frame *frame)
     return true;
 }
 
-void nmt_gaps_note(struct nmt_gaps *gaps, const struct nmt_return *outer,
+bool nmt_gaps_note(struct nmt_gaps *gaps, const struct nmt_return *outer,
                    const struct nmt_return *inner)
 {
     struct nmt_gap gap;
     gap.key = key_of(outer->code, inner);
     gap.count = gaps->callees ? nmt_callees_between(gaps->callees, outer, inner, gap.frames) : 0;
     if (gap.count == 0 || find_gap(gaps, gap.key) != NULL)
-        return;
+        return gap.count != 0;
     bool ok = true;
     for (size_t i = 0; i < gap.count; i++)
         ok &= keep_frame(gaps, &gap.frames[i]);
     ok = ok && nmt_array_push(&gaps->all, gap) &&
          nmt_index_add(&gaps->index, nmt_hash_word(0, gap.key), gaps->all.count - 1);
     gaps->lost.snapshot->out_of_memory |= !ok;
+    return true;
 }
 
 void nmt_gaps_name(struct nmt_gaps *gaps)

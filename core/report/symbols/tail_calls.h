@@ -17,7 +17,8 @@ struct nmt_gaps {
 /* After nmt_symbols_name(). In all of these, inner is NULL for the call that nmt recorded. */
 void nmt_gaps_open(struct nmt_gaps *gaps, struct nmt_symbols *symbols,
                    const struct nmt_naming *naming);
-void nmt_gaps_note(struct nmt_gaps *gaps, const struct nmt_return *outer,
+/* False if there is no gap. */
+bool nmt_gaps_note(struct nmt_gaps *gaps, const struct nmt_return *outer,
                    const struct nmt_return *inner);
 void nmt_gaps_name(struct nmt_gaps *gaps);
 
