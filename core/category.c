@@ -132,9 +132,11 @@ nmt_stats nmt_category_read(nmt_category category)
 {
     const struct nmt_category_record *record = nmt_category_record(category);
     struct nmt_sum sum = sum_accounts(category);
-    /* The sum is no instant: it can miss a free, and see the allocation that this made room for. */
+    /* A sum is no instant: it can miss a free, and see the allocation that this made room for. If
+     * a second one shows that threads were at work, the ceiling is nearer the truth. */
     uint64_t ceiling = (uint64_t)atomic_load(&record->ceiling_bytes);
-    if (ceiling != 0 && nmt_live(sum.allocated_bytes, sum.freed_bytes) > ceiling)
+    if (ceiling != 0 && nmt_live(sum.allocated_bytes, sum.freed_bytes) > ceiling &&
+        sum_accounts(category).freed_bytes != sum.freed_bytes)
         sum.freed_bytes = sum.allocated_bytes - ceiling;
 
     int64_t arena_bytes = atomic_load(&record->arena_bytes);

@@ -10,6 +10,9 @@
 
 NMT_THREAD_LOCAL struct nmt_self nmt_self = {.key = NMT_KEY_CLOSED};
 
+/* Makes a shard catch up. Not 0, which is the stamp of a fork child until nmt starts in it. */
+#define STALE_STAMP NMT_KEY_CLOSED
+
 static nmt_pile idle_shards;
 
 static struct nmt_shard *_Atomic *slot_of(uint32_t number)
@@ -78,7 +81,7 @@ static bool retire(struct nmt_shard *shard, uint32_t owner)
     nmt_thread_end(shard);
     nmt_thread_extras_clear(shard);
     nmt_budgets_square_all(shard);
-    shard->stamp = 0; /* its key was made for that thread */
+    shard->stamp = STALE_STAMP; /* its key was made for that thread */
     make_idle(shard);
     return true;
 }
@@ -196,7 +199,7 @@ void nmt_detour_self(bool on)
 {
     nmt_self.detours += on ? 1 : -1;
     if (nmt_self.shard != NULL) {
-        nmt_self.shard->stamp = 0;
+        nmt_self.shard->stamp = STALE_STAMP;
         nmt_self.shard->key = NMT_KEY_CLOSED;
     }
     if (nmt_load(&nmt_self.key) != NMT_KEY_BUSY)

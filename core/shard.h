@@ -54,7 +54,7 @@ NMT_INLINE bool nmt_shard_is_open(void)
     return NMT_LIKELY(nmt_load(&nmt_self.key) == nmt_stamp());
 }
 
-/* If it was open. The shard is the caller's until it leaves. */
+/* If it was open, or current. The shard is the caller's until it leaves. */
 NMT_INLINE struct nmt_shard *nmt_shard_enter_open(void)
 {
     nmt_store(&nmt_self.key, NMT_KEY_BUSY);
@@ -99,11 +99,7 @@ NMT_INLINE bool nmt_shard_is_current(void)
 /* nmt_shard_enter_started(), made quick for a thread that is on a detour. */
 NMT_INLINE struct nmt_shard *nmt_shard_enter_detour(void)
 {
-    if (NMT_UNLIKELY(!nmt_shard_is_current()))
-        return nmt_shard_enter_started();
-    nmt_store(&nmt_self.key, NMT_KEY_BUSY);
-    atomic_signal_fence(memory_order_seq_cst);
-    return nmt_self.shard;
+    return NMT_LIKELY(nmt_shard_is_current()) ? nmt_shard_enter_open() : nmt_shard_enter_started();
 }
 
 /* As nmt_detour(), for the calling thread alone. */

@@ -1,23 +1,12 @@
 #include "backend/budget.h"
 
-#include "backend/allowance.h"
 #include "backend/backend.h"
 #include "backend/listener.h"
 #include "category.h"
-#include "ledger/account_math.h"
 
 #include <nmt/budget.h>
 
 #include <errno.h>
-
-/* An account's `budgeted` holds the live bytes that its budget knows of and, below them, the round
- * in which it learned them. A round begins whenever budgets come on. Whoever first meets an account
- * in a round, its writer or the thread that sets the budget, counts the difference; after that only
- * the writer does. So a budget can be set in mid-run, and no thread is waited for. */
-enum {
-    ROUND_BITS = 8,
-    ROUND_MASK = (1 << ROUND_BITS) - 1
-};
 
 struct budget {
     struct nmt_allowance allowance;
@@ -32,9 +21,7 @@ struct budget {
 struct nmt_budgets nmt_budgets;
 NMT_THREAD_LOCAL nmt_pile nmt_crossed_budgets;
 
-static struct budget *_Atomic budgets[NMT_MAX_CATEGORIES];
 static struct budget *_Atomic newest;
-static _Atomic uint32_t current_round = 1;
 static uint32_t limit_count; /* under the settings lock */
 
 #define EACH_BUDGET(budget)                                                                        \
@@ -43,7 +30,7 @@ static uint32_t limit_count; /* under the settings lock */
 NMT_INLINE struct budget *budget_of(nmt_category category)
 {
     /* Acquire, pairs with the store in add_budget(). */
-    return atomic_load_explicit(&budgets[category], memory_order_acquire);
+    return atomic_load_explicit(&nmt_budgets.of[category], memory_order_acquire);
 }
 
 /* The nearest budget at or above a category, or NULL. */
@@ -170,34 +157,33 @@ bool nmt_budgets_admit(struct nmt_shard *shard, struct nmt_request *request)
     return true;
 }
 
-NMT_INLINE uint64_t budgeted_now(const struct nmt_account *account)
+NMT_INLINE int64_t unsquared_bytes(const struct nmt_account *account)
 {
-    return (uint64_t)nmt_tally_live_bytes(&account->tally) << ROUND_BITS | nmt_load(&current_round);
+    return (int64_t)((uint64_t)nmt_tally_live_bytes(&account->tally) -
+                     (uint64_t)atomic_load(&account->squared_bytes));
 }
 
-NMT_INLINE bool is_same_round(uint64_t now, uint64_t before)
+/* Returns the bytes that the budget has yet to count. It pairs with enrol_account(): if both count
+ * the same bytes, one of them sees that the other has. */
+static int64_t square_account(struct nmt_account *account)
 {
-    return ((now ^ before) & ROUND_MASK) == 0;
-}
-
-NMT_INLINE int64_t bytes_between(uint64_t now, uint64_t before)
-{
-    return (int64_t)((now | ROUND_MASK) - (before | ROUND_MASK)) >> ROUND_BITS;
+    int64_t change = unsquared_bytes(account);
+    atomic_fetch_add(&account->squared_bytes, change);
+    return change - atomic_exchange(&account->enrolled_bytes, 0);
 }
 
 /* Tells the budget how the shard's books have changed, less what it was paid in advance. */
-NMT_INLINE void square(struct nmt_shard *shard, struct budget *budget, int64_t advance)
+NMT_INLINE void square(struct nmt_shard *shard, struct budget *budget,
+                       const struct nmt_request *request, int64_t advance)
 {
     struct nmt_account *account = account_in(shard, budget);
-    int64_t change = 0;
-    if (NMT_LIKELY(account != NULL)) {
-        uint64_t now = budgeted_now(account), before = nmt_load(&account->budgeted);
-        if (NMT_LIKELY(is_same_round(now, before)))
-            nmt_store(&account->budgeted, now);
-        else
-            before = atomic_exchange(&account->budgeted, now);
-        change = bytes_between(now, before);
-    }
+    int64_t change = account != NULL ? unsquared_bytes(account) : 0;
+    bool is_its_own =
+        change <= (int64_t)request->bytes && change >= -(int64_t)request->replaced_bytes;
+    if (NMT_LIKELY(account != NULL && is_its_own && nmt_load(&account->enrolled_bytes) == 0))
+        nmt_store(&account->squared_bytes, nmt_tally_live_bytes(&account->tally));
+    else if (account != NULL)
+        change = square_account(account);
     add(budget, purse_of(account), change - advance);
 }
 
@@ -205,12 +191,12 @@ void nmt_budgets_square(struct nmt_shard *shard, const struct nmt_request *reque
 {
     for (struct budget *budget = budget_over(request->category); budget != NULL;
          budget = outer_budget(budget))
-        square(shard, budget, need_of(request, budget));
+        square(shard, budget, request, need_of(request, budget));
     if (request->replaced_bytes == 0 || request->replaced_category == request->category)
         return;
     for (struct budget *budget = budget_over(request->replaced_category); budget != NULL;
          budget = outer_budget(budget))
-        square(shard, budget, 0);
+        square(shard, budget, request, 0);
 }
 
 void nmt_budgets_square_all(struct nmt_shard *shard)
@@ -218,11 +204,8 @@ void nmt_budgets_square_all(struct nmt_shard *shard)
     EACH_BUDGET(budget)
     {
         struct nmt_account *account = account_in(shard, budget);
-        if (account == NULL)
-            continue;
-        uint64_t now = budgeted_now(account);
-        int64_t change = bytes_between(now, atomic_exchange(&account->budgeted, now));
-        atomic_fetch_add(&budget->allowance.taken_bytes, change);
+        if (account != NULL)
+            atomic_fetch_add(&budget->allowance.taken_bytes, square_account(account));
     }
 }
 
@@ -244,17 +227,20 @@ void nmt_budget_give(nmt_category category, uint64_t bytes)
     nmt_budget_take_anyway(category, -bytes);
 }
 
-/* Counts the accounts that nobody has met in this round. */
+/* The writer may square meanwhile, so this looks again. */
+static void enrol_account(struct budget *budget, struct nmt_account *account)
+{
+    for (int64_t rest; (rest = unsquared_bytes(account)) != atomic_load(&account->enrolled_bytes);)
+        atomic_fetch_add(&budget->allowance.taken_bytes,
+                         rest - atomic_exchange(&account->enrolled_bytes, rest));
+}
+
 static void enrol(struct budget *budget)
 {
     for (uint32_t number = nmt_shard_count(); number > 0; number--) {
         struct nmt_account *account = nmt_account_numbered(number, budget->allowance.category);
-        if (account == NULL)
-            continue;
-        uint64_t before = atomic_load(&account->budgeted), now = budgeted_now(account);
-        if (!is_same_round(now, before) &&
-            atomic_compare_exchange_strong(&account->budgeted, &before, now))
-            atomic_fetch_add(&budget->allowance.taken_bytes, bytes_between(now, before));
+        if (account != NULL)
+            enrol_account(budget, account);
     }
 }
 
@@ -272,19 +258,20 @@ static struct budget *add_budget(nmt_category category)
     budget->number = atomic_load(&nmt_budgets.count) + 1;
     budget->older = atomic_load(&newest);
     atomic_store(&newest, budget);
-    atomic_store(&budgets[category], budget);
+    atomic_store(&nmt_budgets.of[category], budget);
     atomic_store(&nmt_budgets.count, budget->number);
     if (limit_count > 0)
         enrol(budget);
     return budget;
 }
 
+/* While they are off, only committed bytes are followed. */
 static void switch_budgets(bool on)
 {
-    if (on)
-        atomic_store(&current_round, atomic_load(&current_round) % ROUND_MASK + 1);
     atomic_store(&nmt_budgets.are_on, on);
     nmt_detour(on);
+    if (!on)
+        return;
     EACH_BUDGET(budget)
     enrol(budget);
 }
@@ -386,11 +373,12 @@ void nmt_budgets_after_fork(void)
         for (uint32_t number = nmt_shard_count(); number > 0; number--) {
             struct nmt_account *account = nmt_account_numbered(number, allowance->category);
             if (account != NULL)
-                taken += bytes_between(nmt_load(&account->budgeted), 0);
+                taken += nmt_load(&account->squared_bytes) + nmt_load(&account->enrolled_bytes);
         }
         nmt_store(&allowance->taken_bytes, taken);
         nmt_store(&allowance->recalled_bytes, nmt_load(&allowance->lent_bytes));
         nmt_store(&allowance->doubters, 0);
         nmt_store(&budget->is_crossed, false);
+        enrol(budget);
     }
 }

@@ -1,17 +1,24 @@
 /* Budgets: an allowance for each category that has ever had a limit, kept in step with the books.
  *
  * Bytes are taken before they enter the books and given back after they have left. A soft limit
- * that is crossed leaves a note for the thread, which calls back once it has left its shard. */
+ * that is crossed leaves a note for the thread, which calls back once it has left its shard.
+ *
+ * B1: of an account's live bytes, its budget has counted squared_bytes plus enrolled_bytes. Only
+ * the shard's writer moves the first. Whoever sets a budget puts the rest in the second, and the
+ *     writer takes that over when it next squares. So a budget can be set in mid-run with no thread
+ *     waited for, and an operation that races with that is counted by its thread's next. */
 #ifndef NMT_BACKEND_BUDGET_H
 #define NMT_BACKEND_BUDGET_H
 
+#include "account.h"
+#include "backend/allowance.h"
 #include "backend/request.h"
 #include "pile.h"
-#include "shard.h"
 
 extern NMT_HIDDEN struct nmt_budgets {
     _Atomic uint32_t count; /* of those ever made */
     atomic_bool are_on;     /* some limit is set, so all threads are on a detour */
+    struct budget *_Atomic of[NMT_MAX_CATEGORIES];
 } nmt_budgets;
 
 /* The categories whose soft limit this thread has crossed, each plus one. */
@@ -25,6 +32,25 @@ bool nmt_budgets_admit(struct nmt_shard *shard, struct nmt_request *request);
 void nmt_budgets_square(struct nmt_shard *shard, const struct nmt_request *request);
 /* For a shard that goes idle: it may hold an operation that began before a budget was set. */
 void nmt_budgets_square_all(struct nmt_shard *shard);
+
+/* The usual case of admitting and squaring, in which the purses do: for bytes that are about to be
+ * charged, or that were just discharged. If false, nmt_budgets_square() sets things right. */
+NMT_INLINE bool nmt_budgets_pay_quickly(struct nmt_shard *shard, struct nmt_account *account,
+                                        int64_t coming_bytes, int64_t gone_bytes)
+{
+    for (;; account = nmt_account_at(shard, account->parent)) {
+        if (nmt_load(&nmt_budgets.of[account->category]) != NULL) {
+            int64_t live = nmt_tally_live_bytes(&account->tally);
+            if (NMT_UNLIKELY(nmt_load(&account->squared_bytes) != live + gone_bytes ||
+                             nmt_load(&account->enrolled_bytes) != 0 ||
+                             !nmt_purse_add(&account->purse, gone_bytes - coming_bytes)))
+                return false;
+            nmt_store(&account->squared_bytes, live + coming_bytes);
+        }
+        if (account->category == NMT_ALL)
+            return true;
+    }
+}
 
 /* For committed bytes, whenever nmt_budgets_exist(). Each covers that one category. */
 

@@ -52,8 +52,7 @@ NMT_INLINE bool is_counting(void)
 
 NMT_INLINE bool budgets_are_on(void)
 {
-    /* Pairs with switch_budgets(): the round is at least as new. */
-    return atomic_load(&nmt_budgets.are_on);
+    return nmt_load(&nmt_budgets.are_on);
 }
 
 NMT_INLINE nmt_category resolve(struct nmt_shard *shard, nmt_category category)
@@ -91,14 +90,22 @@ NMT_INLINE nmt_ticket charge(struct nmt_shard *shard, const struct nmt_request *
     return ticket;
 }
 
-NMT_NOINLINE nmt_ticket nmt_charge_anyhow(nmt_category category, uint64_t bytes,
-                                          struct nmt_caller caller)
+static NMT_NOINLINE void square_discharge(struct nmt_shard *shard, nmt_category category,
+                                          uint64_t bytes)
+{
+    struct nmt_request request = {category, category, .replaced_bytes = bytes};
+    if (category != NMT_NO_CATEGORY)
+        square(shard, &request);
+}
+
+static NMT_NOINLINE nmt_ticket charge_in_any_state(nmt_category category, uint64_t bytes,
+                                                   struct nmt_caller caller)
 {
     if (NMT_UNLIKELY(bytes > NMT_MAX_BLOCK_BYTES)) {
         nmt_bad_call();
         return NMT_NO_TICKET;
     }
-    if (!(nmt_shard_is_current() || nmt_start()) || !is_counting())
+    if (!nmt_start() || !is_counting())
         return NMT_UNTRACKED_TICKET;
     struct nmt_shard *shard = nmt_shard_enter_detour();
     if (NMT_UNLIKELY(shard == NULL))
@@ -110,10 +117,9 @@ NMT_NOINLINE nmt_ticket nmt_charge_anyhow(nmt_category category, uint64_t bytes,
     return ticket;
 }
 
-NMT_NOINLINE void nmt_discharge_anyhow(nmt_ticket ticket, uint64_t bytes)
+static NMT_NOINLINE void discharge_in_any_state(nmt_ticket ticket, uint64_t bytes)
 {
-    if (ticket == NMT_UNTRACKED_TICKET || ticket == NMT_NO_TICKET ||
-        !(nmt_shard_is_current() || nmt_start()))
+    if (ticket == NMT_UNTRACKED_TICKET || ticket == NMT_NO_TICKET || !nmt_start())
         return;
     if (NMT_UNLIKELY(bytes > NMT_MAX_BLOCK_BYTES)) {
         nmt_bad_call();
@@ -123,11 +129,50 @@ NMT_NOINLINE void nmt_discharge_anyhow(nmt_ticket ticket, uint64_t bytes)
     discharge(shard, (struct nmt_block){bytes, ticket});
     if (NMT_UNLIKELY(shard == NULL))
         return;
-    struct nmt_request request = {.category = category_of(ticket)};
-    if (request.category != NMT_NO_CATEGORY)
-        square(shard, &request);
+    square_discharge(shard, category_of(ticket), bytes);
     nmt_shard_leave(shard);
     nmt_budgets_call_back();
+}
+
+/* The detour that programs take in production: budgets are set, and nothing else is unusual. */
+NMT_INLINE bool is_for_budgets_alone(uint64_t bytes)
+{
+    return NMT_LIKELY(nmt_shard_is_current() && nmt_self.detours == 0 && budgets_are_on() &&
+                      nmt_self.shard->level != NMT_LEVEL_OFF && bytes <= NMT_MAX_BLOCK_BYTES);
+}
+
+nmt_ticket nmt_charge_anyhow(nmt_category category, uint64_t bytes, struct nmt_caller caller)
+{
+    if (!is_for_budgets_alone(bytes))
+        return charge_in_any_state(category, bytes, caller);
+    struct nmt_shard *shard = nmt_shard_enter_open();
+    struct nmt_account *account = nmt_account_of(shard, nmt_shard_category(shard, category));
+    if (NMT_LIKELY(nmt_budgets_pay_quickly(shard, account, (int64_t)bytes, 0))) {
+        nmt_ticket ticket = nmt_shard_charge(shard, account->category, bytes, caller);
+        nmt_shard_leave_own(shard);
+        return ticket;
+    }
+    square_discharge(shard, account->category, bytes); /* takes back what inner budgets were paid */
+    nmt_shard_leave_own(shard);
+    return charge_in_any_state(account->category, bytes, caller);
+}
+
+void nmt_discharge_anyhow(nmt_ticket ticket, uint64_t bytes)
+{
+    if (is_for_budgets_alone(bytes)) {
+        struct nmt_shard *shard = nmt_shard_enter_open();
+        bool is_done = nmt_shard_discharge_quickly(shard, ticket, bytes);
+        nmt_category category = is_done ? nmt_ticket_category(ticket) : NMT_ALL;
+        if (is_done &&
+            !nmt_budgets_pay_quickly(shard, nmt_account_at(shard, category), 0, (int64_t)bytes))
+            square_discharge(shard, category, bytes);
+        nmt_shard_leave_own(shard);
+        if (NMT_LIKELY(is_done)) {
+            nmt_budgets_call_back();
+            return;
+        }
+    }
+    discharge_in_any_state(ticket, bytes);
 }
 
 bool nmt_request_admit(struct nmt_request *request, nmt_category category, uint64_t bytes,

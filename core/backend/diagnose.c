@@ -61,16 +61,17 @@ nmt_status nmt_address_find(const void *address, nmt_extent *out)
         return NMT_EINVAL;
     if (!nmt_start())
         return NMT_ENOENT;
+    const uintptr_t at = (uintptr_t)address;
     nmt_extent best = {.bytes = UINT64_MAX};
     struct nmt_block_table *table;
-    for (nmt_category pool = 0; (table = nmt_pool_next(&pool)) != NULL; pool++)
-        consider_blocks(&best, pool, table, (uintptr_t)address);
+    for (nmt_category pool = 0; (table = nmt_pool_next(&pool, at, at)) != NULL; pool++)
+        consider_blocks(&best, pool, table, at);
     nmt_region region;
-    if (nmt_thread_stacks_find((uintptr_t)address, &region)) {
+    if (nmt_thread_stacks_find(at, &region)) {
         region.use = NMT_REGION_THREAD_STACK;
         consider(&best, extent_of_region(&region));
     }
-    consider_blocks(&best, NMT_NO_CATEGORY, &nmt_heap_blocks, (uintptr_t)address);
+    consider_blocks(&best, NMT_NO_CATEGORY, &nmt_heap_blocks, at);
 
     if (best.bytes == UINT64_MAX) {
         if (nmt_region_find(address, &region) != NMT_OK)
@@ -105,7 +106,8 @@ nmt_status nmt_category_blocks(nmt_category category,
     struct listing listing = {category, NMT_NO_CATEGORY, visit, context, true};
     nmt_blocks_visit(&nmt_heap_blocks, list_block, &listing);
     struct nmt_block_table *table;
-    for (listing.pool = 0; listing.goes_on && (table = nmt_pool_next(&listing.pool)) != NULL;
+    for (listing.pool = 0;
+         listing.goes_on && (table = nmt_pool_next(&listing.pool, 0, UINTPTR_MAX)) != NULL;
          listing.pool++)
         nmt_blocks_visit(table, list_block, &listing);
     return NMT_OK;

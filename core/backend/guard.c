@@ -162,7 +162,7 @@ void *nmt_guard_realloc(nmt_category category, void *block, size_t bytes, struct
         return NULL;
     }
     struct nmt_block old = nmt_blocks_find(&live_blocks, (uintptr_t)block);
-    bool moves = old.ticket != NMT_NO_TICKET;
+    bool moves = block != NULL && old.ticket != NMT_NO_TICKET;
     void *resized = nmt_allocator.realloc(moves ? NULL : block, nmt_guarded_bytes(bytes));
     if (resized != NULL && moves)
         memcpy(resized, block, NMT_MIN(bytes, old.bytes));

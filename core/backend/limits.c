@@ -21,7 +21,9 @@ static bool means_whole_process(const char *name)
 /* Returns what is wrong with the item, or NULL. */
 static const char *apply_item(char *item)
 {
-    char *sign = strrchr(item, '=');
+    for (char *quote = item; (quote = strpbrk(quote, "\"'")) != NULL;)
+        *quote = ' '; /* files of environment variables often leave them in */
+    char *sign = strchr(item, '=');
     uint64_t bytes;
     if (!nmt_parse_size(sign != NULL ? sign + 1 : item, &bytes))
         return "is not CATEGORY=SIZE or SIZE, with a size such as 4096, 64M or 1.5 GiB";

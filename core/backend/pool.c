@@ -18,6 +18,8 @@ enum form {
 
 struct pool {
     _Atomic enum form form;
+    /* All blocks since it was last dropped lie from ~inverse_start to end: both only rise. */
+    _Atomic uintptr_t inverse_start, end;
     struct nmt_block_table blocks;
 };
 
@@ -32,12 +34,25 @@ NMT_INLINE struct pool *pool_of(nmt_category category)
                : NULL;
 }
 
-struct nmt_block_table *nmt_pool_next(nmt_category *category)
+struct nmt_block_table *nmt_pool_next(nmt_category *category, uintptr_t first, uintptr_t last)
 {
-    for (uint32_t end = atomic_load(&pools_end); *category < end; ++*category)
-        if (pool_of(*category) != NULL)
-            return &pool_of(*category)->blocks;
+    for (uint32_t end = atomic_load(&pools_end); *category < end; ++*category) {
+        struct pool *pool = pool_of(*category);
+        if (pool != NULL && nmt_load(&pool->form) != UNDECIDED &&
+            ~nmt_load(&pool->inverse_start) <= last && first <= nmt_load(&pool->end))
+            return &pool->blocks;
+    }
     return NULL;
+}
+
+/* In large steps, so that threads seldom write here. */
+NMT_INLINE void widen(struct pool *pool, uintptr_t start, uintptr_t end)
+{
+    const uintptr_t slack = (64 << 10) - 1;
+    if (NMT_UNLIKELY(~start > nmt_load(&pool->inverse_start) || end > nmt_load(&pool->end))) {
+        nmt_raise(&pool->inverse_start, ~start | slack);
+        nmt_raise(&pool->end, end | slack);
+    }
 }
 
 /* Where two threads race, the loser's memory is lost. */
@@ -136,6 +151,9 @@ static nmt_status record(nmt_category name, nmt_category category, const void *b
     struct nmt_block entry = {bytes, count_in(form, category, bytes, caller)};
     if (NMT_UNLIKELY(entry.ticket == NMT_NO_TICKET))
         return NMT_EBUDGET;
+    if (NMT_UNLIKELY(nmt_load(&pool->form) == UNDECIDED))
+        nmt_store(&pool->form, form); /* a budget's callback has just dropped it */
+    widen(pool, address, address + bytes);
     if (entry.ticket == NMT_UNTRACKED_TICKET ||
         nmt_blocks_put_quickly(&pool->blocks, address, entry) ||
         nmt_blocks_put(&pool->blocks, address, entry,
@@ -192,9 +210,11 @@ static bool drop_block(void *context, uintptr_t address, struct nmt_block entry)
 nmt_status nmt_pool_drop(nmt_category pool)
 {
     struct pool *found = pool_of(pool);
-    if (found == NULL)
+    if (found == NULL || nmt_load(&found->form) == UNDECIDED)
         return nmt_category_is_known(pool) ? NMT_OK : nmt_bad_call();
     nmt_blocks_visit(&found->blocks, drop_block, &pool);
+    nmt_store(&found->inverse_start, 0);
+    nmt_store(&found->end, 0);
     if (atomic_exchange(&found->form, UNDECIDED) == AS_ARENA)
         nmt_arenas_add(pool, -1, 0);
     return NMT_OK;

@@ -4,8 +4,8 @@
 
 #include "blocks.h"
 
-/* The pool with the lowest category from *category on, which is set to it; NULL if there is none.
- */
-struct nmt_block_table *nmt_pool_next(nmt_category *category);
+/* The next pool, from *category on, that may have a block between the addresses first and last.
+ * Sets *category to its name. NULL if there is none. */
+struct nmt_block_table *nmt_pool_next(nmt_category *category, uintptr_t first, uintptr_t last);
 
 #endif

@@ -11,10 +11,9 @@ static inline bool nmt_is_digit(char letter)
     return letter >= '0' && letter <= '9';
 }
 
-/* Quotes count as blanks: files of environment variables often leave them in. */
 static inline const char *nmt_past_blanks(const char *text)
 {
-    return text + strspn(text, " \t\r\n\"'");
+    return text + strspn(text, " \t\r\n");
 }
 
 /* If text starts with word, in any letter case, moves past it. word is in small letters. */

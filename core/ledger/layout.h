@@ -123,7 +123,8 @@ struct nmt_account {
     uint32_t category, parent;
     _Atomic uint32_t shard;
     uint32_t next_in_shard; /* private: a category; the list starts and ends at the root */
-    _Atomic uint64_t purse, budgeted; /* private: see backend/allowance.h and backend/budget.c */
+    _Atomic uint64_t purse; /* private: see backend/allowance.h */
+    _Atomic int64_t squared_bytes, enrolled_bytes; /* private: see backend/budget.h */
 };
 
 enum nmt_thread_state {

@@ -80,6 +80,25 @@ static void a_pool_inside_counted_memory_is_an_arena(void **state)
     nmt_region_release(unmapped, 4096);
 }
 
+static void drop(nmt_category pool, void *unused)
+{
+    (void)unused;
+    nmt_pool_drop(pool);
+}
+
+static void a_callback_may_drop_the_pool_that_is_recording(void **state)
+{
+    (void)state;
+    nmt_category pool = nmt_category_get("evicted");
+    nmt_budget_set_soft(pool, 100, drop, NULL);
+    nmt_pool_record(pool, unmapped, 90);
+    nmt_pool_record(pool, unmapped + 90, 20);
+    assert_int_equal(stats_of(pool).live_bytes, 20);
+    nmt_pool_drop(pool);
+    assert_int_equal(stats_of(pool).live_bytes, 0);
+    nmt_budget_set_soft(pool, NMT_NO_BUDGET, NULL, NULL);
+}
+
 static void bad_pool_calls_leave_the_books_alone(void **state)
 {
     (void)state;
@@ -138,6 +157,7 @@ int main(void)
         cmocka_unit_test(a_pool_agrees_with_an_array),
         cmocka_unit_test(pools_are_apart_and_blocks_may_have_their_own_category),
         cmocka_unit_test(a_pool_inside_counted_memory_is_an_arena),
+        cmocka_unit_test(a_callback_may_drop_the_pool_that_is_recording),
         cmocka_unit_test(bad_pool_calls_leave_the_books_alone),
         cmocka_unit_test(arenas_roll_up_and_stay_out_of_the_totals),
     };

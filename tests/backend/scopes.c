@@ -3,6 +3,8 @@
 #include "core/books.h"
 
 #include <errno.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 static nmt_category category_of_next_block(void)
 {
@@ -183,6 +185,23 @@ static void ignored_blocks_leave_no_trace(void **state)
     assert_true(is_on_fast_path());
 }
 
+static void a_child_starts_afresh_whatever_its_thread_was_doing(void **state)
+{
+    (void)state;
+    nmt_budget_set_hard(NMT_ALL, 1 << 30);
+    nmt_watch_begin();
+    nmt_watch_end(&(nmt_watch){0});
+    pid_t child = fork();
+    if (child == 0) {
+        nmt_discharge(nmt_charge(NMT_ALL, 1), 1);
+        _exit(nmt_header()->pid != (uint32_t)getpid());
+    }
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    nmt_budget_set_hard(NMT_ALL, NMT_NO_BUDGET);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -193,6 +212,7 @@ int main(void)
         cmocka_unit_test(a_watch_sees_the_first_stack_of_this_thread),
         cmocka_unit_test(the_nth_allocation_fails_once),
         cmocka_unit_test(ignored_blocks_leave_no_trace),
+        cmocka_unit_test(a_child_starts_afresh_whatever_its_thread_was_doing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

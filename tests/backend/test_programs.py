@@ -86,6 +86,7 @@ class Settings(unittest.TestCase):
             ("db/cache=64M", [-1, 64 * MIB, -1]),
             (" db / cache = 64 mib ;\r\nnet=1.5K,\r\n", [-1, 64 * MIB, 1536]),
             ('"net=100, 2g"', [2048 * MIB, -1, 100]),
+            ("'net'='1k'", [-1, -1, 1024]),
             ("net=1m,8m", [8 * MIB, -1, MIB]),
             ("Total=1M,net=0", [MIB, -1, 0]),
             ("*=5,net=1,net=2", [5, -1, 2]),
@@ -94,7 +95,7 @@ class Settings(unittest.TestCase):
 
     def test_a_bad_limit_gets_one_line_and_spoils_no_other(self):
         for item in ["db/cache", "db/cache=", "db/cache=1,5G", "db/cache=-1", "1,024M", "50%",
-                     "db/cache:64M", "x" * 300 + "=1", "x" * 5000]:
+                     "db/cache:64M", "db/cache=1M net=2M", "x" * 300 + "=1", "x" * 5000]:
             limits, message = self.limits(item + ",net=7")
             self.assertEqual(limits, [-1, -1, 7], item)
             self.assertRegex(message, f'^nmt: NMT_LIMIT: "{item[:100]}.*; ignoring it\n$')
