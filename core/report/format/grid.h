@@ -27,7 +27,7 @@ union nmt_grid_cell {
 };
 
 enum {
-    NMT_GRID_MAX_COLUMNS = 12
+    NMT_GRID_MAX_COLUMNS = 13
 };
 
 struct nmt_grid {

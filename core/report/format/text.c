@@ -172,10 +172,9 @@ void nmt_write_summary(struct nmt_page *page)
     nmt_text_totals(page);
     nmt_text_notes(page);
     struct plan plan = make_plan(page);
+    nmt_text_categories(page, plan.at[0], OVERVIEW_ROWS);
     if (has_stacks(page->snapshot))
         nmt_text_outlines(page, nmt_rows_of_sites(page, nmt_sites_kept(page), NMT_BY_OUTLINE),
                           plan.at[0], OVERVIEW_ROWS);
-    else
-        nmt_text_categories(page, plan.at[0], OVERVIEW_ROWS);
     nmt_text_others(page, OVERVIEW_ROWS);
 }

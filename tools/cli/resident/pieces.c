@@ -140,22 +140,23 @@ static void cut_bss(struct cli_survey *survey, const struct cli_mapping *mapping
 /* Asks the kernel about all but the longest piece, which may span terabytes. */
 static void share_out(struct cli_survey *survey, const struct cli_mapping *mapping, size_t first)
 {
-    if (survey->pieces.count == first)
-        return;
-    struct cli_piece *pieces = survey->pieces.at, *longest = &pieces[first];
+    struct cli_piece *longest = NULL;
     for (size_t i = first; i < survey->pieces.count; i++) {
-        if (pieces[i].end - pieces[i].start > longest->end - longest->start)
-            longest = &pieces[i];
+        struct cli_piece *piece = &survey->pieces.at[i];
+        if (longest == NULL || piece->end - piece->start > longest->end - longest->start)
+            longest = piece;
     }
-    int64_t left = mapping->resident_bytes;
-    for (size_t i = first; i < survey->pieces.count && left > 0; i++) {
-        if (&pieces[i] == longest)
+    if (longest == NULL)
+        return;
+    longest->resident_bytes = mapping->resident_bytes;
+    for (size_t i = first; i < survey->pieces.count && longest->resident_bytes > 0; i++) {
+        struct cli_piece *piece = &survey->pieces.at[i];
+        if (piece == longest)
             continue;
-        int64_t present = cli_present_bytes(&survey->mappings, pieces[i].start, pieces[i].end);
-        pieces[i].resident_bytes = NMT_MIN(present, left);
-        left -= pieces[i].resident_bytes;
+        int64_t present = cli_present_bytes(&survey->mappings, piece->start, piece->end);
+        piece->resident_bytes = NMT_MIN(present, longest->resident_bytes);
+        longest->resident_bytes -= piece->resident_bytes;
     }
-    longest->resident_bytes = left;
 }
 
 static void cut_all(struct cli_survey *survey)
