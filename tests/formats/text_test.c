@@ -105,6 +105,7 @@ static void test_names_are_escaped_and_fitted(void **state)
         {"\xc2\x9b", "\\xc2\\x9b"},
         {"std::map<int, std::vector<char> >::at", "std::map<>::at"},
         {"Stream<wchar_t, 4096>::operator<<", "Stream<>::operator<<"},
+        {"std::operator+<char, std::allocator<char> >", "std::operator+<>"},
         {"a_very_long_namespace::with::a_function", "a_very_...with::a_function"},
     };
     struct nmt_page page = {0};

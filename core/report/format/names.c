@@ -2,7 +2,6 @@
 
 #include "os/compiler.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
@@ -105,7 +104,7 @@ size_t nmt_name_columns(const char *name)
 static bool opens_arguments(const char *name, const char *at)
 {
     const size_t keyword = strlen("operator");
-    if (at == name || !(isalnum((unsigned char)at[-1]) || at[-1] == '_'))
+    if (at == name || strchr(" <(:&", at[-1]) != NULL)
         return false;
     return (size_t)(at - name) < keyword || strncmp(at - keyword, "operator", keyword) != 0;
 }

@@ -83,8 +83,8 @@ static void add_line(struct nmt_grid *grid, const struct nmt_category_row *categ
     bool wide = options->detail || options->view == NMT_VIEW_CATEGORY;
     bool asked_for_peak = options->metric == NMT_METRIC_AT_PEAK;
     const struct nmt_category_row *all = &grid->page->snapshot->categories.at[NMT_ALL];
-bool mostly_unmapped = all->values[NMT_METRIC_COMMITTED] < all->peak_committed_bytes / 2;
-const int64_t *values = category->values;
+    bool mostly_unmapped = all->values[NMT_METRIC_COMMITTED] < all->peak_committed_bytes / 2;
+    const int64_t *values = category->values;
     nmt_grid_number(grid, values[NMT_METRIC_LIVE_BYTES]);
     nmt_grid_number(grid, values[NMT_METRIC_LIVE_BLOCKS]);
     nmt_grid_number(grid, category->peak_bytes);
@@ -94,7 +94,7 @@ const int64_t *values = category->values;
     nmt_grid_number(grid, values[NMT_METRIC_RESERVED]);
     nmt_grid_number(grid, values[NMT_METRIC_COMMITTED]);
     nmt_grid_number(grid, options->detail || mostly_unmapped ? category->peak_committed_bytes : 0);
-nmt_grid_number(grid, wide ? category->arenas : 0);
+    nmt_grid_number(grid, wide ? category->arenas : 0);
     nmt_grid_number(grid, category->arena_bytes);
     nmt_grid_number(grid, wide ? category->arena_peak_bytes : 0);
     nmt_grid_text(grid, name);
@@ -107,9 +107,10 @@ static void add_uncategorised(struct nmt_grid *grid)
         return;
     struct nmt_category_row rest = {0};
     memcpy(rest.values, own.at[0].values, sizeof rest.values);
-    if (!was_used(&rest)) return;
-rest.peak_bytes = rest.peak_committed_bytes = rest.arena_peak_bytes = NMT_BLANK; /* not known */
-add_line(grid, &rest, NMT_NO_CATEGORY_NAME);
+    if (!was_used(&rest))
+        return;
+    rest.peak_bytes = rest.peak_committed_bytes = rest.arena_peak_bytes = NMT_BLANK; /* not known */
+    add_line(grid, &rest, NMT_NO_CATEGORY_NAME);
 }
 
 void nmt_text_categories(struct nmt_page *page, enum nmt_metric metric, size_t usual)
@@ -128,7 +129,7 @@ void nmt_text_categories(struct nmt_page *page, enum nmt_metric metric, size_t u
                                               {"Reserved", NMT_COLUMN_BYTES, true},
                                               {"Committed", NMT_COLUMN_BYTES, true},
                                               {"Peak committed", NMT_COLUMN_BYTES, true},
-{"Arenas", NMT_COLUMN_COUNT, true},
+                                              {"Arenas", NMT_COLUMN_COUNT, true},
                                               {"In arenas", NMT_COLUMN_BYTES, true},
                                               {"Arena peak", NMT_COLUMN_BYTES, true},
                                               {"Category", NMT_COLUMN_WORD, false}}};

@@ -105,12 +105,14 @@ static void add_line(struct nmt_grid *grid, struct figures figures, const char *
 }
 
 /* Names the wrapper that was looked through. */
-static const char *with_wrapper(struct nmt_page *page, const char *owner, const char *place, uint32_t wrapper)
+static const char *with_wrapper(struct nmt_page *page, const char *owner, const char *place,
+                                uint32_t wrapper)
 {
     if (wrapper == NMT_EMPTY_STACK)
         return owner;
     const char *name = nmt_name_printable(page, nmt_node_frame(page->snapshot, wrapper)->function);
-    size_t room = nmt_page_columns(page) - FIGURES_COLUMNS - strlen(" (via )  ") - NMT_MIN(nmt_name_columns(place), PLACE_COLUMNS);
+    size_t room = nmt_page_columns(page) - FIGURES_COLUMNS - strlen(" (via )  ") -
+                  NMT_MIN(nmt_name_columns(place), PLACE_COLUMNS);
     owner = nmt_name_plain(page, owner);
     room -= NMT_MIN(nmt_name_columns(owner), room);
     if (room < NMT_MIN(nmt_name_columns(name), MIN_NAME_COLUMNS))
@@ -132,7 +134,8 @@ static void add_gist(struct nmt_grid *grid, struct figures figures, const struct
     struct nmt_gist gist = nmt_stack_gist(page, site->stack);
     for (size_t i = 0; i < gist.count; i++, figures = no_figures) {
         const char *place = nmt_frame_place(page, &page->snapshot->frames.at[gist.frames[i].frame]);
-const char *name = gist_function(page, gist.frames[i]); name = i == 0 ? nmt_page_text(page, "%s%s", with_wrapper(page, name, place, gist.wrapper),
+        const char *name = gist_function(page, gist.frames[i]);
+        name = i == 0 ? nmt_page_text(page, "%s%s", with_wrapper(page, name, place, gist.wrapper),
                                       category_tag(page, site))
                       : nmt_page_text(page, "  %s%s", gist.frames[i].after_gap ? "... " : "", name);
         add_line(grid, figures, name, place);

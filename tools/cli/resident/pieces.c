@@ -119,11 +119,14 @@ static void cut(struct cli_survey *survey, const struct cli_mapping *mapping, ui
     if (piece.end <= piece.start)
         return;
     *at = piece.end;
-    struct cli_piece *last =
-        piece.start > mapping->start ? &survey->pieces.at[survey->pieces.count - 1] : NULL;
-    if (last != NULL && last->owner == piece.owner && strcmp(last->name, piece.name) == 0)
-        last->end = piece.end;
-    else if (!nmt_array_push(&survey->pieces, piece))
+    if (piece.start > mapping->start) {
+        struct cli_piece *last = &survey->pieces.at[survey->pieces.count - 1];
+        if (last->owner == piece.owner && strcmp(last->name, piece.name) == 0) {
+            last->end = piece.end;
+            return;
+        }
+    }
+    if (!nmt_array_push(&survey->pieces, piece))
         cli_fail("not enough memory to list the mappings");
 }
 
