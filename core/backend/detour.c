@@ -161,7 +161,7 @@ void nmt_discharge_anyhow(nmt_ticket ticket, uint64_t bytes)
 {
     if (is_for_budgets_alone(bytes)) {
         struct nmt_shard *shard = nmt_shard_enter_open();
-        bool is_done = nmt_shard_discharge_quickly(shard, ticket, bytes);
+        bool is_done = nmt_shard_discharge_quickly(shard, NMT_USUALLY_CATEGORISED, ticket, bytes);
         nmt_category category = is_done ? nmt_ticket_category(ticket) : NMT_ALL;
         if (is_done &&
             !nmt_budgets_pay_quickly(shard, nmt_account_at(shard, category), 0, (int64_t)bytes))
