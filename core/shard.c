@@ -6,7 +6,7 @@
 #include "modules.h"
 #include "pile.h"
 #include "site.h"
-#include "threads.h"
+#include "thread_records.h"
 
 NMT_THREAD_LOCAL struct nmt_self nmt_self = {.key = NMT_KEY_CLOSED};
 

@@ -2,7 +2,7 @@
 
 #include "backend/budget.h"
 #include "backend/guard.h"
-#include "threads.h"
+#include "thread_records.h"
 
 #include <nmt/process.h>
 

@@ -1,7 +1,7 @@
 /* Which thread did how much. A running thread's totals are what its shard's root account has gained
  * since the thread took the shard. When it ends they join those of its namesakes. */
-#ifndef NMT_THREADS_H
-#define NMT_THREADS_H
+#ifndef NMT_THREAD_RECORDS_H
+#define NMT_THREAD_RECORDS_H
 
 #include "shard.h"
 

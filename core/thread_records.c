@@ -1,4 +1,4 @@
-#include "threads.h"
+#include "thread_records.h"
 
 #include "index.h"
 #include "os/hash.h"
