@@ -11,7 +11,7 @@ add_custom_command(
           ${CK_ARCHIVE}
   COMMAND ${CMAKE_COMMAND} -DREADELF=${CMAKE_READELF} -DOBJCOPY=${CMAKE_OBJCOPY} -DFOLDER=${folder}
           -DSHARED_LIBRARY=$<TARGET_FILE:nmt> -P ${CMAKE_CURRENT_LIST_DIR}/rename_api.cmake
-  DEPENDS nmt ${CMAKE_CURRENT_LIST_DIR}/rename_api.cmake
+  DEPENDS nmt nmt_core $<TARGET_OBJECTS:nmt_core> ${CMAKE_CURRENT_LIST_DIR}/rename_api.cmake
   COMMAND_EXPAND_LISTS VERBATIM)
 
 add_library(nmt-static STATIC ${CMAKE_CURRENT_LIST_DIR}/forward.c ${folder}/tracker.o
