@@ -9,8 +9,8 @@
 
 /* All that is known of an address, in one word, so that equal neighbours have equal words:
  *
- *   63 .. 41           37 36   35 .. 23   22 .. 0
- *   committing stack   use     category   reserving stack
+ *   63 .. 41           38             37 36   35 .. 23   22 .. 0
+ *   committing stack   from the shim  use     category   reserving stack
  *
  * A stack is a ticket taken for NMT_ALL, so a retag keeps it. The low three fields are the owner.
  */
@@ -24,6 +24,8 @@ typedef uint64_t nmt_region_state;
 #define NMT_STATE_STACK          ((UINT64_C(1) << NMT_TICKET_BITS) - 1)
 #define NMT_STATE_CATEGORY       ((uint64_t)(NMT_MAX_CATEGORIES - 1) << NMT_STATE_CATEGORY_SHIFT)
 #define NMT_STATE_OWNER          ((UINT64_C(1) << NMT_STATE_OWNER_BITS) - 1)
+#define NMT_STATE_FROM_SHIM      (UINT64_C(1) << NMT_STATE_OWNER_BITS)
+#define NMT_STATE_COMMIT         (UINT64_MAX << NMT_STATE_COMMIT_SHIFT)
 _Static_assert(NMT_STATE_CATEGORY >> NMT_STATE_USE_SHIFT == 0, "the category must fit its field");
 
 #define NMT_NO_STACK ((nmt_ticket)1) /* the ticket of NMT_ALL at summary level */
@@ -42,7 +44,7 @@ static inline nmt_region_state nmt_state_committed_by(nmt_ticket stack)
 
 static inline bool nmt_state_is_committed(nmt_region_state state)
 {
-    return state > NMT_STATE_OWNER;
+    return (state & NMT_STATE_COMMIT) != 0;
 }
 
 /* The reserving one. */

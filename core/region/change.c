@@ -10,7 +10,8 @@
 struct nmt_workbench {
     struct nmt_worker *worker;
     nmt_space space;
-    bool has_effect, is_anomalous;
+    bool has_effect;
+    enum nmt_surprise surprises;
     struct nmt_deltas deltas;
     struct nmt_edit edits[2]; /* the second builds a cutting, or the end of a move */
     struct nmt_tree_cursor source;
@@ -33,6 +34,14 @@ NMT_INLINE void count(struct nmt_workbench *bench, nmt_region_state before, nmt_
         nmt_deltas_add(&bench->deltas, nmt_tally_key(bench->space, after), bytes, committed);
 }
 
+NMT_INLINE enum nmt_surprise surprise_of(nmt_region_state state)
+{
+    if (state == NMT_STATE_FREE)
+        return NMT_SURPRISED_BY_HOLES;
+    return state & NMT_STATE_FROM_SHIM ? NMT_SURPRISED_BY_SHIM_REGIONS
+                                       : NMT_SURPRISED_BY_API_REGIONS;
+}
+
 /* Applies the rule from the edit's position to end. copy, unless NULL, gets the old pieces. */
 NMT_INLINE void apply_rule(struct nmt_workbench *bench, struct nmt_edit *edit, uint64_t end,
                            const struct nmt_region_rule *rule, struct nmt_edit *copy)
@@ -40,8 +49,7 @@ NMT_INLINE void apply_rule(struct nmt_workbench *bench, struct nmt_edit *edit, u
     for (struct nmt_piece old; nmt_edit_read(edit, end, &old);) {
         bool is_free = old.state == NMT_STATE_FREE;
         nmt_region_state state = is_free ? rule->fill : (old.state & rule->keep) | rule->set;
-        if (rule->surprise & (is_free ? NMT_SURPRISED_BY_HOLES : NMT_SURPRISED_BY_REGIONS))
-            bench->is_anomalous = true;
+        bench->surprises |= rule->surprise & surprise_of(old.state);
         if (state != old.state)
             count(bench, old.state, state, old.end - old.start);
         nmt_edit_write(edit, old.start, state);
@@ -125,7 +133,8 @@ NMT_INLINE bool draft_and_publish(struct nmt_workbench *bench, const struct nmt_
 {
     nmt_node_ref root = atomic_load(&space->root);
     nmt_worker_start_draft(bench->worker);
-    bench->has_effect = bench->is_anomalous = false;
+    bench->has_effect = false;
+    bench->surprises = NMT_EXPECT_ANYTHING;
     nmt_node_ref draft = NMT_LIKELY(change->kind == NMT_CHANGE_APPLY)
                              ? draft_apply(bench, change, root, NULL)
                              : draft_compound(bench, change, root);
@@ -145,6 +154,21 @@ NMT_INLINE bool draft_and_publish(struct nmt_workbench *bench, const struct nmt_
     return bench->deltas.is_incomplete ? !nmt_deltas_make_room(&bench->deltas) : *status != NMT_OK;
 }
 
+/* A program that records its own mappings may also run under the shim. It then reserves what the
+ * shim has just reserved, and from then on whichever of the two releases second finds a hole. */
+static NMT_COLD void note_surprises(const struct nmt_change *change, enum nmt_surprise surprises)
+{
+    static atomic_bool is_recorded_twice;
+    if ((surprises & NMT_SURPRISED_BY_SHIM_REGIONS) && !(change->rule.set & NMT_STATE_FROM_SHIM)) {
+        nmt_store(&is_recorded_twice, true);
+        surprises &= ~NMT_SURPRISED_BY_SHIM_REGIONS;
+    }
+    if (change->space == NMT_PROCESS_SPACE && nmt_load(&is_recorded_twice))
+        surprises &= ~NMT_SURPRISED_BY_HOLES;
+    if (surprises != NMT_EXPECT_ANYTHING)
+        nmt_note_loss(NMT_LOSS_REGION_ANOMALIES);
+}
+
 /* Each try has its own read section, so a change that keeps losing holds back no garbage. */
 NMT_INLINE nmt_status contend(struct nmt_workbench *bench, const struct nmt_change *change,
                               struct nmt_space_record *space)
@@ -162,8 +186,8 @@ NMT_INLINE nmt_status contend(struct nmt_workbench *bench, const struct nmt_chan
         nmt_courtesy_after_loss(space, &self, bench->worker->taken_count);
     }
     nmt_courtesy_end(space, self.asked_until_ns);
-    if (NMT_UNLIKELY(bench->is_anomalous) && status == NMT_OK)
-        nmt_note_loss(NMT_LOSS_REGION_ANOMALIES);
+    if (NMT_UNLIKELY(bench->surprises != NMT_EXPECT_ANYTHING) && status == NMT_OK)
+        note_surprises(change, bench->surprises);
     return status;
 }
 

@@ -8,8 +8,10 @@
 
 enum nmt_surprise {
     NMT_EXPECT_ANYTHING = 0,
-    NMT_SURPRISED_BY_REGIONS = 1 << 0,
-    NMT_SURPRISED_BY_HOLES = 1 << 1,
+    NMT_SURPRISED_BY_HOLES = 1 << 0,
+    NMT_SURPRISED_BY_API_REGIONS = 1 << 1,
+    NMT_SURPRISED_BY_SHIM_REGIONS = 1 << 2,
+    NMT_SURPRISED_BY_REGIONS = NMT_SURPRISED_BY_API_REGIONS | NMT_SURPRISED_BY_SHIM_REGIONS,
 };
 
 /* What becomes of each address: a free one gets fill, any other (state & keep) | set. */
@@ -28,7 +30,7 @@ static inline struct nmt_region_rule nmt_overwrite_rule(nmt_region_state state,
 static inline struct nmt_region_rule nmt_commit_rule(nmt_ticket stack, enum nmt_surprise surprise)
 {
     return (struct nmt_region_rule){
-        .keep = NMT_STATE_OWNER, .set = nmt_state_committed_by(stack), .surprise = surprise};
+        .keep = ~NMT_STATE_COMMIT, .set = nmt_state_committed_by(stack), .surprise = surprise};
 }
 
 static inline struct nmt_region_rule nmt_retag_rule(nmt_category category)

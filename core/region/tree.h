@@ -11,6 +11,8 @@
 #include "ledger/region_layout.h"
 #include "ledger/table.h"
 
+#include <ck_pr.h>
+
 #define NMT_NODE_MIN_SLOTS 7
 
 struct nmt_piece {
@@ -49,8 +51,33 @@ NMT_INLINE const struct nmt_tree_slot *nmt_node_search(const struct nmt_tree_nod
 }
 
 /* Finds the whole piece, free or not, that holds address, which is below NMT_NO_KEY. It needs no
- * worker, but without one may meet a node that has been reused, and then returns false. */
-bool nmt_tree_find(nmt_node_ref root, uint64_t address, struct nmt_piece *out);
+ * worker, and means to race with writers: nodes are never unmapped, and it returns false if it
+ * meets one that has been reused. */
+__attribute__((no_sanitize("thread"))) static inline bool
+nmt_tree_find(nmt_node_ref root, uint64_t address, struct nmt_piece *out)
+{
+    if (NMT_UNLIKELY(root == 0)) {
+        *out = (struct nmt_piece){0, NMT_NO_KEY, NMT_STATE_FREE};
+        return true;
+    }
+    uint64_t end = NMT_NO_KEY;
+    for (nmt_node_ref ref = root;;) {
+        const struct nmt_tree_node *node = nmt_node_at(ref);
+        const struct nmt_tree_slot *slot = nmt_node_search(node, address + 1);
+        struct nmt_tree_slot found = *slot;
+        bool has_next = slot + 1 < node->slots + nmt_ref_count(ref);
+        uint64_t next = slot[has_next].key;
+        end = has_next ? next : end;
+        ck_pr_fence_load(); /* pairs with the fence in nmt_worker_take_node() */
+        if (NMT_UNLIKELY(nmt_load(&node->self) != ref))
+            return false;
+        if (nmt_ref_height(ref) == 0) {
+            *out = (struct nmt_piece){found.key, end, found.value};
+            return true;
+        }
+        ref = found.value;
+    }
+}
 
 /* Goes to the last boundary below limit, which is not 0. */
 NMT_INLINE void nmt_tree_seek(struct nmt_tree_cursor *cursor, nmt_node_ref root, uint64_t limit)

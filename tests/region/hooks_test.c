@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <threads.h>
 
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 #define ANONYMOUS  (MAP_PRIVATE | MAP_ANONYMOUS)
@@ -86,6 +87,25 @@ static void test_a_hard_budget_fails_the_call(void **state)
     nmt_budget_set_hard(capped, NMT_NO_BUDGET);
 }
 
+static void test_a_program_may_record_its_own_mappings(void **state)
+{
+    (void)state;
+    uint64_t anomalies = losses(NMT_LOSS_REGION_ANOMALIES);
+    nmt_region_release(AT(1), PAGE);
+    assert_int_equal(losses(NMT_LOSS_REGION_ANOMALIES), ++anomalies);
+
+    uint64_t reserved_bytes = stats_of(NMT_ALL).reserved_bytes;
+    char *base = mmap(NULL, 2 * page, PROT_NONE, ANONYMOUS, -1, 0);
+    nmt_region_reserve(nmt_category_get("own"), base, 2 * page);
+    assert_int_equal(stats_of(NMT_ALL).reserved_bytes, reserved_bytes + 2 * page);
+    assert_int_equal(losses(NMT_LOSS_REGION_ANOMALIES), anomalies);
+    nmt_region_reserve(NMT_ALL, base, page);
+    assert_int_equal(losses(NMT_LOSS_REGION_ANOMALIES), ++anomalies);
+    nmt_region_release(base, 2 * page);
+    munmap(base, 2 * page);
+    assert_int_equal(losses(NMT_LOSS_REGION_ANOMALIES), anomalies);
+}
+
 static size_t stack_count(nmt_stack_form form)
 {
     struct nmt_region_books books = own_books();
@@ -139,6 +159,12 @@ static struct sighting run_thread(void *own_stack, size_t bytes)
     return seen;
 }
 
+static int return_own_use(void *unused)
+{
+    (void)unused;
+    return -(int)region_of_this_stack().use;
+}
+
 static void test_stacks_come_and_go_with_threads(void **state)
 {
     (void)state;
@@ -153,6 +179,11 @@ static void test_stacks_come_and_go_with_threads(void **state)
         assert_in_range(seen.region.bytes, seen.true_bytes - 2 * page,
                         seen.true_bytes + NMT_OS_MAX_PAGE_BYTES);
     }
+    thrd_t thread;
+    int result;
+    assert_int_equal(thrd_create(&thread, return_own_use, NULL), thrd_success);
+    thrd_join(thread, &result);
+    assert_int_equal(result, -NMT_REGION_THREAD_STACK);
 }
 
 static void test_a_supplied_stack_only_labels_its_mapping(void **state)
@@ -196,6 +227,7 @@ int main(void)
         cmocka_unit_test(test_failed_calls_change_nothing),
         cmocka_unit_test(test_a_protection_refused_half_way),
         cmocka_unit_test(test_a_hard_budget_fails_the_call),
+        cmocka_unit_test(test_a_program_may_record_its_own_mappings),
         cmocka_unit_test(test_stacks_come_and_go_with_threads),
         cmocka_unit_test(test_a_supplied_stack_only_labels_its_mapping),
         cmocka_unit_test(test_a_child_keeps_only_the_forking_thread),

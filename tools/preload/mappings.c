@@ -162,7 +162,8 @@ static struct nmt_region_rule mapping_rule(nmt_region_state owner, bool is_alloc
     if (is_allocators)
         owner = nmt_state_owned_by(NMT_REGION_ALLOCATOR, NMT_ALL, stack);
     return nmt_overwrite_rule(
-        owner | nmt_state_committed_by(is_accessible(protection) ? stack : NMT_NO_TICKET),
+        owner | NMT_STATE_FROM_SHIM |
+            nmt_state_committed_by(is_accessible(protection) ? stack : NMT_NO_TICKET),
         flags & MAP_FIXED ? NMT_EXPECT_ANYTHING : NMT_SURPRISED_BY_REGIONS);
 }
 

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
+#include <threads.h>
 
 /* What is shown for a main stack that has no limit, or none that it could reach. */
 #define USUAL_STACK_BYTES   (8u << 20)
@@ -113,6 +114,12 @@ static void *start_posix_thread(void *prepared)
     return ((void *(*)(void *))launch.routine)(launch.argument);
 }
 
+static int start_c11_thread(void *prepared)
+{
+    struct launch launch = arrive(prepared);
+    return ((thrd_start_t)launch.routine)(launch.argument);
+}
+
 NMT_HOOK int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                             void *(*routine)(void *), void *argument)
 {
@@ -123,4 +130,15 @@ NMT_HOOK int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
     if (error != 0)
         nmt_stack_record_give_back((uint32_t)(uintptr_t)prepared);
     return error;
+}
+
+NMT_HOOK int thrd_create(thrd_t *thread, thrd_start_t routine, void *argument)
+{
+    void *prepared = prepare(NULL, (void *)routine, argument, NMT_CALLER());
+    if (prepared == NULL)
+        return NMT_NEXT(thrd_create)(thread, routine, argument);
+    int result = NMT_NEXT(thrd_create)(thread, start_c11_thread, prepared);
+    if (result != thrd_success)
+        nmt_stack_record_give_back((uint32_t)(uintptr_t)prepared);
+    return result;
 }
