@@ -23,7 +23,7 @@ struct extension {
 /* The linker gathers every hook's struct extension between these. */
 extern NMT_HIDDEN struct extension __start_nmt_extensions[], __stop_nmt_extensions[];
 
-/* glibc builds reallocarray and free_sized on the hooks for realloc and free. */
+/* glibc builds strdup, reallocarray and free_sized on the hooks for malloc, realloc and free. */
 static bool is_kept(const char *name)
 {
     return nmt_leads_to_allocator(name) &&
