@@ -15,6 +15,10 @@ static struct {
 
 /* The room for each table in the file; 0 while there is none. */
 static _Atomic uint64_t stride_bytes;
+/* Stacks get half of what was free at the start. The rest is for the totals, and for the host. */
+static uint64_t most_stack_bytes;
+/* Some mirror may be a window on a file, so none can be trusted to be private memory. */
+static atomic_bool has_windows;
 
 static char *mirror_at(unsigned table, uint32_t offset)
 {
@@ -24,6 +28,18 @@ static char *mirror_at(unsigned table, uint32_t offset)
 static size_t window_bytes(void)
 {
     return NMT_SEGMENT_BYTES + nmt_os_page_bytes();
+}
+
+static bool may_add_window(unsigned table, uint32_t backed)
+{
+    if (backed + NMT_SEGMENT_BYTES > atomic_load(&stride_bytes))
+        return false;
+    if (table < NMT_TABLE_SITES || table > NMT_TABLE_FRAMES)
+        return true;
+    uint64_t stack_bytes = NMT_SEGMENT_BYTES;
+    for (table = NMT_TABLE_SITES; table <= NMT_TABLE_FRAMES; table++)
+        stack_bytes += atomic_load(&mirrors[table].backed_bytes);
+    return stack_bytes <= most_stack_bytes;
 }
 
 /* The first window is backed a little at a time, as most tables stay small. Later ones are backed
@@ -39,7 +55,7 @@ static bool grow(unsigned table, uint32_t backed, uint32_t wanted)
     } else {
         target = backed + NMT_SEGMENT_BYTES;
         char *seed = mirror_at(table, backed - NMT_SEGMENT_BYTES) + NMT_SEGMENT_BYTES;
-        if (target > atomic_load(&stride_bytes) ||
+        if (!may_add_window(table, backed) ||
             !nmt_os_ledger_extend(seed, mirror_at(table, backed), window_bytes(),
                                   NMT_SEGMENT_BYTES))
             return false;
@@ -81,7 +97,7 @@ static void announce(unsigned table, uint64_t end_bytes)
 
 bool nmt_mirror_cover(unsigned table, uint32_t end_bytes, bool has_spare)
 {
-    if (atomic_load(&stride_bytes) == 0)
+    if (table >= NMT_LEDGER_TABLES || atomic_load(&stride_bytes) == 0)
         return true;
     if (!back(table, end_bytes))
         return cut_off(table);
@@ -158,14 +174,25 @@ static void fill_header(uint64_t stride)
     __atomic_store_n(&mirror->magic, header->magic, __ATOMIC_RELEASE);
 }
 
+/* A fork may have caught a thread that had placed the window at backed_bytes, and not said so. */
+static bool unmap_windows_of(unsigned table)
+{
+    uint32_t last = atomic_load(&mirrors[table].backed_bytes) / NMT_SEGMENT_BYTES;
+    for (uint32_t segment = 0; segment <= last && segment < NMT_COUNT_OF(nmt_segments); segment++)
+        if (atomic_load(&nmt_segments[segment][table]) != NULL &&
+            !nmt_os_map_over(mirror_at(table, segment * NMT_SEGMENT_BYTES), window_bytes()))
+            return false;
+    atomic_store(&mirrors[table].backed_bytes, 0);
+    atomic_store(&mirrors[table].is_cut_off, false);
+    return true;
+}
+
 static void unmap_windows(void)
 {
-    for (unsigned table = 0; table < NMT_LEDGER_TABLES; table++) {
-        uint32_t backed = atomic_exchange(&mirrors[table].backed_bytes, 0);
-        for (uint32_t offset = 0; offset == 0 || offset < backed; offset += NMT_SEGMENT_BYTES)
-            nmt_os_map_over(mirror_at(table, offset), window_bytes());
-        atomic_store(&mirrors[table].is_cut_off, false);
-    }
+    bool is_any_left = false;
+    for (unsigned table = 0; table < NMT_LEDGER_TABLES; table++)
+        is_any_left |= !unmap_windows_of(table);
+    atomic_store(&has_windows, is_any_left);
 }
 
 /* Returns the stride, or 0. */
@@ -180,6 +207,8 @@ static uint64_t map_first_windows(const char *folder, void (*tidy)(int))
         return 0;
     uint64_t stride = file.bytes / NMT_LEDGER_TABLES / NMT_SEGMENT_BYTES * NMT_SEGMENT_BYTES;
     bool is_mapped = stride != 0;
+    most_stack_bytes = file.free_bytes / 2;
+    atomic_store(&has_windows, true);
     for (unsigned table = 0; is_mapped && table < NMT_LEDGER_TABLES; table++)
         is_mapped = nmt_os_ledger_map(&file, table * stride, mirror_at(table, 0), window_bytes());
     nmt_os_ledger_close(&file);
@@ -192,13 +221,15 @@ static uint64_t map_first_windows(const char *folder, void (*tidy)(int))
 
 bool nmt_mirror_open(const char *folder, void (*tidy)(int))
 {
-    uint64_t stride = map_first_windows(folder, tidy);
+    uint64_t stride = atomic_load(&has_windows) ? 0 : map_first_windows(folder, tidy);
     if (stride == 0)
         return false;
     /* Sequentially consistent, against the CAS in nmt_table_append(). */
     atomic_store(&stride_bytes, stride);
     for (unsigned table = 0; table < NMT_LEDGER_TABLES; table++) {
         if (!nmt_mirror_cover(table, nmt_table_used_bytes(table), false)) {
+            /* Other threads may be growing the windows, so they stay, unused. */
+            atomic_store(&stride_bytes, 0);
             nmt_os_ledger_remove();
             return false;
         }
@@ -213,7 +244,8 @@ bool nmt_mirror_open(const char *folder, void (*tidy)(int))
 void nmt_mirror_abandon(void)
 {
     atomic_store(&nmt_mirror_distance, 0);
-    if (atomic_exchange(&stride_bytes, 0) != 0)
+    atomic_store(&stride_bytes, 0);
+    if (atomic_load(&has_windows))
         unmap_windows();
     atomic_fetch_and(&nmt_header()->flags, ~(uint32_t)NMT_LEDGER_TRUNCATED);
 }

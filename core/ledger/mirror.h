@@ -8,7 +8,8 @@
  * while there is no mirror. The parameters are those of nmt_os_ledger_create(). */
 bool nmt_mirror_open(const char *folder, void (*tidy)(int));
 
-/* In a child, before anything else: lets go of the parent's file. */
+/* In a child, before anything else: lets go of the parent's file. If it cannot, it never writes to
+ * it, and gets none of its own. */
 void nmt_mirror_abandon(void);
 
 /* Makes it safe to write to the mirror of a table's first end_bytes, and tells readers of them. If

@@ -1,5 +1,5 @@
 /* T1: a table's segments exist in order, and used_bytes never reaches past them.
- * T2: an offset is handed out only once writing to its mirror cannot fault. */
+ * T2: used_bytes passes an offset only once writing to its mirror cannot fault. */
 #include "ledger/table.h"
 
 #include "ledger/mirror.h"
@@ -75,7 +75,7 @@ uint32_t nmt_table_append(unsigned table, uint32_t bytes, uint32_t alignment)
         if (start % NMT_SEGMENT_BYTES + bytes > NMT_SEGMENT_BYTES)
             start = NMT_ROUND_UP(start, NMT_SEGMENT_BYTES);
         end = start + bytes;
-        if (!add_segment(table, start))
+        if (!add_segment(table, start) || !nmt_mirror_cover(table, (uint32_t)end, false))
             return NMT_TABLE_FULL;
         /* Sequentially consistent: nmt_mirror_open() sees this room, or we see its mirror. */
     } while (!atomic_compare_exchange_weak(used, &before, end));
@@ -83,9 +83,8 @@ uint32_t nmt_table_append(unsigned table, uint32_t bytes, uint32_t alignment)
     /* Counted by the page, which keeps most calls off the header's cache line. */
     nmt_note_own_bytes(NMT_ROUND_UP(end, 4096) - NMT_ROUND_UP(before, 4096));
     bool has_spare = add_segment(table, end + NMT_SPARE_BYTES);
-    if (table < NMT_LEDGER_TABLES && !nmt_mirror_cover(table, (uint32_t)end, has_spare))
-        return NMT_TABLE_FULL;
-    return (uint32_t)start;
+    /* Again, in case publishing has begun meanwhile. */
+    return nmt_mirror_cover(table, (uint32_t)end, has_spare) ? (uint32_t)start : NMT_TABLE_FULL;
 }
 
 uint32_t nmt_table_used_bytes(unsigned table)

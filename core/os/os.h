@@ -95,6 +95,7 @@ bool nmt_os_file_stamp(const char *path, uint64_t *bytes, uint64_t *modified_uni
 struct nmt_os_file {
     int descriptor;
     uint64_t bytes;
+    uint64_t free_bytes; /* on its file system; UINT64_MAX if unknown */
 };
 
 /* Creates this process's ledger as a sparse file of at most most_bytes, in folder or, if that is

@@ -1,5 +1,6 @@
 /* The ledger file, which the process keeps through mappings alone. */
 #include "os/compiler.h"
+#include "os/digits.h"
 #include "os/linux/syscall.h"
 #include "os/os.h"
 
@@ -10,6 +11,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 
 enum {
     NAME_BYTES = 80
@@ -19,17 +21,8 @@ static char path[PATH_MAX]; /* absolute, since the host may change directory */
 
 static char *append_number(char *out, const char *prefix, uint64_t number)
 {
-    char digits[20];
-    size_t count = 0;
-    out = stpcpy(out, prefix);
-    do {
-        digits[count++] = (char)('0' + number % 10);
-        number /= 10;
-    } while (number != 0);
-    while (count > 0)
-        *out++ = digits[--count];
-    *out = '\0';
-    return out;
+    struct nmt_digits digits;
+    return stpcpy(stpcpy(out, prefix), nmt_digits(number, 10, &digits));
 }
 
 static long open_folder(int flags)
@@ -91,6 +84,13 @@ static long create_file(long folder, const char *name, uint64_t bytes)
     return file;
 }
 
+static uint64_t free_bytes(long folder)
+{
+    struct statfs disk = {0};
+    NMT_SYSCALL(SYS_fstatfs, folder, &disk);
+    return disk.f_blocks != 0 ? disk.f_bavail * (uint64_t)disk.f_bsize : UINT64_MAX;
+}
+
 bool nmt_os_ledger_create(const char *folder, const struct nmt_os_identity *identity,
                           uint64_t most_bytes, void (*tidy)(int), struct nmt_os_file *file)
 {
@@ -108,6 +108,7 @@ bool nmt_os_ledger_create(const char *folder, const struct nmt_os_identity *iden
     struct rlimit limit = {0}; /* passing it would raise SIGXFSZ */
     NMT_SYSCALL(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
     file->bytes = NMT_MIN(most_bytes, limit.rlim_cur);
+    file->free_bytes = free_bytes(opened);
     file->descriptor = (int)create_file(opened, slash + 1, file->bytes);
     NMT_SYSCALL(SYS_close, opened);
     return file->descriptor >= 0;

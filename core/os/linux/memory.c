@@ -2,6 +2,7 @@
 #include "os/os.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -42,9 +43,23 @@ bool nmt_os_wipe_on_fork(void *start, size_t bytes)
     return NMT_SYSCALL(SYS_madvise, start, bytes, MADV_WIPEONFORK) == 0;
 }
 
+/* The kernel adds zero to a word, atomically, and reports a fault in place of raising it. */
+static bool touch_for_writing(char *page)
+{
+    return NMT_SYSCALL(SYS_futex, page, FUTEX_WAKE_OP_PRIVATE, 0, 0, page,
+                       FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)) >= 0;
+}
+
 bool nmt_os_populate(void *start, size_t bytes)
 {
-    return NMT_SYSCALL(SYS_madvise, start, bytes, MADV_POPULATE_WRITE) == 0;
+    long result = NMT_SYSCALL(SYS_madvise, start, bytes, MADV_POPULATE_WRITE);
+    if (result != -EINVAL)
+        return result == 0;
+    /* Containers often run on kernels before 5.14, which lack that advice. */
+    for (size_t done = 0; done < bytes; done += nmt_os_page_bytes())
+        if (!touch_for_writing((char *)start + done))
+            return false;
+    return true;
 }
 
 bool nmt_os_is_readable(uintptr_t address)

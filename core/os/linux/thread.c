@@ -11,12 +11,15 @@ extern void *__libc_stack_end; /* NOLINT: glibc's name */
 
 /* No stack is taken to be deeper, unless its size is known. */
 #define DEEPEST_STACK_BYTES ((uintptr_t)256 << 20)
+/* No thread has this mask, as SIGKILL cannot be blocked. */
+#define NO_MASK UINT64_MAX
 
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
 /* pthread_getattr_np() allocates and locks. But glibc puts a thread's descriptor at the top of its
- * stack, and in it the stack's base and size, side by side: only they add up to that top. */
+ * stack, and in it the stack's base and size, side by side: only they add up to that top.
+ * Returns 0 if there is no such pair. */
 __attribute__((no_sanitize("address", "thread"))) static uintptr_t stack_base(uintptr_t descriptor)
 {
     enum {
@@ -29,17 +32,21 @@ __attribute__((no_sanitize("address", "thread"))) static uintptr_t stack_base(ui
         if (base > bytes && base < descriptor && base + bytes - descriptor < DESCRIPTOR_REACH_BYTES)
             return base;
     }
-    return descriptor - DEEPEST_STACK_BYTES;
+    return 0;
 }
 
 struct nmt_os_stack nmt_os_thread_stack(void)
 {
+    uintptr_t descriptor = (uintptr_t)pthread_self(), base = stack_base(descriptor);
+    /* A child has one thread, which may have been any of its parent's. */
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    if (base != 0 && here - base < descriptor - base)
+        return (struct nmt_os_stack){base, descriptor};
     if (nmt_os_thread_id() == nmt_os_process_id()) {
         uintptr_t top = (uintptr_t)__libc_stack_end;
         return (struct nmt_os_stack){top - DEEPEST_STACK_BYTES, top};
     }
-    uintptr_t descriptor = (uintptr_t)pthread_self();
-    return (struct nmt_os_stack){stack_base(descriptor), descriptor};
+    return (struct nmt_os_stack){base != 0 ? base : descriptor - DEEPEST_STACK_BYTES, descriptor};
 }
 
 uint32_t nmt_os_thread_id(void)
@@ -67,14 +74,15 @@ uint64_t nmt_os_block_signals(void)
 {
     /* Blocked, a fault of our own or a sandbox's SIGSYS would kill the process outright. */
     uint64_t all = ~(1ULL << (SIGSEGV - 1) | 1ULL << (SIGBUS - 1) | 1ULL << (SIGSYS - 1));
-    uint64_t before = 0;
+    uint64_t before = NO_MASK;
     NMT_SYSCALL(SYS_rt_sigprocmask, SIG_BLOCK, &all, &before, sizeof all);
     return before;
 }
 
 void nmt_os_restore_signals(uint64_t mask)
 {
-    NMT_SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof mask);
+    if (mask != NO_MASK)
+        NMT_SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof mask);
 }
 
 void nmt_os_set_exit_hook(void (*hook)(void *))

@@ -1,0 +1,29 @@
+if(NOT NMT_TOOLS)
+  return()
+endif()
+
+add_library(proof-support OBJECT trial.c work.c ../core/books.c)
+target_include_directories(proof-support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(proof-support PUBLIC nmt_core nmt-report-static PkgConfig::CMOCKA)
+
+function(add_proof name)
+  nmt_add_test(proof-${name} ${name}.c LIBRARIES proof-support nmt_core)
+  list(TRANSFORM ARGN PREPEND LINKER:--wrap=)
+  target_link_options(test-proof-${name} PRIVATE ${ARGN})
+endfunction()
+
+add_proof(torture)
+# The sanitizers need address space, stack and system calls of their own.
+if(NMT_SANITIZE)
+  return()
+endif()
+add_proof(faults nmt_syscall6)
+add_proof(hardships)
+add_proof(kills)
+if(NMT_ARCH STREQUAL x86_64)
+  add_proof(stack_use)
+  add_proof(steps nmt_os_set_exit_hook)
+endif()
+
+add_executable(proof-scale EXCLUDE_FROM_ALL scale.c)
+target_link_libraries(proof-scale PRIVATE proof-support nmt_core Threads::Threads)
