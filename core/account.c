@@ -4,7 +4,7 @@
 
 enum {
     LEAST_BATCH_BYTES = 64 << 10,
-    BATCHES_PER_PEAK = 256, /* larger batches, all shards together, stay below this part of it */
+    BATCHES_PER_PEAK = 256, /* a larger batch is this part of it, divided among the shards */
     MARKS_PER_PEAK = 128,   /* the next mark is this part above the last */
 };
 

@@ -11,13 +11,6 @@ enum {
     MOST_EARNINGS = 64,
 };
 
-bool nmt_ticket_is_site(nmt_ticket ticket)
-{
-    return ticket - NMT_FIRST_SITE <
-               nmt_table_used_bytes(NMT_TABLE_SITES) / sizeof(struct nmt_cell) &&
-           nmt_load(&nmt_site_record(ticket)->ticket) == ticket;
-}
-
 /* Spare cells are numbered from 1. */
 static struct nmt_cell *spare_numbered(uint32_t number)
 {
@@ -66,12 +59,12 @@ static struct nmt_cell *take_spare(struct nmt_site_cache *cache, struct nmt_cell
     return cell;
 }
 
-/* Empties a holding if it is that of a spare cell. */
+/* False if the holding was empty. */
 static bool put_back(struct nmt_site_cache *cache, uint64_t *holding)
 {
     const struct nmt_cell *cell =
         (struct nmt_cell *)(*holding % (UINT64_C(1) << NMT_HOLDING_SHIFT));
-    if (cell == NULL || cell->owner != 0)
+    if (cell == NULL)
         return false;
     *holding = 0;
     cache->held_spares--;
@@ -93,21 +86,19 @@ static void keep_within_allowance(struct nmt_site_cache *cache)
             return;
 }
 
-struct nmt_cell *nmt_cell_take(struct nmt_shard *shard, nmt_ticket ticket)
+struct nmt_cell *nmt_cell_take_spare(struct nmt_shard *shard, nmt_ticket ticket)
 {
     struct nmt_site_cache *cache = nmt_site_cache_of(shard);
     if (cache == NULL || !nmt_ticket_is_site(ticket))
         return NULL;
+    shard->holdings = cache->holdings;
     uint64_t *holding = &cache->holdings[ticket % NMT_HOLDINGS];
-    if (cache->held_spares != 0)
-        put_back(cache, holding);
-    struct nmt_cell *cell = nmt_site_record(ticket);
-    if (cell->owner != shard->number) {
-        keep_within_allowance(cache);
-        if ((cell = take_spare(cache, cell)) == NULL)
-            return NULL;
+    put_back(cache, holding);
+    keep_within_allowance(cache);
+    struct nmt_cell *cell = take_spare(cache, nmt_site_record(ticket));
+    if (cell != NULL) {
         cache->held_spares++;
+        *holding = nmt_holding_tag(ticket) | (uintptr_t)cell;
     }
-    *holding = nmt_holding_tag(ticket) | (uintptr_t)cell;
     return cell;
 }

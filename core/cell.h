@@ -19,30 +19,47 @@ NMT_INLINE uint64_t nmt_holding_tag(nmt_ticket ticket)
     return (uint64_t)(ticket / NMT_HOLDINGS) << NMT_HOLDING_SHIFT;
 }
 
-/* For a ticket from NMT_FIRST_SITE up that fits in NMT_TICKET_BITS. */
+/* The cell in which the shard counts a site, if it has one. The ticket has a record. A spare cell
+ * comes first, so as not to read a cache line that the site's owner writes. */
 NMT_INLINE bool nmt_cell_is_held(const struct nmt_shard *shard, nmt_ticket ticket,
                                  struct nmt_cell **cell)
 {
-    if (NMT_UNLIKELY(shard->sites == NULL))
-        return false;
-    uint64_t holding = shard->sites->holdings[ticket % NMT_HOLDINGS] ^ nmt_holding_tag(ticket);
-    *cell = (struct nmt_cell *)holding;
-    return NMT_LIKELY(holding >> NMT_HOLDING_SHIFT == 0);
+    if (shard->holdings != NULL) {
+        uint64_t holding = shard->holdings[ticket % NMT_HOLDINGS] ^ nmt_holding_tag(ticket);
+        *cell = (struct nmt_cell *)holding;
+        if (holding >> NMT_HOLDING_SHIFT == 0)
+            return true;
+    }
+    *cell = nmt_site_record(ticket);
+    return NMT_LIKELY((*cell)->owner == shard->number);
 }
 
-struct nmt_cell *nmt_cell_take(struct nmt_shard *shard, nmt_ticket ticket);
+struct nmt_cell *nmt_cell_take_spare(struct nmt_shard *shard, nmt_ticket ticket);
 
-/* The cell in which the shard counts a site, ready to change. NULL if the ticket, which is at least
- * NMT_FIRST_SITE, is no site's, or if there is no room. */
+/* The same, taking one if need be, and ready to change. NULL if there is no room, or no such site.
+ */
 NMT_INLINE struct nmt_cell *nmt_cell_of(struct nmt_shard *shard, nmt_ticket ticket)
 {
     struct nmt_cell *cell;
-    if (!nmt_cell_is_held(shard, ticket, &cell) && (cell = nmt_cell_take(shard, ticket)) == NULL)
+    if (!nmt_cell_is_held(shard, ticket, &cell) &&
+        (cell = nmt_cell_take_spare(shard, ticket)) == NULL)
         return NULL;
     nmt_tally_mark_peak(&cell->tally, &cell->peak_mark, shard->peak_mark);
     return cell;
 }
 
-bool nmt_ticket_is_site(nmt_ticket ticket);
+/* Whether a ticket, of any value, has a record to look at. */
+NMT_INLINE bool nmt_ticket_has_record(nmt_ticket ticket)
+{
+    const uint32_t number = ticket - NMT_FIRST_SITE;
+    const uint32_t segment = number / (NMT_SEGMENT_BYTES / sizeof(struct nmt_cell));
+    return number < (UINT32_C(1) << NMT_TICKET_BITS) - NMT_FIRST_SITE &&
+           nmt_load(&nmt_segments[segment][NMT_TABLE_SITES]) != NULL;
+}
+
+NMT_INLINE bool nmt_ticket_is_site(nmt_ticket ticket)
+{
+    return nmt_ticket_has_record(ticket) && nmt_load(&nmt_site_record(ticket)->ticket) == ticket;
+}
 
 #endif

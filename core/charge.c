@@ -76,7 +76,7 @@ NMT_NOINLINE void nmt_discharge_in_full(nmt_ticket ticket, uint64_t bytes)
 
 void nmt_discharge(nmt_ticket ticket, size_t bytes)
 {
-    if (NMT_UNLIKELY(ticket >> NMT_TICKET_BITS != 0))
+    if (NMT_UNLIKELY(ticket >= NMT_FIRST_SITE && !nmt_ticket_has_record(ticket)))
         nmt_bad_call();
     else if (NMT_UNLIKELY(bytes > NMT_MAX_BLOCK_BYTES ||
                           !nmt_discharge_quickly(NMT_USUALLY_CATEGORISED, ticket, bytes)))

@@ -20,6 +20,7 @@ struct nmt_shard {
     uint64_t stamp;
 
     struct nmt_site_cache *sites; /* made on first use */
+    const uint64_t *holdings;     /* those in sites, once it has held a spare cell */
     void *regions;                /* belongs to core/region */
     void *backend;                /* belongs to core/backend */
 

@@ -13,15 +13,15 @@ static struct nmt_index sites;
 uint32_t nmt_batch_take(struct nmt_batch *batch, unsigned table, uint32_t bytes,
                         uint32_t batch_bytes)
 {
-    if (batch->end - batch->next < bytes) {
+    if (batch->next + bytes > batch->end) {
         batch_bytes = NMT_MAX(batch_bytes, NMT_ROUND_UP(bytes, NMT_CACHE_LINE_BYTES));
         uint32_t offset = nmt_table_append(table, batch_bytes, NMT_CACHE_LINE_BYTES);
         if (offset == NMT_TABLE_FULL)
             return offset;
-        /* Empty in between, in case another thread forks and the child takes over this shard. */
-        batch->end = batch->next;
+        /* Offsets only rise, so a child that takes over this shard in between finds it empty. */
+        batch->next = offset;
         atomic_signal_fence(memory_order_seq_cst);
-        *batch = (struct nmt_batch){offset, offset + batch_bytes};
+        batch->end = offset + batch_bytes;
     }
     batch->next += bytes;
     return batch->next - bytes;
@@ -96,12 +96,16 @@ static nmt_ticket add_site(struct nmt_shard *shard, nmt_category category, struc
     uint32_t offset =
         nmt_batch_take(&cache->sites, NMT_TABLE_SITES, cell_bytes, SITES_PER_BATCH * cell_bytes);
     nmt_ticket ticket = NMT_FIRST_SITE + offset / cell_bytes;
-    if (ticket >= UINT32_C(1) << NMT_TICKET_BITS)
+    if (offset == NMT_TABLE_FULL)
         return NMT_NO_TICKET;
-    uint32_t innermost =
-        store_frames(cache, &trail->frames[trail->count - stored_count + 1], stored_count);
-    if (innermost == NMT_TABLE_FULL)
+    const struct nmt_trail_frame *outermost = &trail->frames[trail->count - stored_count + 1];
+    uint32_t innermost = ticket >> NMT_TICKET_BITS == 0
+                             ? store_frames(cache, outermost, stored_count)
+                             : NMT_TABLE_FULL;
+    if (innermost == NMT_TABLE_FULL) {
+        cache->sites.next = offset; /* or each failure would use up a record */
         return NMT_NO_TICKET;
+    }
 
     struct nmt_cell *site = nmt_site_record(ticket);
     site->stack = innermost;

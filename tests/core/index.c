@@ -41,21 +41,24 @@ static void test_racing_inserts_have_one_winner(void **state)
     assert_int_not_equal(lost_races, 0);
 }
 
-static void test_keys_that_differ_in_one_bit(void **state)
+static void test_keys_that_all_want_one_bucket(void **state)
 {
     (void)state;
-    for (uint32_t bit = 0; bit < 64; bit++)
-        assert_int_equal(nmt_index_insert(&map, UINT64_C(1) << bit, bit + 1), bit + 1);
-    assert_int_equal(nmt_index_insert(&map, 3, 100), 100);
-    for (uint32_t bit = 0; bit < 64; bit++)
-        assert_int_equal(nmt_index_insert(&map, UINT64_C(1) << bit, 200), bit + 1);
+    static struct nmt_index crowded;
+    for (uint32_t key = 0; key < 2000; key++)
+        assert_int_equal(nmt_index_insert(&crowded, key, key + 1), key + 1);
+    for (uint32_t key = 0; key < 2000; key++) {
+        assert_int_equal(nmt_index_find(&crowded, key), key + 1);
+        assert_int_equal(nmt_index_insert(&crowded, key, 5000), key + 1);
+    }
+    assert_int_equal(nmt_index_find(&crowded, 2000), 0);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_racing_inserts_have_one_winner),
-        cmocka_unit_test(test_keys_that_differ_in_one_bit),
+        cmocka_unit_test(test_keys_that_all_want_one_bucket),
     };
     return nmt_start() ? cmocka_run_group_tests(tests, NULL, NULL) : 1;
 }
