@@ -25,5 +25,6 @@ if(NMT_ARCH STREQUAL x86_64)
   add_proof(steps nmt_os_set_exit_hook)
 endif()
 
-add_executable(proof-scale EXCLUDE_FROM_ALL scale.c)
-target_link_libraries(proof-scale PRIVATE proof-support nmt_core Threads::Threads)
+# For ./dev scale.
+add_executable(scale-host scale_host.c)
+target_link_libraries(scale-host PRIVATE nmt Threads::Threads)
