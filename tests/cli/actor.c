@@ -1,5 +1,6 @@
 /* Does what its arguments say, one after another. */
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,8 +33,11 @@ static __attribute__((noinline)) void reserve_arena(void)
     mprotect(kept, 1 << 20, PROT_READ | PROT_WRITE);
 }
 
+static sem_t started;
+
 static void *idle(void *unused)
 {
+    sem_post(&started);
     pause();
     return unused;
 }
@@ -41,8 +45,9 @@ static void *idle(void *unused)
 static __attribute__((noinline)) void start_worker(void)
 {
     static pthread_t thread;
+    sem_init(&started, 0, 0);
     pthread_create(&thread, NULL, idle, NULL);
-    kept = NULL;
+    sem_wait(&started);
 }
 
 /* Tells the test its PID, and goes on when that sends a byte. */
