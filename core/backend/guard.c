@@ -61,10 +61,12 @@ static void print_frame(uintptr_t address)
 static void print_fault(nmt_fault fault, const nmt_extent *block)
 {
     struct nmt_digits bytes, base;
+    const char *category =
+        block->category != NMT_ALL ? nmt_category_path(block->category) : "uncategorised";
     nmt_os_warn((const char *[]){fault == NMT_FAULT_OVERRUN ? "write past the end" : "second free",
                                  " of the block of ", nmt_digits(block->bytes, 10, &bytes),
                                  " bytes at 0x", nmt_digits(block->base, 16, &base), " in \"",
-                                 nmt_category_path(block->category), "\", allocated at:", NULL});
+                                 category, "\", allocated at:", NULL});
     void *frames[REPORTED_FRAMES];
     size_t count = nmt_ticket_stack(block->ticket, frames, REPORTED_FRAMES);
     for (size_t i = 0; i < count; i++)

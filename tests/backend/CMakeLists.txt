@@ -24,3 +24,8 @@ add_program_test(programs)
 if(NMT_TOOLS AND NOT NMT_SANITIZE)
   add_program_test(preloaded)
 endif()
+
+# These ask for impossible sizes, and guard mode never frees a block that was overrun.
+set(lenient string_append::allocator_may_return_null=1:detect_leaks=0)
+set_tests_properties(backend-budgets backend-guard backend-programs PROPERTIES
+                     ENVIRONMENT_MODIFICATION "ASAN_OPTIONS=${lenient};TSAN_OPTIONS=${lenient}")

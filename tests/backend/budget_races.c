@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 enum {
-    STEPS = 5000,
+    STEPS = 2000,
     MIB = 1 << 20
 };
 

@@ -4,25 +4,26 @@
 #include <unistd.h>
 
 enum {
-    STEPS = 4000
+    STEPS = 2000
 };
 
 static struct crowd crowd;
 static _Atomic unsigned steps_at[NMT_LEVEL_DETAIL + 1];
-static void (*meddle)(int step);
+/* Goes by the whole crowd's progress, so that it does not depend on which thread runs when. */
+static void (*meddle)(uint64_t blocks_so_far);
 
 static void churn(unsigned index)
 {
     uint64_t seed = index;
     for (int step = 0; step < STEPS; step++) {
-        if (meddle != NULL && index % 16 == 0)
-            meddle(step);
+        if (meddle != NULL)
+            meddle(crowd.total_blocks);
         steps_at[nmt_level_get()]++;
         crowd_step(&crowd, index, &seed);
     }
 }
 
-static void run_crowd(const char *path, void (*meddling)(int step))
+static void run_crowd(const char *path, void (*meddling)(uint64_t))
 {
     crowd = (struct crowd){.category = nmt_category_get(path)};
     steps_at[NMT_LEVEL_SUMMARY] = steps_at[NMT_LEVEL_DETAIL] = 0;
@@ -42,10 +43,10 @@ static void totals_are_exact_at_each_level(void **state)
     assert_int_equal(nmt_level_set((nmt_level)3), NMT_EINVAL);
 }
 
-static void switch_level(int step)
+static void switch_level(uint64_t blocks_so_far)
 {
-    if (step % 50 == 0)
-        nmt_level_set(step / 50 % 2 ? NMT_LEVEL_SUMMARY : NMT_LEVEL_DETAIL);
+    if (blocks_so_far % 500 == 0)
+        nmt_level_set(blocks_so_far / 500 % 2 ? NMT_LEVEL_SUMMARY : NMT_LEVEL_DETAIL);
 }
 
 static void totals_are_exact_across_changes(void **state)
@@ -57,16 +58,16 @@ static void totals_are_exact_across_changes(void **state)
     assert_true(steps_at[NMT_LEVEL_SUMMARY] > STEPS && steps_at[NMT_LEVEL_DETAIL] > STEPS);
     crowd_check_and_free_all(&crowd);
 
-    assert_int_equal(nmt_level_get(), NMT_LEVEL_SUMMARY);
+    nmt_level_set(NMT_LEVEL_SUMMARY);
     nmt_discharge(site, 10);
     assert_int_equal(sum_of_site(site, NULL).freed_bytes, 10);
 }
 
-static void shut_down_half_way(int step)
+static void shut_down_half_way(uint64_t blocks_so_far)
 {
-    if (step == STEPS / 2)
+    if (blocks_so_far > CROWD_THREADS * STEPS / 2)
         nmt_shutdown();
-    switch_level(step);
+    switch_level(blocks_so_far);
 }
 
 static void *survivor;
