@@ -58,7 +58,7 @@ NMT_INLINE nmt_status submit(struct request request, struct nmt_caller caller)
 {
     struct nmt_shard *shard = nmt_shard_enter();
     if (NMT_UNLIKELY(shard == NULL))
-        return NMT_OK;
+        return nmt_regions_drop_change();
     if (request.category == NMT_SCOPE_CATEGORY)
         request.category = shard->scope;
     nmt_status status = NMT_OK;
@@ -162,7 +162,7 @@ NMT_INLINE nmt_status find(nmt_space space, uint64_t address, nmt_region *out)
         return NMT_EINVAL;
     struct nmt_shard *shard = nmt_shard_enter();
     if (NMT_UNLIKELY(shard == NULL))
-        return NMT_EOFF;
+        return nmt_tracking_status() ?: NMT_ENOMEM;
     nmt_status status = nmt_regions_find(&shard->regions, space, address, out);
     nmt_shard_leave(shard);
     return status;
@@ -184,38 +184,27 @@ nmt_status nmt_space_list(nmt_space space, uint64_t from, nmt_region *out, size_
     if (count == NULL || (out == NULL && capacity > 0))
         return NMT_EINVAL;
     *count = 0;
-    struct nmt_shard *shard = nmt_shard_enter();
-    if (shard == NULL)
-        return NMT_EOFF;
-    nmt_status status = nmt_regions_list(&shard->regions, space, from, out, capacity, count);
-    nmt_shard_leave(shard);
-    return status;
+    return nmt_tracking_status()
+               ?: nmt_regions_list(&(void *){NULL}, space, from, out, capacity, count);
 }
 
 nmt_status nmt_space_totals(nmt_space space, nmt_category category, nmt_region_totals *out)
 {
-    struct nmt_shard *shard = nmt_shard_enter();
-    if (shard == NULL)
-        return NMT_EOFF;
+    if (out == NULL || !nmt_category_is_known(category))
+        return NMT_EINVAL;
     struct nmt_space_record *record;
-    nmt_status status = out != NULL && nmt_category_is_known(category)
-                            ? nmt_space_open(space, &record)
-                            : NMT_EINVAL;
+    nmt_status status = nmt_tracking_status() ?: nmt_space_open(space, &record);
     if (status == NMT_OK)
         *out = nmt_tally_read(space, category);
-    nmt_shard_leave(shard);
     return status;
 }
 
 nmt_status nmt_region_get_overhead(nmt_region_overhead *out)
 {
-    if (out == NULL)
-        return NMT_EINVAL;
-    struct nmt_shard *shard = nmt_shard_enter();
-    if (shard == NULL)
-        return NMT_EOFF;
-    out->garbage_bytes = nmt_workers_sweep() * NMT_NODE_BYTES;
-    out->node_bytes = nmt_table_used_bytes(NMT_TABLE_REGION_NODES);
-    nmt_shard_leave(shard);
-    return NMT_OK;
+    nmt_status status = out != NULL ? nmt_tracking_status() : NMT_EINVAL;
+    if (status == NMT_OK) {
+        out->garbage_bytes = nmt_workers_sweep() * NMT_NODE_BYTES;
+        out->node_bytes = nmt_table_used_bytes(NMT_TABLE_REGION_NODES);
+    }
+    return status;
 }

@@ -1,5 +1,6 @@
 #include "region/change.h"
 
+#include "backend/backend.h"
 #include "backend/budget.h"
 #include "region/courtesy.h"
 #include "region/edit.h"
@@ -233,6 +234,14 @@ nmt_status nmt_regions_change(void **hint, const struct nmt_change *change)
         }
         nmt_workers_sweep();
     }
+}
+
+nmt_status nmt_regions_drop_change(void)
+{
+    nmt_status status = nmt_tracking_status();
+    if (status == NMT_OK)
+        nmt_note_loss(NMT_LOSS_REGION_FAILURES);
+    return status == NMT_EOFF ? NMT_OK : NMT_ENOMEM;
 }
 
 void nmt_regions_drop_cutting(void **hint, nmt_node_ref cutting)

@@ -68,6 +68,10 @@ struct nmt_change {
  * nmt_budgets_call_back(). */
 nmt_status nmt_regions_change(void **hint, const struct nmt_change *change);
 
+/* For a change that got no shard. NMT_OK if tracking is off; otherwise it is counted as a failure.
+ */
+nmt_status nmt_regions_drop_change(void);
+
 /* Frees a cutting, which may be 0. */
 void nmt_regions_drop_cutting(void **hint, nmt_node_ref cutting);
 

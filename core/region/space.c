@@ -1,6 +1,7 @@
 #include "region/space.h"
 
-#include "shard.h"
+#include "backend/backend.h"
+#include "process.h"
 
 #include <string.h>
 
@@ -60,13 +61,9 @@ static nmt_space find_or_add(const char *name, size_t length)
 nmt_space nmt_space_get(const char *name)
 {
     size_t length = name != NULL ? strnlen(name, NMT_MAX_SPACE_NAME_BYTES + 1) : 0;
-    bool is_valid = length > 0 && length <= NMT_MAX_SPACE_NAME_BYTES;
-    struct nmt_shard *shard = nmt_shard_enter();
-    if (shard == NULL) /* nothing is recorded any more, so any space will do */
-        return is_valid ? NMT_PROCESS_SPACE : NMT_NO_SPACE;
-    if (!is_valid)
-        nmt_note_loss(NMT_LOSS_BAD_CALLS);
-    nmt_space space = is_valid ? find_or_add(name, length) : NMT_NO_SPACE;
-    nmt_shard_leave(shard);
-    return space;
+    if (length == 0 || length > NMT_MAX_SPACE_NAME_BYTES) {
+        nmt_bad_call();
+        return NMT_NO_SPACE;
+    }
+    return nmt_start() ? find_or_add(name, length) : NMT_NO_SPACE;
 }

@@ -60,19 +60,18 @@ static nmt_region_state state_of(const struct nmt_stack_facts *facts)
     return facts->owner | nmt_state_committed_by(nmt_state_stack(facts->owner));
 }
 
-static nmt_status set_region(void **hint, const struct nmt_stack_facts *facts,
-                             nmt_region_state state)
+static nmt_status set_region(const struct nmt_stack_facts *facts, nmt_region_state state)
 {
     if (facts->form != NMT_STACK_REGION)
         return NMT_OK;
     struct nmt_change change = {.start = facts->base,
                                 .end = facts->base + facts->bytes,
                                 .rule = nmt_overwrite_rule(state, NMT_EXPECT_ANYTHING)};
-    return nmt_regions_change(hint, &change);
+    return nmt_regions_change(&(void *){NULL}, &change);
 }
 
 /* The record is in use for as long as its region exists, so a fork child can always find that. */
-static nmt_thread_stack open_record(void **hint, uint32_t number)
+static nmt_thread_stack open_record(uint32_t number)
 {
     struct nmt_stack_record *record = nmt_stack_record_at(number);
     uint32_t generation = nmt_load(&record->generation) + 1;
@@ -81,16 +80,16 @@ static nmt_thread_stack open_record(void **hint, uint32_t number)
     nmt_publish_store(&record->generation, generation);
 
     /* Without room in the tree, it is still counted. */
-    set_region(hint, &record->facts, state_of(&record->facts));
+    set_region(&record->facts, state_of(&record->facts));
     return (uint64_t)generation << 32 | number;
 }
 
-static nmt_status close_record(void **hint, uint32_t number, uint32_t generation)
+static nmt_status close_record(uint32_t number, uint32_t generation)
 {
     struct nmt_stack_record *record = nmt_stack_record_at(number);
     if (generation % 2 == 0 || atomic_load(&record->generation) != generation)
         return NMT_ENOENT;
-    set_region(hint, &record->facts, NMT_STATE_FREE);
+    set_region(&record->facts, NMT_STATE_FREE);
     if (!atomic_compare_exchange_strong(&record->generation, &generation, generation + 1))
         return NMT_ENOENT;
     nmt_publish_shared(&record->generation);
@@ -117,7 +116,7 @@ static nmt_status record_stack(struct nmt_shard *shard, uint32_t number, uint64_
     facts->base = base;
     facts->bytes = bytes;
     facts->form = is_label ? NMT_STACK_LABEL : form;
-    *out = open_record(&shard->regions, number);
+    *out = open_record(number);
     return NMT_OK;
 }
 
@@ -128,7 +127,7 @@ nmt_status nmt_thread_stack_record(nmt_category category, const void *base, size
         *out = NMT_NO_THREAD_STACK;
     struct nmt_shard *shard = nmt_shard_enter();
     if (shard == NULL)
-        return NMT_OK;
+        return nmt_regions_drop_change();
     if (category == NMT_SCOPE_CATEGORY)
         category = shard->scope;
     nmt_status status = NMT_OK;
@@ -145,17 +144,14 @@ nmt_status nmt_thread_stack_record(nmt_category category, const void *base, size
 
 nmt_status nmt_thread_stack_delete(nmt_thread_stack stack)
 {
-    struct nmt_shard *shard = stack != NMT_NO_THREAD_STACK ? nmt_shard_enter() : NULL;
-    if (shard == NULL)
+    if (stack == NMT_NO_THREAD_STACK)
         return NMT_OK;
     uint32_t number = (uint32_t)stack;
-    nmt_status status = NMT_ENOENT;
-    if (number >= 1 && number <= last_number())
-        status = close_record(&shard->regions, number, (uint32_t)(stack >> 32));
-    if (status != NMT_OK)
-        nmt_note_loss(NMT_LOSS_BAD_CALLS);
-    nmt_shard_leave(shard);
-    return status;
+    if (nmt_start() && number >= 1 && number <= last_number() &&
+        close_record(number, (uint32_t)(stack >> 32)) == NMT_OK)
+        return NMT_OK;
+    nmt_bad_call();
+    return NMT_ENOENT;
 }
 
 bool nmt_thread_stacks_find(uint64_t address, nmt_region *out)
@@ -181,12 +177,12 @@ void nmt_own_stack_record(uint32_t number)
 {
     nmt_stack_record_at(number)->facts.tid = nmt_os_thread_id();
     own_number = number;
-    open_record(&(void *){NULL}, number);
+    open_record(number);
 }
 
 static void close_by_number(uint32_t number)
 {
-    close_record(&(void *){NULL}, number, nmt_load(&nmt_stack_record_at(number)->generation));
+    close_record(number, nmt_load(&nmt_stack_record_at(number)->generation));
 }
 
 void nmt_own_stack_delete(void)

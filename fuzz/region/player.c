@@ -193,6 +193,7 @@ static void start_case(uint64_t origin)
 static void take_step(const struct step *step)
 {
     struct actor *actor = &actors[step->thread];
+    subject_line = step->line;
     if (actor->is_paused)
         give_turn(actor, step->operation == RESUME ? step->pause : 0);
     if (step->operation == CASE) {

@@ -10,6 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+size_t subject_line;
+
 static nmt_category categories[TRACE_CATEGORIES + 1];
 static nmt_ticket tickets[CALL_SITES];
 
@@ -17,6 +19,8 @@ void subject_fail(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
+    if (subject_line != 0)
+        fprintf(stderr, "line %zu: ", subject_line);
     fputs("region check failed: ", stderr);
     vfprintf(stderr, format, arguments);
     fputc('\n', stderr);

@@ -7,6 +7,8 @@
 
 #include <nmt/region.h>
 
+extern size_t subject_line; /* of the step in hand, or 0 */
+
 #define CHECK(condition, ...) ((condition) ? (void)0 : subject_fail(__VA_ARGS__))
 _Noreturn void subject_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

@@ -170,14 +170,18 @@ bool trace_read(struct trace *trace, const char *path)
     for (trace->count = 0; error == NULL && getline(&line, &capacity, file) >= 0; number++) {
         size_t skipped = strncmp(line, byte_order_mark, 3) == 0 ? 3 : 0;
         const char *name = strtok_r(line + skipped, BLANKS, &rest);
-        if (name != NULL && *name != '#')
-            error = trace->count == TRACE_MOST_STEPS
-                        ? "too many steps"
-                        : parse_step(&trace->steps[trace->count++], name, &rest);
+        if (name == NULL || *name == '#')
+            continue;
+        struct step *step = &trace->steps[trace->count];
+        error = trace->count == TRACE_MOST_STEPS ? "too many steps" : parse_step(step, name, &rest);
+        if (error == NULL)
+            trace->steps[trace->count++].line = number + 1;
     }
     if (error == NULL && (ferror(file) || trace->count == 0))
         error = ferror(file) ? strerror(errno) : "no steps";
-    if (error != NULL)
+    if (error != NULL && number == 0)
+        fprintf(stderr, "%s: %s\n", path, error);
+    else if (error != NULL)
         fprintf(stderr, "%s:%zu: %s\n", path, number, error);
     free(line);
     if (file != NULL)

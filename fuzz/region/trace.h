@@ -39,6 +39,7 @@ struct step {
     uint64_t category, stack, to;
     uint64_t repeat, stride; /* further times, each this much higher */
     uint64_t thread, pause;  /* stop before the pause-th function call inside nmt; 0 for never */
+    size_t line;             /* in its file, if it has one */
 };
 
 struct trace {

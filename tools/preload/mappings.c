@@ -50,9 +50,11 @@ static bool is_accessible(int protection)
 
 static nmt_status submit(struct range range, struct nmt_change change)
 {
-    struct nmt_shard *shard = range.start < range.end ? nmt_shard_enter() : NULL;
+    if (range.start >= range.end)
+        return NMT_OK;
+    struct nmt_shard *shard = nmt_shard_enter();
     if (shard == NULL)
-        return NMT_EOFF;
+        return nmt_regions_drop_change();
     change.start = range.start;
     change.end = range.end;
     nmt_status status = nmt_regions_change(&shard->regions, &change);
@@ -66,9 +68,10 @@ static void record(struct range range, struct nmt_region_rule rule)
     submit(range, (struct nmt_change){.rule = rule, .is_forced = true});
 }
 
-/* *cutting is 0 unless it returns NMT_OK. */
+/* *cutting is 0 if nothing was recorded. */
 static nmt_status cut(struct range range, struct nmt_region_rule rule, nmt_node_ref *cutting)
 {
+    *cutting = 0;
     nmt_status status =
         submit(range, (struct nmt_change){NMT_CHANGE_CUT, .rule = rule, .cutting = cutting});
     if (status != NMT_OK)
@@ -90,7 +93,7 @@ static void paste(nmt_node_ref cutting, struct range from, struct range to)
 static void drop(nmt_node_ref cutting)
 {
     struct nmt_shard *shard = cutting != 0 ? nmt_shard_enter() : NULL;
-    if (shard == NULL)
+    if (shard == NULL) /* its nodes are lost, but no figure is */
         return;
     nmt_regions_drop_cutting(&shard->regions, cutting);
     nmt_shard_leave(shard);

@@ -3,6 +3,7 @@
  * A new thread records its own stack, and deletes it as it ends, while the stack is surely mapped.
  * It then leaves by a tail call, so the shim adds no frame to the thread's call stacks. */
 #include "lookup.h"
+#include "region/change.h"
 #include "region/thread_stack.h"
 
 #include <pthread.h>
@@ -35,8 +36,10 @@ static void record_own_stack(uint32_t number)
 static uint32_t take_record(struct nmt_caller caller)
 {
     struct nmt_shard *shard = nmt_shard_enter();
-    if (shard == NULL)
+    if (shard == NULL) {
+        nmt_regions_drop_change();
         return 0;
+    }
     uint32_t number = nmt_stack_record_take(shard, shard->scope, caller);
     nmt_shard_leave(shard);
     return number;
