@@ -10,11 +10,14 @@ pkg_check_modules(URCU REQUIRED IMPORTED_TARGET liburcu-bp liburcu-cds)
 
 foreach(source cancellation.c counted_once.cc exit_race.c interrupted.c late_cxx.c
         loader_lock_dlopen.c many_dlopens.c many_keys.c new_handler.cc over_budget.cc
-        realloc_race.c scribbled_environment.c unwinder_lock.cc weak_probes.c wrapped_libc.c)
+        realloc_race.c scribbled_environment.c unwinder_lock.cc weak_probes.c)
   nmt_add_case(${source})
 endforeach()
 nmt_add_case_plugins(case_late_cxx late_cxx_plugin.cc)
-set_target_properties(case_wrapped_libc PROPERTIES ENABLE_EXPORTS ON)
+if(NMT_ARCH STREQUAL "x86_64") # elsewhere libgcc walks the stack, and makes its own calls to libc
+  nmt_add_case(wrapped_libc.c)
+  set_target_properties(case_wrapped_libc PROPERTIES ENABLE_EXPORTS ON)
+endif()
 nmt_add_case(host_liburcu.c PkgConfig::URCU)
 nmt_add_case(jemalloc_api.c ${JEMALLOC})
 nmt_add_case(tcmalloc_api.cc ${TCMALLOC})
