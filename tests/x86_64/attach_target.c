@@ -129,6 +129,14 @@ static void idle_computing(void)
     CHECK(errno == EDOM);
 }
 
+static void idle_in_memset(void)
+{
+    static char large[32 << 20];
+    while (!has_command())
+        for (int i = 0; i < 4; i++)
+            KEEP(memset(large, i, sizeof large));
+}
+
 /* Unless the tracer steps in, a stop makes this call fail with EINTR. */
 static void idle_in_epoll(void)
 {
@@ -208,9 +216,10 @@ int main(int argc, char **argv)
         const char *name;
         void (*idle)(void);
     } modes[] = {
-        {"read", idle_in_read},     {"allocating", idle_allocating}, {"computing", idle_computing},
-        {"epoll", idle_in_epoll},   {"sleep", idle_in_sleep},        {"handler", idle_in_handler},
-        {"loader", idle_in_loader}, {"write", idle_in_write},        {"filtered", idle_filtered},
+        {"read", idle_in_read},        {"memset", idle_in_memset}, {"allocating", idle_allocating},
+        {"computing", idle_computing}, {"epoll", idle_in_epoll},   {"sleep", idle_in_sleep},
+        {"handler", idle_in_handler},  {"loader", idle_in_loader}, {"write", idle_in_write},
+        {"filtered", idle_filtered},
     };
     size_t mode = 0;
     while (strcmp(modes[mode].name, argv[1]) != 0)

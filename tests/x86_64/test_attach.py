@@ -83,6 +83,9 @@ class Rounds(Attaching):
     def test_registers_errno_and_signal_state_survive(self):
         self.rounds(self.start("computing"))
 
+    def test_nearly_always_in_a_string_function(self):
+        self.rounds(self.start("memset"), count=2)
+
     def test_waiting_calls_do_not_fail(self):
         for mode in "epoll", "sleep":
             with self.subTest(mode):

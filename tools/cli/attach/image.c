@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <link.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -136,6 +137,38 @@ bool image_open(struct image *image, pid_t tid)
 void image_close(struct image *image)
 {
     dwfl_end(image->dwfl);
+}
+
+/* As far as the unwind rule of its first instruction holds: for a leaf, all of it. */
+static struct image_symbol frameless_code_at(Dwfl_Module *module, uint64_t address)
+{
+    Dwarf_Addr bias, end = 0;
+    Dwarf_CFI *cfi = dwfl_module_eh_cfi(module, &bias);
+    Dwarf_Frame *frame;
+    if (dwarf_cfi_addrframe(cfi, address - bias, &frame) != 0)
+        return (struct image_symbol){0, 0};
+    dwarf_frame_info(frame, NULL, &end, NULL);
+    free(frame);
+    return (struct image_symbol){address, end + bias - address};
+}
+
+size_t image_string_functions(const struct image *image, struct image_symbol *functions,
+                              size_t count)
+{
+    GElf_Addr bias;
+    Elf *elf = dwfl_module_getelf(image->libc, &bias);
+    size_t stored = 0;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section)) != NULL;) {
+        Elf_Data *data = elf_getdata(section, NULL); /* of another type, it has no entries */
+        GElf_Rela entry;
+        for (int i = 0; stored < count && gelf_getrela(data, i, &entry) != NULL; i++) {
+            uint64_t chosen;
+            if (GELF_R_TYPE(entry.r_info) == R_X86_64_IRELATIVE &&
+                image_read(image, bias + entry.r_offset, &chosen, sizeof chosen))
+                functions[stored++] = frameless_code_at(image->libc, chosen);
+        }
+    }
+    return stored;
 }
 
 static uint64_t code_padding_in(Dwfl_Module *module, size_t bytes)

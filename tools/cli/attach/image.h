@@ -36,6 +36,11 @@ enum module_role image_role(Dwfl_Module *module);
 /* A global symbol that module, which may be NULL, defines. */
 struct image_symbol image_symbol(Dwfl_Module *module, const char *name);
 
+/* The code that the loader chose for libc's indirect functions, such as memcpy(). Returns how many
+ * of at most count it stored. */
+size_t image_string_functions(const struct image *image, struct image_symbol *functions,
+                              size_t count);
+
 /* Executable bytes between the end of a code segment and the end of its page, or 0. */
 uint64_t image_code_padding(const struct image *image, size_t bytes);
 

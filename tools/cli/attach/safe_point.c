@@ -36,6 +36,8 @@ struct landmarks landmarks_of(const struct image *image)
                                   .loader_state = image_symbol(image->loader, "_rtld_global")};
     for (size_t i = 0; i < HARMLESS_ENTRIES; i++)
         landmarks.harmless_entries[i] = image_symbol(image->libc, harmless_names[i]);
+    landmarks.string_function_count =
+        image_string_functions(image, landmarks.string_functions, MAX_STRING_FUNCTIONS);
     return landmarks;
 }
 
@@ -73,10 +75,10 @@ bool is_inside_nmt(const struct image *image, pid_t tid)
     return false;
 }
 
-static bool is_harmless_entry(const struct landmarks *landmarks, Dwarf_Addr pc)
+static bool is_in_any(const struct image_symbol *functions, size_t count, Dwarf_Addr pc)
 {
-    for (size_t i = 0; i < HARMLESS_ENTRIES; i++)
-        if (pc - landmarks->harmless_entries[i].address < landmarks->harmless_entries[i].bytes)
+    for (size_t i = 0; i < count; i++)
+        if (pc - functions[i].address < functions[i].bytes)
             return true;
     return false;
 }
@@ -100,13 +102,15 @@ static bool waits_for_input(struct nmt_stopping_point point)
 static bool is_harmless_stretch(const struct landmarks *landmarks, const struct stack *stack,
                                 size_t first, size_t end, struct nmt_stopping_point point)
 {
-    bool is_bare_system_call = end == 1 && point.system_call >= 0;
-    if (first == 0 && (is_bare_system_call || waits_for_an_event(point)))
+    bool is_leaf = end == 1 && (point.system_call >= 0 ||
+                                is_in_any(landmarks->string_functions,
+                                          landmarks->string_function_count, stack->pcs[0]));
+    if (first == 0 && (is_leaf || waits_for_an_event(point)))
         return true;
     /* qsort() and its like call malloc() themselves, so these too must be waiting or calling out.
      */
     return (first > 0 || point.system_call == SYS_futex) &&
-           is_harmless_entry(landmarks, stack->pcs[end - 1]);
+           is_in_any(landmarks->harmless_entries, HARMLESS_ENTRIES, stack->pcs[end - 1]);
 }
 
 /* How many frames lie above libc's start of the thread. 0 if the stack does not end in that. */

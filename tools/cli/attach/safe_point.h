@@ -5,12 +5,15 @@
 #include "arch/x86_64/report/borrow.h"
 #include "attach/image.h"
 
-#define HARMLESS_ENTRIES 6
+#define HARMLESS_ENTRIES     6
+#define MAX_STRING_FUNCTIONS 128
 
 /* Looked up ahead, so that the thread is stopped for less time. */
 struct landmarks {
     const struct image *image;
     struct image_symbol harmless_entries[HARMLESS_ENTRIES];
+    struct image_symbol string_functions[MAX_STRING_FUNCTIONS];
+    size_t string_function_count;
     struct image_symbol loader_state;
 };
 
