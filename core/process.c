@@ -151,6 +151,11 @@ static NMT_COLD bool start(struct nmt_gate *gate)
     return state == RUNNING;
 }
 
+bool nmt_is_starting(void)
+{
+    return atomic_load(&atomic_load(&nmt_gate)->state) == STARTING;
+}
+
 bool nmt_start(void)
 {
     struct nmt_gate *gate = atomic_load(&nmt_gate);

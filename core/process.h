@@ -27,6 +27,7 @@ NMT_INLINE uint64_t nmt_stamp(void)
 /* Starts nmt, or starts it again in a child, unless it is running. May block while another thread
  * does so. False if it cannot start: then nothing else in the tracker may be called. */
 bool nmt_start(void);
+bool nmt_is_starting(void);
 
 /* The process is ending by its own choice: marks its ledger so, or removes it. */
 void nmt_finish(void);

@@ -36,6 +36,8 @@ static enum nmt_control_answer detach(void)
 
 static enum nmt_control_answer serve(const struct nmt_control *request)
 {
+    if (nmt_is_starting()) /* in a fork child, and perhaps beneath this very call */
+        return NMT_CONTROL_BUSY;
     if (!nmt_start())
         return NMT_CONTROL_NO_MEMORY;
     bool is_attached = nmt_current_level() != NMT_LEVEL_OFF;

@@ -81,6 +81,7 @@ static bool try_threads(struct search *search, enum thread_activity wanted, int6
 static bool search_round(struct search *search, const struct image *image)
 {
     search->landmarks = landmarks_of(image);
+    search->landmarks.allows_nmt_frames = search->request->action == NMT_CONTROL_DETACH;
     search->functions = remote_functions_of(image);
     search->landing = image_code_padding(image, NMT_BORROW_LANDING_BYTES);
     if (search->functions.dlopen == 0 || search->landing == 0)

@@ -1,11 +1,11 @@
 #include "attach/attach.h"
 
-static const char *timeout = "5s", *despite_seccomp;
+static const char *timeout = "10s", *despite_seccomp;
 
 const struct cli_option attach_options[] = {
     {.name = "timeout",
      .value_name = "TIME",
-     .help = "how long to look for a safe point (default: 5s)",
+     .help = "how long to look for a safe point (default: 10s)",
      .value = &timeout},
     {.name = "despite-seccomp",
      .help = "go on although the process has a seccomp filter",

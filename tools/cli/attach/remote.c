@@ -80,7 +80,7 @@ static bool submit(struct visit *visit, const char *shim_path, const struct nmt_
         [NMT_CONTROL_ALREADY_TRACKED] = "is already tracked",
         [NMT_CONTROL_NOT_ATTACHED] = "is not attached to",
         [NMT_CONTROL_TRACKED_FROM_START] = "is already tracked, from its start and until it ends",
-        [NMT_CONTROL_BUSY] = "is serving another request of nmt's: try again",
+        [NMT_CONTROL_BUSY] = "is busy starting nmt or serving another request: try again",
         [NMT_CONTROL_NO_MEMORY] = "has no memory left for nmt",
         [NMT_CONTROL_NO_LEDGER] =
             "cannot create its ledger: set NMT_DIR to a folder that it may write to",

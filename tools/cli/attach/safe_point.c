@@ -137,7 +137,7 @@ static const char *obstacle_in_libc(const struct landmarks *landmarks, const str
     return NULL;
 }
 
-static const char *obstacle_in_frames(const struct stack *stack)
+static const char *obstacle_in_frames(const struct landmarks *landmarks, const struct stack *stack)
 {
     static const char *const by_role[] = {
         [MODULE_UNKNOWN] = "was in code that has no unwind tables",
@@ -148,7 +148,8 @@ static const char *obstacle_in_frames(const struct stack *stack)
     if (stack->has_signal_frame)
         return "was in a signal handler";
     for (size_t i = 0; i < stack->depth; i++)
-        if (by_role[stack->roles[i]] != NULL)
+        if (by_role[stack->roles[i]] != NULL &&
+            !(stack->roles[i] == MODULE_NMT && landmarks->allows_nmt_frames))
             return by_role[stack->roles[i]];
     return NULL;
 }
@@ -179,7 +180,7 @@ const char *safe_point_obstacle(const struct landmarks *landmarks, pid_t tid,
         return "may have been inside the executable's own allocator";
 
     const struct stack *stack = unwind(landmarks->image, tid);
-    const char *obstacle = obstacle_in_frames(stack);
+    const char *obstacle = obstacle_in_frames(landmarks, stack);
     if (obstacle != NULL)
         return obstacle;
     size_t depth = stack->is_whole ? frames_of_program(stack) : 0;
