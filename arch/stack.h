@@ -55,11 +55,11 @@ struct nmt_stack {
 /* Fills in the frame that follows outer. */
 NMT_INLINE void nmt_frame_follow(struct nmt_trail_frame *outer, uintptr_t address, uint32_t code)
 {
-    unsigned __int128 spread = (unsigned __int128)(code * UINT64_C(0xd6e8feb86659fd93)) *
-                               (code ^ UINT64_C(0xa0761d6478bd642f));
-    uint64_t term = (uint64_t)spread ^ (uint64_t)(spread >> 64);
-    outer[1] = (struct nmt_trail_frame){outer->hash * NMT_TRAIL_BASE + term, address, code,
-                                        outer->code_bits | code};
+    uint64_t term = code * UINT64_C(0xd6e8feb86659fd93);
+    outer[1].hash = outer->hash * NMT_TRAIL_BASE + (term ^ term >> 32);
+    outer[1].address = address;
+    outer[1].code = code;
+    outer[1].code_bits = outer->code_bits | code;
 }
 
 NMT_INLINE struct nmt_stack nmt_trail_stack(struct nmt_trail *trail, uint32_t depth)

@@ -33,9 +33,13 @@ NMT_INLINE bool nmt_heap_add(nmt_category category, void *block, size_t bytes,
     if (!nmt_shard_try_enter())
         return nmt_heap_add_slowly(category, block, bytes, caller);
     struct nmt_shard *shard = nmt_self.shard;
+    /* First, so that the word's cache line arrives while the stack is being found. */
+    nmt_block_word *word = nmt_blocks_vacancy(&nmt_heap_blocks, (uintptr_t)block, bytes);
     struct nmt_block entry = {bytes, nmt_shard_charge(shard, category, bytes, caller)};
     nmt_shard_leave_own(shard);
-    if (NMT_UNLIKELY(!nmt_blocks_put_quickly(&nmt_heap_blocks, (uintptr_t)block, entry)))
+    if (NMT_LIKELY(word != NULL))
+        nmt_blocks_fill(word, (uintptr_t)block, entry);
+    else
         nmt_heap_index_slowly(block, entry);
     return true;
 }

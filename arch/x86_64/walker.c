@@ -131,56 +131,66 @@ NMT_INLINE void extend_trail(struct nmt_walker *walker, struct nmt_witness *last
                              const struct nmt_step *end)
 {
     uint32_t count = last->frame;
+    struct nmt_trail_frame *frame = &walker->trail.frames[count];
     bool needs_rbp = last->rbp != 0;
     if (NMT_UNLIKELY(count == 0 && end->slot != 0))
         last = add_word(last, end->slot, end->address);
     for (const struct nmt_step *step = end; step-- != walker->steps;) {
-        enum nmt_step_kind kind = nmt_rule_kind(step->rule);
-        if (needs_rbp || kind != NMT_STEP_RSP) {
+        uintptr_t rbp = 0;
+        if (needs_rbp || nmt_rule_kind(step->rule) != NMT_STEP_RSP) {
             if (NMT_LIKELY(last != walker->witnesses))
                 last = add_rbp_witnesses(last, step, &needs_rbp);
             else
-                needs_rbp = kind != NMT_STEP_OUTERMOST;
+                needs_rbp = nmt_rule_kind(step->rule) != NMT_STEP_OUTERMOST;
+            rbp = needs_rbp ? step->rbp | 1 : 0;
         }
-        nmt_frame_follow(&walker->trail.frames[count++], step->address, nmt_rule_code(step->rule));
-        *++last = (struct nmt_witness){(const uintptr_t *)step->slot, step->address,
-                                       needs_rbp ? step->rbp | 1 : 0, count};
+        nmt_frame_follow(frame++, step->address, nmt_rule_code(step->rule));
+        *++last = (struct nmt_witness){(const uintptr_t *)step->slot, step->address, rbp, ++count};
     }
-    last[1] = never;
+    last[1].at = never.at;
+    last[1].value = never.value;
     walker->trail.count = count;
+}
+
+/* False if the trail would be too long, or too short for the depth. */
+NMT_INLINE bool walk_onto(struct nmt_walker *walker, struct nmt_witness *known,
+                          struct nmt_caller caller, uint32_t depth)
+{
+    /* A stack that is deeper than asked is known some way further, so that it can shrink and grow
+     * by depth frames before it has to be walked again. */
+    uint32_t most_new = depth <= SHALLOW_DEPTH ? depth : NMT_MIN(2 * depth, NMT_TRAIL_FRAMES);
+    struct nmt_step first = {(uintptr_t)caller.slot, *caller.slot, caller.rbp, 0};
+    struct nmt_step *end = walk_new_frames(walker, first, most_new, &known);
+    uint32_t count = known->frame + (uint32_t)(end - walker->steps);
+    if (NMT_UNLIKELY(count < depth ? walker->trail.end == NMT_STACK_CUT
+                                   : count > NMT_MIN(3 * depth, NMT_TRAIL_FRAMES)))
+        return false;
+    extend_trail(walker, known, end);
+    return true;
+}
+
+static NMT_NOINLINE struct nmt_stack walk_afresh(struct nmt_walker *walker,
+                                                 struct nmt_caller caller, uint32_t depth)
+{
+    walker->witnesses[0].at = (const uintptr_t *)UINTPTR_MAX;
+    walker->bounds.has_left_home = false;
+    nmt_bounds_move(&walker->bounds, (uintptr_t)caller.slot);
+    walk_onto(walker, walker->witnesses, caller, depth);
+    walker->trail.is_stale = walker->bounds.has_left_home;
+    return nmt_trail_stack(&walker->trail, depth);
 }
 
 struct nmt_stack nmt_walk(struct nmt_walker *walker, struct nmt_caller caller, uint32_t depth)
 {
-    struct nmt_step first = {(uintptr_t)caller.slot, *caller.slot, caller.rbp, 0};
+    /* After a walk that left no stale trail, the bounds are those of home. */
     struct nmt_bounds *bounds = &walker->bounds;
-    /* A stack that is deeper than asked is known some way further, so that it can shrink and grow
-     * by depth frames before it has to be walked again. */
-    uint32_t most_walked = depth <= SHALLOW_DEPTH ? depth : NMT_MIN(2 * depth, NMT_TRAIL_FRAMES);
-    uint32_t most_known = NMT_MIN(3 * depth, NMT_TRAIL_FRAMES);
-    bool may_reuse = !walker->trail.is_stale && walker->trail.count != 0 && depth > SHALLOW_DEPTH;
-
-    for (;; may_reuse = false) {
-        struct nmt_witness *known = walker->witnesses;
-        bounds->has_left_home = false;
-        if (NMT_LIKELY(first.slot - bounds->home_low < bounds->home_top - bounds->home_low)) {
-            bounds->last_word = bounds->home_top - sizeof(uintptr_t);
-        } else {
-            known->at = (const uintptr_t *)UINTPTR_MAX;
-            nmt_bounds_move(bounds, first.slot);
-        }
-        if (NMT_LIKELY(may_reuse))
-            known = innermost_holding(known);
-
-        struct nmt_step *end = walk_new_frames(walker, first, most_walked, &known);
-        uint32_t count = known->frame + (uint32_t)(end - walker->steps);
-        if (NMT_LIKELY(count <= most_known &&
-                       (walker->trail.end != NMT_STACK_CUT || count >= depth))) {
-            extend_trail(walker, known, end);
-            walker->trail.is_stale = bounds->has_left_home;
-            return nmt_trail_stack(&walker->trail, depth);
-        }
-    }
+    if (NMT_UNLIKELY(walker->trail.is_stale || depth <= SHALLOW_DEPTH ||
+                     (uintptr_t)caller.slot - bounds->home_low >=
+                         bounds->home_top - bounds->home_low ||
+                     !walk_onto(walker, innermost_holding(walker->witnesses), caller, depth)))
+        return walk_afresh(walker, caller, depth);
+    walker->trail.is_stale = bounds->has_left_home;
+    return nmt_trail_stack(&walker->trail, depth);
 }
 
 void nmt_walker_reset(struct nmt_walker *walker)
