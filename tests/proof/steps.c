@@ -8,6 +8,8 @@
  * The rival is another thread, or a signal handler on the victim's own, or the child of a fork in
  * which the victim never goes on. */
 #include "cell.h"
+#include "index.h"
+#include "os/hash.h"
 #include "work.h"
 
 #include <pthread.h>
@@ -140,6 +142,33 @@ static void grow_tables(enum who who)
     }
 }
 
+static struct nmt_index numbers;
+static uint32_t number_count;
+
+/* Up to the insert that ends a migration, which a twin index finds out. */
+static void fill_index(void)
+{
+    unsigned migrations = 8; /* the first table that is large enough to be wiped */
+    static struct nmt_index twin;
+    start_only();
+    nmt_index_insert(&twin, nmt_mix(1), 1);
+    while (migrations > 0) {
+        const struct nmt_index_table *oldest = twin.oldest;
+        number_count++;
+        nmt_index_insert(&numbers, nmt_mix(number_count), number_count);
+        nmt_index_insert(&twin, nmt_mix(number_count + 1), number_count + 1);
+        migrations -= twin.oldest != oldest;
+    }
+}
+
+static void insert(enum who who)
+{
+    tickets[who] = nmt_index_insert(&numbers, nmt_mix(number_count + 1), 1 + who);
+    REQUIRE(nmt_index_find(&numbers, nmt_mix(number_count + 1)) == tickets[who]);
+    for (uint32_t number = 1; number <= number_count; number += 997)
+        REQUIRE(nmt_index_find(&numbers, nmt_mix(number)) == number);
+}
+
 static const char *region_at(uintptr_t page)
 {
     return (const char *)((UINT64_C(1) << 41) + page * PAGE);
@@ -193,6 +222,7 @@ static const struct operation {
 } * operation,
     operations[] =
         {
+            {"an insert that retires a table", fill_index, insert},
             {"a thread's first charge", start_only, charge},
             {"a charge at a new site", warm_up, charge},
             {"a charge by a shortcut", learn_shortcut, charge},
@@ -322,7 +352,8 @@ static void step_through(void)
         _exit(0);
     REQUIRE(are_equal(own_totals(), shared->after_both));
     REQUIRE(live_bytes_of_sites() == shared->site_bytes);
-    REQUIRE(operation->run != charge || tickets[VICTIM] == tickets[RIVAL]);
+    REQUIRE((operation->run != charge && operation->run != insert) ||
+            tickets[VICTIM] == tickets[RIVAL]);
     for (int loss = 0; loss < NMT_LOSS_KINDS; loss++)
         REQUIRE(nmt_header()->losses[loss] == 0);
 }
@@ -339,7 +370,7 @@ static void take_turns(void)
 static unsigned failures_of(const struct operation *chosen)
 {
     operation = chosen;
-    /* Only the original publishes its growth: a child's new ledger is not what is tested here. */
+    /* Only where the file grows, since a ledger for each child takes long. */
     setenv("NMT_PUBLISH", chosen->run == grow_tables ? "1" : "0", 1);
     setenv("NMT_DEPTH", "10", 1);
     shared->copies = shared->failures = 0;

@@ -89,7 +89,7 @@ static void *live_briefly(void *argument)
     nmt_category category = nmt_category_get(path);
     pthread_setspecific(farewell_key, &farewell_key);
     nmt_store(&thread_ids[lane], gettid());
-    for (uint64_t rounds = random_below(&state, ROUNDS); rounds > 0; rounds--) {
+    for (uint64_t rounds = 1 + random_below(&state, ROUNDS); rounds > 0; rounds--) {
         swap_charge(random_below(&state, UINT64_MAX), category);
         swap_block(random_below(&state, UINT64_MAX), category);
         if (rounds % 16 == 0)
@@ -170,7 +170,8 @@ static void torture(void)
     struct totals expected = {.total_bytes = total_bytes, .total_blocks = total_blocks};
     require_own_books(&expected);
     require_ledger(getpid(), &expected, NMT_LEVEL_SUMMARY);
-    REQUIRE(live_bytes_of_sites() == 0 && farewells >= LANES * LEAST_THREADS);
+    REQUIRE(live_bytes_of_sites() == 0);
+    REQUIRE(farewells >= LANES * LEAST_THREADS);
     for (int loss = 0; loss < NMT_LOSS_KINDS; loss++)
         REQUIRE(nmt_header()->losses[loss] == 0);
     /* Each thread may hold its own and one for a handler, and they are used again. */
