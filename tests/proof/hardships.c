@@ -288,7 +288,8 @@ static void *work_within_the_documented_calls(void *unused)
     static const int allowed[] = {
         SYS_mmap,   SYS_munmap,      SYS_mremap,          SYS_madvise,    SYS_futex,
         SYS_gettid, SYS_getpid,      SYS_tgkill,          SYS_prctl,      SYS_rt_sigprocmask,
-        SYS_getcwd, SYS_sched_yield, SYS_clock_nanosleep, SYS_newfstatat, SYS_exit};
+        SYS_getcwd, SYS_sched_yield, SYS_clock_nanosleep, SYS_newfstatat, SYS_clock_gettime,
+        SYS_exit};
     install_filter(allowed, NMT_COUNT_OF(allowed), SECCOMP_RET_KILL_PROCESS);
     work(expected, MANY);
     return unused;

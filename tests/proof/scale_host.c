@@ -1,5 +1,6 @@
-/* scale-host LOAD COUNT: builds up one kind of load in the category "load", prints the seconds that
- * this took, and holds it until standard input ends. The script `scale` reads it from outside. */
+/* scale-host LOAD COUNT: builds up one kind of load in the category "load", prints the CPU time
+ * that this took, and holds it until standard input ends. The script `scale` reads it from outside.
+ */
 #include <nmt/nmt.h>
 
 #include <pthread.h>
@@ -21,10 +22,10 @@ enum {
 static nmt_category load;
 static void *_Atomic kept;
 
-static double seconds(void)
+static double seconds(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
@@ -122,7 +123,8 @@ static void *churn_briefly(void *seed)
 static void churn(uint64_t duration_seconds)
 {
     uintptr_t seed = 0;
-    for (double end = seconds() + (double)duration_seconds; seconds() < end; usleep(50000)) {
+    double end = seconds(CLOCK_MONOTONIC) + (double)duration_seconds;
+    for (; seconds(CLOCK_MONOTONIC) < end; usleep(50000)) {
         pthread_t threads[4];
         for (int i = 0; i < 4; i++)
             pthread_create(&threads[i], NULL, churn_briefly, (void *)seed++);
@@ -145,9 +147,9 @@ int main(int count, char **words)
     for (size_t i = 0; count == 3 && i < sizeof loads / sizeof *loads; i++) {
         if (strcmp(words[1], loads[i].name) != 0)
             continue;
-        double start = seconds();
+        double start = seconds(CLOCK_PROCESS_CPUTIME_ID);
         loads[i].make(strtoull(words[2], NULL, 10));
-        dprintf(STDOUT_FILENO, "%f\n", seconds() - start);
+        dprintf(STDOUT_FILENO, "%f\n", seconds(CLOCK_PROCESS_CPUTIME_ID) - start);
         getchar();
         return 0;
     }

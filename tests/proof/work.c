@@ -98,8 +98,7 @@ void work(struct totals *expected, unsigned stacks)
         category = category != NMT_NO_CATEGORY ? category : NMT_ALL;
         charge(expected, category, stacks);
         add_blocks(expected, category, (uintptr_t)rounds << 32);
-        if (nmt_self.shard != NULL)
-            add_regions(expected, category, (uintptr_t)rounds << 32 | 1u << 31);
+        add_regions(expected, category, (uintptr_t)rounds << 32 | 1u << 31);
     }
     REQUIRE(errno == EDOM);
 }
