@@ -15,8 +15,8 @@ static struct {
 
 /* The room for each table in the file; 0 while there is none. */
 static _Atomic uint64_t stride_bytes;
-/* Stacks get half of what was free at the start. The rest is for the totals, and for the host. */
-static uint64_t most_stack_bytes;
+/* Detail gets half of what was free at the start. The rest is for the totals, and for the host. */
+static uint64_t most_detail_bytes;
 /* Some mirror may be a window on a file, so none can be trusted to be private memory. */
 static atomic_bool has_windows;
 
@@ -30,16 +30,19 @@ static size_t window_bytes(void)
     return NMT_SEGMENT_BYTES + nmt_os_page_bytes();
 }
 
+static bool holds_detail(unsigned table)
+{
+    return table == NMT_TABLE_SITES || table == NMT_TABLE_CELLS || table == NMT_TABLE_FRAMES ||
+           table == NMT_TABLE_REGION_NODES;
+}
+
 static bool may_add_window(unsigned table, uint32_t backed)
 {
-    if (backed + NMT_SEGMENT_BYTES > atomic_load(&stride_bytes))
-        return false;
-    if (table < NMT_TABLE_SITES || table > NMT_TABLE_FRAMES)
-        return true;
-    uint64_t stack_bytes = NMT_SEGMENT_BYTES;
-    for (table = NMT_TABLE_SITES; table <= NMT_TABLE_FRAMES; table++)
-        stack_bytes += atomic_load(&mirrors[table].backed_bytes);
-    return stack_bytes <= most_stack_bytes;
+    uint64_t detail_bytes = NMT_SEGMENT_BYTES;
+    for (unsigned other = 0; other < NMT_LEDGER_TABLES; other++)
+        detail_bytes += holds_detail(other) ? atomic_load(&mirrors[other].backed_bytes) : 0;
+    return backed + NMT_SEGMENT_BYTES <= atomic_load(&stride_bytes) &&
+           (!holds_detail(table) || detail_bytes <= most_detail_bytes);
 }
 
 /* The first window is backed a little at a time, as most tables stay small. Later ones are backed
@@ -207,7 +210,7 @@ static uint64_t map_first_windows(const char *folder, void (*tidy)(int))
         return 0;
     uint64_t stride = file.bytes / NMT_LEDGER_TABLES / NMT_SEGMENT_BYTES * NMT_SEGMENT_BYTES;
     bool is_mapped = stride != 0;
-    most_stack_bytes = file.free_bytes / 2;
+    most_detail_bytes = file.free_bytes / 2;
     atomic_store(&has_windows, true);
     for (unsigned table = 0; is_mapped && table < NMT_LEDGER_TABLES; table++)
         is_mapped = nmt_os_ledger_map(&file, table * stride, mirror_at(table, 0), window_bytes());

@@ -122,6 +122,8 @@ static void outgrow_the_disk(void)
 {
     mount_small_disk("ledgers", 4 << 20);
     work(expected, 6 * MANY);
+    for (uintptr_t page = 0; page < 100000; page++, expected->reserved_bytes++)
+        REQUIRE(nmt_region_reserve(NMT_ALL, (void *)(page * 4096), 1) == NMT_OK);
     for (int i = 0; i < 20; i++)
         work(expected, FEW);
     work_on_thread(expected, FEW);
@@ -133,7 +135,7 @@ static void outgrow_the_disk(void)
     REQUIRE(ledger.site_count > MANY);
 }
 
-static void test_stacks_leave_room_for_the_host_and_the_totals(void **state)
+static void test_detail_leaves_room_for_the_host_and_the_totals(void **state)
 {
     (void)state;
     ledger_after(outgrow_the_disk);
@@ -367,7 +369,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TRIAL_TEST(test_a_missing_folder),
         TRIAL_TEST(test_a_full_folder),
-        TRIAL_TEST(test_stacks_leave_room_for_the_host_and_the_totals),
+        TRIAL_TEST(test_detail_leaves_room_for_the_host_and_the_totals),
         TRIAL_TEST(test_a_full_disk_damages_no_recording),
         TRIAL_TEST(test_any_address_space_limit_at_the_start),
         TRIAL_TEST(test_the_address_space_limit_in_mid_run),
