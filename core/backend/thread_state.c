@@ -1,4 +1,5 @@
 #include "backend/thread_state.h"
+#include "backend/ignore.h"
 
 #include "backend/backend.h"
 #include "category.h"

@@ -37,8 +37,4 @@ NMT_INLINE bool nmt_thread_is_watching(const struct nmt_shard *shard)
     return extras != NULL && extras->is_watching;
 }
 
-/* For libnmt-report, whose memory is not the program's. While on, this thread's new blocks are not
- * counted, and its frees of unknown ones are no loss. Calls nest. */
-NMT_API void nmt_ignore(bool on);
-
 #endif

@@ -31,7 +31,7 @@ uint64_t nmt_hash_text(const char *text)
     return nmt_hash_word(hash, word);
 }
 
-static void place(struct nmt_index *index, struct nmt_slot slot)
+static void place(struct nmt_row_index *index, struct nmt_row_slot slot)
 {
     uint32_t at = slot.hash;
     while (index->slots[at & index->mask].row_plus_one != 0)
@@ -40,11 +40,11 @@ static void place(struct nmt_index *index, struct nmt_slot slot)
     index->count++;
 }
 
-static bool grow_index(struct nmt_index *index)
+static bool grow_index(struct nmt_row_index *index)
 {
     if (index->mask > UINT32_MAX / 4)
         return false;
-    struct nmt_index grown = {.mask = index->mask * 2 + 1};
+    struct nmt_row_index grown = {.mask = index->mask * 2 + 1};
     grown.mask = NMT_MAX(grown.mask, 63);
     grown.slots = calloc((size_t)grown.mask + 1, sizeof *grown.slots);
     if (grown.slots == NULL)
@@ -58,11 +58,11 @@ static bool grow_index(struct nmt_index *index)
     return true;
 }
 
-bool nmt_index_add(struct nmt_index *index, uint64_t hash, size_t row)
+bool nmt_row_index_add(struct nmt_row_index *index, uint64_t hash, size_t row)
 {
     if (index->count >= index->mask / 4 * 3 && !grow_index(index))
         return false;
-    place(index, (struct nmt_slot){(uint32_t)hash, (uint32_t)row + 1});
+    place(index, (struct nmt_row_slot){(uint32_t)hash, (uint32_t)row + 1});
     return true;
 }
 
@@ -80,7 +80,7 @@ const char *nmt_texts_intern(struct nmt_texts *texts, const char *text)
         free(copy);
         return NULL;
     }
-    return nmt_index_add(&texts->index, hash, texts->all.count - 1) ? copy : NULL;
+    return nmt_row_index_add(&texts->index, hash, texts->all.count - 1) ? copy : NULL;
 }
 
 void nmt_texts_free(struct nmt_texts *texts)

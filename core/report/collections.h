@@ -40,8 +40,8 @@ bool nmt_array_grow(void *at, size_t *capacity, size_t wanted, size_t item_bytes
 // NOLINTEND(bugprone-macro-parentheses)
 
 /* Finds the rows of an array by hash. Release it with free(index.slots). */
-struct nmt_index {
-    struct nmt_slot {
+struct nmt_row_index {
+    struct nmt_row_slot {
         uint32_t hash;
         uint32_t row_plus_one;
     } * slots;
@@ -60,10 +60,11 @@ static inline uint64_t nmt_hash_word(uint64_t hash, uint64_t word)
 uint64_t nmt_hash_text(const char *text);
 
 /* The next row that was added with this hash, or NMT_NO_ROW. Start with *probe at 0. */
-static inline uint32_t nmt_index_next(const struct nmt_index *index, uint64_t hash, uint32_t *probe)
+static inline uint32_t nmt_row_index_next(const struct nmt_row_index *index, uint64_t hash,
+                                          uint32_t *probe)
 {
     while (index->slots != NULL) {
-        struct nmt_slot slot = index->slots[((uint32_t)hash + (*probe)++) & index->mask];
+        struct nmt_row_slot slot = index->slots[((uint32_t)hash + (*probe)++) & index->mask];
         if (slot.row_plus_one == 0 || slot.hash == (uint32_t)hash)
             return slot.row_plus_one - 1;
     }
@@ -72,14 +73,14 @@ static inline uint32_t nmt_index_next(const struct nmt_index *index, uint64_t ha
 
 // NOLINTBEGIN(bugprone-macro-parentheses): row is a declarator
 #define NMT_EACH_MATCH(row, index, hash)                                                           \
-    for (uint32_t probe_ = 0, row; (row = nmt_index_next(index, hash, &probe_)) != NMT_NO_ROW;)
+    for (uint32_t probe_ = 0, row; (row = nmt_row_index_next(index, hash, &probe_)) != NMT_NO_ROW;)
 // NOLINTEND(bugprone-macro-parentheses)
 
-bool nmt_index_add(struct nmt_index *index, uint64_t hash, size_t row);
+bool nmt_row_index_add(struct nmt_row_index *index, uint64_t hash, size_t row);
 
 struct nmt_texts {
     NMT_ARRAY(char *) all;
-    struct nmt_index index;
+    struct nmt_row_index index;
 };
 
 /* The one stored copy of text, or NULL if there is no memory. */

@@ -13,7 +13,7 @@ struct comparison {
     const struct nmt_snapshot *before, *after;
     bool same_process;
     NMT_ARRAY(struct function) functions;
-    struct nmt_index function_index, thread_index;
+    struct nmt_row_index function_index, thread_index;
 };
 
 static struct function *find_function(struct comparison *comparison, const char *name)
@@ -25,7 +25,7 @@ static struct function *find_function(struct comparison *comparison, const char 
     return NULL;
 }
 
-static bool has_build(const struct nmt_snapshot *snapshot, struct nmt_index *builds,
+static bool has_build(const struct nmt_snapshot *snapshot, struct nmt_row_index *builds,
                       const struct nmt_frame *frame)
 {
     NMT_EACH_MATCH (row, builds, nmt_hash_text(frame->build_id)) {
@@ -41,16 +41,16 @@ static bool has_build(const struct nmt_snapshot *snapshot, struct nmt_index *bui
 static bool list_functions(struct comparison *comparison)
 {
     const struct nmt_snapshot *after = comparison->after;
-    struct nmt_index builds = {0};
+    struct nmt_row_index builds = {0};
     bool ok = true;
     for (size_t row = 0; row < after->frames.count && ok; row++) {
         const struct nmt_frame *frame = &after->frames.at[row];
         if (!has_build(after, &builds, frame))
-            ok = nmt_index_add(&builds, nmt_hash_text(frame->build_id), row);
+            ok = nmt_row_index_add(&builds, nmt_hash_text(frame->build_id), row);
         if (ok && find_function(comparison, frame->function) == NULL)
             ok = nmt_array_push(&comparison->functions, (struct function){*frame, false}) &&
-                 nmt_index_add(&comparison->function_index, nmt_hash_text(frame->function),
-                               comparison->functions.count - 1);
+                 nmt_row_index_add(&comparison->function_index, nmt_hash_text(frame->function),
+                                   comparison->functions.count - 1);
     }
     NMT_EACH (frame, comparison->before->frames) {
         struct function *function = find_function(comparison, frame->function);
@@ -151,7 +151,7 @@ static struct nmt_thread_row *find_thread(const struct side *side,
                                           const struct nmt_thread_row *thread)
 {
     struct nmt_snapshot *to = side->to;
-    struct nmt_index *index = &side->comparison->thread_index;
+    struct nmt_row_index *index = &side->comparison->thread_index;
     const char *name = nmt_snapshot_text(to, thread->name);
     uint64_t hash = nmt_hash_text(name);
     NMT_EACH_MATCH (row, index, hash) {
@@ -161,7 +161,7 @@ static struct nmt_thread_row *find_thread(const struct side *side,
     nmt_snapshot_push(to, threads,
                       (struct nmt_thread_row){
                           .name = name, .tid = thread->tid, .exited_count = thread->exited_count});
-    to->out_of_memory = to->out_of_memory || !nmt_index_add(index, hash, to->threads.count - 1);
+    to->out_of_memory = to->out_of_memory || !nmt_row_index_add(index, hash, to->threads.count - 1);
     return to->out_of_memory ? NULL : &to->threads.at[to->threads.count - 1];
 }
 

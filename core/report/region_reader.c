@@ -139,7 +139,7 @@ struct tree_reader {
     struct nmt_region_books *books;
     struct table spaces, nodes;
     NMT_ARRAY(struct node_copy) copies; /* the latest at each offset */
-    struct nmt_index copy_index;
+    struct nmt_row_index copy_index;
     uint32_t pass;
 
     nmt_space space;
@@ -186,8 +186,8 @@ static uint32_t fetch(struct tree_reader *reader, nmt_node_ref ref)
         return found;
     }
     size_t row = reader->copies.count;
-    reader->nodes.has_failed |=
-        !nmt_array_push(&reader->copies, copy) || !nmt_index_add(&reader->copy_index, hash, row);
+    reader->nodes.has_failed |= !nmt_array_push(&reader->copies, copy) ||
+                                !nmt_row_index_add(&reader->copy_index, hash, row);
     return reader->nodes.has_failed ? NMT_NO_ROW : (uint32_t)row;
 }
 

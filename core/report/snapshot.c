@@ -68,10 +68,10 @@ const char *nmt_snapshot_text(struct nmt_snapshot *snapshot, const char *text)
 }
 
 /* Indexes the row that was just pushed onto an array that now has count rows. */
-static uint32_t index_last(struct nmt_snapshot *snapshot, struct nmt_index *index, uint64_t hash,
-                           size_t count)
+static uint32_t index_last(struct nmt_snapshot *snapshot, struct nmt_row_index *index,
+                           uint64_t hash, size_t count)
 {
-    if (snapshot->out_of_memory || !nmt_index_add(index, hash, count - 1)) {
+    if (snapshot->out_of_memory || !nmt_row_index_add(index, hash, count - 1)) {
         snapshot->out_of_memory = true;
         return 0;
     }

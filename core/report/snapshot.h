@@ -173,7 +173,7 @@ struct nmt_snapshot {
 
     /* For the functions below. */
     struct nmt_texts texts;
-    struct nmt_index category_index, frame_index, node_index, site_index, thread_stacks_index;
+    struct nmt_row_index category_index, frame_index, node_index, site_index, thread_stacks_index;
     uint64_t site_magnitudes[NMT_METRICS];
     bool out_of_memory;
 };

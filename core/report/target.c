@@ -89,14 +89,14 @@ static void follow_exec(struct nmt_ledger_file *file)
     }
 }
 
-struct nmt_snapshot *nmt_target_read(struct nmt_target *target, enum nmt_extent extent,
+struct nmt_snapshot *nmt_target_read(struct nmt_target *target, enum nmt_read_level level,
                                      struct nmt_error *error)
 {
     if (target->file.fd < 0)
-        return nmt_recording_load(target->file.path, target->process, extent, error);
+        return nmt_recording_load(target->file.path, target->process, level, error);
     follow_exec(&target->file);
     struct nmt_snapshot *snapshot = nmt_ledger_file_read(
-        &target->file, extent == NMT_READ_DETAIL ? &target->symbols : NULL, error);
+        &target->file, level == NMT_READ_DETAIL ? &target->symbols : NULL, error);
     if (snapshot != NULL && target->pid_reused)
         nmt_snapshot_warn(snapshot,
                           "This process has ended. Its PID now belongs to an untracked one.");

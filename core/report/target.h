@@ -8,7 +8,7 @@
 
 struct nmt_target;
 
-enum nmt_extent {
+enum nmt_read_level {
     NMT_READ_SUMMARY, /* reads no sites and no symbols, so it is quick at any size */
     NMT_READ_DETAIL,
 };
@@ -19,7 +19,7 @@ struct nmt_target *nmt_target_open(const char *name, uint32_t process, struct nm
 void nmt_target_close(struct nmt_target *target);
 
 /* A fresh snapshot, or NULL. Symbols are cached, so later reads of a target are quicker. */
-struct nmt_snapshot *nmt_target_read(struct nmt_target *target, enum nmt_extent extent,
+struct nmt_snapshot *nmt_target_read(struct nmt_target *target, enum nmt_read_level level,
                                      struct nmt_error *error);
 
 bool nmt_target_is_running(struct nmt_target *target);

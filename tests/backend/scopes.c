@@ -1,4 +1,5 @@
 /* What belongs to one thread: scopes, totals, the watch and the failure to come. */
+#include "backend/ignore.h"
 #include "backend/thread_state.h"
 #include "core/books.h"
 

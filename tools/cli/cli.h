@@ -52,8 +52,8 @@ int64_t cli_parse_duration_ns(const char *what, const char *text);
 /* --process, which cli_open_target() obeys. */
 extern const struct cli_option cli_target_options[];
 struct nmt_target *cli_open_target(const char *name);
-struct nmt_snapshot *cli_read_target(struct nmt_target *target, enum nmt_extent extent);
-struct nmt_snapshot *cli_read_once(const char *name, enum nmt_extent extent);
+struct nmt_snapshot *cli_read_target(struct nmt_target *target, enum nmt_read_level level);
+struct nmt_snapshot *cli_read_once(const char *name, enum nmt_read_level level);
 
 /* In between, long work shows its progress if standard error is a terminal. A message ends it. */
 void cli_progress_begin(void);

@@ -118,7 +118,7 @@ static bool is_stream(const char *path)
            (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
 }
 
-enum nmt_extent cli_plan_report(void)
+enum nmt_read_level cli_plan_report(void)
 {
     struct nmt_render_options options = cli_render_options(stdout);
     struct nmt_error error;

@@ -16,7 +16,7 @@ int cli_parse_choice(const char *what, const char *text, const char *const *name
 struct nmt_render_options cli_render_options(FILE *out);
 
 /* Checks the options and the output path. Returns how much of a target the report needs. */
-enum nmt_extent cli_plan_report(void);
+enum nmt_read_level cli_plan_report(void);
 /* Prints the planned report. An --output file is replaced only by a complete one. */
 void cli_print_report(const struct nmt_snapshot *snapshot);
 

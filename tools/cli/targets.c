@@ -18,21 +18,21 @@ struct nmt_target *cli_open_target(const char *name)
     return target;
 }
 
-struct nmt_snapshot *cli_read_target(struct nmt_target *target, enum nmt_extent extent)
+struct nmt_snapshot *cli_read_target(struct nmt_target *target, enum nmt_read_level level)
 {
     struct nmt_error error;
     cli_progress_begin();
-    struct nmt_snapshot *snapshot = nmt_target_read(target, extent, &error);
+    struct nmt_snapshot *snapshot = nmt_target_read(target, level, &error);
     cli_progress_end();
     if (snapshot == NULL)
         cli_fail("%s", error.text);
     return snapshot;
 }
 
-struct nmt_snapshot *cli_read_once(const char *name, enum nmt_extent extent)
+struct nmt_snapshot *cli_read_once(const char *name, enum nmt_read_level level)
 {
     struct nmt_target *target = cli_open_target(name);
-    struct nmt_snapshot *snapshot = cli_read_target(target, extent);
+    struct nmt_snapshot *snapshot = cli_read_target(target, level);
     nmt_target_close(target);
     return snapshot;
 }

@@ -1,4 +1,5 @@
 /* The public calls that do work inside the host. They read its tables as the CLI reads a file. */
+#include "backend/ignore.h"
 #include "ledger/table.h"
 #include "report/diff.h"
 #include "report/format/format.h"
@@ -8,9 +9,6 @@
 #include <errno.h>
 #include <pthread.h>
 #include <unistd.h>
-
-/* From backend/thread_state.h, which would bring in all of the tracker. */
-NMT_API void nmt_ignore(bool on);
 
 /* Under the shim our own blocks must stay off the books, or each diff would show its baseline. A
  * cancelled thread would leave memory and half-written files behind. */

@@ -18,7 +18,7 @@ static uint32_t find_call(struct nmt_call_tree *tree, uint32_t parent, uint32_t 
             return row;
     }
     if (nmt_array_push(&tree->calls, (struct nmt_call){parent, name}) &&
-        nmt_index_add(&tree->call_index, hash, tree->calls.count - 1))
+        nmt_row_index_add(&tree->call_index, hash, tree->calls.count - 1))
         return (uint32_t)tree->calls.count - 1;
     tree->page->out_of_memory = true;
     return NMT_ROOT_CALL;

@@ -17,7 +17,7 @@ struct nmt_call_tree {
     NMT_ARRAY(struct nmt_call) calls;
     struct nmt_name_list names; /* untrusted */
 
-    struct nmt_index call_index;
+    struct nmt_row_index call_index;
     uint32_t *name_of_frame;                          /* plus one; 0 until it is needed */
     uint32_t *call_of_node[NMT_STACK_UNREADABLE + 1]; /* by how the stack ends; 0 likewise */
     NMT_ARRAY(uint32_t) chain;

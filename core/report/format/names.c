@@ -151,7 +151,8 @@ uint32_t nmt_name_number(struct nmt_page *page, struct nmt_name_list *list, cons
         if (strcmp(list->all.at[row], name) == 0)
             return row;
     }
-    if (nmt_array_push(&list->all, name) && nmt_index_add(&list->index, hash, list->all.count - 1))
+    if (nmt_array_push(&list->all, name) &&
+        nmt_row_index_add(&list->index, hash, list->all.count - 1))
         return (uint32_t)list->all.count - 1;
     page->out_of_memory = true;
     return 0;

@@ -22,7 +22,7 @@ const char *nmt_name_fit(struct nmt_page *page, const char *name, size_t columns
 /* Numbers distinct names from 0, for formats with a table of strings. It copies none of them. */
 struct nmt_name_list {
     NMT_ARRAY(const char *) all;
-    struct nmt_index index;
+    struct nmt_row_index index;
 };
 
 uint32_t nmt_name_number(struct nmt_page *page, struct nmt_name_list *list, const char *name);

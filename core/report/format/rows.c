@@ -99,7 +99,7 @@ static uint64_t site_key(struct nmt_page *page, const struct nmt_site *site, enu
 struct grouper {
     struct nmt_rows rows;
     uint64_t *keys; /* by row */
-    struct nmt_index index;
+    struct nmt_row_index index;
 };
 
 static struct nmt_row *row_for_site(struct nmt_page *page, struct grouper *grouper, uint32_t source,
@@ -114,7 +114,7 @@ static struct nmt_row *row_for_site(struct nmt_page *page, struct grouper *group
                 return &rows->at[row];
         }
         grouper->keys[rows->count] = key;
-        page->out_of_memory |= !nmt_index_add(&grouper->index, key, rows->count);
+        page->out_of_memory |= !nmt_row_index_add(&grouper->index, key, rows->count);
     }
     const char *name = nmt_site_row_name(page, site, by);
     rows->at[rows->count] = (struct nmt_row){.name = name, .source = source};

@@ -17,7 +17,7 @@ struct memo {
 struct builder {
     struct nmt_reading *reading;
     struct nmt_naming naming;
-    struct nmt_index return_index;
+    struct nmt_row_index return_index;
     struct nmt_gaps gaps;
     struct memo *memos;
     uint32_t path[NMT_MAX_DEPTH];
@@ -53,8 +53,8 @@ static uint32_t find_return(const struct builder *builder, uint32_t code)
 
 static bool index_return(struct builder *builder, size_t row)
 {
-    return nmt_index_add(&builder->return_index,
-                         nmt_hash_word(0, builder->naming.returns.at[row].code), row);
+    return nmt_row_index_add(&builder->return_index,
+                             nmt_hash_word(0, builder->naming.returns.at[row].code), row);
 }
 
 static bool collect_returns(struct builder *builder, const struct nmt_cell *site)
@@ -125,7 +125,7 @@ static bool name_returns(struct builder *builder)
     nmt_array_sort(&naming->returns, nmt_compare_returns);
 
     free(builder->return_index.slots);
-    builder->return_index = (struct nmt_index){0};
+    builder->return_index = (struct nmt_row_index){0};
     for (size_t row = 0; row < naming->returns.count; row++) {
         if (!index_return(builder, row))
             return false;

@@ -360,12 +360,12 @@ static bool load_process(struct loading *loading)
                   damaged(loading, "a value is out of range"));
 }
 
-static bool load_snapshot(struct loading *loading, enum nmt_extent extent)
+static bool load_snapshot(struct loading *loading, enum nmt_read_level level)
 {
     struct nmt_snapshot *snapshot = loading->snapshot;
     if (!load_process(loading) || !load_others(loading))
         return false;
-    snapshot->has_detail &= extent == NMT_READ_DETAIL;
+    snapshot->has_detail &= level == NMT_READ_DETAIL;
     if (snapshot->has_detail && !load_stacks(loading))
         return false;
     for (enum nmt_sql_table_id id = NMT_SQL_CATEGORY; id < NMT_SQL_TABLES; id++) {
@@ -391,14 +391,14 @@ bool nmt_is_recording(const char *path)
     return is_recording;
 }
 
-struct nmt_snapshot *nmt_recording_load(const char *path, uint32_t process, enum nmt_extent extent,
-                                        struct nmt_error *error)
+struct nmt_snapshot *nmt_recording_load(const char *path, uint32_t process,
+                                        enum nmt_read_level level, struct nmt_error *error)
 {
     nmt_progress("reading", path);
     struct loading loading = {.path = path, .snapshot = nmt_snapshot_new(), .error = error};
     bool loaded = check(&loading, loading.snapshot != NULL ? SQLITE_OK : SQLITE_NOMEM) &&
                   open_database(&loading) && choose_snapshot(&loading, process) &&
-                  load_snapshot(&loading, extent);
+                  load_snapshot(&loading, level);
     sqlite3_close(loading.database);
     if (loaded)
         return loading.snapshot;

@@ -28,7 +28,7 @@ bool nmt_recording_save(const char *path, const struct nmt_snapshot *snapshot,
 bool nmt_is_recording(const char *path);
 
 /* process is a PID, or 0 for the principal snapshot. */
-struct nmt_snapshot *nmt_recording_load(const char *path, uint32_t process, enum nmt_extent extent,
-                                        struct nmt_error *error);
+struct nmt_snapshot *nmt_recording_load(const char *path, uint32_t process,
+                                        enum nmt_read_level level, struct nmt_error *error);
 
 #endif

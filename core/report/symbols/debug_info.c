@@ -225,7 +225,7 @@ static const char *function_name(struct lookup *lookup, Dwarf_Die *die)
     }
     const char *name = bare_text(lookup, symbol);
     if (nmt_array_push(&info->names, (struct nmt_function_name){declaration.addr, name}))
-        nmt_index_add(&info->name_index, hash, info->names.count - 1);
+        nmt_row_index_add(&info->name_index, hash, info->names.count - 1);
     return name;
 }
 

@@ -11,7 +11,7 @@ struct nmt_debug_info {
     int64_t spent_ns;
     NMT_ARRAY(struct nmt_unit_range) ranges; /* by unit */
     NMT_ARRAY(struct nmt_function_name) names;
-    struct nmt_index name_index;
+    struct nmt_row_index name_index;
 };
 
 /* Gives frames to each place that the debug information covers. */

@@ -24,7 +24,7 @@ struct nmt_binary {
     struct nmt_code_file *code; /* opened on first use */
     struct nmt_findings findings;
     NMT_ARRAY(struct nmt_place) places; /* all that were ever looked up */
-    struct nmt_index place_index;
+    struct nmt_row_index place_index;
 };
 
 /* A return address in code that no file holds. */
@@ -160,7 +160,7 @@ static void look_up(struct nmt_binary *binary, size_t first)
     for (size_t i = 0; i < count; i++) {
         struct nmt_place *place = &places[i];
         findings->out_of_memory |=
-            !nmt_index_add(&binary->place_index, nmt_hash_word(0, place->address), first + i);
+            !nmt_row_index_add(&binary->place_index, nmt_hash_word(0, place->address), first + i);
         if (place->frame_count > 0 || place->symbol == NULL)
             continue;
         char *name = nmt_bare_name(place->symbol);

@@ -60,7 +60,7 @@ bool nmt_gaps_note(struct nmt_gaps *gaps, const struct nmt_return *outer,
     for (size_t i = 0; i < gap.count; i++)
         ok &= keep_frame(gaps, &gap.frames[i]);
     ok = ok && nmt_array_push(&gaps->all, gap) &&
-         nmt_index_add(&gaps->index, nmt_hash_word(0, gap.key), gaps->all.count - 1);
+         nmt_row_index_add(&gaps->index, nmt_hash_word(0, gap.key), gaps->all.count - 1);
     gaps->lost.snapshot->out_of_memory |= !ok;
     return true;
 }

@@ -10,7 +10,7 @@ struct nmt_gaps {
     const struct nmt_naming *naming;
     struct nmt_callees *callees;
     NMT_ARRAY(struct nmt_gap) all;
-    struct nmt_index index;
+    struct nmt_row_index index;
     struct nmt_naming lost; /* of the frames in the gaps */
 };
 

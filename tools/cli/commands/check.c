@@ -108,13 +108,13 @@ static int64_t allowed_growth(int64_t bytes)
     return (int64_t)NMT_MIN((double)bytes * percent / 100, 0x1p62);
 }
 
-static struct nmt_snapshot *read_process(const char *name, uint32_t pid, enum nmt_extent extent)
+static struct nmt_snapshot *read_process(const char *name, uint32_t pid, enum nmt_read_level level)
 {
     struct nmt_error error;
     struct nmt_target *target = nmt_target_open(name, pid, &error);
     if (target == NULL)
         cli_fail("%s", error.text);
-    struct nmt_snapshot *snapshot = cli_read_target(target, extent);
+    struct nmt_snapshot *snapshot = cli_read_target(target, level);
     nmt_target_close(target);
     return snapshot;
 }

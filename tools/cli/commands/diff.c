@@ -5,23 +5,23 @@
 #include <unistd.h>
 
 static struct nmt_snapshot *read_baseline(const char *name, const struct nmt_target *target,
-                                          enum nmt_extent extent)
+                                          enum nmt_read_level level)
 {
     char path[PATH_MAX];
     cli_baseline_path(path, name, target);
     if (access(path, F_OK) != 0)
         cli_fail("process %s has no baseline; take one with `nmt baseline %s`", name, name);
-    return cli_read_once(path, extent);
+    return cli_read_once(path, level);
 }
 
 static int diff(char **operands)
 {
-    enum nmt_extent extent = cli_plan_report();
+    enum nmt_read_level level = cli_plan_report();
     bool has_before = operands[1] != NULL;
     struct nmt_target *target = cli_open_target(operands[has_before]);
-    struct nmt_snapshot *before = has_before ? cli_read_once(operands[0], extent)
-                                             : read_baseline(operands[0], target, extent);
-    struct nmt_snapshot *after = cli_read_target(target, extent);
+    struct nmt_snapshot *before =
+        has_before ? cli_read_once(operands[0], level) : read_baseline(operands[0], target, level);
+    struct nmt_snapshot *after = cli_read_target(target, level);
     nmt_target_close(target);
 
     struct nmt_snapshot *changes = nmt_diff_snapshots(before, after);

@@ -14,7 +14,7 @@ enum {
 
 /* The largest of the running processes. */
 struct census {
-    enum nmt_extent extent;
+    enum nmt_read_level level;
     struct nmt_snapshot *at[MAX_PROCESSES];
     size_t count, omitted, unreadable;
 };
@@ -31,7 +31,7 @@ static void count_in(struct nmt_target *target, void *context)
     struct nmt_error ignored;
     pid_t pid = nmt_target_live_pid(target);
     struct nmt_snapshot *snapshot =
-        pid != 0 ? nmt_target_read(target, census->extent, &ignored) : NULL;
+        pid != 0 ? nmt_target_read(target, census->level, &ignored) : NULL;
     census->unreadable += pid != 0 && snapshot == NULL;
     if (snapshot == NULL)
         return;
@@ -65,8 +65,8 @@ static enum cli_http_status status_of(bool succeeded)
 static enum cli_http_status get_metrics(struct cli_exchange *exchange,
                                         const struct nmt_render_options *options)
 {
-    struct census census = {.extent = nmt_render_needs_detail(options) ? NMT_READ_DETAIL
-                                                                       : NMT_READ_SUMMARY};
+    struct census census = {.level = nmt_render_needs_detail(options) ? NMT_READ_DETAIL
+                                                                      : NMT_READ_SUMMARY};
     nmt_target_each(count_in, &census);
     bool written = nmt_render_metrics(exchange->body, (const struct nmt_snapshot *const *)census.at,
                                       census.count, options, &exchange->error);
@@ -86,7 +86,7 @@ static enum cli_http_status get_targets(struct cli_exchange *exchange,
                                         const struct nmt_render_options *options)
 {
     (void)options;
-    struct census census = {.extent = NMT_READ_SUMMARY};
+    struct census census = {.level = NMT_READ_SUMMARY};
     nmt_target_each(count_in, &census);
     struct nmt_page page = {0};
     json_t *targets = json_array();
@@ -117,7 +117,7 @@ static enum cli_http_status choose_process(struct cli_exchange *exchange, char *
                    ? CLI_HTTP_OK
                    : CLI_HTTP_BAD_REQUEST;
     }
-    struct census census = {.extent = NMT_READ_SUMMARY};
+    struct census census = {.level = NMT_READ_SUMMARY};
     nmt_target_each(count_in, &census);
     if (census.count == 1)
         snprintf(pid, capacity, "%u", census.at[0]->process.pid);
