@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-char *_Atomic nmt_segments[NMT_TABLE_MAX_BYTES / NMT_SEGMENT_BYTES][NMT_TABLES];
+char *_Atomic nmt_segments[NMT_TABLE_MAX_BYTES / NMT_SEGMENT_BYTES][NMT_SEGMENT_ROW];
 
 static _Atomic uint64_t private_used_bytes[NMT_TABLES - NMT_LEDGER_TABLES];
 static atomic_bool room_is_short;

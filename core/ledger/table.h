@@ -27,7 +27,12 @@ enum nmt_private_table {
     NMT_TABLES,
 };
 
-extern NMT_HIDDEN char *_Atomic nmt_segments[NMT_TABLE_MAX_BYTES / NMT_SEGMENT_BYTES][NMT_TABLES];
+/* A power of two, so that finding a record takes no multiplication. */
+#define NMT_SEGMENT_ROW 16
+_Static_assert(NMT_TABLES <= NMT_SEGMENT_ROW, "a row has a segment of each table");
+
+extern NMT_HIDDEN char
+    *_Atomic nmt_segments[NMT_TABLE_MAX_BYTES / NMT_SEGMENT_BYTES][NMT_SEGMENT_ROW];
 /* From a record to its mirror; 0 while the process does not publish. */
 extern NMT_HIDDEN _Atomic ptrdiff_t nmt_mirror_distance;
 
