@@ -7,7 +7,7 @@
  * access here needs a lock or a fence.
  *
  *   granule  takes                                                     costs
- *   8 KiB    blocks of 8 KiB or more, in four words                    0.2% of their addresses
+ *   4 KiB    blocks of 4 KiB or more, in four words                    0.4% of their addresses
  *   32       16-aligned blocks over 16 bytes, and all of glibc's       12.5%
  *   8, 1     the rest, by their alignment                              50%, 400%
  *
@@ -28,7 +28,7 @@ enum nmt_tier {
 
 enum {
     NMT_TINY_BYTES = 16,
-    NMT_LARGE_BLOCK_BYTES = 8192,
+    NMT_LARGE_BLOCK_BYTES = 4096,
     NMT_SIZE_SPILLED = 254, /* in place of a size: it is in the next word */
     NMT_SPILL = 255,        /* marks that next word */
     NMT_WORD_TICKET_SHIFT = 32 - NMT_TICKET_BITS,
@@ -65,7 +65,7 @@ struct nmt_block {
 
 NMT_INLINE unsigned nmt_granule_bits(enum nmt_tier tier)
 {
-    return (const uint8_t[NMT_TIERS]){5, 3, 0, 13}[tier];
+    return (const uint8_t[NMT_TIERS]){5, 3, 0, 12}[tier];
 }
 
 NMT_INLINE unsigned nmt_branch_bits(enum nmt_tier tier)

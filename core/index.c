@@ -182,7 +182,9 @@ uint32_t nmt_index_insert(struct nmt_index *index, uint64_t key, uint32_t value)
     } while (atomic_load(&index->oldest) != oldest);
     if (home == NULL)
         return winner;
-    if (nmt_add(&home->keys, 1) >= bucket_count(home) * BUCKET_SLOTS / 10 * 7)
+    /* One thread adds the successor at 70%; others only at 85%, in case that one is stopped. */
+    size_t keys = nmt_add(&home->keys, 1), twentieth = bucket_count(home) * BUCKET_SLOTS / 20;
+    if (keys == 14 * twentieth || keys >= 17 * twentieth)
         add_table(&home->next, home->bits + 1);
     help_growth(index);
     return winner;

@@ -23,7 +23,7 @@ static void expect_nothing(const void *address)
 static void every_byte_of_a_block_finds_it(void **state)
 {
     (void)state;
-    static const size_t sizes[] = {1, 16, 17, 253, 254, 4000, 8191, 8192, 100000, 50 << 20};
+    static const size_t sizes[] = {1, 16, 17, 253, 254, 4000, 4095, 4096, 100000, 50 << 20};
     nmt_category category = nmt_category_get("found");
     for (size_t i = 0; i < NMT_COUNT_OF(sizes); i++) {
         size_t bytes = sizes[i];
