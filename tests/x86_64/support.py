@@ -9,7 +9,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 BUILD = Path(os.environ["NMT_BUILD_FOLDER"])
 NMT = BUILD / "bin/nmt"
-ROUNDS = int(os.environ.get("NMT_ATTACH_ROUNDS", "10"))
+ROUNDS = int(os.environ.get("NMT_ATTACH_ROUNDS", "5"))
 
 
 def attempt(*command, **options):

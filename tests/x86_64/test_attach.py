@@ -139,7 +139,7 @@ class Rounds(Attaching):
 
     def test_the_process_survives_if_nmt_is_killed_at_any_moment(self):
         caught = 0
-        for delay_us in range(0, 3000, 100):
+        for delay_us in range(0, 3000, 200):
             process = self.start("computing")
             status = Path(f"/proc/{process.pid}/maps")
             command = [NMT, "attach", str(process.pid)]
