@@ -4,12 +4,15 @@
 
 enum {
     CELLS_PER_BATCH = 8,
-    /* A shard holds this many spare cells, which keeps a thread's memory small. One that is kept
-     * busy putting them back earns as many again, while the process's allowance lasts. */
-    HELD_SPARES = 272,
-    EVICTIONS_TO_EARN = 16384,
-    MOST_EARNINGS = 64,
+    /* A shard may hold this many spare cells, and one more each time that it comes back for one
+     * that it had to put back. That keeps a thread's memory small, unless it has use for more. */
+    LEAST_SPARES = 32,
+    MOST_SPARES = 256,
+    MOST_EXTRA_SPARES = 16384, /* beyond that, for all shards together */
 };
+
+/* In a holding, with a tag and no cell: that cell was put back. */
+#define WAS_PUT_BACK (UINT64_C(1) << 63)
 
 /* Spare cells are numbered from 1. */
 static struct nmt_cell *spare_numbered(uint32_t number)
@@ -66,21 +69,29 @@ static bool put_back(struct nmt_site_cache *cache, uint64_t *holding)
         (struct nmt_cell *)(*holding % (UINT64_C(1) << NMT_HOLDING_SHIFT));
     if (cell == NULL)
         return false;
-    *holding = 0;
+    *holding = (*holding ^ (uintptr_t)cell) | WAS_PUT_BACK;
     cache->held_spares--;
     nmt_pile_push(pile_of(nmt_site_record(nmt_load(&cell->ticket))), cell->stack, link_of);
     return true;
 }
 
-static void keep_within_allowance(struct nmt_site_cache *cache)
+static bool allow_one_more(struct nmt_site_cache *cache)
 {
-    static _Atomic uint32_t earnings;
-    if (cache->held_spares < HELD_SPARES + cache->earned_spares)
-        return;
-    if (++cache->evictions % EVICTIONS_TO_EARN == 0 && nmt_load(&earnings) < MOST_EARNINGS) {
-        nmt_add(&earnings, 1);
-        cache->earned_spares += HELD_SPARES;
+    static _Atomic uint32_t extra_spares;
+    if (LEAST_SPARES + cache->earned_spares >= MOST_SPARES) {
+        if (nmt_load(&extra_spares) >= MOST_EXTRA_SPARES)
+            return false;
+        nmt_add(&extra_spares, 1);
     }
+    cache->earned_spares++;
+    return true;
+}
+
+static void keep_within_allowance(struct nmt_site_cache *cache, bool has_come_back)
+{
+    if (cache->held_spares < LEAST_SPARES + cache->earned_spares ||
+        (has_come_back && allow_one_more(cache)))
+        return;
     for (int tries = 0; tries < NMT_HOLDINGS; tries++)
         if (put_back(cache, &cache->holdings[cache->eviction_hand++ % NMT_HOLDINGS]))
             return;
@@ -93,8 +104,9 @@ struct nmt_cell *nmt_cell_take_spare(struct nmt_shard *shard, nmt_ticket ticket)
         return NULL;
     shard->holdings = cache->holdings;
     uint64_t *holding = &cache->holdings[ticket % NMT_HOLDINGS];
+    bool has_come_back = *holding == (nmt_holding_tag(ticket) | WAS_PUT_BACK);
     put_back(cache, holding);
-    keep_within_allowance(cache);
+    keep_within_allowance(cache, has_come_back);
     struct nmt_cell *cell = take_spare(cache, nmt_site_record(ticket));
     if (cell != NULL) {
         cache->held_spares++;

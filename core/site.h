@@ -21,17 +21,17 @@ struct nmt_batch {
 /* The part of a shard that only the detail level needs. */
 struct nmt_site_cache {
     uint64_t holdings[NMT_HOLDINGS]; /* by ticket: see cell.h */
-    uint32_t held_spares, earned_spares, evictions, eviction_hand;
+    uint32_t held_spares, earned_spares, eviction_hand;
     uint64_t walks;
 
     struct nmt_batch sites, cells, frames;
+    struct nmt_walker walker;
+
     /* The last stack that this shard stored, outermost first: the next one shares its prefix. */
     uint32_t stored_count;
     struct nmt_stored_frame {
         uint32_t code, index;
     } stored[NMT_TRAIL_FRAMES];
-
-    struct nmt_walker walker;
 };
 
 /* Returns an offset, or NMT_TABLE_FULL. Takes batch_bytes from the table when it needs more. */
