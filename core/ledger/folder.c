@@ -29,7 +29,8 @@ struct pruning {
     uint64_t cut; /* 0 in the first pass */
     size_t dead;
     time_t now;
-    struct stat status; /* of the file at hand; here, to spare the stack */
+    struct stat status;                                                 /* of the file at hand */
+    _Alignas(struct dirent64) char entries[2][sizeof(struct dirent64)]; /* by nesting */
 };
 
 bool nmt_file_is_held(int fd)
@@ -115,8 +116,9 @@ static void visit_folder(struct pruning *pruning, int parent_fd, const char *nam
     if (fd < 0)
         return;
     bool held = nmt_file_is_held(fd);
-    _Alignas(struct dirent64) char entries[sizeof(struct dirent64)];
-    for (long bytes; !held && (bytes = syscall(SYS_getdents64, fd, entries, sizeof entries)) > 0;) {
+    char *entries = pruning->entries[nested];
+    for (long bytes;
+         !held && (bytes = syscall(SYS_getdents64, fd, entries, sizeof *pruning->entries)) > 0;) {
         for (const char *at = entries; at < entries + bytes;
              at += ((const struct dirent64 *)at)->d_reclen) {
             const char *entry = at + offsetof(struct dirent64, d_name);
@@ -152,7 +154,9 @@ static NMT_NOINLINE size_t count_kept(const struct pruning *pruning, int folder_
 void nmt_folder_prune(int folder_fd)
 {
     int saved_errno = errno;
-    struct pruning pruning = {.now = time(NULL)};
+    static struct pruning pruning; /* too much for a hook's stack */
+    memset(&pruning, 0, sizeof pruning);
+    pruning.now = time(NULL);
     visit_folder(&pruning, folder_fd, ".", false);
     size_t kept = count_kept(&pruning, folder_fd);
     if (pruning.dead > kept) {

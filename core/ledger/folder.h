@@ -17,7 +17,7 @@
  * then those that were found dead earliest. The last one stays whatever its size. Does nothing in
  * a folder that `nmt run` holds.
  *
- * Async-signal-safe, no cancellation point, and keeps errno. Needs about 1.5 KiB of stack. */
+ * One call at a time. It is async-signal-safe, no cancellation point, and keeps errno. */
 void nmt_folder_prune(int folder_fd);
 
 /* Whether the process of a ledger, or the `nmt run` of a folder, still holds its lock. */

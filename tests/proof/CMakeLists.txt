@@ -23,6 +23,12 @@ add_proof(kills)
 if(NMT_ARCH STREQUAL x86_64)
   add_proof(stack_use)
   add_proof(steps nmt_os_set_exit_hook)
+
+  nmt_add_test(proof-stack_use_hooks stack_use_hooks.c)
+  target_link_options(test-proof-stack_use_hooks PRIVATE LINKER:-z,now)
+  set(ledgers ${CMAKE_CURRENT_BINARY_DIR}/ledgers)
+  set_tests_properties(proof-stack_use_hooks PROPERTIES
+                       ENVIRONMENT "LD_PRELOAD=$<TARGET_FILE:nmt-preload>;NMT_DIR=${ledgers}")
 endif()
 
 # For ./dev scale.

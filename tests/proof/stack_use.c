@@ -1,34 +1,11 @@
 /* A hook may run on a coroutine's or a signal handler's small stack, whatever it has to do. */
+#include "stack_use.h"
 #include "work.h"
 
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
-
-enum {
-    MOST_BYTES = 2048,
-    PAINTED_WORDS = 2048
-};
-
-#define PAINT UINT64_C(0x5afe5afe5afe5afe)
 
 static uintptr_t next_address = 1 << 20;
-
-static FRAME void measure(void (*operation)(void))
-{
-    volatile uint64_t *top;
-    __asm__ volatile("mov %%rsp, %0" : "=r"(top));
-    for (int i = 1; i <= PAINTED_WORDS; i++)
-        top[-i] = PAINT;
-    operation();
-    int words = PAINTED_WORDS;
-    while (top[-words] == PAINT)
-        words--;
-    if (words * 8 > MOST_BYTES)
-        dprintf(STDERR_FILENO, "%d bytes of stack\n", words * 8);
-    REQUIRE(words > 0 && words * 8 <= MOST_BYTES);
-}
 
 static void allocate(void)
 {

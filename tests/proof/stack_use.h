@@ -1,0 +1,33 @@
+/* Measures the stack that an operation needs, by the paint that it wears off. x86-64 only. */
+#ifndef NMT_TESTS_PROOF_STACK_USE_H
+#define NMT_TESTS_PROOF_STACK_USE_H
+
+#include <stdint.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum {
+    MOST_BYTES = 2048,
+    PAINTED_WORDS = 2048
+};
+
+#define PAINT UINT64_C(0x5afe5afe5afe5afe)
+
+/* Ends the process with a failure if it needs too much. */
+static __attribute__((noinline)) void measure(void (*operation)(void))
+{
+    volatile uint64_t *top;
+    __asm__ volatile("mov %%rsp, %0" : "=r"(top));
+    for (int i = 1; i <= PAINTED_WORDS; i++)
+        top[-i] = PAINT;
+    operation();
+    int words = PAINTED_WORDS;
+    while (top[-words] == PAINT)
+        words--;
+    if (words == 0 || words * 8 > MOST_BYTES) {
+        dprintf(STDERR_FILENO, "%d bytes of stack\n", words * 8);
+        _exit(1);
+    }
+}
+
+#endif
