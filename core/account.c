@@ -96,7 +96,8 @@ static void settle(struct nmt_account *account)
     nmt_publish_shared(&category->settled_bytes);
 
     int64_t batch = nmt_load(&category->peak_bytes) / BATCHES_PER_PEAK / nmt_shard_count();
-    account->most_rise_bytes = account->most_fall_bytes = NMT_MAX(batch, LEAST_BATCH_BYTES);
+    account->most_rise_bytes = NMT_MAX(batch, LEAST_BATCH_BYTES);
+    account->least_bytes = (int64_t)((uint64_t)live - (uint64_t)account->most_rise_bytes);
     if (account->category == NMT_ALL) {
         int64_t to_next_mark = mark_if_due(level);
         account->most_rise_bytes = NMT_MIN(account->most_rise_bytes, to_next_mark);

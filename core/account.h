@@ -37,7 +37,9 @@ NMT_INLINE int64_t nmt_account_rise(const struct nmt_account *account, uint64_t 
 
 NMT_INLINE bool nmt_account_is_due(const struct nmt_account *account, uint64_t bytes, bool is_free)
 {
-    return is_free ? nmt_account_rise(account, -bytes) < -account->most_fall_bytes
+    uint64_t left_bytes = nmt_load_own(&account->tally.allocated_bytes) -
+                          (nmt_load_own(&account->tally.freed_bytes) + bytes);
+    return is_free ? (int64_t)left_bytes < account->least_bytes
                    : nmt_account_rise(account, bytes) > account->most_rise_bytes;
 }
 

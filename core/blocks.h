@@ -40,21 +40,21 @@ enum {
 typedef _Atomic uint32_t nmt_block_word;
 
 struct nmt_branch {
+    nmt_block_word *_Atomic leaves[1 << NMT_BRANCH_BITS];
     uint64_t tag; /* the rest of the word number, and the tier */
     struct nmt_branch *next;
-    nmt_block_word *_Atomic leaves[1 << NMT_BRANCH_BITS];
 };
 
 struct nmt_block_table {
-    /* NMT_TINY_BYTES + 1 if the allocator keeps the starts of its blocks 32 bytes apart, however
-     * small they are; otherwise 0. A number, so that no branch depends on a block's size. */
-    _Atomic uint64_t spacing_bytes;
-    _Atomic uint8_t used_tiers; /* a bit for each */
     /* In two tiers, the short way to a branch, for the first that wants the place. */
     struct nmt_branch_link {
         _Atomic uintptr_t tag; /* set last */
         struct nmt_branch *_Atomic branch;
     } links[NMT_TIER_8 + 1][NMT_BLOCK_TABLE_ROOTS];
+    /* NMT_TINY_BYTES + 1 if the allocator keeps the starts of its blocks 32 bytes apart, however
+     * small they are; otherwise 0. A number, so that no branch depends on a block's size. */
+    _Atomic uint64_t spacing_bytes;
+    _Atomic uint8_t used_tiers; /* a bit for each */
     struct nmt_branch *_Atomic roots[NMT_BLOCK_TABLE_ROOTS];
 };
 

@@ -36,7 +36,7 @@ static void clear_categories(void)
     {
         clear_tally(&account->tally);
         nmt_publish_store(&account->rise_bytes, 0);
-        account->settled_bytes = account->most_rise_bytes = 0;
+        account->settled_bytes = account->most_rise_bytes = account->least_bytes = 0;
     }
     EACH_RECORD(struct nmt_category_record, category, NMT_TABLE_CATEGORIES)
     {

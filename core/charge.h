@@ -85,6 +85,8 @@ NMT_INLINE bool nmt_shard_discharge_quickly(struct nmt_shard *shard, enum nmt_us
                                             nmt_ticket ticket, uint64_t bytes)
 {
     const ptrdiff_t mirror = nmt_load(&nmt_mirror_distance);
+    if (ticket == nmt_ticket_of_category(NMT_ALL))
+        return nmt_count_quickly(shard, usual, NMT_ALL, bytes, true, mirror);
     if (ticket < NMT_FIRST_SITE)
         return nmt_count_quickly(shard, usual, ticket - 1, bytes, true, mirror);
     struct nmt_cell *cell;

@@ -118,7 +118,8 @@ struct nmt_account {
     _Alignas(128) struct nmt_tally tally;
     _Atomic int64_t rise_bytes; /* the most that live bytes have been above settled_bytes */
     int64_t settled_bytes;      /* private: the live bytes when it was last settled */
-    int64_t most_rise_bytes, most_fall_bytes; /* private: past these it is settled again */
+    int64_t most_rise_bytes;    /* private: it is settled again past this rise, */
+    int64_t least_bytes;        /* and below these live bytes */
     _Atomic uint32_t peak_mark;
     uint32_t category, parent;
     _Atomic uint32_t shard;

@@ -75,22 +75,26 @@ NMT_HOOK void *malloc(size_t bytes)
     return nmt_hook_allocated(block, bytes, NMT_CALLER());
 }
 
-static NMT_NOINLINE void free_in_full(void *block, uintptr_t caller)
+static NMT_NOINLINE void free_in_full(void *block)
 {
-    if (nmt_is_watched_loader(caller))
-        nmt_modules_note_loader_free(block);
     nmt_heap_remove(block);
     nmt_next.free(block);
 }
 
+static NMT_NOINLINE void free_for_loader(void *block)
+{
+    nmt_modules_note_loader_free(block);
+    free_in_full(block);
+}
+
 NMT_HOOK void free(void *block)
 {
-    uintptr_t caller = (uintptr_t)__builtin_return_address(0);
-    if (NMT_LIKELY(!nmt_is_watched_loader(caller) &&
-                   nmt_heap_remove_quickly(NMT_USUALLY_UNCATEGORISED, block)))
+    if (NMT_UNLIKELY(nmt_is_watched_loader((uintptr_t)__builtin_return_address(0))))
+        free_for_loader(block);
+    else if (NMT_LIKELY(nmt_heap_remove_quickly(NMT_USUALLY_UNCATEGORISED, block)))
         nmt_next.free(block);
     else
-        free_in_full(block, caller);
+        free_in_full(block);
 }
 
 /* If the product overflows, there is no block. */
