@@ -47,8 +47,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU") # clang puts the sanitizer's malloc in 
   nmt_check_case(preload.counted_once.asan case_sanitized)
 endif()
 
-add_executable(case_vfork_exit vfork_exit.c)
-nmt_case_options(case_vfork_exit)
+foreach(name vfork_exit whose_malloc)
+  add_executable(case_${name} ${name}.c)
+  nmt_case_options(case_${name})
+endforeach()
 add_test(NAME preload.process COMMAND python3 -B -m unittest test_process
          WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 set_tests_properties(preload.process PROPERTIES ENVIRONMENT NMT_BUILD_FOLDER=${PROJECT_BINARY_DIR})

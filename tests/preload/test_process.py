@@ -69,6 +69,12 @@ class Process(unittest.TestCase):
                 self.assertGreater(report["totals"]["total_blocks"], 18)
                 self.assertEqual({kind: n for kind, n in report["losses"].items() if n}, {})
 
+    def test_at_level_off_malloc_is_the_allocators_own(self):
+        for level, module in ("off", "libc.so.6"), ("summary", "libnmt-preload.so"):
+            program = BUILD / "tests/preload/case_whose_malloc"
+            self.assertEqual(self.preload(program, NMT_LEVEL=level).returncode, 0)
+            self.assertEqual(Path(self.output.strip()).name, module)
+
     def test_an_abrupt_exit_removes_the_ledger(self):
         self.assertEqual(self.preload(BUILD / "tests/cases/case_exit_abrupt").returncode, 0)
         self.assertEqual(self.ledgers(), [])

@@ -16,15 +16,21 @@ static size_t hook_count;
 static struct nmt_dynamic shim;
 static uintptr_t lowest_withdrawn = UINTPTR_MAX, highest_withdrawn;
 
+static void drop(struct hook *hook)
+{
+    uintptr_t address = shim.map->l_addr + hook->symbol->st_value;
+    hook->is_kept = false;
+    lowest_withdrawn = NMT_MIN(lowest_withdrawn, address);
+    highest_withdrawn = NMT_MAX(highest_withdrawn, address);
+}
+
 void *nmt_binding_add(const char *name, bool is_kept)
 {
     Elf64_Sym *symbol = nmt_dynamic_symbol(&shim, name);
     hooks[hook_count++] = (struct hook){name, symbol, is_kept};
     if (is_kept)
         return nmt_next_symbol(name);
-    uintptr_t address = shim.map->l_addr + symbol->st_value;
-    lowest_withdrawn = NMT_MIN(lowest_withdrawn, address);
-    highest_withdrawn = NMT_MAX(highest_withdrawn, address);
+    drop(&hooks[hook_count - 1]);
     return NULL;
 }
 
@@ -89,6 +95,15 @@ void nmt_hooks_bind(void)
     withdraw_symbols();
     if (nmt_is_interposing())
         rebind_imports();
+}
+
+void nmt_hooks_withdraw(void)
+{
+    for (size_t i = 0; i < hook_count; i++)
+        if (hooks[i].is_kept)
+            drop(&hooks[i]);
+    withdraw_symbols();
+    rebind_imports();
 }
 
 void *nmt_binding_next(const char *name)

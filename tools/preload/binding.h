@@ -24,4 +24,7 @@ void nmt_extension_hooks_bind(void);
  * nothing, and so cannot be re-entered. */
 void nmt_hooks_bind(void);
 
+/* Withdraws the kept hooks too. Only for start-up under LD_PRELOAD, after nmt_hooks_bind(). */
+void nmt_hooks_withdraw(void);
+
 #endif

@@ -90,6 +90,8 @@ __attribute__((constructor(101))) static void start(int count, char **arguments,
         return;
     if (!nmt_is_defined_ahead("free"))
         nmt_modules_watch_loader();
+    if (nmt_current_level() == NMT_LEVEL_OFF) /* which is final */
+        nmt_hooks_withdraw();
     if (!nmt_follows_children())
         leave_environment(variables);
 }
