@@ -84,6 +84,7 @@ VIEWS = {
         View("The server's figures, and against untracked",
              ("per_second", "cpu_ms", "peak_mib"), ratio, _BY_TRACKER, "metric"),
     ),
+    "outside": (View("The nmt command on a live process", (), value, column="metric"),),
     "process": (
         View("Wall time, ms and added (the number counts known stacks)", ("wall_ms",), added),
         View("KiB touched per thread, and added", ("kib_per_thread",), added),

@@ -13,3 +13,6 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   set_target_properties(bench_count PROPERTIES OUTPUT_NAME count)
   target_link_libraries(bench_count PRIVATE ${ZYDIS_LIBRARY})
 endif()
+
+add_executable(hold-stacks hold_stacks.cc)
+target_link_libraries(hold-stacks PRIVATE bench_support)

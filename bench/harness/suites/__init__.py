@@ -3,11 +3,11 @@ import functools
 from collections.abc import Callable, Iterable
 
 from ..jobs import Job, Settings
-from . import loops, others, programs, redis
+from . import loops, others, outside, programs, redis
 
 Suite = Callable[[Settings], Iterable[Job]]
 
-NOT_BY_DEFAULT = ("held-out", "command")
+NOT_BY_DEFAULT = ("held-out", "outside", "command")
 
 
 def every_suite() -> dict[str, Suite]:
@@ -19,6 +19,7 @@ def every_suite() -> dict[str, Suite]:
         "held-out": programs.held_out,
         "command": programs.users_command,
         "redis": redis.jobs,
+        "outside": outside.jobs,
         "process": others.process_costs,
         "regions": others.regions,
         "snapshots": functools.partial(others.plain, "snapshots", level="detail"),

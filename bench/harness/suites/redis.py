@@ -1,4 +1,5 @@
 """Redis under redis-benchmark, on loopback. Redis brings its own allocator, jemalloc."""
+import contextlib
 import socket
 import subprocess
 import time
@@ -10,7 +11,7 @@ from ..jobs import Cadence, Job, Sample, Settings, jobs_for, samples_of
 from ..process import Failure
 from ..trackers import UNTRACKED
 
-_HOST = "127.0.0.1"
+HOST = "127.0.0.1"
 _TESTS = ("set", "get", "lpush", "lpop", "hset", "zadd")
 
 
@@ -19,26 +20,39 @@ def jobs(settings: Settings) -> Iterator[Job]:
     return jobs_for("redis", cadences | {"heaptrack": Cadence.ONCE}, partial(_measure, settings))
 
 
-def _measure(settings: Settings, tracker: str) -> list[Sample]:
+@contextlib.contextmanager
+def serving(prefix: process.Words) -> Iterator[tuple[subprocess.Popen[bytes], str]]:
+    """A server that is ready, and its port. It is shut down at the end."""
     port = str(_free_port())
-    server = [process.require("redis-server"), "--bind", _HOST, "--port", port, "--save", ""]
+    server = [process.require("redis-server"), "--bind", HOST, "--port", port, "--save", ""]
+    with (
+        process.scratch() as folder,
+        process.started([*prefix, *server, "--dir", folder]) as running,
+    ):
+        _await_ready(running)
+        yield running, port
+        process.run(["redis-cli", "-h", HOST, "-p", port, "shutdown", "nosave"])
+        process.finish(running)
+
+
+def load(port: str, requests: int, tests: tuple[str, ...]) -> list[str]:
+    shape = ["-t", ",".join(tests), "-n", str(requests), "-r", "100000", "-P", "16"]
+    return ["redis-benchmark", "-h", HOST, "-p", port, *shape]
+
+
+def _measure(settings: Settings, tracker: str) -> list[Sample]:
     requests = 1000 if settings.smoke else 100_000
-    load = ["-t", ",".join(_TESTS), "-n", str(requests), "-r", "100000", "-P", "16", "-q"]
     with process.scratch() as folder, process.tracking(settings, tracker) as variables:
         launcher = process.Launcher(settings, folder)
-        command = [*launcher.prefix, *process.assignments(variables), *server, "--dir", folder]
-        with process.started(command) as running:
-            _await_ready(running)
+        with serving([*launcher.prefix, *process.assignments(variables)]) as (_, port):
             start = time.monotonic()
-            process.run(["redis-benchmark", "-h", _HOST, "-p", port, *load])
+            process.run([*load(port, requests, _TESTS), "-q"])
             per_second = requests * len(_TESTS) / (time.monotonic() - start)
-            process.run(["redis-cli", "-h", _HOST, "-p", port, "shutdown", "nosave"])
-            process.finish(running)
         return samples_of({**launcher.cost(), "per_second": per_second})
 
 
 def _free_port() -> int:
-    with socket.create_server((_HOST, 0)) as probe:
+    with socket.create_server((HOST, 0)) as probe:
         return int(probe.getsockname()[1])
 
 

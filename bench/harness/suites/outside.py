@@ -1,0 +1,92 @@
+"""The nmt command on a live process: reports, what polling costs Redis, and attaching."""
+import contextlib
+import re
+import socket
+import statistics
+import time
+from collections.abc import Iterator
+from functools import partial
+
+from .. import process
+from ..jobs import Cadence, Job, Sample, Settings
+from ..process import Failure
+from . import redis
+
+_REPORTS: dict[str, list[str]] = {"summary": ["--summary"], "default": [], "detail": ["--detail"]}
+_POLL_SECONDS = 0.1
+
+
+def jobs(settings: Settings) -> Iterator[Job]:
+    yield Job("report", "detail", Cadence.EVERY_THIRD, partial(_reports, settings))
+    yield Job("polling", "detail", Cadence.EVERY_THIRD, partial(_polling, settings))
+    yield Job("attach/redis", "detail", Cadence.EVERY_THIRD, partial(_attach, settings))
+
+
+def _reports(settings: Settings, tracker: str) -> list[Sample]:
+    samples = []
+    for stacks in (1000,) if settings.smoke else (100_000, 1_000_000):
+        holder = [str(settings.built("instruments/hold-stacks")), str(stacks)]
+        with (
+            process.tracking(settings, tracker) as variables,
+            process.started(["env", *process.assignments(variables), *holder]) as running,
+        ):
+            if running.stdout is None or not running.stdout.readline():
+                raise Failure("the program did not start")
+            for name, options in _REPORTS.items():
+                start = time.monotonic()
+                process.run([settings.nmt, "report", str(running.pid), *options])
+                wall_ms = (time.monotonic() - start) * 1000
+                samples.append(Sample("wall_ms", wall_ms, case=f"report/{name}/{stacks}"))
+    return samples
+
+
+@contextlib.contextmanager
+def _busy_redis(variables: dict[str, str]) -> Iterator[tuple[int, str]]:
+    """Its PID and port, while redis-benchmark keeps it as busy as it can."""
+    with redis.serving(["env", *process.assignments(variables)]) as (server, port):
+        with process.started([*redis.load(port, 10**9, ("set",)), "--csv"]):
+            time.sleep(0.3)
+            yield server.pid, port
+
+
+def _commands_served(port: str) -> int:
+    with socket.create_connection((redis.HOST, int(port))) as connection:
+        connection.sendall(b"INFO stats\r\n")
+        with connection.makefile("rb") as reply:
+            return next(int(line.split(b":")[1]) for line in reply if b"total_commands" in line)
+
+
+def _rate_while(port: str, poll: process.Words) -> float:
+    """Commands per second over three polling periods. An empty poll does nothing."""
+    served, start = _commands_served(port), time.monotonic()
+    for period in range(1, 4):
+        if poll:
+            process.run(poll)
+        time.sleep(max(0.0, start + period * _POLL_SECONDS - time.monotonic()))
+    return (_commands_served(port) - served) / (time.monotonic() - start)
+
+
+def _polling(settings: Settings, tracker: str) -> list[Sample]:
+    """Each polled window is set against the idle one before it."""
+    lost: dict[str, list[float]] = {"control": [], "summary": [], "default": []}
+    with process.tracking(settings, tracker) as variables, _busy_redis(variables) as (pid, port):
+        for _ in range(1 if settings.smoke else 10):
+            for name, shares in lost.items():
+                report = [str(settings.nmt), "report", str(pid), *_REPORTS.get(name, [])]
+                idle = _rate_while(port, [])
+                polled = _rate_while(port, report if name in _REPORTS else ["true"])
+                shares.append(100 * (1 - polled / idle))
+    return [
+        Sample("percent_lost", statistics.median(shares), case=f"polling/{name}")
+        for name, shares in lost.items()
+    ]
+
+
+def _attach(settings: Settings, _tracker: str) -> list[Sample]:
+    with _busy_redis({}) as (pid, _port):
+        attach = ["sh", "-c", '"$0" attach "$1" 2>&1', str(settings.nmt), str(pid)]
+        pause = re.search(rb"([\d.]+) ms", process.run(attach))
+        process.run([settings.nmt, "detach", str(pid)])
+    if pause is None:
+        raise Failure("nmt attach did not say how long it paused the process")
+    return [Sample("wall_ms", float(pause[1]))]
