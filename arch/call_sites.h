@@ -21,11 +21,7 @@ struct nmt_call_site {
 };
 
 struct nmt_tail_calls {
-    enum {
-        NMT_NO_JUMP,
-        NMT_ONE_JUMP,
-        NMT_SOME_JUMPS
-    } count;            /* some: several, or not looked for */
+    enum { NMT_NO_JUMP, NMT_ONE_JUMP, NMT_SOME_JUMPS } count; /* some: several, or not looked for */
     uint64_t first_end; /* the address after the first one's jump */
     struct nmt_destination first;
     bool all_alike; /* they have one, known destination */

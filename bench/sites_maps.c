@@ -28,11 +28,7 @@ const struct site_map index_map = {index_create, index_insert, index_find};
 /* cds_lfht as it would have to run inside a hook. Resizing a table beyond 8,192 buckets starts
  * threads, so there are sixteen, each resized by the insert that takes its count to a power of two.
  * Nothing is removed, so its RCU flavour need do nothing. */
-enum {
-    TABLE_BITS = 4,
-    FIRST_BUCKETS = 16,
-    MOST_BUCKETS = 8192
-};
+enum { TABLE_BITS = 4, FIRST_BUCKETS = 16, MOST_BUCKETS = 8192 };
 
 struct lfht_entry {
     struct cds_lfht_node node;

@@ -1,16 +1,8 @@
 #include "blocks.h"
 
-enum {
-    LEAF_WORDS = 1 << NMT_LEAF_BITS,
-    LARGE_WORDS = 4
-};
+enum { LEAF_WORDS = 1 << NMT_LEAF_BITS, LARGE_WORDS = 4 };
 /* The words of a large block. */
-enum {
-    HEAD,
-    OFFSET,
-    LOW_SIZE,
-    HIGH_SIZE
-};
+enum { HEAD, OFFSET, LOW_SIZE, HIGH_SIZE };
 
 /* A word of a table, by number, whether or not it exists yet. */
 struct place {

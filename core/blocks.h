@@ -18,13 +18,7 @@
 
 #include "ledger/table.h"
 
-enum nmt_tier {
-    NMT_TIER_32,
-    NMT_TIER_8,
-    NMT_TIER_1,
-    NMT_TIER_LARGE,
-    NMT_TIERS
-};
+enum nmt_tier { NMT_TIER_32, NMT_TIER_8, NMT_TIER_1, NMT_TIER_LARGE, NMT_TIERS };
 
 enum {
     NMT_TINY_BYTES = 16,

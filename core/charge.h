@@ -50,10 +50,7 @@ NMT_INLINE nmt_ticket nmt_shard_charge(struct nmt_shard *shard, nmt_category cat
  * save no register. Where they do not apply they change nothing, and return false. */
 
 /* An entry point whose blocks seldom have a category leaves the code for those out. */
-enum nmt_usual {
-    NMT_USUALLY_UNCATEGORISED,
-    NMT_USUALLY_CATEGORISED
-};
+enum nmt_usual { NMT_USUALLY_UNCATEGORISED, NMT_USUALLY_CATEGORISED };
 
 NMT_INLINE bool nmt_count_quickly(struct nmt_shard *shard, enum nmt_usual usual,
                                   nmt_category category, uint64_t bytes, bool is_free,

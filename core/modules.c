@@ -8,11 +8,7 @@
 #include <limits.h>
 #include <string.h>
 
-enum {
-    UNKNOWN_CODE = 1,
-    FIRST_CODE = 16,
-    WINDOW_BYTES = 64 << 10
-};
+enum { UNKNOWN_CODE = 1, FIRST_CODE = 16, WINDOW_BYTES = 64 << 10 };
 
 struct nmt_watched_loader nmt_watched_loader;
 
@@ -79,9 +75,7 @@ static void describe(const struct nmt_os_module *module, struct nmt_module *reco
 
 static uint64_t fingerprint(const struct nmt_os_module *module)
 {
-    enum {
-        SAMPLE_BYTES = 128
-    };
+    enum { SAMPLE_BYTES = 128 };
     uint64_t hash = module->code_end - module->code_start;
     if (module->build_id_bytes != 0)
         return nmt_hash_bytes(hash, module->build_id, module->build_id_bytes);

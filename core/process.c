@@ -14,12 +14,7 @@
 
 #include <string.h>
 
-enum gate_state {
-    STOPPED,
-    STARTING,
-    RUNNING,
-    FAILED
-};
+enum gate_state { STOPPED, STARTING, RUNNING, FAILED };
 
 __attribute__((weak)) bool nmt_is_preloaded;
 
@@ -63,9 +58,7 @@ static void describe_program(void)
 
 static bool publish(void)
 {
-    enum {
-        TIDY_ONE_IN = 16
-    };
+    enum { TIDY_ONE_IN = 16 };
     enum gate_state state = STOPPED;
     if (!atomic_compare_exchange_strong(&publishing, &state, STARTING))
         return state != FAILED;

@@ -45,9 +45,7 @@ static _Atomic uint32_t *link_of(uint32_t number)
 
 static struct nmt_shard *make_shard(void)
 {
-    enum {
-        PAGE_BYTES = 4096
-    };
+    enum { PAGE_BYTES = 4096 };
     struct nmt_shard *shard =
         nmt_own_sparse_memory(NMT_ROUND_UP(sizeof *shard, PAGE_BYTES), PAGE_BYTES);
     uint32_t slot = shard != NULL
@@ -138,9 +136,7 @@ static void catch_up(struct nmt_shard *shard)
 
 static void catch_up_own(struct nmt_shard *shard)
 {
-    enum {
-        MARKS_PER_RENAME = 32
-    };
+    enum { MARKS_PER_RENAME = 32 };
     uint32_t peak_mark = shard->peak_mark;
     catch_up(shard);
     if (nmt_self.detours != 0)

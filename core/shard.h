@@ -36,10 +36,7 @@ struct nmt_shard {
 };
 
 /* Values of a thread's key that no stamp has. */
-enum {
-    NMT_KEY_CLOSED = 1,
-    NMT_KEY_BUSY
-};
+enum { NMT_KEY_CLOSED = 1, NMT_KEY_BUSY };
 
 extern NMT_HIDDEN NMT_THREAD_LOCAL struct nmt_self {
     _Atomic uint64_t key; /* equals the stamp if nothing unusual is going on */

@@ -7,8 +7,8 @@
 #include <string.h>
 
 enum {
-    LEARN_ONE_IN = 16,  /* walks: learning costs some, and writes to memory that all threads read */
-    LEAST_CHARGES = 128, /* a site earns a shortcut with these, */
+    LEARN_ONE_IN = 16, /* walks: learning costs some, and writes to memory that all threads read */
+    LEAST_CHARGES = 128,    /* a site earns a shortcut with these, */
     STEP_BYTES = 256 << 10, /* and twice as many for each such part of the store that is used */
     SLOTS_PER_SHORTCUT = 16,
     LEAST_SLOTS = 512,

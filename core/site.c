@@ -29,10 +29,7 @@ uint32_t nmt_batch_take(struct nmt_batch *batch, unsigned table, uint32_t bytes,
 
 NMT_COLD struct nmt_site_cache *nmt_site_cache_make(struct nmt_shard *shard)
 {
-    enum {
-        PAGE_BYTES = 4096,
-        TOUCHED_BYTES = 24 << 10
-    };
+    enum { PAGE_BYTES = 4096, TOUCHED_BYTES = 24 << 10 };
     shard->sites =
         nmt_own_sparse_memory(NMT_ROUND_UP(sizeof *shard->sites, PAGE_BYTES), TOUCHED_BYTES);
     return shard->sites;
@@ -50,10 +47,7 @@ NMT_COLD nmt_ticket nmt_site_drop(nmt_category category)
 static uint32_t store_frames(struct nmt_site_cache *cache, const struct nmt_trail_frame *frames,
                              uint32_t count)
 {
-    enum {
-        WORD_BYTES = sizeof(uint32_t),
-        LINK_WORDS = 2
-    };
+    enum { WORD_BYTES = sizeof(uint32_t), LINK_WORDS = 2 };
     uint32_t shared = 0;
     while (shared < count && shared < cache->stored_count &&
            cache->stored[shared].code == frames[shared].code)

@@ -6,9 +6,7 @@
 
 #include <nmt/thread.h>
 
-enum {
-    MOST_NAMES = 1024
-};
+enum { MOST_NAMES = 1024 };
 
 union name {
     char text[NMT_OS_THREAD_NAME_BYTES];

@@ -6,10 +6,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-enum {
-    RESERVED_BYTES = 1 << 30,
-    STEP_BYTES = 1 << 20
-};
+enum { RESERVED_BYTES = 1 << 30, STEP_BYTES = 1 << 20 };
 
 struct arena {
     char *base;

@@ -14,9 +14,7 @@ static const uint8_t preamble[] = {
     0x0c, 7,    8,    0x90, 1,                                                         /* CIE */
     0,    0,    0,    0,    26, 0, 0, 0, 0xce, 0xff, 0xff, 0xff, 0xff, 0xff, 0,  0, 0, /* FDE */
 };
-enum {
-    FDE_OFFSET = 42
-};
+enum { FDE_OFFSET = 42 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -7,9 +7,7 @@
 
 #include <string.h>
 
-enum {
-    TABLE_BYTES = 1024
-};
+enum { TABLE_BYTES = 1024 };
 
 struct write {
     uint8_t table, word;

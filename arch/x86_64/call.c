@@ -2,20 +2,9 @@
  * segments) come before the opcode and change no length, so they can be ignored. */
 #include "arch/x86_64/call.h"
 
-enum {
-    GROUP_5 = 0xff,
-    GROUP_5_CALL = 2
-};
-enum {
-    MOD_NO_DISPLACEMENT,
-    MOD_DISPLACEMENT_8,
-    MOD_DISPLACEMENT_32,
-    MOD_REGISTER
-};
-enum {
-    RM_SIB = 4,
-    BASE_NONE = 5
-};
+enum { GROUP_5 = 0xff, GROUP_5_CALL = 2 };
+enum { MOD_NO_DISPLACEMENT, MOD_DISPLACEMENT_8, MOD_DISPLACEMENT_32, MOD_REGISTER };
+enum { RM_SIB = 4, BASE_NONE = 5 };
 
 static bool is_indirect_call(const uint8_t *code, int bytes)
 {

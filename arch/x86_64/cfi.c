@@ -8,13 +8,7 @@
 
 #include <dwarf.h>
 
-enum {
-    RBX = 3,
-    RBP = 6,
-    RSP = 7,
-    RIP = 16,
-    OTHER_REGISTER = 0xff
-};
+enum { RBX = 3, RBP = 6, RSP = 7, RIP = 16, OTHER_REGISTER = 0xff };
 
 enum {
     MAX_REMEMBERED_ROWS = 4, /* compilers nest one deep */
@@ -24,12 +18,7 @@ enum {
 
 /* Where the caller's value of a register is: at this offset from the CFA, or one of these. */
 typedef int32_t place;
-enum {
-    UNCHANGED = 0,
-    UNDEFINED = INT32_MIN,
-    AT_RBP,
-    ELSEWHERE
-};
+enum { UNCHANGED = 0, UNDEFINED = INT32_MIN, AT_RBP, ELSEWHERE };
 
 enum cfa_form {
     CFA_UNKNOWN,

@@ -6,9 +6,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
-enum {
-    INIT_BYTES = 27
-}; /* with endbr64; the PLT follows a shorter one */
+enum { INIT_BYTES = 27 }; /* with endbr64; the PLT follows a shorter one */
 
 static const uint8_t end_of_init[] = {
     0xff, 0xd0,             /* call *%rax */

@@ -2,11 +2,7 @@
 
 #include <ucontext.h>
 
-enum {
-    WORD_BYTES = sizeof(uintptr_t),
-    PAGE_BYTES = 4096,
-    LARGEST_GUESSED_FRAME_BYTES = 1 << 20
-};
+enum { WORD_BYTES = sizeof(uintptr_t), PAGE_BYTES = 4096, LARGEST_GUESSED_FRAME_BYTES = 1 << 20 };
 
 static bool is_home(const struct nmt_bounds *bounds, uintptr_t address)
 {

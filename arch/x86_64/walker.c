@@ -8,9 +8,7 @@
 #include "arch/x86_64/walker.h"
 
 /* Up to this depth, walking costs less than remembering. */
-enum {
-    SHALLOW_DEPTH = 8
-};
+enum { SHALLOW_DEPTH = 8 };
 
 static const uintptr_t zero;
 static const struct nmt_witness never = {.at = &zero, .value = 1};

@@ -16,10 +16,7 @@
 namespace bench
 {
 
-enum class Clock {
-    own_threads,
-    whole_process
-};
+enum class Clock { own_threads, whole_process };
 
 uint64_t operations();
 

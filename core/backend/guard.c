@@ -10,11 +10,7 @@
 #include <errno.h>
 #include <string.h>
 
-enum {
-    QUARANTINE_BLOCKS = 4096,
-    QUARANTINE_BYTES = 64 << 20,
-    REPORTED_FRAMES = 32
-};
+enum { QUARANTINE_BLOCKS = 4096, QUARANTINE_BYTES = 64 << 20, REPORTED_FRAMES = 32 };
 
 atomic_bool nmt_is_unguarded;
 

@@ -6,9 +6,7 @@
 
 #include <string.h>
 
-enum {
-    LONGEST_ITEM = NMT_MAX_PATH_BYTES + 64
-};
+enum { LONGEST_ITEM = NMT_MAX_PATH_BYTES + 64 };
 
 static bool means_whole_process(const char *name)
 {

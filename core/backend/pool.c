@@ -10,11 +10,7 @@
 #include <nmt/pool.h>
 
 /* How a pool's blocks count. Its first block decides. */
-enum form {
-    UNDECIDED,
-    AS_HEAP,
-    AS_ARENA
-};
+enum form { UNDECIDED, AS_HEAP, AS_ARENA };
 
 struct pool {
     _Atomic enum form form;

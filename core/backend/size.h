@@ -45,9 +45,7 @@ static inline unsigned nmt_skip_unit(const char **text)
  * for anything else, and for a size that does not fit in 63 bits. */
 static inline bool nmt_parse_size(const char *text, uint64_t *bytes)
 {
-    enum {
-        MOST_DIGITS = 19
-    };
+    enum { MOST_DIGITS = 19 };
     uint64_t digits = 0, divisor = 1;
     unsigned count = 0;
     bool has_point = false;

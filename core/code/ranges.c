@@ -10,10 +10,7 @@
 #include "ledger/table.h"
 #include "os/hash.h"
 
-enum {
-    FINEST_BITS = 9,
-    BITS_PER_TIER = 3
-};
+enum { FINEST_BITS = 9, BITS_PER_TIER = 3 };
 
 struct entry {
     _Atomic uint64_t range; /* the routine, above the start's offset in the granule; 0 if unused */

@@ -135,9 +135,7 @@ __attribute__((no_sanitize("thread"))) void nmt_copy_changing(void *to, const vo
  * part is copied until it holds still; one that never does is being rewritten by its writer. */
 __attribute__((no_sanitize("thread"))) static void catch_up(const char *part, size_t bytes)
 {
-    enum {
-        MOST_TRIES = 1000
-    };
+    enum { MOST_TRIES = 1000 };
     char *mirror = (char *)part + NMT_SEGMENT_BYTES;
     for (int tries = 0; tries < MOST_TRIES; tries++) {
         nmt_copy_changing(mirror, part, bytes);
@@ -152,9 +150,7 @@ __attribute__((no_sanitize("thread"))) static void catch_up(const char *part, si
 
 static void fill_table(unsigned table)
 {
-    enum {
-        PART_BYTES = 512
-    };
+    enum { PART_BYTES = 512 };
     uint32_t backed = atomic_load(&mirrors[table].backed_bytes);
     uint32_t used = nmt_table_used_bytes(table);
     used = NMT_MIN(used, backed);

@@ -1,10 +1,7 @@
 /* nmt's own memory: cut from chunks and never freed, with one chunk always mapped ahead. */
 #include "ledger/table.h"
 
-enum {
-    CHUNK_BYTES = 1 << 20,
-    PAGE_BYTES = 4096
-};
+enum { CHUNK_BYTES = 1 << 20, PAGE_BYTES = 4096 };
 
 struct chunk {
     _Atomic size_t used_bytes;

@@ -8,15 +8,7 @@
 #include "region/worker.h"
 #include "site.h"
 
-enum operation {
-    RESERVE,
-    RESERVE_AND_COMMIT,
-    COMMIT,
-    UNCOMMIT,
-    RELEASE,
-    RETAG,
-    MOVE
-};
+enum operation { RESERVE, RESERVE_AND_COMMIT, COMMIT, UNCOMMIT, RELEASE, RETAG, MOVE };
 
 struct request {
     enum operation operation;

@@ -8,11 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum {
-    HANG_SECONDS = 5,
-    SHIFT_TRIES = 1000,
-    LONGEST_SHIFT = 100
-};
+enum { HANG_SECONDS = 5, SHIFT_TRIES = 1000, LONGEST_SHIFT = 100 };
 
 static struct trace trace, candidate;
 

@@ -6,10 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum {
-    STEPS = 2000,
-    MIB = 1 << 20
-};
+enum { STEPS = 2000, MIB = 1 << 20 };
 
 static struct crowd crowd;
 static uint64_t limit;

@@ -6,9 +6,7 @@
 
 #include <errno.h>
 
-enum {
-    MIB = 1 << 20
-};
+enum { MIB = 1 << 20 };
 
 static const char *const unmapped = (const char *)0x123400000000;
 

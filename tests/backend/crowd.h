@@ -7,11 +7,7 @@
 
 #include <sched.h>
 
-enum {
-    CROWD_THREADS = 64,
-    CROWD_SLOTS = 256,
-    CROWD_MOST_BLOCK_BYTES = 4096
-};
+enum { CROWD_THREADS = 64, CROWD_SLOTS = 256, CROWD_MOST_BLOCK_BYTES = 4096 };
 
 struct crowd_block {
     uint32_t bytes, maker;

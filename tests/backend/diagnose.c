@@ -81,9 +81,7 @@ static void the_innermost_thing_wins(void **state)
     nmt_region_release(unmapped, 1 << 20);
 }
 
-enum {
-    MOST_FRAMES = 64
-};
+enum { MOST_FRAMES = 64 };
 
 static FRAME void expect_stack_at_depth(unsigned depth)
 {

@@ -3,9 +3,7 @@
 
 #include <unistd.h>
 
-enum {
-    STEPS = 2000
-};
+enum { STEPS = 2000 };
 
 static struct crowd crowd;
 static _Atomic unsigned steps_at[NMT_LEVEL_DETAIL + 1];

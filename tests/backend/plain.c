@@ -4,10 +4,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum {
-    MIB = 1 << 20,
-    MOST = 100
-};
+enum { MIB = 1 << 20, MOST = 100 };
 
 static void *volatile blocks[MOST];
 

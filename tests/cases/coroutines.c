@@ -5,11 +5,7 @@
 #include <pthread.h>
 #include <ucontext.h>
 
-enum {
-    N = 16,
-    STEPS = 4,
-    GENERATIONS = 5
-};
+enum { N = 16, STEPS = 4, GENERATIONS = 5 };
 static ucontext_t scheduler, contexts[N];
 
 SITE void site_leaf(void)

@@ -6,11 +6,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-enum {
-    THREADS = 4,
-    ROUNDS = 60000,
-    SLOTS = 256
-};
+enum { THREADS = 4, ROUNDS = 60000, SLOTS = 256 };
 static _Atomic(size_t *) slots[SLOTS];
 
 SITE size_t *site_produce(size_t n)

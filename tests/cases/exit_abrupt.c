@@ -5,9 +5,7 @@
 #include <sched.h>
 #include <semaphore.h>
 
-enum {
-    THREADS = 3
-};
+enum { THREADS = 3 };
 static sem_t ready;
 
 SITE void site_kept(void)

@@ -6,9 +6,7 @@
 #include <signal.h>
 #include <sys/syscall.h>
 
-enum {
-    N = 50
-};
+enum { N = 50 };
 static void *blocks[N], *region;
 
 SITE void site_region(void)

@@ -6,10 +6,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 
-enum {
-    FORKS = 30,
-    N = 50
-};
+enum { FORKS = 30, N = 50 };
 static void *blocks[N], *region, *volatile around_fork;
 static atomic_int stop;
 

@@ -2,10 +2,7 @@
  * 16th block. The digit 7 has a name of its own, so merged stacks show up. */
 #include "case.h"
 
-enum {
-    STACKS = 200000,
-    DIGITS = 6
-};
+enum { STACKS = 200000, DIGITS = 6 };
 typedef void Step(unsigned path, int left, int keep);
 static Step *const steps[8];
 

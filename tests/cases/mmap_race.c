@@ -4,10 +4,7 @@
 
 #include <pthread.h>
 
-enum {
-    ROUNDS = 4000,
-    EVERY = 8
-};
+enum { ROUNDS = 4000, EVERY = 8 };
 
 #define RACER(name, prot)                                                                          \
     SITE void *name(void *arg)                                                                     \

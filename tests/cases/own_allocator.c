@@ -8,10 +8,7 @@
 #include <stdint.h>
 #include <string.h>
 
-enum {
-    ARENA = 64 << 20,
-    LARGE = 1 << 20
-};
+enum { ARENA = 64 << 20, LARGE = 1 << 20 };
 typedef struct {
     size_t size, mapped;
 } Header;

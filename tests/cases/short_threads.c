@@ -3,10 +3,7 @@
 
 #include <pthread.h>
 
-enum {
-    THREADS = 5000,
-    BATCH = 10
-};
+enum { THREADS = 5000, BATCH = 10 };
 
 SITE void *site_thread(void *arg)
 {

@@ -6,9 +6,7 @@
 #include <signal.h>
 #include <sys/time.h>
 
-enum {
-    HITS = 300
-};
+enum { HITS = 300 };
 static volatile sig_atomic_t hits, handler_keeps = 1, armed;
 static size_t page;
 

@@ -5,9 +5,7 @@
 #include <pthread.h>
 #include <string.h>
 
-enum {
-    THREADS = 500
-};
+enum { THREADS = 500 };
 static pthread_barrier_t all_alive;
 
 SITE void site_small_stack(void)

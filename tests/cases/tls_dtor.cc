@@ -5,9 +5,7 @@
 #include <pthread.h>
 #include <stdint.h>
 
-enum {
-    THREADS = 40
-};
+enum { THREADS = 40 };
 static pthread_key_t key;
 
 SITE void *site_thread_owned()

@@ -42,9 +42,7 @@ static size_t count_blocks(void)
 
 static void test_tightly_packed_blocks_of_every_size_and_alignment(void **state)
 {
-    enum {
-        COUNT = 20000
-    };
+    enum { COUNT = 20000 };
     static const uintptr_t bases[] = {16, 0x7f0007ff0000, 0xff00aaaa00000000};
     static const uint64_t most_bytes[] = {2, 17, 40, 260, 600, 8300};
     static const uintptr_t alignments[] = {1, 8, 16, 16};

@@ -76,10 +76,7 @@ static void test_bad_arguments_are_counted_and_harm_nothing(void **state)
     nmt_free(block);
 }
 
-enum {
-    RACERS = 4,
-    RACED = 1000
-};
+enum { RACERS = 4, RACED = 1000 };
 static nmt_category raced[RACERS][RACED];
 
 static void make_categories(unsigned racer)

@@ -3,10 +3,7 @@
 #include "os/hash.h"
 #include "process.h"
 
-enum {
-    RACERS = 4,
-    KEYS = 100000
-};
+enum { RACERS = 4, KEYS = 100000 };
 
 static struct nmt_index map;
 static uint32_t winners[RACERS][KEYS];

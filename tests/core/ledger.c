@@ -53,10 +53,7 @@ static bool file_matches(void)
     return matches;
 }
 
-enum {
-    LEVELS = 14,
-    PATHS = 1 << LEVELS
-};
+enum { LEVELS = 14, PATHS = 1 << LEVELS };
 static _Atomic uint64_t charged;
 static _Atomic uint64_t charged_while_publishing;
 static atomic_bool is_published;
@@ -93,11 +90,7 @@ static int exit_status_of(int (*body)(void))
     return WEXITSTATUS(status);
 }
 
-enum {
-    PASSED,
-    FAILED,
-    DID_NOT_OVERLAP
-};
+enum { PASSED, FAILED, DID_NOT_OVERLAP };
 
 static int publish_beside_a_writer(void)
 {

@@ -3,11 +3,7 @@
 #include <sched.h>
 #include <string.h>
 
-enum {
-    SITES = 16,
-    SLOTS = 3000,
-    STEPS = 200000
-};
+enum { SITES = 16, SLOTS = 3000, STEPS = 200000 };
 
 struct model {
     uint64_t live[SITES];
@@ -72,12 +68,7 @@ static void test_one_thread_has_exact_peaks_and_knows_what_was_live_then(void **
     assert_int_not_equal(record_count, 0);
 }
 
-enum {
-    THREADS = 8,
-    HELD_BLOCKS = 5000,
-    BLOCK_BYTES = 100,
-    BATCH_BYTES = 64 << 10
-};
+enum { THREADS = 8, HELD_BLOCKS = 5000, BLOCK_BYTES = 100, BATCH_BYTES = 64 << 10 };
 static _Atomic unsigned holding;
 
 static void hold_together(unsigned index)

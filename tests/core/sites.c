@@ -32,10 +32,7 @@ static void assert_spells(nmt_ticket ticket, uint64_t path, unsigned levels)
 
 static void test_each_stack_has_one_site_that_holds_its_frames(void **state)
 {
-    enum {
-        LEVELS = 15,
-        PATHS = 1 << LEVELS
-    };
+    enum { LEVELS = 15, PATHS = 1 << LEVELS };
     static nmt_ticket tickets[PATHS];
     uint64_t random = (uintptr_t)*state;
     for (int i = 0; i < 3 * PATHS; i++) {

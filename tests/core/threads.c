@@ -6,13 +6,7 @@
 #include <signal.h>
 #include <sys/time.h>
 
-enum {
-    THREADS = 8,
-    LEVELS = 12,
-    PATHS = 1 << LEVELS,
-    SLOTS = 64,
-    STEPS = 40000
-};
+enum { THREADS = 8, LEVELS = 12, PATHS = 1 << LEVELS, SLOTS = 64, STEPS = 40000 };
 
 static nmt_category category;
 static _Atomic uint64_t slots[SLOTS]; /* a thread, a ticket and a size */

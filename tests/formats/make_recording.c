@@ -100,10 +100,7 @@ static void build_hostile(struct nmt_snapshot *snapshot)
 /* Stacks of 30 frames, which share their outer parts as real ones do. */
 static void build_many(struct nmt_snapshot *snapshot, long count)
 {
-    enum {
-        FRAMES = 20000,
-        DEPTH = 30
-    };
+    enum { FRAMES = 20000, DEPTH = 30 };
     for (int i = 0; i < FRAMES; i++) {
         struct nmt_frame frame = {NMT_PATH("engine::Module%d::function%d", i / 200, i / 4),
                                   NMT_PATH("/src/module%d.cc", i / 200),

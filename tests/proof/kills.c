@@ -6,22 +6,9 @@
 #include <time.h>
 #include <unistd.h>
 
-enum {
-    KILLS = 1000,
-    DETAIL_ONE_IN = 25,
-    THREADS = 3,
-    SLOTS = 64,
-    BYTES = 24,
-    REGION_BYTES = 4096
-};
+enum { KILLS = 1000, DETAIL_ONE_IN = 25, THREADS = 3, SLOTS = 64, BYTES = 24, REGION_BYTES = 4096 };
 
-enum operation {
-    CHARGE,
-    DISCHARGE,
-    RESERVE,
-    RELEASE,
-    OPERATIONS
-};
+enum operation { CHARGE, DISCHARGE, RESERVE, RELEASE, OPERATIONS };
 
 static struct progress {
     _Atomic int64_t begun[OPERATIONS], finished[OPERATIONS];

@@ -4,11 +4,7 @@
 
 #include <pthread.h>
 
-enum {
-    THREADS = 16,
-    TURNS = 3000,
-    LEAST_BATCH_BYTES = 64 << 10
-};
+enum { THREADS = 16, TURNS = 3000, LEAST_BATCH_BYTES = 64 << 10 };
 
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static pthread_barrier_t all;

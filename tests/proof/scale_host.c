@@ -14,10 +14,7 @@
 
 #define KEEP_FRAME(n) __asm__ volatile("" : : "i"(n) : "memory")
 
-enum {
-    BLOCK_BYTES = 24,
-    PAGE_BYTES = 4096
-};
+enum { BLOCK_BYTES = 24, PAGE_BYTES = 4096 };
 
 static nmt_category load;
 static void *_Atomic kept;

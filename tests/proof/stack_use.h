@@ -6,10 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum {
-    MOST_BYTES = 2048,
-    PAINTED_WORDS = 2048
-};
+enum { MOST_BYTES = 2048, PAINTED_WORDS = 2048 };
 
 #define PAINT UINT64_C(0x5afe5afe5afe5afe)
 

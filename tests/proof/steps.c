@@ -26,10 +26,7 @@ enum {
     PAGE = 4096,
 };
 
-enum who {
-    VICTIM,
-    RIVAL
-};
+enum who { VICTIM, RIVAL };
 
 /* Operations */
 

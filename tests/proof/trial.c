@@ -21,9 +21,7 @@
 
 #include <cmocka.h>
 
-enum {
-    SKIPPED = 77
-};
+enum { SKIPPED = 77 };
 
 void fail_trial(const char *file, int line, const char *condition)
 {

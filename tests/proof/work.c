@@ -5,12 +5,7 @@
 #include <errno.h>
 #include <pthread.h>
 
-enum {
-    LEVELS = 20,
-    BLOCKS = 48,
-    REGIONS = 40,
-    REGION_BYTES = 1 << 16
-};
+enum { LEVELS = 20, BLOCKS = 48, REGIONS = 40, REGION_BYTES = 1 << 16 };
 
 static _Thread_local void *volatile next_block;
 

@@ -40,9 +40,7 @@ static void test_ranges_are_bytes_up_to_both_ends(void **state)
 static void test_one_change_may_touch_thousands_of_owners(void **state)
 {
     (void)state;
-    enum {
-        OWNERS = 3000
-    };
+    enum { OWNERS = 3000 };
     nmt_category last = NMT_ALL, heir = nmt_category_get("many/heir");
     for (unsigned i = 0; i < OWNERS; i++) {
         char path[32];
@@ -127,9 +125,7 @@ static void test_thread_stacks_in_each_form(void **state)
 static void test_memory_per_region_in_any_order(void **state)
 {
     (void)state;
-    enum {
-        REGIONS = 50000
-    };
+    enum { REGIONS = 50000 };
     static const uint64_t strides[] = {1, REGIONS - 1, 7919};
     for (size_t order = 0; order < sizeof strides / sizeof *strides; order++) {
         for (uint64_t i = 0; i < REGIONS; i++)

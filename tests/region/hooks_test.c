@@ -189,9 +189,7 @@ static void test_stacks_come_and_go_with_threads(void **state)
 static void test_a_supplied_stack_only_labels_its_mapping(void **state)
 {
     (void)state;
-    enum {
-        BYTES = 1 << 20
-    };
+    enum { BYTES = 1 << 20 };
     char *base = mmap(NULL, BYTES, READ_WRITE, ANONYMOUS, -1, 0);
     struct sighting seen = run_thread(base, BYTES);
     assert_int_equal(seen.labels, 1);

@@ -9,10 +9,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-enum {
-    HERDS = 40,
-    WRITERS = 3
-};
+enum { HERDS = 40, WRITERS = 3 };
 
 static char folder[] = "/tmp/nmt-regions-XXXXXX";
 

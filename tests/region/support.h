@@ -54,11 +54,7 @@ static inline void assert_in_child(int (*body)(void))
 
 /* A herd is HERD_REGIONS regions that only ever move as a whole, within a field of their own, and
  * are committed and uncommitted in parts. So every version holds all of each herd's bytes. */
-enum {
-    HERD_REGIONS = 12,
-    HERD_PAGES = 4 * HERD_REGIONS,
-    FIELD_PAGES = 4 * HERD_PAGES
-};
+enum { HERD_REGIONS = 12, HERD_PAGES = 4 * HERD_REGIONS, FIELD_PAGES = 4 * HERD_PAGES };
 #define HERD_BYTES (3 * PAGE * HERD_REGIONS)
 
 struct herd {

@@ -7,10 +7,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 
-enum {
-    MOST_HERDS = 64,
-    READERS = 3
-};
+enum { MOST_HERDS = 64, READERS = 3 };
 
 static struct herd herds[MOST_HERDS];
 static size_t herd_count;
@@ -90,11 +87,7 @@ static void stop_and_check(void)
 static void test_64_writers_and_readers(void **state)
 {
     (void)state;
-    enum {
-        ROUND_CHANGES = 100000,
-        BYTES_RETIRED_BY_A_CHANGE = 3 * 256,
-        MOST_ROUNDS = 20
-    };
+    enum { ROUND_CHANGES = 100000, BYTES_RETIRED_BY_A_CHANGE = 3 * 256, MOST_ROUNDS = 20 };
     start_writers(MOST_HERDS, 0);
     for (size_t i = 0; i < READERS; i++)
         start(keep_walking, NULL);
@@ -114,9 +107,7 @@ static void test_64_writers_and_readers(void **state)
 static void test_small_changes_do_not_starve_a_large_one(void **state)
 {
     (void)state;
-    enum {
-        REGIONS = 20000
-    };
+    enum { REGIONS = 20000 };
     const uint64_t first_page = MOST_HERDS * FIELD_PAGES;
     for (uint64_t i = 0; i < REGIONS; i++)
         nmt_region_reserve(NMT_ALL, AT(first_page + 2 * i), PAGE);

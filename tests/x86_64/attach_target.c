@@ -17,12 +17,7 @@
 #include <sys/prctl.h>
 #include <time.h>
 
-enum {
-    WORKERS = 3,
-    KEPT_BLOCKS = 10,
-    KEPT_BYTES = 100,
-    TRANSFER_BYTES = 1 << 20
-};
+enum { WORKERS = 3, KEPT_BLOCKS = 10, KEPT_BYTES = 100, TRANSFER_BYTES = 1 << 20 };
 
 static _Atomic unsigned round_number, workers_done;
 static unsigned worker_count;

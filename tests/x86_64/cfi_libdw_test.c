@@ -16,11 +16,7 @@
 
 #include <cmocka.h>
 
-enum {
-    RBP = 6,
-    RSP = 7,
-    RIP = 16
-};
+enum { RBP = 6, RSP = 7, RIP = 16 };
 #define RBP_VALUE UINT64_C(0x7000100000)
 #define RSP_VALUE UINT64_C(0x7000000000)
 

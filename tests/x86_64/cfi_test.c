@@ -12,15 +12,7 @@
 
 #include <cmocka.h>
 
-enum {
-    RBX = 3,
-    RBP = 6,
-    RSP = 7,
-    RIP = 16,
-    PAGE_BYTES = 4096,
-    CODE = 0x10000,
-    CODE_BYTES = 0x400
-};
+enum { RBX = 3, RBP = 6, RSP = 7, RIP = 16, PAGE_BYTES = 4096, CODE = 0x10000, CODE_BYTES = 0x400 };
 
 /* One function, at CODE bytes from the start of these. */
 struct __attribute__((packed)) tables {

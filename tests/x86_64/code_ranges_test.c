@@ -12,11 +12,7 @@
 
 #include <cmocka.h>
 
-enum {
-    RANGES = 48,
-    SPACE_BYTES = 1 << 20,
-    THREADS = 4
-};
+enum { RANGES = 48, SPACE_BYTES = 1 << 20, THREADS = 4 };
 
 struct model {
     uintptr_t base;

@@ -12,9 +12,7 @@
 #include <unistd.h>
 #include <unwind.h>
 
-enum {
-    DEPTH = 128
-};
+enum { DEPTH = 128 };
 
 void *__libc_malloc(size_t bytes);
 void *__libc_calloc(size_t count, size_t bytes);

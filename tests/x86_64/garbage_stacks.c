@@ -9,13 +9,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-enum {
-    KINDS = 16,
-    WORDS = 256,
-    ZEROS_ABOVE = 256,
-    PAGE_BYTES = 4096,
-    STEP_BYTES = 4
-};
+enum { KINDS = 16, WORDS = 256, ZEROS_ABOVE = 256, PAGE_BYTES = 4096, STEP_BYTES = 4 };
 
 /* Functions that are never run. Each adds the address after its call to garbage_returns. */
 #define FRAME(cfi)                                                                                 \

@@ -69,9 +69,7 @@ static void print_indented(const char *lines, int columns)
 
 static void print_option(const struct cli_option *option)
 {
-    enum {
-        HELP_COLUMN = 26
-    };
+    enum { HELP_COLUMN = 26 };
     int width = option->letter != 0 ? printf("  -%c, ", option->letter) : printf("      ");
     width += printf("--%s %s", option->name, option->value_name != NULL ? option->value_name : "");
     const char *rest = strchrnul(option->help, '\n');

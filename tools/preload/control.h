@@ -8,10 +8,7 @@
 #define NMT_CONTROL_NAME    "nmt_control"
 #define NMT_CONTROL_VERSION 1
 
-enum nmt_control_action {
-    NMT_CONTROL_ATTACH,
-    NMT_CONTROL_DETACH
-};
+enum nmt_control_action { NMT_CONTROL_ATTACH, NMT_CONTROL_DETACH };
 
 struct nmt_control {
     uint32_t version;

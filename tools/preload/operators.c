@@ -47,9 +47,7 @@ typedef void delete_function(void *block, uintptr_t second, uintptr_t third);
 #define FORM_NUMBER(name, ...) FORM##name,
 #define FORM_NAME(name, ...)   #name,
 
-enum form {
-    NEW_FORMS(FORM_NUMBER) DELETE_FORMS(FORM_NUMBER) FORMS
-};
+enum form { NEW_FORMS(FORM_NUMBER) DELETE_FORMS(FORM_NUMBER) FORMS };
 
 static const char *const form_names[FORMS] = {NEW_FORMS(FORM_NAME) DELETE_FORMS(FORM_NAME)};
 

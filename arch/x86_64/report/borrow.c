@@ -29,10 +29,7 @@ static const uint8_t landing_code[NMT_BORROW_LANDING_BYTES] = {
     0x0f, 0x05, /* syscall */
 };
 
-enum {
-    SYSCALL_STOP = SIGTRAP | 0x80,
-    DIRECTION_FLAG = 1 << 10
-};
+enum { SYSCALL_STOP = SIGTRAP | 0x80, DIRECTION_FLAG = 1 << 10 };
 
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 /* The kernel resets the handler of a fault that is blocked. A thread in setuid() holds a lock that
@@ -43,11 +40,7 @@ enum {
 
 struct nmt_borrowed {
     pid_t tid;
-    enum {
-        UNTOUCHED,
-        RETURNED,
-        IN_CALL
-    } progress;
+    enum { UNTOUCHED, RETURNED, IN_CALL } progress;
     uint64_t landing, frame;
     struct nmt_thread_state saved;
 };

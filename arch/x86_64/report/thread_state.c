@@ -13,12 +13,7 @@
 #include <ucontext.h>
 
 /* The kernel's own error numbers, which only a tracer sees. */
-enum {
-    ERESTARTSYS = 512,
-    ERESTARTNOINTR,
-    ERESTARTNOHAND,
-    ERESTART_RESTARTBLOCK = 516
-};
+enum { ERESTARTSYS = 512, ERESTARTNOINTR, ERESTARTNOHAND, ERESTART_RESTARTBLOCK = 516 };
 
 enum {
     RED_ZONE_BYTES = 128,

@@ -13,9 +13,7 @@
 #include <sys/stat.h>
 #include <sys/statfs.h>
 
-enum {
-    NAME_BYTES = 80
-};
+enum { NAME_BYTES = 80 };
 
 static char path[PATH_MAX]; /* absolute, since the host may change directory */
 

@@ -19,10 +19,7 @@ uint32_t nmt_os_process_id(void)
 
 static uint64_t start_ticks(void)
 {
-    enum {
-        NAME_FIELD = 2,
-        START_FIELD = 22
-    };
+    enum { NAME_FIELD = 2, START_FIELD = 22 };
     char line[512];
     long file = NMT_SYSCALL(SYS_openat, AT_FDCWD, "/proc/self/stat", O_RDONLY | O_CLOEXEC);
     if (file < 0)
@@ -84,9 +81,7 @@ const char *nmt_os_getenv(const char *name)
 
 void nmt_os_warn(const char *const parts[])
 {
-    enum {
-        LONGEST_PART = 120
-    };
+    enum { LONGEST_PART = 120 };
     char line[400] = "nmt: ";
     size_t length = strlen(line);
     for (; *parts != NULL; parts++) {

@@ -22,10 +22,7 @@ static bool has_exit_key;
  * Returns 0 if there is no such pair. */
 __attribute__((no_sanitize("address", "thread"))) static uintptr_t stack_base(uintptr_t descriptor)
 {
-    enum {
-        SEARCHED_WORDS = 224,
-        DESCRIPTOR_REACH_BYTES = 8192
-    };
+    enum { SEARCHED_WORDS = 224, DESCRIPTOR_REACH_BYTES = 8192 };
     const uintptr_t *words = (const uintptr_t *)descriptor;
     for (size_t i = 0; i + 1 < SEARCHED_WORDS; i++) {
         uintptr_t base = words[i], bytes = words[i + 1];

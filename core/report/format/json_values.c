@@ -3,9 +3,7 @@
 #include "report/format/names.h"
 #include "report/format/notes.h"
 
-enum {
-    SCHEMA_VERSION = 1
-};
+enum { SCHEMA_VERSION = 1 };
 
 const char *const nmt_metric_keys[NMT_METRICS] = {
     "live_bytes",    "live_blocks",    "total_bytes",    "total_blocks",

@@ -5,9 +5,7 @@
 
 #include <string.h>
 
-enum {
-    MAX_INDENT = 16
-};
+enum { MAX_INDENT = 16 };
 
 struct branch {
     uint32_t first_child, next_sibling; /* NMT_ALL for none */

@@ -8,9 +8,7 @@
 const char *const nmt_metric_titles[NMT_METRICS] = {
     "Live", "Blocks", "Allocated", "Allocations", "At peak", "Reserved", "Committed"};
 
-enum {
-    OUTLINE_COLUMNS = 60
-};
+enum { OUTLINE_COLUMNS = 60 };
 
 static const char *and_more(struct nmt_page *page, size_t count)
 {

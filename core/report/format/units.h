@@ -27,9 +27,7 @@ struct nmt_figure nmt_share(int64_t part, int64_t whole);         /* "45%" */
 struct nmt_figure nmt_duration(int64_t ns);                       /* "3 min 20 s" */
 struct nmt_figure nmt_date(int64_t unix_ns);                      /* "2027-01-02 06:10:11 UTC" */
 
-enum {
-    NMT_DECIMAL_BYTES = 20
-};
+enum { NMT_DECIMAL_BYTES = 20 };
 
 /* Writes plain digits with no NUL and returns their end. Several times quicker than printf(). */
 char *nmt_put_decimal(char *at, int64_t number);

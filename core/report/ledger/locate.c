@@ -59,9 +59,7 @@ void nmt_each_in_folder(const char *folder, const char *suffix, nmt_path_visitor
 
 void nmt_each_in_folders(const char *suffix, nmt_path_visitor *visit, void *context)
 {
-    enum {
-        NESTED_RUNS = 4
-    };
+    enum { NESTED_RUNS = 4 };
     if (chosen_folder() != NULL) {
         walk_folder(chosen_folder(), suffix, visit, context, NESTED_RUNS);
         return;

@@ -377,9 +377,7 @@ static bool load_snapshot(struct loading *loading, enum nmt_read_level level)
 
 bool nmt_is_recording(const char *path)
 {
-    enum {
-        APPLICATION_ID_OFFSET = 68
-    };
+    enum { APPLICATION_ID_OFFSET = 68 };
     struct stat status;
     int fd = nmt_open_regular(path, &status);
     if (fd < 0)

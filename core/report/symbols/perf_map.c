@@ -6,9 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    MAX_LINE_BYTES = 4096
-};
+enum { MAX_LINE_BYTES = 4096 };
 
 FILE *nmt_perf_map_open(const struct nmt_process *process, pid_t live_pid)
 {

@@ -11,9 +11,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum {
-    MAX_MODULES = 65536
-};
+enum { MAX_MODULES = 65536 };
 
 static pid_t viewpoint; /* libdw's callbacks have no context */
 

@@ -15,10 +15,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum {
-    PROC_PATH_BYTES = 64,
-    YAMA_NO_ATTACH = 3
-};
+enum { PROC_PATH_BYTES = 64, YAMA_NO_ATTACH = 3 };
 
 static const char *proc_path(char path[PROC_PATH_BYTES], pid_t id, const char *name)
 {

@@ -18,9 +18,7 @@ enum figure {
     FIGURES,
 };
 
-enum {
-    EVIDENCE_STACKS = 3
-};
+enum { EVIDENCE_STACKS = 3 };
 
 static const struct {
     const char *title;

@@ -77,9 +77,7 @@ void cli_mappings_free(struct cli_mappings *mappings)
 
 int64_t cli_present_bytes(const struct cli_mappings *mappings, uint64_t start, uint64_t end)
 {
-    enum {
-        PRESENT_BIT = 63
-    };
+    enum { PRESENT_BIT = 63 };
     uint64_t entries[4096], page_bytes = (uint64_t)getpagesize(), present = 0;
     /* A page counts for the range that holds its first byte. */
     uint64_t page = NMT_ROUND_UP(start, page_bytes) / page_bytes;

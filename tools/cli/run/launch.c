@@ -9,9 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum {
-    EXIT_BY_SIGNAL = 128
-};
+enum { EXIT_BY_SIGNAL = 128 };
 
 /* Job control must stop us too, or the shell would wait for ever. */
 static void list_relayed(sigset_t *signals)

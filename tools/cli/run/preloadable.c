@@ -7,9 +7,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-enum {
-    MAX_INTERPRETERS = 4
-};
+enum { MAX_INTERPRETERS = 4 };
 
 struct program {
     bool is_elf, is_static;

@@ -8,9 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    MAX_PROCESSES = 256
-};
+enum { MAX_PROCESSES = 256 };
 
 /* The largest of the running processes. */
 struct census {
