@@ -53,9 +53,9 @@ static __attribute__((noinline)) void start_worker(void)
 /* Tells the test its PID, and goes on when that sends a byte. */
 static void wait_for_test(void)
 {
-    char byte;
-    dprintf(STDOUT_FILENO, "%d\n", getpid());
-    if (read(STDIN_FILENO, &byte, 1) != 1)
+    char line[16]; /* dprintf() would hold a block while the test already looks */
+    int length = snprintf(line, sizeof line, "%d\n", getpid());
+    if (write(STDOUT_FILENO, line, (size_t)length) != length || read(STDIN_FILENO, line, 1) != 1)
         exit(0);
 }
 
