@@ -1,10 +1,12 @@
 """The nmt command on a live process: reports, what polling costs Redis, and attaching."""
 import contextlib
+import http.client
+import os
 import re
 import socket
 import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from .. import process
@@ -22,6 +24,11 @@ def jobs(settings: Settings) -> Iterator[Job]:
     yield Job("attach/redis", "detail", Cadence.EVERY_THIRD, partial(_attach, settings))
 
 
+def _report(settings: Settings, pid: int, name: str) -> None:
+    """The text is made and dropped: in detail, that of a million stacks is 2.5 GB."""
+    process.run([str(settings.nmt), "report", str(pid), "-o", os.devnull, *_REPORTS[name]])
+
+
 def _reports(settings: Settings, tracker: str) -> list[Sample]:
     samples = []
     for stacks in (1000,) if settings.smoke else (100_000, 1_000_000):
@@ -32,9 +39,9 @@ def _reports(settings: Settings, tracker: str) -> list[Sample]:
         ):
             if running.stdout is None or not running.stdout.readline():
                 raise Failure("the program did not start")
-            for name, options in _REPORTS.items():
+            for name in _REPORTS:
                 start = time.monotonic()
-                process.run([settings.nmt, "report", str(running.pid), *options])
+                _report(settings, running.pid, name)
                 wall_ms = (time.monotonic() - start) * 1000
                 samples.append(Sample("wall_ms", wall_ms, case=f"report/{name}/{stacks}"))
     return samples
@@ -56,26 +63,52 @@ def _commands_served(port: str) -> int:
             return next(int(line.split(b":")[1]) for line in reply if b"total_commands" in line)
 
 
-def _rate_while(port: str, poll: process.Words) -> float:
-    """Commands per second over three polling periods. An empty poll does nothing."""
+def _rate_while(port: str, poll: Callable[[], object]) -> float:
+    """Commands per second over three polling periods."""
     served, start = _commands_served(port), time.monotonic()
     for period in range(1, 4):
-        if poll:
-            process.run(poll)
+        poll()
         time.sleep(max(0.0, start + period * _POLL_SECONDS - time.monotonic()))
     return (_commands_served(port) - served) / (time.monotonic() - start)
 
 
+@contextlib.contextmanager
+def _scraper(settings: Settings) -> Iterator[Callable[[], bytes]]:
+    port = redis.free_port()
+    connection = http.client.HTTPConnection(redis.HOST, port)
+
+    def scrape() -> bytes:
+        connection.request("GET", "/metrics")
+        metrics = connection.getresponse().read()
+        if b"redis" not in metrics:
+            raise Failure("nmt serve does not show Redis")
+        return metrics
+
+    with process.started([settings.nmt, "serve", "--listen", str(port)]) as server:
+        if server.stderr is None or str(port).encode() not in server.stderr.readline():
+            raise Failure("nmt serve did not start")
+        with contextlib.closing(connection):
+            yield scrape
+
+
 def _polling(settings: Settings, tracker: str) -> list[Sample]:
     """Each polled window is set against the idle one before it."""
-    lost: dict[str, list[float]] = {"control": [], "summary": [], "default": []}
-    with process.tracking(settings, tracker) as variables, _busy_redis(variables) as (pid, port):
+    with (
+        process.tracking(settings, tracker) as variables,
+        _busy_redis(variables) as (pid, port),
+        _scraper(settings) as scrape,
+    ):
+        polls: dict[str, Callable[[], object]] = {
+            "control": partial(process.run, ["true"]),
+            "serve": scrape,
+            "summary": partial(_report, settings, pid, "summary"),
+            "default": partial(_report, settings, pid, "default"),
+        }
+        lost: dict[str, list[float]] = {name: [] for name in polls}
         for _ in range(1 if settings.smoke else 10):
-            for name, shares in lost.items():
-                report = [str(settings.nmt), "report", str(pid), *_REPORTS.get(name, [])]
-                idle = _rate_while(port, [])
-                polled = _rate_while(port, report if name in _REPORTS else ["true"])
-                shares.append(100 * (1 - polled / idle))
+            for name, poll in polls.items():
+                idle = _rate_while(port, lambda: None)
+                lost[name].append(100 * (1 - _rate_while(port, poll) / idle))
     return [
         Sample("percent_lost", statistics.median(shares), case=f"polling/{name}")
         for name, shares in lost.items()

@@ -23,7 +23,7 @@ def jobs(settings: Settings) -> Iterator[Job]:
 @contextlib.contextmanager
 def serving(prefix: process.Words) -> Iterator[tuple[subprocess.Popen[bytes], str]]:
     """A server that is ready, and its port. It is shut down at the end."""
-    port = str(_free_port())
+    port = str(free_port())
     server = [process.require("redis-server"), "--bind", HOST, "--port", port, "--save", ""]
     with (
         process.scratch() as folder,
@@ -51,7 +51,7 @@ def _measure(settings: Settings, tracker: str) -> list[Sample]:
         return samples_of({**launcher.cost(), "per_second": per_second})
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.create_server((HOST, 0)) as probe:
         return int(probe.getsockname()[1])
 
