@@ -44,6 +44,7 @@ def _reports(settings: Settings, tracker: str) -> list[Sample]:
                 _report(settings, running.pid, name)
                 wall_ms = (time.monotonic() - start) * 1000
                 samples.append(Sample("wall_ms", wall_ms, case=f"report/{name}/{stacks}"))
+        process.run([settings.nmt, "clean", str(running.pid)])
     return samples
 
 
