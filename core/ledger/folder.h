@@ -6,7 +6,8 @@
 
 /* Followed by the user's id, this is the folder to use when NMT_DIR names none. */
 #define NMT_FOLDER_PREFIX "/dev/shm/nmt-"
-/* `nmt run` gives its processes a subfolder, and holds a flock() on it until it has saved them. */
+/* `nmt run` gives its processes a subfolder, and holds a flock() on it until it has saved them. Its
+ * PID follows this in the name. */
 #define NMT_RUN_FOLDER_PREFIX "run-"
 
 #define NMT_MAX_DEAD_LEDGERS 32

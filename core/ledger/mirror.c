@@ -4,6 +4,8 @@
  * Each step of growth is idempotent, so threads that need the same step all take it: none waits. */
 #include "ledger/mirror.h"
 
+#include "ledger/folder.h"
+
 #include <string.h>
 
 _Atomic ptrdiff_t nmt_mirror_distance;
@@ -194,6 +196,20 @@ static void unmap_windows(void)
     atomic_store(&has_windows, is_any_left);
 }
 
+/* A process that has become another user cannot reach the folder of its `nmt run`. It makes one of
+ * the same name among its own, where that command also looks. */
+static struct nmt_os_folder with_annex(const char *folder)
+{
+    static const char prefix[] = "/" NMT_RUN_FOLDER_PREFIX;
+    const char *name = folder != NULL ? strrchr(folder, '/') : NULL;
+    if (name == NULL || strncmp(name, prefix, sizeof prefix - 1) != 0)
+        return (struct nmt_os_folder){.path = folder};
+    uint32_t pid = 0;
+    for (const char *digit = name + sizeof prefix - 1; *digit >= '0' && *digit <= '9'; digit++)
+        pid = pid * 10 + (uint32_t)(*digit - '0');
+    return (struct nmt_os_folder){folder, name, pid};
+}
+
 /* Returns the stride, or 0. */
 static uint64_t map_first_windows(const char *folder, void (*tidy)(int))
 {
@@ -201,8 +217,8 @@ static uint64_t map_first_windows(const char *folder, void (*tidy)(int))
     struct nmt_os_identity identity = {header->pid, header->parent_pid, header->pid_namespace,
                                        header->start_ticks};
     struct nmt_os_file file;
-    if (!nmt_os_ledger_create(folder, &identity, (uint64_t)NMT_LEDGER_TABLES * NMT_TABLE_MAX_BYTES,
-                              tidy, &file))
+    if (!nmt_os_ledger_create(with_annex(folder), &identity,
+                              (uint64_t)NMT_LEDGER_TABLES * NMT_TABLE_MAX_BYTES, tidy, &file))
         return 0;
     uint64_t stride = file.bytes / NMT_LEDGER_TABLES / NMT_SEGMENT_BYTES * NMT_SEGMENT_BYTES;
     bool is_mapped = stride != 0;

@@ -5,7 +5,7 @@
 #include "ledger/table.h"
 
 /* Creates the file and fills it, while other threads go on writing. One caller at a time, and only
- * while there is no mirror. The parameters are those of nmt_os_ledger_create(). */
+ * while there is no mirror. folder may be NULL; tidy is as for nmt_os_ledger_create(). */
 bool nmt_mirror_open(const char *folder, void (*tidy)(int));
 
 /* In a child, before anything else: lets go of the parent's file. If it cannot, it never writes to

@@ -98,10 +98,17 @@ struct nmt_os_file {
     uint64_t free_bytes; /* on its file system; UINT64_MAX if unknown */
 };
 
-/* Creates this process's ledger as a sparse file of at most most_bytes, in folder or, if that is
- * NULL, in the user's default one. It is marked as live until the process ends or calls exec.
- * tidy, if not NULL, is called first with a descriptor of the folder. */
-bool nmt_os_ledger_create(const char *folder, const struct nmt_os_identity *identity,
+struct nmt_os_folder {
+    const char *path; /* NULL for the user's default folder */
+    const char
+        *annex; /* NULL, or the "/name" to use in the default folder if path is not allowed */
+    uint32_t annex_keeper; /* another user's process: while it lives, nothing is tidied there */
+};
+
+/* Creates this process's ledger as a sparse file of at most most_bytes. It is marked as live until
+ * the process ends or calls exec. tidy, if not NULL, is called first with a descriptor of the
+ * folder. */
+bool nmt_os_ledger_create(struct nmt_os_folder folder, const struct nmt_os_identity *identity,
                           uint64_t most_bytes, void (*tidy)(int), struct nmt_os_file *file);
 /* Replaces pages of ours by a shared window on the file. */
 bool nmt_os_ledger_map(const struct nmt_os_file *file, uint64_t offset, void *window, size_t bytes);

@@ -16,6 +16,17 @@ class RunTest(CliTest):
         self.assertIn("status 7", self.nmt("report", recording).stdout)
         self.assertEqual(list(self.ledgers.iterdir()), [])
 
+    def test_a_program_that_becomes_another_user(self):
+        nobody = ["setpriv", "--reuid", "65534", "--regid", "65534", "--clear-groups"]
+        if self.call(*nobody, "test", "-r", PRELOAD, status=None).returncode != 0:
+            self.skipTest("needs root, and a build that other users can read")
+        self.folder.chmod(0o755)
+        self.nmt("run", "-o", "r", "--", *nobody, self.build(), "large", "children")
+        self.assertEqual(self.under("take_large", "r"), 80_000_000)
+        self.assertEqual(self.sql("r", "SELECT count(*) FROM snapshot"), ["201"])
+        self.assertEqual(list(self.ledgers.iterdir()), [])
+        self.assertEqual(list(Path("/dev/shm/nmt-65534").glob("run-*")), [])
+
     def test_signals_are_relayed(self):
         run, _ = self.start(NMT, "run", "-o", "r", self.build(), "small", "wait")
         run.terminate()

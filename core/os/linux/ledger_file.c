@@ -4,6 +4,7 @@
 #include "os/linux/syscall.h"
 #include "os/os.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
@@ -55,6 +56,20 @@ static long open_default_folder(void)
     return folder;
 }
 
+static long open_ledger_folder(struct nmt_os_folder folder, bool *is_kept)
+{
+    if (folder.path == NULL)
+        return open_default_folder();
+    long opened = open_chosen_folder(folder.path);
+    if (opened != -EACCES || folder.annex == NULL || strlen(folder.annex) > NAME_MAX ||
+        (opened = open_default_folder()) < 0)
+        return opened;
+    NMT_SYSCALL(SYS_close, opened);
+    *is_kept = NMT_SYSCALL(SYS_tgkill, folder.annex_keeper, folder.annex_keeper, 0) == -EPERM;
+    stpcpy(path + strlen(path), folder.annex);
+    return open_folder(O_NOFOLLOW);
+}
+
 /* The lock belongs to the open file, which a mapping keeps open. Children do not inherit this one,
  * so the lock lasts exactly as long as this program. */
 static bool mark_live(long file)
@@ -89,13 +104,14 @@ static uint64_t free_bytes(long folder)
     return disk.f_blocks != 0 ? disk.f_bavail * (uint64_t)disk.f_bsize : UINT64_MAX;
 }
 
-bool nmt_os_ledger_create(const char *folder, const struct nmt_os_identity *identity,
+bool nmt_os_ledger_create(struct nmt_os_folder folder, const struct nmt_os_identity *identity,
                           uint64_t most_bytes, void (*tidy)(int), struct nmt_os_file *file)
 {
-    long opened = folder != NULL ? open_chosen_folder(folder) : open_default_folder();
+    bool is_kept = false;
+    long opened = open_ledger_folder(folder, &is_kept);
     if (opened < 0)
         return false;
-    if (tidy != NULL)
+    if (tidy != NULL && !is_kept)
         tidy((int)opened);
 
     char *slash = path + strlen(path);

@@ -6,9 +6,11 @@
 #include "report/ledger/locate.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 void cli_harvest_open(struct cli_harvest *harvest)
@@ -16,12 +18,49 @@ void cli_harvest_open(struct cli_harvest *harvest)
     harvest->roll = nmt_snapshot_new();
     if (harvest->roll == NULL)
         cli_fail("not enough memory");
-    nmt_format_path(harvest->folder, "%s/" NMT_RUN_FOLDER_PREFIX "XXXXXX", cli_own_folder());
+    nmt_format_path(harvest->folder, "%s/" NMT_RUN_FOLDER_PREFIX "%d-XXXXXX", cli_own_folder(),
+                    getpid());
     if (mkdtemp(harvest->folder) == NULL)
         cli_fail("cannot make a folder in %s: %m; NMT_DIR chooses another place", cli_own_folder());
     harvest->lock_fd = open(harvest->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (harvest->lock_fd < 0 || flock(harvest->lock_fd, LOCK_EX) != 0)
         cli_fail("cannot lock %s: %m", harvest->folder);
+}
+
+/* The folders that processes made for this run after they had become other users. */
+static glob_t find_annexes(const struct cli_harvest *harvest)
+{
+    glob_t annexes = {0};
+    glob(NMT_PATH(NMT_FOLDER_PREFIX "[0-9]*/%s", basename(harvest->folder)), GLOB_ONLYDIR, NULL,
+         &annexes);
+    return annexes;
+}
+
+static bool is_annex(const struct cli_harvest *harvest, const char *folder)
+{
+    struct stat status, own;
+    return lstat(folder, &status) == 0 && S_ISDIR(status.st_mode) &&
+           fstat(harvest->lock_fd, &own) == 0 && status.st_uid != own.st_uid;
+}
+
+/* An exec replaces a ledger, but not one that it cannot reach. */
+static void remove_predecessor(const char *path, void *context)
+{
+    const struct cli_harvest *harvest = context;
+    unlinkat(harvest->lock_fd, basename(path), 0);
+}
+
+static void each_ledger(struct cli_harvest *harvest, nmt_path_visitor *visit)
+{
+    glob_t annexes = find_annexes(harvest);
+    for (size_t i = 0; i < annexes.gl_pathc; i++) {
+        if (is_annex(harvest, annexes.gl_pathv[i])) {
+            nmt_each_in_folder(annexes.gl_pathv[i], NMT_LEDGER_SUFFIX, remove_predecessor, harvest);
+            nmt_each_in_folder(annexes.gl_pathv[i], NMT_LEDGER_SUFFIX, visit, harvest);
+        }
+    }
+    globfree(&annexes);
+    nmt_each_in_folder(harvest->folder, NMT_LEDGER_SUFFIX, visit, harvest);
 }
 
 static bool is_launched(const struct cli_harvest *harvest, const char *path)
@@ -40,8 +79,7 @@ static void note_launched(const char *path, void *context)
 
 struct nmt_snapshot *cli_harvest_read_launched(struct cli_harvest *harvest, struct nmt_error *error)
 {
-    if (harvest->launched_path[0] == '\0')
-        nmt_each_in_folder(harvest->folder, NMT_LEDGER_SUFFIX, note_launched, harvest);
+    each_ledger(harvest, note_launched);
     struct nmt_ledger_file file;
     if (!nmt_ledger_file_open(&file, harvest->launched_path, error))
         return NULL;
@@ -122,7 +160,7 @@ static void prune_moved(struct cli_harvest *harvest)
 
 void cli_harvest_ended(struct cli_harvest *harvest)
 {
-    nmt_each_in_folder(harvest->folder, NMT_LEDGER_SUFFIX, visit_other, harvest);
+    each_ledger(harvest, visit_other);
     prune_moved(harvest);
 }
 
@@ -137,6 +175,10 @@ void cli_harvest_close(struct cli_harvest *harvest, bool keep_launched)
     if (harvest->launched_path[0] != '\0')
         dispose(harvest, harvest->launched_path, keep_launched);
     rmdir(harvest->folder); /* fails while a daemon's ledger is in it */
+    glob_t annexes = find_annexes(harvest);
+    for (size_t i = 0; i < annexes.gl_pathc; i++)
+        rmdir(annexes.gl_pathv[i]);
+    globfree(&annexes);
     close(harvest->lock_fd);
     prune_moved(harvest);
     nmt_snapshot_free(harvest->roll);
