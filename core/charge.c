@@ -22,15 +22,14 @@ nmt_ticket nmt_charge_walked_site(struct nmt_shard *shard, nmt_category category
 
 static nmt_category category_without_cell(nmt_ticket ticket)
 {
-    if (nmt_ticket_is_site(ticket)) {
+    nmt_category category = nmt_charged_category(ticket);
+    if (category == NMT_NO_CATEGORY) {
+        if (ticket != NMT_NO_TICKET && ticket != NMT_UNTRACKED_TICKET)
+            nmt_note_loss(NMT_LOSS_BAD_CALLS);
+    } else if (ticket >= NMT_FIRST_SITE) {
         nmt_note_loss(NMT_LOSS_DROPPED_STACKS);
-        return nmt_ticket_category(ticket);
     }
-    if (nmt_category_is_known(ticket - 1))
-        return ticket - 1;
-    if (ticket != NMT_NO_TICKET && ticket != NMT_UNTRACKED_TICKET)
-        nmt_note_loss(NMT_LOSS_BAD_CALLS);
-    return NMT_NO_CATEGORY;
+    return category;
 }
 
 void nmt_shard_discharge_in_full(struct nmt_shard *shard, nmt_ticket ticket, uint64_t bytes)

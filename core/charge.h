@@ -5,8 +5,17 @@
 
 #include "account.h"
 #include "backend/request.h"
+#include "category.h"
 #include "cell.h"
 #include "shortcut.h"
+
+/* The category of a ticket of any value; NMT_NO_CATEGORY if it stands for no charge. */
+NMT_INLINE nmt_category nmt_charged_category(nmt_ticket ticket)
+{
+    bool is_valid =
+        ticket < NMT_FIRST_SITE ? nmt_category_is_known(ticket - 1) : nmt_ticket_is_site(ticket);
+    return is_valid ? nmt_ticket_category(ticket) : NMT_NO_CATEGORY;
+}
 
 /* Walks the stack, and counts the block in its site. */
 nmt_ticket nmt_charge_walked_site(struct nmt_shard *shard, nmt_category category, uint64_t bytes,

@@ -26,20 +26,12 @@ static NMT_COLD nmt_ticket charge_unassigned(uint64_t bytes)
     return nmt_ticket_of_category(NMT_ALL);
 }
 
-/* NMT_NO_CATEGORY for a ticket that stands for no charge. */
-NMT_INLINE nmt_category category_of(nmt_ticket ticket)
-{
-    bool is_valid =
-        ticket < NMT_FIRST_SITE ? nmt_category_is_known(ticket - 1) : nmt_ticket_is_site(ticket);
-    return is_valid ? nmt_ticket_category(ticket) : NMT_NO_CATEGORY;
-}
-
 /* shard is NULL if there is no memory for one. */
 NMT_INLINE void discharge(struct nmt_shard *shard, struct nmt_block block)
 {
     if (NMT_LIKELY(shard != NULL)) {
         nmt_shard_discharge(shard, block.ticket, block.bytes);
-    } else if (category_of(block.ticket) != NMT_NO_CATEGORY) {
+    } else if (nmt_charged_category(block.ticket) != NMT_NO_CATEGORY) {
         struct nmt_tally *tally = &nmt_header()->unassigned;
         count_unassigned(&tally->freed_bytes, &tally->freed_blocks, block.bytes);
     }
@@ -62,7 +54,7 @@ NMT_INLINE nmt_category resolve(struct nmt_shard *shard, nmt_category category)
 
 NMT_INLINE void note_replaced(struct nmt_request *request, struct nmt_block replaced)
 {
-    request->replaced_category = category_of(replaced.ticket);
+    request->replaced_category = nmt_charged_category(replaced.ticket);
     request->replaced_bytes = request->replaced_category != NMT_NO_CATEGORY ? replaced.bytes : 0;
 }
 
@@ -129,7 +121,7 @@ static NMT_NOINLINE void discharge_in_any_state(nmt_ticket ticket, uint64_t byte
     discharge(shard, (struct nmt_block){bytes, ticket});
     if (NMT_UNLIKELY(shard == NULL))
         return;
-    square_discharge(shard, category_of(ticket), bytes);
+    square_discharge(shard, nmt_charged_category(ticket), bytes);
     nmt_shard_leave(shard);
     nmt_budgets_call_back();
 }
