@@ -1,7 +1,7 @@
 /* Loads a recording of arbitrary contents. The input is a list of changes to a sound one: each
  * gives a cell any value of any type, or overwrites bytes of the file. */
 #include "report/recording/recording.h"
-#include "report/recording/schema.h"
+#include "report/recording/spool.h"
 #include "snapshot_uses.h"
 #include "target.h"
 
@@ -15,6 +15,7 @@ enum kind {
     SET_INTEGER,
     SET_TEXT,
     SET_NODES,
+    SET_BASE,
     OVERWRITE,
     KINDS,
 };
@@ -66,7 +67,9 @@ static void set_cell(sqlite3 *database, const struct change *change)
 {
     const struct nmt_sql_table *table = &nmt_sql_tables[change->table % NMT_SQL_TABLES];
     char sql[256] = "UPDATE stacks SET nodes = CAST(nodes || ? AS BLOB)";
-    if (change->kind % KINDS != SET_NODES)
+    if (change->kind % KINDS == SET_BASE)
+        snprintf(sql, sizeof sql, "UPDATE stacks SET base = %d", change->row % 4);
+    else if (change->kind % KINDS != SET_NODES)
         snprintf(sql, sizeof sql, "UPDATE %s SET %s = ? WHERE id = %d", table->name,
                  table->columns[change->column % table->column_count].name, change->row % 4);
     sqlite3_stmt *update;
@@ -112,9 +115,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         atexit(remove_file);
     }
     struct nmt_error error;
-    remove_file(); /* replacing one would wait for the disk */
-    if (!nmt_recording_save(path, sound, &error))
+    remove_file();                /* replacing one would wait for the disk */
+    struct nmt_spool spool = {0}; /* with no path, it is in memory */
+    nmt_spool_add(&spool, sound, false);
+    nmt_spool_add(&spool, sound, size % 2); /* the second shares the tree of the first */
+    if (!nmt_spool_commit(&spool) || !nmt_spool_save(&spool, path, &error))
         abort();
+    nmt_spool_close(&spool);
     apply((const struct change *)data, size / sizeof(struct change));
     use_snapshot(nmt_recording_load(path, 0, NMT_READ_DETAIL, &error), size);
     return 0;

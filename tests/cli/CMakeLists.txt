@@ -3,7 +3,7 @@ if(NOT TARGET nmt-preload)
 endif()
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
-foreach(name run live symbols)
+foreach(name run signals output live symbols)
   add_test(NAME cli-${name} COMMAND Python3::Interpreter -B -m unittest test_${name}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(cli-${name} PROPERTIES TIMEOUT 300 ENVIRONMENT

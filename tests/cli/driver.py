@@ -12,14 +12,29 @@ PRELOAD = os.environ["NMT_PRELOAD"]
 SOURCES = Path(__file__).resolve().parent
 
 
+def children_of(pid):
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def state_of(pid):
+    """Its letter in /proc, which is X once the process is gone."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+    except OSError:
+        return "X"
+
+
 class CliTest(unittest.TestCase):
     def setUp(self):
         self.folder = Path(tempfile.mkdtemp(prefix="nmt-test-"))
         self.addCleanup(subprocess.run, ["rm", "-rf", self.folder])
         self.ledgers = self.folder / "ledgers"
+        self.temporary = self.folder / "temporary"
+        self.temporary.mkdir()
         self.env = {
             **os.environ,
             "NMT_DIR": str(self.ledgers),
+            "TMPDIR": str(self.temporary),
             "XDG_CACHE_HOME": str(self.folder / "cache"),
         }
 

@@ -1,5 +1,4 @@
 import os
-import pty
 import shutil
 import signal
 from pathlib import Path
@@ -98,17 +97,6 @@ class RunTest(CliTest):
     def test_an_exec_into_an_untracked_program_is_pointed_out(self):
         result = self.nmt("run", "-o", "r", "env", self.build("-static"))
         self.assertIn("not seen to exit", result.stderr)
-
-    def test_ctrl_c_reaches_the_program_once(self):
-        pid, terminal = pty.fork()
-        if pid == 0:
-            script = "n=0; trap 'n=$((n+1))' INT; sleep 60; sleep 0.2; exit $n"
-            signal.signal(signal.SIGINT, signal.SIG_DFL)
-            os.execve(NMT, [NMT, "run", "-qo", "/dev/null", "sh", "-c", script], self.env)
-        self.addCleanup(os.close, terminal)
-        self.wait_until(lambda: "  sleep 60\n" in self.nmt("ps").stdout)
-        os.write(terminal, b"\x03")
-        self.assertEqual(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), 1)
 
     def test_bad_input_stops_it_before_the_program_starts(self):
         os.mkfifo(self.folder / "pipe")

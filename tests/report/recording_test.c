@@ -1,4 +1,6 @@
+#include "report/files.h"
 #include "report/recording/recording.h"
+#include "report/recording/spool.h"
 
 #include "model.h"
 #include "scratch.h"
@@ -31,15 +33,54 @@ static struct nmt_snapshot *example(uint32_t pid)
     return snapshot;
 }
 
+static void start(struct nmt_spool *spool)
+{
+    *spool = (struct nmt_spool){0};
+    nmt_format_path(spool->path, "%s/spool", getcwd((char[PATH_MAX]){0}, PATH_MAX));
+}
+
+static bool commit_example(struct nmt_spool *spool, uint32_t pid)
+{
+    struct nmt_snapshot *snapshot = example(pid);
+    nmt_spool_add(spool, snapshot, pid == 2);
+    nmt_snapshot_free(snapshot);
+    return nmt_spool_commit(spool);
+}
+
+static bool finish(struct nmt_spool *spool)
+{
+    bool saved = nmt_spool_save(spool, PATH, &error);
+    nmt_spool_close(spool);
+    return saved;
+}
+
 static bool save_two(void)
 {
-    struct nmt_recorder *recorder = nmt_recorder_start(PATH, &error);
-    for (uint32_t pid = 1; pid <= 2; pid++) {
-        struct nmt_snapshot *snapshot = example(pid);
-        nmt_recorder_add(recorder, snapshot, pid == 2, &error);
-        nmt_snapshot_free(snapshot);
-    }
-    return nmt_recorder_finish(recorder, &error);
+    struct nmt_spool spool;
+    start(&spool);
+    return commit_example(&spool, 1) && commit_example(&spool, 2) && finish(&spool);
+}
+
+static int64_t number_from(const char *sql)
+{
+    sqlite3 *database;
+    sqlite3_stmt *select;
+    sqlite3_open(PATH, &database);
+    sqlite3_prepare_v2(database, sql, -1, &select, NULL);
+    assert_int_equal(sqlite3_step(select), SQLITE_ROW);
+    int64_t number = sqlite3_column_int64(select, 0);
+    sqlite3_finalize(select);
+    sqlite3_close(database);
+    return number;
+}
+
+static void limit_file_size(rlim_t bytes)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_FSIZE, &limit);
+    signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE,
+              &(struct rlimit){bytes < limit.rlim_max ? bytes : limit.rlim_max, limit.rlim_max});
 }
 
 static void everything_comes_back(void **state)
@@ -69,6 +110,62 @@ static void everything_comes_back(void **state)
     nmt_snapshot_free(loaded);
 }
 
+static void a_stack_is_stored_once_and_loaded_if_used(void **state)
+{
+    (void)state;
+    assert_true(save_two());
+    assert_int_equal(number_from("SELECT sum(length(nodes)) / 8 FROM stacks"), sizeof "mxaby");
+    struct nmt_snapshot *loaded = nmt_recording_load(PATH, 2, NMT_READ_DETAIL, &error);
+    assert_int_equal(loaded->nodes.count, sizeof "myab");
+    nmt_snapshot_free(loaded);
+}
+
+static void a_huge_tree_is_begun_afresh(void **state)
+{
+    (void)state;
+    struct nmt_spool spool;
+    start(&spool);
+    struct nmt_snapshot *huge = example(1);
+    for (uint32_t node = 0; node < NMT_MAX_SHARED_NODES;)
+        node = nmt_snapshot_node(huge, node, 0);
+    nmt_spool_add(&spool, huge, false);
+    nmt_snapshot_free(huge);
+    assert_true(commit_example(&spool, 3) && commit_example(&spool, 2) && finish(&spool));
+    assert_int_equal(number_from("SELECT base FROM stacks WHERE snapshot = 3"), 2);
+    struct nmt_snapshot *loaded = nmt_recording_load(PATH, 0, NMT_READ_DETAIL, &error);
+    assert_int_equal(live_bytes_of(loaded, "my"), 2);
+    nmt_snapshot_free(loaded);
+}
+
+static void a_spool_goes_on_wherever_its_file_fails(void **state)
+{
+    (void)state;
+    enum { PROCESSES = 60 };
+    int later_failures = 0;
+    for (rlim_t bytes = 0; bytes < 100000; bytes += 4000) {
+        struct nmt_spool spool;
+        start(&spool);
+        bool committed = true;
+        limit_file_size(bytes);
+        for (uint32_t pid = 1; pid <= PROCESSES; pid++) {
+            if (!commit_example(&spool, pid)) {
+                later_failures += pid > 1;
+                committed &= commit_example(&spool, pid);
+            }
+        }
+        limit_file_size(RLIM_INFINITY);
+        assert_true(committed && finish(&spool));
+        for (uint32_t pid = 1; pid <= PROCESSES; pid++) {
+            struct nmt_snapshot *loaded = nmt_recording_load(PATH, pid, NMT_READ_DETAIL, &error);
+            assert_int_equal(loaded->others.count, PROCESSES - 1);
+            assert_int_equal(live_bytes_of(loaded, pid == 1 ? "mx" : "my"), pid);
+            nmt_snapshot_free(loaded);
+        }
+        assert_int_equal(unlink(PATH), 0);
+    }
+    assert_true(later_failures > 0);
+}
+
 static void forgeries_are_refused(void **state)
 {
     (void)state;
@@ -79,6 +176,9 @@ static void forgeries_are_refused(void **state)
         {"UPDATE category SET parent = id", "refers to nothing"},
         {"UPDATE growth SET site = 2", "refers to nothing"},
         {"UPDATE stacks SET nodes = x'00000000000000000100000000000000'", "refers to nothing"},
+        {"UPDATE stacks SET base = 3", "missing"},
+        {"UPDATE stacks SET base = 2", "refers to nothing"},
+        {"DELETE FROM stacks WHERE snapshot = 2", "refers to nothing"},
         {"UPDATE snapshot SET state = 7", "out of range"},
         {"DELETE FROM frame", "missing"},
         {"DROP TABLE thread", "no such table"},
@@ -115,12 +215,11 @@ static void a_failed_save_keeps_the_old_file(void **state)
 {
     (void)state;
     assert_true(save_two());
-    struct rlimit usual;
-    getrlimit(RLIMIT_FSIZE, &usual);
-    signal(SIGXFSZ, SIG_IGN);
-    setrlimit(RLIMIT_FSIZE, &(struct rlimit){10000, usual.rlim_max});
-    bool saved = save_two();
-    setrlimit(RLIMIT_FSIZE, &usual);
+    struct nmt_snapshot *snapshot = example(3);
+    limit_file_size(10000);
+    bool saved = nmt_recording_save(PATH, snapshot, &error);
+    limit_file_size(RLIM_INFINITY);
+    nmt_snapshot_free(snapshot);
     assert_false(saved);
     assert_non_null(strstr(error.text, "too large"));
 
@@ -128,13 +227,16 @@ static void a_failed_save_keeps_the_old_file(void **state)
     assert_non_null(loaded);
     nmt_snapshot_free(loaded);
     glob_t drafts;
-    assert_int_equal(glob(".nmt*", 0, NULL, &drafts), GLOB_NOMATCH);
+    assert_int_equal(glob("*draft*", 0, NULL, &drafts), GLOB_NOMATCH);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(everything_comes_back),
+        SCRATCH_TEST(a_stack_is_stored_once_and_loaded_if_used),
+        SCRATCH_TEST(a_huge_tree_is_begun_afresh),
+        SCRATCH_TEST(a_spool_goes_on_wherever_its_file_fails),
         SCRATCH_TEST(forgeries_are_refused),
         SCRATCH_TEST(every_truncation_is_noticed),
         SCRATCH_TEST(a_failed_save_keeps_the_old_file),

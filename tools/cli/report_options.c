@@ -118,6 +118,12 @@ static bool is_stream(const char *path)
            (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
 }
 
+static void protect_recording(void)
+{
+    if (nmt_is_recording(output))
+        cli_fail("%s is a recording, which a report must not replace", output);
+}
+
 enum nmt_read_level cli_plan_report(void)
 {
     struct nmt_render_options options = cli_render_options(stdout);
@@ -128,9 +134,10 @@ enum nmt_read_level cli_plan_report(void)
         cli_usage_error("--summary and --detail exclude each other");
     if (output == NULL && options.format == NMT_FORMAT_PPROF && isatty(STDOUT_FILENO))
         cli_usage_error("pprof is a binary format; write it to a file with -o FILE");
-    if (output != NULL && nmt_is_recording(output))
-        cli_fail("%s is a recording, which a report must not replace", output);
-    if (output != NULL && !is_stream(output) && !nmt_replacement_plan(&replacement, output, &error))
+    if (output != NULL)
+        protect_recording();
+    if (output != NULL && !is_stream(output) &&
+        !nmt_replacement_probe(&replacement, output, &error))
         cli_fail("%s", error.text);
     return summary == NULL && nmt_render_needs_detail(&options) ? NMT_READ_DETAIL
                                                                 : NMT_READ_SUMMARY;
@@ -140,7 +147,8 @@ static FILE *open_output(void)
 {
     struct nmt_error error;
     bool replaces = replacement.path[0] != '\0';
-    if (replaces && (atexit(remove_draft) != 0 || !nmt_replacement_begin(&replacement, &error)))
+    if (replaces &&
+        (atexit(remove_draft) != 0 || !nmt_replacement_begin(&replacement, NMT_FILE_USUAL, &error)))
         cli_fail("%s", error.text);
     FILE *out = fopen(replaces ? replacement.draft : output, "ae");
     if (out == NULL)
@@ -161,6 +169,7 @@ void cli_print_report(const struct nmt_snapshot *snapshot)
         return;
     if (ferror(out) || fclose(out) != 0)
         cli_fail("cannot write %s: %m", output);
+    protect_recording();
     if (replacement.draft[0] != '\0' && !nmt_replacement_commit(&replacement, &error))
         cli_fail("%s", error.text);
 }

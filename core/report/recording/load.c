@@ -3,6 +3,7 @@
 #include "os/compiler.h"
 #include "report/files.h"
 #include "report/progress.h"
+#include "report/recording/journal.h"
 #include "report/recording/recording.h"
 #include "report/recording/schema.h"
 
@@ -19,7 +20,10 @@ struct loading {
     const char *path;
     sqlite3 *database;
     int64_t file_bytes, steps_left;
-    int64_t id; /* of the snapshot */
+    int64_t version, partial;
+    int64_t id;                      /* of the snapshot */
+    NMT_ARRAY(struct nmt_node) tree; /* if it shares one with earlier snapshots */
+    uint32_t *node_ids; /* for each node of that tree: its index in the snapshot, or 0 */
     struct nmt_snapshot *snapshot;
     struct nmt_error *error;
 };
@@ -36,6 +40,10 @@ static bool check(struct loading *loading, int status)
         return true;
     if (status == SQLITE_NOTADB)
         nmt_fail(loading->error, "%s is not an nmt recording", loading->path);
+    else if (status == SQLITE_READONLY)
+        nmt_fail(loading->error,
+                 "cannot read %s: it is being written, or its owner must open it first",
+                 loading->path);
     else if (status == SQLITE_NOMEM || status == SQLITE_IOERR || status == SQLITE_CANTOPEN)
         nmt_fail(loading->error, "cannot read %s: %s", loading->path, sqlite3_errstr(status));
     else
@@ -71,16 +79,16 @@ static bool query_number(struct loading *loading, const char *sql, int64_t param
 
 static bool check_kind(struct loading *loading)
 {
-    int64_t application, version, pages, page_bytes, computed;
+    int64_t application, pages, page_bytes, computed;
     if (!query_number(loading, "PRAGMA application_id", 0, &application) ||
-        !query_number(loading, "PRAGMA user_version", 0, &version))
+        !query_number(loading, "PRAGMA user_version", 0, &loading->version))
         return false;
     if (application != NMT_RECORDING_APPLICATION_ID)
         return check(loading, SQLITE_NOTADB);
-    if (version != NMT_RECORDING_VERSION)
+    if (loading->version < 1 || loading->version > NMT_RECORDING_VERSION)
         return nmt_fail(loading->error,
-                        "%s is a recording of version %lld, and this nmt reads version %d",
-                        loading->path, (long long)version, NMT_RECORDING_VERSION);
+                        "%s is a recording of version %lld, and this nmt reads 1 to %d",
+                        loading->path, (long long)loading->version, NMT_RECORDING_VERSION);
     if (!query_number(loading, "PRAGMA page_count", 0, &pages) ||
         !query_number(loading, "PRAGMA page_size", 0, &page_bytes) ||
         !query_number(loading,
@@ -97,7 +105,10 @@ static bool open_database(struct loading *loading)
 {
     char path[PATH_MAX]; /* absolute, or SQLite would give "file:" and ":memory:" a meaning */
     struct stat status;
-    if (realpath(loading->path, path) == NULL || stat(path, &status) != 0)
+    bool found = realpath(loading->path, path) != NULL;
+    if (found && nmt_is_recording(path))
+        nmt_roll_back_journal(path);
+    if (!found || stat(path, &status) != 0)
         return nmt_fail(loading->error, "cannot open %s: %m", loading->path);
     loading->file_bytes = status.st_size;
     loading->steps_left = (status.st_size + STEPS_PER_CHECK) * STEPS_PER_FILE_BYTE;
@@ -114,7 +125,9 @@ static bool open_database(struct loading *loading)
     return check(loading, sqlite3_exec(database,
                                        "PRAGMA cell_size_check = ON; PRAGMA cache_size = 64; BEGIN",
                                        NULL, NULL, NULL)) &&
-           check_kind(loading);
+           check_kind(loading) &&
+           (loading->version == 1 ||
+            query_number(loading, "SELECT partial FROM recording", 0, &loading->partial));
 }
 
 static bool choose_snapshot(struct loading *loading, uint32_t process)
@@ -131,6 +144,27 @@ static const char *column_text(struct loading *loading, sqlite3_stmt *select, in
 {
     const char *text = (const char *)sqlite3_column_text(select, column);
     return nmt_snapshot_text(loading->snapshot, text != NULL ? text : "");
+}
+
+/* Copies a stack from the shared tree, and returns its index: NMT_NO_ROW if there is no such node.
+ * The snapshot has room for the whole tree. */
+static uint32_t take_stack(struct loading *loading, uint32_t stack)
+{
+    const struct nmt_node *tree = loading->tree.at;
+    uint32_t *ids = loading->node_ids;
+    if (stack >= loading->tree.count)
+        return NMT_NO_ROW;
+    uint32_t end = (uint32_t)loading->snapshot->nodes.count;
+    uint32_t known = stack;
+    for (; known != NMT_EMPTY_STACK && ids[known] == 0; known = tree[known].parent)
+        end++;
+    loading->snapshot->nodes.count = end;
+    for (uint32_t node = stack; node != known; node = tree[node].parent) {
+        ids[node] = --end;
+        loading->snapshot->nodes.at[end] =
+            (struct nmt_node){tree[node].parent == known ? ids[known] : end - 1, tree[node].frame};
+    }
+    return ids[stack];
 }
 
 static void fetch_column(struct loading *loading, sqlite3_stmt *select, int column,
@@ -150,6 +184,11 @@ static void fetch_column(struct loading *loading, sqlite3_stmt *select, int colu
     case NMT_SQL_TYPE_INT64:
         *(int64_t *)value = sqlite3_column_int64(select, column);
         break;
+    case NMT_SQL_TYPE_STACK: {
+        uint32_t stack = (uint32_t)sqlite3_column_int64(select, column);
+        *(uint32_t *)value = loading->node_ids != NULL ? take_stack(loading, stack) : stack;
+        break;
+    }
     case NMT_SQL_TYPE_SERIES: {
         const void *blob = sqlite3_column_blob(select, column);
         size_t bytes = (size_t)sqlite3_column_bytes(select, column);
@@ -268,17 +307,18 @@ static bool load_table(struct loading *loading, enum nmt_sql_table_id id)
 }
 
 /* Loads the frames that the nodes name, and renumbers them. */
-static bool load_frames(struct loading *loading, sqlite3_stmt *select)
+static bool load_frames(struct loading *loading)
 {
     struct nmt_snapshot *snapshot = loading->snapshot;
     size_t most = (size_t)loading->file_bytes / MIN_FRAME_BYTES;
     uint32_t *rows = calloc(most + 1, sizeof *rows); /* by id: the index plus one */
     if (rows == NULL)
         return check(loading, SQLITE_NOMEM);
-    bool ok = true;
+    sqlite3_stmt *select = NULL;
+    bool ok = check(loading, nmt_schema_prepare_select(loading->database, NMT_SQL_FRAME, &select));
     for (size_t i = 1; i < snapshot->nodes.count && ok; i++) {
         struct nmt_node *node = &snapshot->nodes.at[i];
-        if (node->parent >= i || node->frame > most) {
+        if (node->frame > most) {
             ok = damaged(loading, "a stack refers to nothing");
         } else if (rows[node->frame] == 0) {
             struct nmt_frame frame;
@@ -287,39 +327,77 @@ static bool load_frames(struct loading *loading, sqlite3_stmt *select)
         }
         node->frame = ok ? rows[node->frame] - 1 : 0;
     }
+    sqlite3_finalize(select);
     free(rows);
     return ok;
 }
 
-/* The nodes are not indexed, since nothing adds to a loaded snapshot's. */
-static int read_nodes(struct loading *loading, sqlite3_blob *blob)
+static int append_nodes(struct loading *loading, int64_t row)
 {
-    struct nmt_snapshot *snapshot = loading->snapshot;
-    int bytes = sqlite3_blob_bytes(blob);
-    size_t count = (size_t)bytes / sizeof(struct nmt_node);
-    if (count == 0 || bytes > loading->file_bytes)
-        return SQLITE_CORRUPT;
-    if (!nmt_array_reserve(&snapshot->nodes, count + 1))
-        return SQLITE_NOMEM;
-    int status = sqlite3_blob_read(blob, snapshot->nodes.at, bytes, 0);
-    snapshot->nodes.at[NMT_EMPTY_STACK] = (struct nmt_node){0};
-    snapshot->nodes.count = count;
+    sqlite3_blob *blob;
+    int status = sqlite3_blob_open(loading->database, "main", "stacks", "nodes", row, 0, &blob);
+    if (status != SQLITE_OK)
+        return status;
+    size_t known = loading->tree.count;
+    size_t added = (size_t)sqlite3_blob_bytes(blob) / sizeof(struct nmt_node);
+    if (known + added > NMT_MIN((size_t)loading->file_bytes / sizeof(struct nmt_node), INT_MAX))
+        status = SQLITE_CORRUPT;
+    else if (!nmt_array_reserve(&loading->tree, known + added + 1))
+        status = SQLITE_NOMEM;
+    else
+        status = sqlite3_blob_read(blob, loading->tree.at + known,
+                                   (int)(added * sizeof(struct nmt_node)), 0);
+    loading->tree.count += added;
+    sqlite3_blob_close(blob);
     return status;
 }
 
+static bool read_tree(struct loading *loading, int64_t base)
+{
+    sqlite3_stmt *select = query(loading,
+                                 "SELECT snapshot FROM stacks WHERE snapshot BETWEEN ?1 AND ?2 "
+                                 "AND length(nodes) > 0 ORDER BY snapshot",
+                                 base);
+    if (select == NULL)
+        return false;
+    sqlite3_bind_int64(select, 2, loading->id);
+    int status = SQLITE_OK;
+    while (status == SQLITE_OK && (status = sqlite3_step(select)) == SQLITE_ROW)
+        status = append_nodes(loading, sqlite3_column_int64(select, 0));
+    bool ok = check(loading, status);
+    sqlite3_finalize(select);
+    if (!ok || loading->tree.count == 0)
+        return ok && damaged(loading, "a row is missing");
+    loading->tree.at[NMT_EMPTY_STACK] = (struct nmt_node){0};
+    for (size_t i = 1; i < loading->tree.count; i++) {
+        if (loading->tree.at[i].parent >= i)
+            return damaged(loading, "a stack refers to nothing");
+    }
+    return true;
+}
+
+/* The nodes are not indexed, since nothing adds to a loaded snapshot's. */
 static bool load_stacks(struct loading *loading)
 {
-    sqlite3_blob *blob = NULL;
-    sqlite3_stmt *select = NULL;
-    bool ok =
-        check(loading, sqlite3_blob_open(loading->database, "main", "stacks", "nodes", loading->id,
-                                         0, &blob)) &&
-        check(loading, read_nodes(loading, blob)) &&
-        check(loading, nmt_schema_prepare_select(loading->database, NMT_SQL_FRAME, &select)) &&
-        load_frames(loading, select);
-    sqlite3_blob_close(blob);
-    sqlite3_finalize(select);
-    return ok;
+    struct nmt_snapshot *snapshot = loading->snapshot;
+    int64_t base = loading->id; /* in version 1 each snapshot begins a tree */
+    if ((loading->version > 1 &&
+         !query_number(loading, "SELECT base FROM stacks WHERE snapshot = ?", loading->id,
+                       &base)) ||
+        !read_tree(loading, base))
+        return false;
+    if (base != loading->id) {
+        loading->node_ids = calloc(loading->tree.count, sizeof *loading->node_ids);
+        return (loading->node_ids != NULL &&
+                nmt_array_reserve(&snapshot->nodes, loading->tree.count + 1)) ||
+               check(loading, SQLITE_NOMEM);
+    }
+    free(snapshot->nodes.at); /* the whole tree is its own */
+    snapshot->nodes.at = loading->tree.at;
+    snapshot->nodes.count = loading->tree.count;
+    snapshot->nodes.capacity = loading->tree.capacity;
+    loading->tree.at = NULL;
+    return true;
 }
 
 static bool load_others(struct loading *loading)
@@ -360,6 +438,14 @@ static bool load_process(struct loading *loading)
                   damaged(loading, "a value is out of range"));
 }
 
+static void note_if_partial(struct loading *loading)
+{
+    if (loading->partial != 0)
+        nmt_snapshot_warn(loading->snapshot,
+                          "The launched process is not in this recording: it was not tracked, or "
+                          "`nmt run` was killed before it ended.");
+}
+
 static bool load_snapshot(struct loading *loading, enum nmt_read_level level)
 {
     struct nmt_snapshot *snapshot = loading->snapshot;
@@ -372,7 +458,9 @@ static bool load_snapshot(struct loading *loading, enum nmt_read_level level)
         if ((snapshot->has_detail || !nmt_sql_tables[id].detail) && !load_table(loading, id))
             return false;
     }
-    return !snapshot->out_of_memory || check(loading, SQLITE_NOMEM);
+    note_if_partial(loading);
+    return (!snapshot->has_detail || load_frames(loading)) &&
+           (!snapshot->out_of_memory || check(loading, SQLITE_NOMEM));
 }
 
 bool nmt_is_recording(const char *path)
@@ -398,8 +486,43 @@ struct nmt_snapshot *nmt_recording_load(const char *path, uint32_t process,
                   open_database(&loading) && choose_snapshot(&loading, process) &&
                   load_snapshot(&loading, level);
     sqlite3_close(loading.database);
+    free(loading.tree.at);
+    free(loading.node_ids);
     if (loaded)
         return loading.snapshot;
     nmt_snapshot_free(loading.snapshot);
     return NULL;
+}
+
+const char *nmt_recording_surplus(const char *path, const struct nmt_process *process,
+                                  bool has_timeline)
+{
+    static const char *const losses[] = {NULL, "other processes", "a timeline",
+                                         "the way that it ended"};
+    /* A partial recording holds only the children. */
+    static const char sql[] =
+        "SELECT CASE WHEN (SELECT count(*) FROM snapshot) > 1 OR (?6 AND pid != ?1) THEN 1 "
+        "WHEN pid != ?1 THEN 0 "
+        "WHEN NOT ?4 AND EXISTS (SELECT 1 FROM timeline) THEN 2 "
+        "WHEN NOT ?5 AND max(exit_status, signal) >= 0 THEN 3 END "
+        "FROM snapshot WHERE pid_namespace = ?2 AND "
+        "(pid = ?1 AND start_ticks = ?3 OR parent_pid = ?1 AND start_ticks >= ?3)";
+    struct nmt_error ignored;
+    struct loading loading = {.path = path, .error = &ignored};
+    sqlite3_stmt *select = nmt_is_recording(path) && open_database(&loading)
+                               ? query(&loading, sql, process->pid)
+                               : NULL;
+    size_t loss = 0;
+    if (select != NULL) {
+        sqlite3_bind_int64(select, 2, (int64_t)process->pid_namespace);
+        sqlite3_bind_int64(select, 3, (int64_t)process->start_ticks);
+        sqlite3_bind_int(select, 4, has_timeline);
+        sqlite3_bind_int(select, 5, NMT_MAX(process->exit_status, process->signal) != NMT_UNKNOWN);
+        sqlite3_bind_int64(select, 6, loading.partial);
+        if (sqlite3_step(select) == SQLITE_ROW)
+            loss = (size_t)sqlite3_column_int(select, 0);
+    }
+    sqlite3_finalize(select);
+    sqlite3_close(loading.database);
+    return losses[loss];
 }

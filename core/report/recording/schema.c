@@ -14,6 +14,7 @@ _Static_assert(BYTE_ORDER == LITTLE_ENDIAN, "blobs hold arrays as they are in me
 #define NAMED(row, name, member)                                                                   \
     {name, TYPE_OF(((struct row *)0)->member), offsetof(struct row, member)}
 #define COLUMN(row, member) NAMED(row, #member, member)
+#define STACK(row, member)  {#member, NMT_SQL_TYPE_STACK, offsetof(struct row, member)}
 #define PROCESS(member)     NAMED(nmt_snapshot, #member, process.member)
 #define METRICS(row)                                                                               \
     NAMED(row, "live_bytes", values[NMT_METRIC_LIVE_BYTES]),                                       \
@@ -71,7 +72,7 @@ static const struct nmt_sql_column category_columns[] = {
 
 static const struct nmt_sql_column site_columns[] = {
     COLUMN(nmt_site, category),
-    COLUMN(nmt_site, stack),
+    STACK(nmt_site, stack),
     NAMED(nmt_site, "stack_end", end),
     METRICS(nmt_site),
     COLUMN(nmt_site, peak_committed_bytes),
@@ -98,16 +99,16 @@ static const struct nmt_sql_column space_columns[] = {
 };
 
 static const struct nmt_sql_column thread_stacks_columns[] = {
-    COLUMN(nmt_thread_stacks, category),      COLUMN(nmt_thread_stacks, stack),
+    COLUMN(nmt_thread_stacks, category),      STACK(nmt_thread_stacks, stack),
     COLUMN(nmt_thread_stacks, threads),       COLUMN(nmt_thread_stacks, reserved_bytes),
     COLUMN(nmt_thread_stacks, touched_bytes),
 };
 
 static const struct nmt_sql_column region_columns[] = {
-    COLUMN(nmt_region_row, space),         COLUMN(nmt_region_row, base),
-    COLUMN(nmt_region_row, bytes),         COLUMN(nmt_region_row, category),
-    COLUMN(nmt_region_row, reserve_stack), COLUMN(nmt_region_row, commit_stack),
-    COLUMN(nmt_region_row, use),           COLUMN(nmt_region_row, committed),
+    COLUMN(nmt_region_row, space),        COLUMN(nmt_region_row, base),
+    COLUMN(nmt_region_row, bytes),        COLUMN(nmt_region_row, category),
+    STACK(nmt_region_row, reserve_stack), STACK(nmt_region_row, commit_stack),
+    COLUMN(nmt_region_row, use),          COLUMN(nmt_region_row, committed),
 };
 
 static const struct nmt_sql_column timeline_columns[] = {
@@ -166,8 +167,10 @@ int nmt_schema_create(sqlite3 *database)
     sqlite3_str *sql = sqlite3_str_new(database);
     sqlite3_str_appendf(sql,
                         "PRAGMA application_id = %d; PRAGMA user_version = %d;"
-                        "CREATE TABLE recording (principal INTEGER);"
-                        "CREATE TABLE stacks (snapshot INTEGER PRIMARY KEY, nodes BLOB);",
+                        "CREATE TABLE recording (principal INTEGER, partial INTEGER);"
+                        "INSERT INTO recording VALUES (1, 1);"
+                        "CREATE TABLE stacks (snapshot INTEGER PRIMARY KEY, base INTEGER, "
+                        "nodes BLOB);",
                         NMT_RECORDING_APPLICATION_ID, NMT_RECORDING_VERSION);
     for (enum nmt_sql_table_id id = 0; id < NMT_SQL_TABLES; id++)
         append_table(sql, id);

@@ -8,7 +8,7 @@
 #include <sqlite3.h>
 
 #define NMT_RECORDING_APPLICATION_ID 0x6e6d7472 /* "nmtr" */
-#define NMT_RECORDING_VERSION        1
+#define NMT_RECORDING_VERSION        2
 
 enum nmt_sql_type {
     NMT_SQL_TYPE_TEXT,
@@ -16,6 +16,7 @@ enum nmt_sql_type {
     NMT_SQL_TYPE_INT32,
     NMT_SQL_TYPE_UINT32,
     NMT_SQL_TYPE_INT64,
+    NMT_SQL_TYPE_STACK,  /* a uint32_t, numbered in the file as a node of the shared tree */
     NMT_SQL_TYPE_SERIES, /* an int64_t for each point of the timeline, in a blob */
 };
 

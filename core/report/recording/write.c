@@ -1,58 +1,30 @@
-#include "report/files.h"
+#include "report/recording/write.h"
+
 #include "report/progress.h"
 #include "report/recording/recording.h"
-#include "report/recording/schema.h"
-#include "report/replacement.h"
 
 #include <errno.h>
+#include <string.h>
 
-struct nmt_recorder {
-    struct nmt_replacement file;
-    sqlite3 *database; /* opened for the first snapshot */
-    sqlite3_stmt *inserts[NMT_SQL_TABLES];
-    struct nmt_snapshot *frames; /* those of all snapshots so far */
-    int64_t snapshots, principal;
-    bool failed;
-    struct nmt_error error;
-};
-
-/* Keeps the first failure. Returns whether all is well so far. */
-static bool check(struct nmt_recorder *recorder, int status)
+bool nmt_writer_check(struct nmt_writer *writer, int status)
 {
-    if (!recorder->failed && status != SQLITE_OK && status != SQLITE_DONE) {
-        recorder->failed = true;
-        int cause = status == SQLITE_IOERR ? errno : 0;
-        nmt_fail(&recorder->error, "cannot write %s: %s", recorder->file.path,
-                 cause != 0 ? strerror(cause) : sqlite3_errstr(status));
+    if (writer->status == SQLITE_OK && status != SQLITE_OK && status != SQLITE_DONE) {
+        writer->status = status;
+        writer->cause = (status & 0xff) == SQLITE_IOERR && errno != 0 ? strerror(errno)
+                                                                      : sqlite3_errstr(status);
     }
-    return !recorder->failed;
+    return writer->status == SQLITE_OK;
 }
 
-static bool execute(struct nmt_recorder *recorder, const char *sql)
+static bool execute(struct nmt_writer *writer, const char *sql)
 {
-    return !recorder->failed &&
-           check(recorder, sqlite3_exec(recorder->database, sql, NULL, NULL, NULL));
+    return writer->status == SQLITE_OK &&
+           nmt_writer_check(writer, sqlite3_exec(writer->database, sql, NULL, NULL, NULL));
 }
 
-/* The file has a temporary name until it is complete, so it needs no journal and no locks. */
-static void open_database(struct nmt_recorder *recorder)
-{
-    recorder->failed = !nmt_replacement_begin(&recorder->file, &recorder->error);
-    if (recorder->failed ||
-        !check(recorder,
-               sqlite3_open_v2(recorder->file.draft, &recorder->database,
-                               SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, "unix-none")) ||
-        !execute(recorder, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
-                           "PRAGMA cache_size = 64; BEGIN") ||
-        !check(recorder, nmt_schema_create(recorder->database)))
-        return;
-    for (enum nmt_sql_table_id table = 0; table < NMT_SQL_TABLES; table++)
-        check(recorder,
-              nmt_schema_prepare_insert(recorder->database, table, &recorder->inserts[table]));
-}
-
-static void bind_column(sqlite3_stmt *insert, int parameter, enum nmt_sql_type type,
-                        const void *value, const struct nmt_snapshot *snapshot)
+static void bind_column(const struct nmt_writer *writer, sqlite3_stmt *insert, int parameter,
+                        enum nmt_sql_type type, const void *value,
+                        const struct nmt_snapshot *snapshot)
 {
     switch (type) {
     case NMT_SQL_TYPE_TEXT:
@@ -70,6 +42,9 @@ static void bind_column(sqlite3_stmt *insert, int parameter, enum nmt_sql_type t
     case NMT_SQL_TYPE_INT64:
         sqlite3_bind_int64(insert, parameter, *(const int64_t *)value);
         break;
+    case NMT_SQL_TYPE_STACK:
+        sqlite3_bind_int64(insert, parameter, writer->node_ids[*(const uint32_t *)value]);
+        break;
     case NMT_SQL_TYPE_SERIES:
         sqlite3_bind_blob64(insert, parameter, value, snapshot->timeline.count * sizeof(int64_t),
                             SQLITE_STATIC);
@@ -77,143 +52,197 @@ static void bind_column(sqlite3_stmt *insert, int parameter, enum nmt_sql_type t
     }
 }
 
-static void insert_rows(struct nmt_recorder *recorder, const struct nmt_snapshot *snapshot,
+static void insert_rows(struct nmt_writer *writer, const struct nmt_snapshot *snapshot,
                         enum nmt_sql_table_id id, const void *rows, size_t first_id, size_t count)
 {
+    if (count == 0 || (writer->inserts[id] == NULL &&
+                       !nmt_writer_check(writer, nmt_schema_prepare_insert(writer->database, id,
+                                                                           &writer->inserts[id]))))
+        return;
     const struct nmt_sql_table *table = &nmt_sql_tables[id];
-    sqlite3_stmt *insert = recorder->inserts[id];
+    sqlite3_stmt *insert = writer->inserts[id];
     int keys = nmt_key_columns(id);
-    sqlite3_bind_int64(insert, 1, recorder->snapshots);
-    for (size_t i = 0; i < count && !recorder->failed; i++) {
+    sqlite3_bind_int64(insert, 1, writer->written.snapshots);
+    for (size_t i = 0; i < count && writer->status == SQLITE_OK; i++) {
         const char *row = (const char *)rows + i * table->row_bytes;
         sqlite3_bind_int64(insert, keys, (int64_t)(first_id + i));
         for (size_t c = 0; c < table->column_count; c++)
-            bind_column(insert, keys + 1 + (int)c, table->columns[c].type,
+            bind_column(writer, insert, keys + 1 + (int)c, table->columns[c].type,
                         row + table->columns[c].offset, snapshot);
-        check(recorder, sqlite3_step(insert));
+        nmt_writer_check(writer, sqlite3_step(insert));
         sqlite3_reset(insert);
     }
 }
 
 /* There can be a hundred nodes for each site: too many for a row each. */
-static void insert_nodes(struct nmt_recorder *recorder, const struct nmt_node *nodes, size_t count)
+static void insert_nodes(struct nmt_writer *writer, size_t first)
 {
-    sqlite3_stmt *insert;
-    if (!check(recorder, sqlite3_prepare_v2(recorder->database, "INSERT INTO stacks VALUES (?, ?)",
-                                            -1, &insert, NULL)))
+    if (writer->insert_nodes == NULL &&
+        !nmt_writer_check(writer, sqlite3_prepare_v2(writer->database,
+                                                     "INSERT INTO stacks VALUES (?, ?, ?)", -1,
+                                                     &writer->insert_nodes, NULL)))
         return;
-    sqlite3_bind_int64(insert, 1, recorder->snapshots);
-    if (check(recorder,
-              sqlite3_bind_blob64(insert, 2, nodes, count * sizeof *nodes, SQLITE_STATIC)))
-        check(recorder, sqlite3_step(insert));
-    sqlite3_finalize(insert);
+    sqlite3_stmt *insert = writer->insert_nodes;
+    size_t bytes = (writer->tree->nodes.count - first) * sizeof(struct nmt_node);
+    sqlite3_bind_int64(insert, 1, writer->written.snapshots);
+    sqlite3_bind_int64(insert, 2, writer->tree_base);
+    if (nmt_writer_check(writer, sqlite3_bind_blob64(insert, 3, writer->tree->nodes.at + first,
+                                                     bytes, SQLITE_STATIC)))
+        nmt_writer_check(writer, sqlite3_step(insert));
+    sqlite3_reset(insert);
 }
 
-static void insert_stacks(struct nmt_recorder *recorder, const struct nmt_snapshot *snapshot)
+static void forget_tree(struct nmt_writer *writer)
 {
-    struct nmt_snapshot *shared = recorder->frames;
-    size_t known = shared->frames.count;
-    struct nmt_stack_copier copier = {.from = snapshot, .to = shared};
-    struct nmt_node *nodes = calloc(snapshot->nodes.count, sizeof *nodes);
-    for (size_t i = 1; i < snapshot->nodes.count && nodes != NULL; i++)
-        nodes[i] = (struct nmt_node){snapshot->nodes.at[i].parent,
-                                     nmt_copy_frame(&copier, snapshot->nodes.at[i].frame)};
+    nmt_snapshot_destroy(writer->tree);
+    writer->tree = NULL;
+}
+
+/* Adds the snapshot's nodes to the tree, and sets node_ids. False if there is no memory. */
+static bool merge_stacks(struct nmt_writer *writer, const struct nmt_snapshot *snapshot)
+{
+    if (writer->frames == NULL)
+        writer->frames = nmt_snapshot_new();
+    if (writer->tree == NULL) {
+        writer->tree = nmt_snapshot_new();
+        writer->tree_base = writer->written.snapshots;
+    }
+    uint32_t *ids = writer->node_ids = calloc(snapshot->nodes.count, sizeof *ids);
+    if (writer->frames == NULL || writer->tree == NULL || ids == NULL)
+        return false;
+    struct nmt_stack_copier copier = {.from = snapshot, .to = writer->frames};
+    for (size_t i = 1; i < snapshot->nodes.count; i++) {
+        const struct nmt_node *node = &snapshot->nodes.at[i];
+        ids[i] = nmt_snapshot_node(writer->tree, ids[node->parent],
+                                   nmt_copy_frame(&copier, node->frame));
+    }
     nmt_stack_copier_free(&copier);
-    if (check(recorder, nodes == NULL || shared->out_of_memory ? SQLITE_NOMEM : SQLITE_OK))
-        insert_nodes(recorder, nodes, snapshot->nodes.count);
-    free(nodes);
-    if (shared->frames.count > known)
-        insert_rows(recorder, snapshot, NMT_SQL_FRAME, shared->frames.at + known, known,
-                    shared->frames.count - known);
+    return !writer->frames->out_of_memory && !writer->tree->out_of_memory;
 }
 
-static void insert_snapshot(struct nmt_recorder *recorder, const struct nmt_snapshot *snapshot)
+static void insert_stacks(struct nmt_writer *writer, const struct nmt_snapshot *snapshot)
 {
-    insert_rows(recorder, snapshot, NMT_SQL_SNAPSHOT, snapshot, (size_t)recorder->snapshots, 1);
-    insert_rows(recorder, snapshot, NMT_SQL_LOSS, snapshot->losses, 0, NMT_LOSS_KINDS);
-    insert_stacks(recorder, snapshot);
+    if (writer->tree != NULL &&
+        writer->tree->nodes.count + snapshot->nodes.count > NMT_MAX_SHARED_NODES)
+        forget_tree(writer);
+    size_t known_nodes = writer->tree != NULL ? writer->tree->nodes.count : 0;
+    if (!merge_stacks(writer, snapshot)) {
+        nmt_writer_check(writer, SQLITE_NOMEM);
+        return;
+    }
+    insert_nodes(writer, known_nodes);
+    size_t known = writer->written.frames, count = writer->frames->frames.count;
+    if (count > known)
+        insert_rows(writer, snapshot, NMT_SQL_FRAME, writer->frames->frames.at + known, known,
+                    count - known);
+    writer->written.frames = count;
+}
+
+static void insert_snapshot(struct nmt_writer *writer, const struct nmt_snapshot *snapshot)
+{
+    insert_stacks(writer, snapshot);
+    insert_rows(writer, snapshot, NMT_SQL_SNAPSHOT, snapshot, (size_t)writer->written.snapshots, 1);
+    insert_rows(writer, snapshot, NMT_SQL_LOSS, snapshot->losses, 0, NMT_LOSS_KINDS);
     for (enum nmt_sql_table_id id = 0; id < NMT_SQL_TABLES; id++) {
         if (nmt_sql_tables[id].array_offset == 0)
             continue;
         struct nmt_sql_rows rows;
         memcpy(&rows, (const char *)snapshot + nmt_sql_tables[id].array_offset, sizeof rows);
-        insert_rows(recorder, snapshot, id, rows.at, 0, rows.count);
+        insert_rows(writer, snapshot, id, rows.at, 0, rows.count);
     }
+    free(writer->node_ids);
+    writer->node_ids = NULL;
 }
 
-struct nmt_recorder *nmt_recorder_start(const char *path, struct nmt_error *error)
+static bool in_transaction(const struct nmt_writer *writer)
 {
-    struct nmt_recorder *recorder = calloc(1, sizeof *recorder);
-    if (recorder != NULL)
-        recorder->frames = nmt_snapshot_new();
-    if (recorder == NULL || recorder->frames == NULL)
-        nmt_fail(error, "not enough memory to write %s", path);
-    else if (nmt_replacement_plan(&recorder->file, path, error))
-        return recorder;
-    nmt_recorder_abandon(recorder);
-    return NULL;
+    return writer->database != NULL && !sqlite3_get_autocommit(writer->database);
 }
 
-bool nmt_recorder_add(struct nmt_recorder *recorder, const struct nmt_snapshot *snapshot,
-                      bool principal, struct nmt_error *error)
+void nmt_writer_add(struct nmt_writer *writer, const struct nmt_snapshot *snapshot, bool principal)
 {
-    if (recorder->file.discards)
+    if (!in_transaction(writer) && execute(writer, "BEGIN") && writer->written.snapshots == 0)
+        nmt_writer_check(writer, nmt_schema_create(writer->database));
+    if (writer->status != SQLITE_OK)
+        return;
+    writer->written.snapshots++;
+    insert_snapshot(writer, snapshot);
+    if (principal)
+        execute(writer,
+                "UPDATE recording SET principal = (SELECT max(id) FROM snapshot), partial = 0");
+}
+
+bool nmt_writer_commit(struct nmt_writer *writer)
+{
+    if (in_transaction(writer))
+        execute(writer, "COMMIT");
+    if (writer->status == SQLITE_OK) {
+        writer->committed = writer->written;
         return true;
-    nmt_progress("writing", recorder->file.path);
-    if (recorder->database == NULL && !recorder->failed)
-        open_database(recorder);
-    recorder->snapshots++;
-    if (principal || recorder->principal == 0)
-        recorder->principal = recorder->snapshots;
-    if (!recorder->failed)
-        insert_snapshot(recorder, snapshot);
-    if (recorder->failed)
-        *error = recorder->error;
-    return !recorder->failed;
+    }
+    writer->status = SQLITE_OK;
+    if (in_transaction(writer))
+        sqlite3_exec(writer->database, "ROLLBACK", NULL, NULL, NULL);
+    writer->written = writer->committed;
+    forget_tree(writer);
+    return false;
 }
 
-static void close_database(struct nmt_recorder *recorder)
+void nmt_writer_switch(struct nmt_writer *writer, sqlite3 *database)
 {
     for (enum nmt_sql_table_id table = 0; table < NMT_SQL_TABLES; table++) {
-        sqlite3_finalize(recorder->inserts[table]);
-        recorder->inserts[table] = NULL;
+        sqlite3_finalize(writer->inserts[table]);
+        writer->inserts[table] = NULL;
     }
-    check(recorder, sqlite3_close(recorder->database));
-    recorder->database = NULL;
+    sqlite3_finalize(writer->insert_nodes);
+    writer->insert_nodes = NULL;
+    sqlite3_close(writer->database);
+    writer->database = database;
 }
 
-bool nmt_recorder_finish(struct nmt_recorder *recorder, struct nmt_error *error)
+void nmt_writer_free(struct nmt_writer *writer)
 {
-    bool finished = recorder->file.discards;
-    if (!finished) {
-        char sql[128];
-        sqlite3_snprintf(sizeof sql, sql, "INSERT INTO recording VALUES (%lld); COMMIT",
-                         (long long)recorder->principal);
-        execute(recorder, sql);
-        close_database(recorder);
-        *error = recorder->error;
-        finished = !recorder->failed && nmt_replacement_commit(&recorder->file, error);
-    }
-    nmt_recorder_abandon(recorder);
+    nmt_writer_switch(writer, NULL);
+    forget_tree(writer);
+    nmt_snapshot_destroy(writer->frames);
+}
+
+bool nmt_writer_open_draft(struct nmt_writer *writer, struct nmt_replacement *file,
+                           struct nmt_error *error)
+{
+    nmt_progress("writing", file->path);
+    if (!nmt_replacement_begin(file, NMT_FILE_PRIVATE, error))
+        return false;
+    nmt_writer_check(writer,
+                     sqlite3_open_v2(file->draft, &writer->database,
+                                     SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, "unix-none"));
+    return execute(writer,
+                   "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = 64") ||
+           nmt_writer_finish_draft(writer, file, error);
+}
+
+bool nmt_writer_finish_draft(struct nmt_writer *writer, struct nmt_replacement *file,
+                             struct nmt_error *error)
+{
+    bool written = nmt_writer_commit(writer) ||
+                   nmt_fail(error, "cannot write %s: %s", file->path, writer->cause);
+    nmt_writer_free(writer);
+    bool finished = written && nmt_replacement_commit(file, error);
+    nmt_replacement_cancel(file);
     return finished;
-}
-
-void nmt_recorder_abandon(struct nmt_recorder *recorder)
-{
-    if (recorder == NULL)
-        return;
-    close_database(recorder);
-    nmt_replacement_cancel(&recorder->file);
-    nmt_snapshot_free(recorder->frames);
-    free(recorder);
 }
 
 bool nmt_recording_save(const char *path, const struct nmt_snapshot *snapshot,
                         struct nmt_error *error)
 {
-    struct nmt_recorder *recorder = nmt_recorder_start(path, error);
-    if (recorder == NULL)
+    struct nmt_replacement file;
+    struct nmt_writer writer = {0};
+    if (!nmt_replacement_plan(&file, path, error))
         return false;
-    nmt_recorder_add(recorder, snapshot, true, error);
-    return nmt_recorder_finish(recorder, error);
+    if (file.discards)
+        return true;
+    if (!nmt_writer_open_draft(&writer, &file, error))
+        return false;
+    nmt_writer_add(&writer, snapshot, true);
+    return nmt_writer_finish_draft(&writer, &file, error);
 }

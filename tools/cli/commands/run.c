@@ -20,10 +20,11 @@ enum {
     EXIT_NOT_FOUND = 127,
 };
 
-static const char *output, *level, *depth, *interval, *no_follow, *quiet;
+static const char *output_name, *level, *depth, *interval, *no_follow, *quiet;
 
 static const struct cli_option options[] = {
-    {"output", 'o', "FILE", "the recording to write (default: PROGRAM.PID.nmt)", &output, NULL},
+    {"output", 'o', "FILE", "the recording to write (default: PROGRAM.PID.nmt)", &output_name,
+     NULL},
     {"level", 'l', "LEVEL", "detail (default), summary for no stacks, or off", &level, NULL},
     {"depth", 0, "N", "keep the N innermost frames of a stack (default: 128)", &depth, NULL},
     {"interval", 'i', "TIME", "keep a timeline with a point every TIME", &interval, NULL},
@@ -91,15 +92,6 @@ static nmt_level set_tracking_variables(void)
     return chosen;
 }
 
-static struct nmt_recorder *start_recorder(const char *path)
-{
-    struct nmt_error error;
-    struct nmt_recorder *recorder = nmt_recorder_start(path, &error);
-    if (recorder == NULL)
-        cli_fail("%s", error.text);
-    return recorder;
-}
-
 static void sample(struct cli_harvest *harvest, struct nmt_timeline *timeline)
 {
     struct nmt_error ignored; /* it may not have begun to publish */
@@ -114,13 +106,14 @@ static void supervise(struct cli_launch *launch, struct cli_harvest *harvest,
 {
     int64_t now_ns = nmt_clock_ns(CLOCK_MONOTONIC);
     int64_t sample_ns = timeline != NULL ? cli_next_sample_ns(timeline, now_ns) : INT64_MAX;
-    while (!cli_launch_wait(launch, NMT_MIN(sample_ns, now_ns + HARVEST_INTERVAL_NS))) {
+    int64_t harvest_ns = now_ns + HARVEST_INTERVAL_NS;
+    while (!cli_launch_wait(launch, NMT_MIN(sample_ns, harvest_ns))) {
         now_ns = nmt_clock_ns(CLOCK_MONOTONIC);
         if (now_ns >= sample_ns) {
             sample(harvest, timeline);
             sample_ns = cli_next_sample_ns(timeline, now_ns);
         }
-        cli_harvest_ended(harvest);
+        harvest_ns = cli_harvest_ended(harvest) ? now_ns : now_ns + HARVEST_INTERVAL_NS;
     }
 }
 
@@ -153,25 +146,25 @@ static void print_summary(struct nmt_snapshot *snapshot, const struct cli_harves
     if (harvest->still_running > 0)
         cli_note("%zu process%s still ran when the recording was saved; see `nmt ps`",
                  harvest->still_running, harvest->still_running == 1 ? "" : "es");
-    if (strcmp(output, "/dev/null") != 0)
-        cli_note("saved %s; `nmt report %s` shows more", output, output);
+    const struct cli_output *output = harvest->output;
+    if (!output->file.discards)
+        cli_note("saved %s; `nmt report %s` shows more", output->name, output->name);
 }
 
-/* Frees the recorder. Returns whether there now is a recording. */
-static bool save(struct cli_harvest *harvest, const struct nmt_snapshot *launched)
+/* Returns whether there now is a recording at the output. */
+static bool save(struct cli_harvest *harvest, struct nmt_snapshot *launched)
 {
-    struct nmt_error error;
     cli_harvest_rest(harvest);
-    if (launched == NULL && harvest->roll->others.count == 0) {
-        nmt_recorder_abandon(harvest->recorder);
-        return false;
+    if (harvest->missing > 0) {
+        const char *text = NMT_PATH("%zu process%s missing from the recording", harvest->missing,
+                                    harvest->missing == 1 ? " is" : "es are");
+        if (launched != NULL)
+            nmt_snapshot_warn(launched, "%s.", text);
+        if (launched == NULL || quiet != NULL) /* otherwise the summary shows the warning */
+            cli_note("%s", text);
     }
-    if (launched != NULL)
-        nmt_recorder_add(harvest->recorder, launched, true, &error);
-    if (nmt_recorder_finish(harvest->recorder, &error))
-        return true;
-    cli_note("%s; try `nmt save %d -o FILE`", error.text, harvest->launched);
-    return false;
+    return cli_output_finish(harvest->output, launched) &&
+           (launched != NULL || harvest->roll->others.count > 0);
 }
 
 static bool record(const struct cli_launch *launch, struct cli_harvest *harvest,
@@ -207,18 +200,18 @@ static int run(char **command)
     nmt_level chosen_level = set_tracking_variables();
     struct nmt_timeline *timeline = cli_start_timeline(interval);
     set_preload(cli_preload_path());
-    nmt_recorder_abandon(
-        start_recorder(output != NULL ? output : cli_default_recording(command[0], 0)));
+    struct cli_output output;
+    cli_output_plan(&output, output_name, command);
     struct nmt_error obstacle;
     bool preloadable = cli_is_preloadable(command[0], cli_preload_path(), &obstacle);
     if (!preloadable)
         cli_note("%s", obstacle.text);
 
-    struct cli_harvest harvest = {0};
+    struct cli_harvest harvest = {.output = &output};
     struct cli_launch launch;
     cli_harvest_open(&harvest);
     set_variable("NMT_DIR", harvest.folder);
-    if (!cli_launch_start(&launch, command)) {
+    if (!cli_launch_start(&launch, &output)) {
         int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
         cli_note("cannot run %s: %m", command[0]);
         cli_harvest_close(&harvest, false);
@@ -226,8 +219,6 @@ static int run(char **command)
         return status;
     }
     harvest.launched = launch.pid;
-    output = output != NULL ? output : cli_default_recording(command[0], (uint32_t)launch.pid);
-    harvest.recorder = start_recorder(output);
     supervise(&launch, &harvest, timeline);
 
     bool tracks = chosen_level != NMT_LEVEL_OFF;

@@ -1,6 +1,7 @@
 #include "os/compiler.h"
 #include "report/files.h"
 #include "report/recording/recording.h"
+#include "report/replacement.h"
 #include "saving.h"
 
 #define LIVENESS_CHECK_NS (NMT_NS_PER_SECOND / 5)
@@ -45,18 +46,26 @@ static void watch(struct nmt_target *target, struct nmt_timeline *timeline, int6
     }
 }
 
-static struct nmt_recorder *start_recorder(struct nmt_target *target)
+static void protect_recording(const struct nmt_process *process, bool has_timeline)
 {
-    if (output == NULL) {
-        struct nmt_snapshot *summary = cli_read_target(target, NMT_READ_SUMMARY);
+    const char *surplus = nmt_recording_surplus(output, process, has_timeline);
+    if (surplus != NULL)
+        cli_fail("saving process %u over %s would lose %s; choose another file with -o",
+                 process->pid, output, surplus);
+}
+
+/* Fails now, and not after an hour's timeline. */
+static void plan_output(struct nmt_target *target, bool makes_timeline)
+{
+    struct nmt_snapshot *summary = cli_read_target(target, NMT_READ_SUMMARY);
+    if (output == NULL)
         output = cli_default_recording(summary->process.executable, summary->process.pid);
-        nmt_snapshot_free(summary);
-    }
+    struct nmt_replacement file;
     struct nmt_error error;
-    struct nmt_recorder *recorder = nmt_recorder_start(output, &error);
-    if (recorder == NULL)
+    if (!nmt_replacement_probe(&file, output, &error))
         cli_fail("%s", error.text);
-    return recorder;
+    protect_recording(&summary->process, makes_timeline || summary->timeline.count > 0);
+    nmt_snapshot_free(summary);
 }
 
 static int save(char **operands)
@@ -70,7 +79,7 @@ static int save(char **operands)
     struct nmt_target *target = cli_open_target(operands[0]);
     if (timeline != NULL && !nmt_target_is_running(target))
         cli_fail("a timeline needs a running process, and %s is not one", operands[0]);
-    struct nmt_recorder *recorder = start_recorder(target);
+    plan_output(target, timeline != NULL);
     if (timeline != NULL)
         watch(target, timeline, end_ns);
 
@@ -81,11 +90,11 @@ static int save(char **operands)
     nmt_timeline_free(timeline);
 
     struct nmt_error error;
+    protect_recording(&snapshot->process, snapshot->timeline.count > 0);
     cli_progress_begin();
-    nmt_recorder_add(recorder, snapshot, true, &error);
-    nmt_snapshot_free(snapshot);
-    if (!nmt_recorder_finish(recorder, &error))
+    if (!nmt_recording_save(output, snapshot, &error))
         cli_fail("%s", error.text);
+    nmt_snapshot_free(snapshot);
     cli_note("saved %s", output);
     return EXIT_SUCCESS;
 }

@@ -7,11 +7,12 @@
 
 #include <fcntl.h>
 #include <glob.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define PASS_NS (NMT_NS_PER_SECOND / 50)
 
 void cli_harvest_open(struct cli_harvest *harvest)
 {
@@ -97,58 +98,68 @@ static void dispose(struct cli_harvest *harvest, const char *path, bool keep)
         unlink(path);
 }
 
-static void save_other(struct cli_harvest *harvest, struct nmt_ledger_file *file)
+static void give_up(struct cli_harvest *harvest, const char *path, const struct nmt_error *why)
+{
+    cli_note("%s", why->text);
+    harvest->missing++;
+    dispose(harvest, path, true);
+}
+
+static void add_other(struct cli_harvest *harvest, struct nmt_ledger_file *file)
 {
     struct nmt_error error;
     struct nmt_snapshot *snapshot = nmt_ledger_file_read(file, &harvest->symbols, &error);
     if (snapshot == NULL) {
-        cli_note("%s", error.text);
-        dispose(harvest, file->path, true);
+        give_up(harvest, file->path, &error);
         return;
     }
-    /* A failure shows when the recording is finished. */
-    bool saved = nmt_recorder_add(harvest->recorder, snapshot, false, &error);
-    enum nmt_process_state state = snapshot->process.state;
+    const struct nmt_process *process = &snapshot->process;
     const struct nmt_category_row *all = &snapshot->categories.at[0];
-    nmt_snapshot_push(
-        harvest->roll, others,
-        (struct nmt_other_process){snapshot->process.pid, snapshot->process.parent_pid,
-                                   nmt_snapshot_text(harvest->roll, snapshot->process.command),
-                                   all->values[NMT_METRIC_LIVE_BYTES], all->peak_bytes});
+    char *path = strdup(file->path);
+    if (path == NULL ||
+        !nmt_array_push(&harvest->pass, (struct cli_harvested){path, process->state}))
+        cli_fail("not enough memory");
+    cli_output_add(harvest->output, snapshot);
+    nmt_snapshot_push(harvest->roll, others,
+                      (struct nmt_other_process){process->pid, process->parent_pid,
+                                                 nmt_snapshot_text(harvest->roll, process->command),
+                                                 all->values[NMT_METRIC_LIVE_BYTES],
+                                                 all->peak_bytes});
     nmt_snapshot_free(snapshot);
-    if (state == NMT_PROCESS_RUNNING)
-        harvest->still_running++;
-    else
-        dispose(harvest, file->path, !saved || state == NMT_PROCESS_KILLED);
+}
+
+static bool process_is_gone(const char *path)
+{
+    struct nmt_proc_identity identity = nmt_ledger_name_identity(path);
+    return nmt_proc_find(&identity) == 0;
 }
 
 /* In the middle of an exec a ledger is unlocked, though its process goes on. */
 static bool has_ended(const struct nmt_ledger_file *file)
 {
-    struct nmt_proc_identity identity = nmt_ledger_name_identity(file->path);
     return !nmt_ledger_file_is_running(file) &&
-           ((file->header.flags & NMT_LEDGER_EXITED) || nmt_proc_find(&identity) == 0);
-}
-
-static bool signal_awaits_relay(void)
-{
-    sigset_t pending;
-    sigpending(&pending);
-    sigdelset(&pending, SIGCHLD);
-    return !sigisemptyset(&pending);
+           ((file->header.flags & NMT_LEDGER_EXITED) || process_is_gone(file->path));
 }
 
 static void visit_other(const char *path, void *context)
 {
     struct cli_harvest *harvest = context;
+    /* The time counts from the first ledger that is saved, so every pass gets somewhere. */
+    int64_t now_ns = nmt_clock_ns(CLOCK_MONOTONIC);
+    if (harvest->pass.count == 0)
+        harvest->pass_ends_ns = harvest->ending ? INT64_MAX : now_ns + PASS_NS;
+    harvest->pass_was_cut = now_ns > harvest->pass_ends_ns;
+    if (harvest->pass_was_cut || is_launched(harvest, path))
+        return;
     struct nmt_ledger_file file;
     struct nmt_error error;
-    if (is_launched(harvest, path) || (!harvest->ending && signal_awaits_relay()) ||
-        !nmt_ledger_file_open(&file, path, &error))
-        return;
-    if (harvest->ending || has_ended(&file))
-        save_other(harvest, &file);
-    nmt_ledger_file_close(&file);
+    if (nmt_ledger_file_open(&file, path, &error)) {
+        if (harvest->ending || has_ended(&file))
+            add_other(harvest, &file);
+        nmt_ledger_file_close(&file);
+    } else if (harvest->ending && process_is_gone(path)) { /* a live one is only starting */
+        give_up(harvest, path, &error);
+    }
 }
 
 static void prune_moved(struct cli_harvest *harvest)
@@ -158,16 +169,39 @@ static void prune_moved(struct cli_harvest *harvest)
     harvest->moved_any = false;
 }
 
-void cli_harvest_ended(struct cli_harvest *harvest)
+/* After a failure the ledgers stay for another pass, unless this is the last. */
+static bool run_pass(struct cli_harvest *harvest, bool is_last)
 {
+    size_t listed = harvest->roll->others.count;
+    harvest->pass_was_cut = false;
     each_ledger(harvest, visit_other);
+    bool saved = cli_output_commit(harvest->output);
+    NMT_EACH (ledger, harvest->pass) {
+        if (ledger->state == NMT_PROCESS_RUNNING)
+            harvest->still_running += saved;
+        else if (saved || is_last)
+            dispose(harvest, ledger->path, !saved || ledger->state == NMT_PROCESS_KILLED);
+        free(ledger->path);
+    }
+    if (!saved) {
+        harvest->roll->others.count = listed;
+        harvest->missing += is_last ? harvest->pass.count : 0;
+    }
+    harvest->pass.count = 0;
     prune_moved(harvest);
+    return saved;
+}
+
+bool cli_harvest_ended(struct cli_harvest *harvest)
+{
+    return run_pass(harvest, false) && harvest->pass_was_cut;
 }
 
 void cli_harvest_rest(struct cli_harvest *harvest)
 {
     harvest->ending = true;
-    cli_harvest_ended(harvest);
+    if (!run_pass(harvest, false))
+        run_pass(harvest, true);
 }
 
 void cli_harvest_close(struct cli_harvest *harvest, bool keep_launched)
@@ -181,6 +215,7 @@ void cli_harvest_close(struct cli_harvest *harvest, bool keep_launched)
     globfree(&annexes);
     close(harvest->lock_fd);
     prune_moved(harvest);
+    free(harvest->pass.at);
     nmt_snapshot_free(harvest->roll);
     nmt_symbols_free(&harvest->symbols);
 }

@@ -6,18 +6,28 @@
 #define NMT_CLI_RUN_HARVEST_H
 
 #include "report/ledger/file.h"
-#include "report/recording/recording.h"
+#include "run/output.h"
+
+struct cli_harvested {
+    char *path;
+    enum nmt_process_state state;
+};
 
 struct cli_harvest {
     char folder[PATH_MAX];
     int lock_fd;
     pid_t launched;
     char launched_path[PATH_MAX]; /* its ledger, once found */
-    struct nmt_recorder *recorder;
+    struct cli_output *output;
     struct nmt_symbols symbols;
     struct nmt_snapshot *roll; /* its others are the processes saved so far */
-    size_t still_running;
+    size_t still_running, missing;
     bool ending, moved_any;
+
+    /* The pass under way. Its ledgers stay until it has been committed. */
+    NMT_ARRAY(struct cli_harvested) pass;
+    int64_t pass_ends_ns;
+    bool pass_was_cut;
 };
 
 void cli_harvest_open(struct cli_harvest *harvest);
@@ -26,8 +36,9 @@ void cli_harvest_open(struct cli_harvest *harvest);
 struct nmt_snapshot *cli_harvest_read_launched(struct cli_harvest *harvest,
                                                struct nmt_error *error);
 
-/* Saves the other processes that have ended, so that a long build does not fill shared memory. */
-void cli_harvest_ended(struct cli_harvest *harvest);
+/* Saves the other processes that have ended, so that a long build does not fill shared memory.
+ * Returns whether it left some for lack of time, since signals wait meanwhile. */
+bool cli_harvest_ended(struct cli_harvest *harvest);
 /* Saves all other processes, ended or not. */
 void cli_harvest_rest(struct cli_harvest *harvest);
 

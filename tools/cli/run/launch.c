@@ -1,24 +1,15 @@
 #include "run/launch.h"
 
-#include "os/compiler.h"
-#include "saving.h"
+#include "report/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { EXIT_BY_SIGNAL = 128 };
-
-/* Job control must stop us too, or the shell would wait for ever. */
-static void list_relayed(sigset_t *signals)
-{
-    static const int own[] = {SIGTSTP, SIGTTIN, SIGTTOU};
-    sigfillset(signals);
-    for (size_t i = 0; i < NMT_COUNT_OF(own); i++)
-        sigdelset(signals, own[i]);
-}
 
 /* Those at the other end of a pipe must see it close when the program closes it. */
 static void let_go_of_streams(void)
@@ -32,56 +23,68 @@ static void let_go_of_streams(void)
         close(null);
 }
 
-bool cli_launch_start(struct cli_launch *launch, char **command)
+/* Goes on at the end of the channel's input, and answers only if exec fails. */
+static _Noreturn void execute(char **command, int channel, sighandler_t on_child,
+                              const sigset_t *mask)
 {
-    int failure[2];
-    if (pipe2(failure, O_CLOEXEC) != 0)
+    char none;
+    recv(channel, &none, sizeof none, 0);
+    signal(SIGCHLD, on_child);
+    sigprocmask(SIG_SETMASK, mask, NULL);
+    execvp(command[0], command);
+    _exit(send(channel, &errno, sizeof errno, MSG_NOSIGNAL) > 0);
+}
+
+bool cli_launch_start(struct cli_launch *launch, struct cli_output *output)
+{
+    int channel[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) != 0)
         return false;
-    sigset_t inherited_mask;
-    list_relayed(&launch->relayed);
-    sigprocmask(SIG_BLOCK, &launch->relayed, &inherited_mask);
+    sigset_t all, inherited_mask;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &inherited_mask);
     /* If it stayed ignored, there would be no exit status to collect. */
     sighandler_t inherited_action = signal(SIGCHLD, SIG_DFL);
 
-    launch->pid = fork();
-    int cause = launch->pid < 0 ? errno : 0;
+    *launch = (struct cli_launch){.pid = fork()};
+    if (launch->pid < 0)
+        return false;
     if (launch->pid == 0) {
-        signal(SIGCHLD, inherited_action);
-        sigprocmask(SIG_SETMASK, &inherited_mask, NULL);
-        execvp(command[0], command);
-        _exit(write(failure[1], &errno, sizeof errno) > 0);
+        close(channel[0]);
+        execute(output->command, channel[1], inherited_action, &inherited_mask);
     }
-    close(failure[1]);
-    if (read(failure[0], &cause, sizeof cause) > 0)
+    close(channel[1]);
+    cli_output_start(output, launch->pid);
+    /* After the fork, so that the program's process gets every signal to the group that the witness
+     * gets; before the exec, so that the reverse holds for the program itself. */
+    launch->relay.program = launch->pid;
+    cli_witness_start(&launch->relay.witness, output);
+    shutdown(channel[0], SHUT_WR);
+
+    int cause = 0;
+    if (read(channel[0], &cause, sizeof cause) > 0) {
         waitpid(launch->pid, NULL, 0);
-    close(failure[0]);
+        cli_witness_stop(&launch->relay.witness);
+    }
+    close(channel[0]);
     let_go_of_streams();
     errno = cause;
     return cause == 0;
 }
 
-/* A terminal signals the whole process group, but tells only a session's leader of a hang-up. */
-static bool needs_relay(const struct cli_launch *launch, const siginfo_t *info)
-{
-    if (info->si_code > 0)
-        return info->si_signo == SIGHUP && getsid(0) == getpid();
-    return info->si_pid != launch->pid && info->si_pid != getpid();
-}
-
 bool cli_launch_wait(struct cli_launch *launch, int64_t deadline_ns)
 {
-    siginfo_t info;
-    while (waitpid(launch->pid, &launch->wait_status, WNOHANG) == 0) {
-        if (cli_wait_for_signal(&launch->relayed, deadline_ns, &info) == 0)
-            return false;
-        if (needs_relay(launch, &info))
-            kill(launch->pid, info.si_signo);
-    }
-    return true;
+    do {
+        cli_relay_step(&launch->relay, deadline_ns);
+        if (waitpid(launch->pid, &launch->wait_status, WNOHANG) != 0)
+            return true;
+    } while (nmt_clock_ns(CLOCK_MONOTONIC) < deadline_ns);
+    return false;
 }
 
-int cli_launch_imitate_end(const struct cli_launch *launch)
+int cli_launch_imitate_end(struct cli_launch *launch)
 {
+    cli_witness_stop(&launch->relay.witness);
     if (WIFEXITED(launch->wait_status))
         return WEXITSTATUS(launch->wait_status);
     int number = WTERMSIG(launch->wait_status);
