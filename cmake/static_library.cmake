@@ -20,4 +20,6 @@ add_library(nmt::static ALIAS nmt-static)
 set_target_properties(nmt-static PROPERTIES OUTPUT_NAME nmt)
 target_include_directories(nmt-static PRIVATE core ${folder}
                            PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/include>)
+# A static link leaves the index of the unwind tables out unless it is asked for.
+target_link_options(nmt-static INTERFACE LINKER:--eh-frame-hdr)
 target_compile_options(nmt-static PRIVATE -O2 -foptimize-sibling-calls -fno-plt)

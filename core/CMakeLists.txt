@@ -2,15 +2,16 @@
 pkg_check_modules(CK REQUIRED ck)
 find_library(CK_ARCHIVE libck.a HINTS ${CK_LIBRARY_DIRS} REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c backend/*.c code/*.c ledger/*.c region/*.c os/${NMT_OS}/*.c
+file(GLOB sources CONFIGURE_DEPENDS *.c backend/*.c code/*.c ledger/*.c ledger/${NMT_OS}/*.c region/*.c os/${NMT_OS}/*.c
      ../arch/${NMT_ARCH}/*.c)
 add_library(nmt_core OBJECT ${sources})
 set_target_properties(nmt_core PROPERTIES C_VISIBILITY_PRESET hidden)
 target_include_directories(nmt_core PUBLIC . include .. ../arch/${NMT_ARCH} PRIVATE ${CK_INCLUDE_DIRS})
 # Pairing stores into vectors costs the hot paths more moves than it saves.
 target_compile_options(nmt_core PRIVATE -fno-plt -fno-semantic-interposition -fno-tree-slp-vectorize)
+# The canary lies in thread-local storage, which some hooks must do without.
+target_compile_options(nmt_core PRIVATE -fno-stack-protector)
 # A project that adds this one without a build type still gets a fast tracker.
-# Pairing stores into vectors costs the hot paths more moves than it saves.
 target_compile_options(nmt_core PUBLIC $<$<CONFIG:>:-O2>)
 # Concurrency Kit goes in privately: one library fewer to load, and none shared with the host.
 target_link_libraries(nmt_core PUBLIC ${CK_ARCHIVE})

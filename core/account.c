@@ -64,6 +64,7 @@ static int64_t mark_if_due(int64_t level)
             next = raised;
             atomic_fetch_add(&nmt_header()->peak_mark, 1);
             nmt_publish_shared(&nmt_header()->peak_mark);
+            nmt_note_peak(level);
             nmt_restamp();
         }
     }
@@ -72,7 +73,8 @@ static int64_t mark_if_due(int64_t level)
 
 void nmt_peak_marks_restart(void)
 {
-    atomic_store(&next_mark_bytes, 1);
+    atomic_store(&next_mark_bytes, 0);
+    mark_if_due(NMT_MAX(nmt_load(&nmt_category_record(NMT_ALL)->settled_bytes), 0));
 }
 
 static void settle(struct nmt_account *account)

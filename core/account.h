@@ -17,7 +17,7 @@ void nmt_accounts_settle(struct nmt_shard *shard);
 /* Brings the shard and its accounts up to the process's peak mark. */
 void nmt_accounts_mark_peak(struct nmt_shard *shard);
 
-/* After the totals have gone back to zero. */
+/* After the peaks have gone back to what is live: makes this the moment of the peak. */
 void nmt_peak_marks_restart(void);
 
 /* The category's account. If the category is unknown, or there is no room, that of an ancestor. */

@@ -1,13 +1,10 @@
 #include "books.h"
 
 #include "heap.h"
+#include "inherit.h"
 #include "region/change.h"
 #include "region/query.h"
-
-#define EACH_RECORD(type, record, table)                                                           \
-    for (uint32_t index_ = 0; index_ < nmt_table_used_bytes(table) / sizeof(type); index_++)       \
-        for (__typeof__(type) *record = NMT_RECORD(table, type, index_); record != NULL;           \
-             record = NULL)
+#include "thread_records.h"
 
 static bool forget_block(void *unused, uintptr_t address, struct nmt_block block)
 {
@@ -22,39 +19,41 @@ static void clear_tally(struct nmt_tally *tally)
     nmt_publish_bytes(tally, sizeof *tally);
 }
 
-static void clear_sites(void)
+/* Each peak becomes what is live, at a new mark. */
+static void restart_peaks(void)
 {
-    EACH_RECORD(struct nmt_cell, site, NMT_TABLE_SITES)
-    clear_tally(&site->tally);
-    EACH_RECORD(struct nmt_cell, cell, NMT_TABLE_CELLS)
-    clear_tally(&cell->tally);
-}
-
-static void clear_categories(void)
-{
-    EACH_RECORD(struct nmt_account, account, NMT_TABLE_ACCOUNTS)
-    {
-        clear_tally(&account->tally);
-        nmt_publish_store(&account->rise_bytes, 0);
-        account->settled_bytes = account->most_rise_bytes = account->least_bytes = 0;
-    }
-    EACH_RECORD(struct nmt_category_record, category, NMT_TABLE_CATEGORIES)
-    {
+    NMT_EACH_RECORD (struct nmt_category_record, category, NMT_TABLE_CATEGORIES) {
         nmt_publish_store(&category->settled_bytes, 0);
         nmt_publish_store(&category->peak_bytes, 0);
+        nmt_publish_store(&category->arena_peak_bytes, nmt_load(&category->arena_bytes));
     }
+    NMT_EACH_RECORD (struct nmt_account, account, NMT_TABLE_ACCOUNTS) {
+        struct nmt_category_record *category = nmt_category_record(account->category);
+        int64_t live = nmt_tally_live_bytes(&account->tally);
+        account->settled_bytes = account->least_bytes = live;
+        account->most_rise_bytes = 0;
+        nmt_publish_store(&account->rise_bytes, 0);
+        nmt_publish_store(&category->settled_bytes, nmt_load(&category->settled_bytes) + live);
+        nmt_publish_store(&category->peak_bytes, nmt_load(&category->settled_bytes));
+    }
+    nmt_publish_store(&nmt_header()->peak_bytes, 0);
     nmt_peak_marks_restart();
+    NMT_EACH_RECORD (struct nmt_region_tally, tally, NMT_TABLE_REGION_TALLIES)
+        nmt_publish_store(&tally->peak_committed_bytes, nmt_load(&tally->committed_bytes));
 }
 
-static void clear_threads(void)
+static void clear_accounts(void)
 {
-    EACH_RECORD(struct nmt_thread_record, thread, NMT_TABLE_THREADS)
-    {
-        clear_tally(&thread->tally);
-        nmt_publish_store(&thread->exited_count, 0);
-        if (nmt_load(&thread->state) == NMT_THREAD_EXITED)
-            nmt_publish_store(&thread->state, NMT_THREAD_UNUSED);
-    }
+    NMT_EACH_RECORD (struct nmt_account, account, NMT_TABLE_ACCOUNTS)
+        clear_tally(&account->tally);
+    clear_tally(&nmt_header()->unassigned);
+}
+
+static void inherit_accounts(void)
+{
+    NMT_EACH_RECORD (struct nmt_account, account, NMT_TABLE_ACCOUNTS)
+        nmt_tally_restart(&account->tally);
+    nmt_tally_restart(&nmt_header()->unassigned);
 }
 
 /* The stack of a thread that began during an earlier attachment stays on record until the thread
@@ -74,23 +73,26 @@ static void clear_regions(void)
         if (region.use != NMT_REGION_THREAD_STACK)
             nmt_regions_change(&hint, &release);
     }
-    EACH_RECORD(struct nmt_region_tally, tally, NMT_TABLE_REGION_TALLIES)
-    nmt_publish_store(&tally->peak_committed_bytes, 0);
 }
 
 void nmt_books_clear(void)
 {
     nmt_blocks_visit(&nmt_heap_blocks, forget_block, NULL);
     nmt_shortcuts_forget();
-    clear_sites();
-    clear_categories();
-    clear_threads();
+    for (unsigned table = NMT_TABLE_SITES; table <= NMT_TABLE_CELLS; table++)
+        NMT_EACH_RECORD (struct nmt_cell, cell, table)
+            clear_tally(&cell->tally);
+    nmt_threads_restart(clear_accounts);
     clear_regions();
-
-    struct nmt_ledger_header *header = nmt_header();
-    clear_tally(&header->unassigned);
+    restart_peaks();
     for (unsigned loss = 0; loss < NMT_LOSS_KINDS; loss++)
-        nmt_publish_store(&header->losses[loss], 0);
-    atomic_fetch_and(&header->flags, ~(uint32_t)(NMT_LEDGER_STACKLESS | NMT_LEDGER_FORKED));
-    nmt_publish_shared(&header->flags);
+        nmt_publish_store(&nmt_header()->losses[loss], 0);
+    nmt_clear_flag(NMT_LEDGER_STACKLESS | NMT_LEDGER_FORKED | NMT_LEDGER_CAPPED);
+}
+
+void nmt_books_inherit(void)
+{
+    nmt_sites_inherit();
+    nmt_threads_restart(inherit_accounts);
+    restart_peaks();
 }

@@ -42,7 +42,11 @@ static void put_in_use(nmt_category category)
 
 void nmt_categories_start(void)
 {
-    put_in_use(add_record(NMT_ALL, "", 0));
+    const uint32_t record_bytes = sizeof(struct nmt_category_record);
+    if (nmt_table_used_bytes(NMT_TABLE_CATEGORIES) == 0)
+        nmt_table_append(NMT_TABLE_CATEGORIES, record_bytes, record_bytes);
+    atomic_store(&paths[NMT_ALL], nmt_text_add("", 0));
+    put_in_use(NMT_ALL);
 }
 
 static nmt_category intern(nmt_category parent, const char *path, size_t length)

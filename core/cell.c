@@ -1,6 +1,6 @@
 #include "cell.h"
 
-#include "pile.h"
+#include "cap.h"
 
 enum {
     CELLS_PER_BATCH = 8,
@@ -25,41 +25,70 @@ static _Atomic uint32_t *link_of(uint32_t number)
     return &spare_numbered(number)->spares;
 }
 
-/* Made when a second shard first meets the site. NULL if there is no room. */
-static nmt_pile *pile_of(struct nmt_cell *site)
+/* A site's spares field is the offset of its extra. Those below this list old cells. */
+static uint32_t first_extra = 1;
+
+void nmt_cells_restart(void)
 {
-    uint32_t offset = atomic_load(&site->spares), none = 0;
-    if (offset == 0) {
-        offset = nmt_table_append(NMT_TABLE_PRIVATE, sizeof(nmt_pile), sizeof(nmt_pile));
-        if (offset == NMT_TABLE_FULL)
+    first_extra = nmt_table_used_bytes(NMT_TABLE_PRIVATE);
+}
+
+struct nmt_site_extra *nmt_site_extra_of(nmt_ticket ticket)
+{
+    const uint32_t bytes = sizeof(struct nmt_site_extra);
+    struct nmt_cell *site = nmt_site_record(ticket);
+    uint32_t offset = atomic_load(&site->spares);
+    if (offset < first_extra) {
+        uint32_t added = nmt_table_append(NMT_TABLE_PRIVATE, bytes, bytes);
+        if (added == NMT_TABLE_FULL)
             return NULL;
-        if (!atomic_compare_exchange_strong(&site->spares, &none, offset))
-            offset = none;
+        nmt_cap_count(bytes);
+        if (atomic_compare_exchange_strong(&site->spares, &offset, added))
+            offset = added;
     }
     return nmt_table_at(NMT_TABLE_PRIVATE, offset);
 }
 
-/* NULL if there is no room. */
-static struct nmt_cell *take_spare(struct nmt_site_cache *cache, struct nmt_cell *site)
+int64_t nmt_site_live_bytes(nmt_ticket ticket)
 {
-    nmt_pile *pile = pile_of(site);
-    if (pile == NULL)
-        return NULL;
-    uint32_t number = nmt_pile_pop(pile, link_of);
-    if (number != 0)
-        return spare_numbered(number);
+    uint64_t bytes = (uint64_t)nmt_tally_live_bytes(&nmt_site_record(ticket)->tally);
+    for (uint32_t number = atomic_load(&nmt_site_extra_of(ticket)->newest_cell); number != 0;
+         number = spare_numbered(number)->owner)
+        bytes += (uint64_t)nmt_tally_live_bytes(&spare_numbered(number)->tally);
+    return (int64_t)bytes;
+}
 
+static struct nmt_cell *add_spare(struct nmt_site_cache *cache, nmt_ticket ticket,
+                                  struct nmt_site_extra *extra)
+{
     const uint32_t cell_bytes = sizeof(struct nmt_cell);
     uint32_t offset =
         nmt_batch_take(&cache->cells, NMT_TABLE_CELLS, cell_bytes, CELLS_PER_BATCH * cell_bytes);
-    if (offset == NMT_TABLE_FULL)
+    if (offset == NMT_TABLE_FULL || offset / cell_bytes + 1 >= 1 << 24)
         return NULL;
     struct nmt_cell *cell = nmt_table_at(NMT_TABLE_CELLS, offset);
-    cell->category = site->category;
-    cell->stack =
-        offset / cell_bytes + 1; /* a spare cell has no stack, and keeps its number there */
-    nmt_publish_store(&cell->ticket, nmt_load(&site->ticket));
+    cell->category = nmt_site_record(ticket)->category;
+    cell->stack = offset / cell_bytes + 1; /* a spare cell has no stack: this is its number */
+    nmt_publish_store(&cell->ticket, ticket);
+    uint32_t newest = atomic_load(&extra->newest_cell);
+    do
+        cell->owner = newest;
+    while (!atomic_compare_exchange_weak(&extra->newest_cell, &newest, cell->stack));
     return cell;
+}
+
+/* NULL if there is no room. */
+static struct nmt_cell *take_spare(struct nmt_site_cache *cache, nmt_ticket ticket,
+                                   enum nmt_cell_need need)
+{
+    bool has_extra = atomic_load(&nmt_site_record(ticket)->spares) >= first_extra;
+    uint32_t number = has_extra ? nmt_pile_pop(&nmt_site_extra_of(ticket)->idle_cells, link_of) : 0;
+    if (number != 0)
+        return spare_numbered(number);
+    if (need == NMT_CELL_IF_ROOM && nmt_cap_fullness() >= NMT_ROOM_FOR_ANY_STACK)
+        return NULL;
+    struct nmt_site_extra *extra = nmt_site_extra_of(ticket);
+    return extra != NULL ? add_spare(cache, ticket, extra) : NULL;
 }
 
 /* False if the holding was empty. */
@@ -71,7 +100,7 @@ static bool put_back(struct nmt_site_cache *cache, uint64_t *holding)
         return false;
     *holding = (*holding ^ (uintptr_t)cell) | WAS_PUT_BACK;
     cache->held_spares--;
-    nmt_pile_push(pile_of(nmt_site_record(nmt_load(&cell->ticket))), cell->stack, link_of);
+    nmt_pile_push(&nmt_site_extra_of(nmt_load(&cell->ticket))->idle_cells, cell->stack, link_of);
     return true;
 }
 
@@ -97,7 +126,8 @@ static void keep_within_allowance(struct nmt_site_cache *cache, bool has_come_ba
             return;
 }
 
-struct nmt_cell *nmt_cell_take_spare(struct nmt_shard *shard, nmt_ticket ticket)
+struct nmt_cell *nmt_cell_take_spare(struct nmt_shard *shard, nmt_ticket ticket,
+                                     enum nmt_cell_need need)
 {
     struct nmt_site_cache *cache = nmt_site_cache_of(shard);
     if (cache == NULL || !nmt_ticket_is_site(ticket))
@@ -107,7 +137,7 @@ struct nmt_cell *nmt_cell_take_spare(struct nmt_shard *shard, nmt_ticket ticket)
     bool has_come_back = *holding == (nmt_holding_tag(ticket) | WAS_PUT_BACK);
     put_back(cache, holding);
     keep_within_allowance(cache, has_come_back);
-    struct nmt_cell *cell = take_spare(cache, nmt_site_record(ticket));
+    struct nmt_cell *cell = take_spare(cache, ticket, need);
     if (cell != NULL) {
         cache->held_spares++;
         *holding = nmt_holding_tag(ticket) | (uintptr_t)cell;

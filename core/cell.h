@@ -7,6 +7,7 @@
 #ifndef NMT_CELL_H
 #define NMT_CELL_H
 
+#include "pile.h"
 #include "site.h"
 #include "tally.h"
 
@@ -31,18 +32,39 @@ NMT_INLINE bool nmt_cell_is_held(const struct nmt_shard *shard, nmt_ticket ticke
             return true;
     }
     *cell = nmt_site_record(ticket);
-    return NMT_LIKELY((*cell)->owner == shard->number);
+    return NMT_LIKELY((*cell)->owner == shard->site_owner);
 }
 
-struct nmt_cell *nmt_cell_take_spare(struct nmt_shard *shard, nmt_ticket ticket);
+/* What a site needs once a second shard has met it, or once stacks are shortened to it. */
+struct nmt_site_extra {
+    nmt_pile idle_cells;
+    _Atomic uint32_t newest_cell; /* each spare cell's owner field names the one before */
+    _Atomic uint32_t promotions;  /* see cap.c */
+};
+
+/* NULL if there is no room. */
+struct nmt_site_extra *nmt_site_extra_of(nmt_ticket ticket);
+
+/* The sum over its cells. The site has its extra. */
+int64_t nmt_site_live_bytes(nmt_ticket ticket);
+
+/* After nmt_tables_restart_stacks(): the spare cells so far are not used again. */
+void nmt_cells_restart(void);
+
+/* A free must be counted in its site, so its cell may pass the cap. */
+enum nmt_cell_need { NMT_CELL_IF_ROOM, NMT_CELL_ANYWAY };
+
+struct nmt_cell *nmt_cell_take_spare(struct nmt_shard *shard, nmt_ticket ticket,
+                                     enum nmt_cell_need need);
 
 /* The same, taking one if need be, and ready to change. NULL if there is no room, or no such site.
  */
-NMT_INLINE struct nmt_cell *nmt_cell_of(struct nmt_shard *shard, nmt_ticket ticket)
+NMT_INLINE struct nmt_cell *nmt_cell_of(struct nmt_shard *shard, nmt_ticket ticket,
+                                        enum nmt_cell_need need)
 {
     struct nmt_cell *cell;
     if (!nmt_cell_is_held(shard, ticket, &cell) &&
-        (cell = nmt_cell_take_spare(shard, ticket)) == NULL)
+        (cell = nmt_cell_take_spare(shard, ticket, need)) == NULL)
         return NULL;
     nmt_tally_mark_peak(&cell->tally, &cell->peak_mark, shard->peak_mark);
     return cell;
@@ -52,9 +74,8 @@ NMT_INLINE struct nmt_cell *nmt_cell_of(struct nmt_shard *shard, nmt_ticket tick
 NMT_INLINE bool nmt_ticket_has_record(nmt_ticket ticket)
 {
     const uint32_t number = ticket - NMT_FIRST_SITE;
-    const uint32_t segment = number / (NMT_SEGMENT_BYTES / sizeof(struct nmt_cell));
     return number < (UINT32_C(1) << NMT_TICKET_BITS) - NMT_FIRST_SITE &&
-           nmt_load(&nmt_segments[segment][NMT_TABLE_SITES]) != NULL;
+           nmt_table_reaches(NMT_TABLE_SITES, number * (uint32_t)sizeof(struct nmt_cell));
 }
 
 NMT_INLINE bool nmt_ticket_is_site(nmt_ticket ticket)

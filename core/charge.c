@@ -1,6 +1,7 @@
 #include "charge.h"
 
 #include "backend/backend.h"
+#include "cap.h"
 #include "category.h"
 #include "cell.h"
 
@@ -9,12 +10,19 @@
 nmt_ticket nmt_charge_walked_site(struct nmt_shard *shard, nmt_category category, uint64_t bytes,
                                   struct nmt_caller caller)
 {
-    nmt_ticket ticket = nmt_site_here(shard, category, caller);
+    nmt_ticket ticket = nmt_site_here(shard, category, bytes, caller);
     if (NMT_UNLIKELY(ticket < NMT_FIRST_SITE))
         return ticket;
-    struct nmt_cell *cell = nmt_cell_of(shard, ticket);
-    if (NMT_UNLIKELY(cell == NULL))
-        return nmt_site_drop(category);
+    /* A shortened site is shared by many stacks, so it is worth a cell even near the cap. */
+    struct nmt_cell *cell = nmt_cell_of(shard, ticket, NMT_CELL_IF_ROOM);
+    if (NMT_UNLIKELY(cell == NULL)) {
+        if (nmt_site_record(ticket)->depth ==
+                NMT_MIN(shard->sites->walker.trail.count, shard->depth) &&
+            (ticket = nmt_cap_choose_site(shard, category, bytes)) < NMT_FIRST_SITE)
+            return ticket;
+        if ((cell = nmt_cell_of(shard, ticket, NMT_CELL_ANYWAY)) == NULL)
+            return nmt_site_drop(category);
+    }
     nmt_tally_allocate(&cell->tally, bytes, nmt_load(&nmt_mirror_distance));
     nmt_shortcut_consider(shard, caller, ticket, nmt_load(&cell->tally.allocated_blocks));
     return ticket;
@@ -34,7 +42,8 @@ static nmt_category category_without_cell(nmt_ticket ticket)
 
 void nmt_shard_discharge_in_full(struct nmt_shard *shard, nmt_ticket ticket, uint64_t bytes)
 {
-    struct nmt_cell *cell = ticket >= NMT_FIRST_SITE ? nmt_cell_of(shard, ticket) : NULL;
+    struct nmt_cell *cell =
+        ticket >= NMT_FIRST_SITE ? nmt_cell_of(shard, ticket, NMT_CELL_ANYWAY) : NULL;
     if (cell != NULL)
         nmt_tally_free(&cell->tally, bytes, nmt_load(&nmt_mirror_distance));
     nmt_category category = cell != NULL ? cell->category : category_without_cell(ticket);

@@ -27,7 +27,8 @@ NMT_INLINE nmt_ticket nmt_charge_site(struct nmt_shard *shard, nmt_category cate
     nmt_ticket ticket = NMT_LIKELY(shard->sites != NULL)
                             ? nmt_shortcut_take(shard, &shard->sites->walker, category, caller)
                             : NMT_NO_TICKET;
-    struct nmt_cell *cell = NMT_LIKELY(ticket != NMT_NO_TICKET) ? nmt_cell_of(shard, ticket) : NULL;
+    struct nmt_cell *cell =
+        NMT_LIKELY(ticket != NMT_NO_TICKET) ? nmt_cell_of(shard, ticket, NMT_CELL_IF_ROOM) : NULL;
     if (NMT_UNLIKELY(cell == NULL))
         return nmt_charge_walked_site(shard, category, bytes, caller);
     nmt_tally_allocate(&cell->tally, bytes, nmt_load(&nmt_mirror_distance));

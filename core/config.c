@@ -1,7 +1,7 @@
 #include "config.h"
 
 #include "arch/stack.h"
-#include "ledger/table.h"
+#include "backend/size.h"
 
 #include <string.h>
 
@@ -83,11 +83,15 @@ static uint32_t read_depth(void)
     return NMT_DEFAULT_DEPTH;
 }
 
-/* Copied, since children need it and the host may overwrite its environment. */
-const char *nmt_config_keep_folder(const char *folder)
+/* A tiny size is refused, since whoever writes 64 does not mean bytes. */
+static uint64_t read_memory(void)
 {
-    uint32_t text = folder != NULL && folder[0] != '\0' ? nmt_text_add(folder, strlen(folder)) : 0;
-    return text != 0 ? nmt_table_at(NMT_TABLE_TEXT, text) : NULL;
+    struct setting setting = setting_of("NMT_MEMORY");
+    uint64_t bytes;
+    if (nmt_parse_size(setting.value, &bytes) && bytes >= NMT_LEAST_MEMORY_BYTES)
+        return bytes;
+    reject(&setting, "a size from 1M up, such as 64M or 1.5 GiB", "the default");
+    return 0;
 }
 
 __attribute__((weak)) bool nmt_awaits_attachment(void)
@@ -102,10 +106,11 @@ struct nmt_config nmt_config_read(void)
     struct nmt_config config;
     config.level = read_level(nmt_is_preloaded ? NMT_LEVEL_DETAIL : NMT_LEVEL_SUMMARY);
     config.depth = read_depth();
+    config.memory_bytes = read_memory();
     config.publishes = read_switch("NMT_PUBLISH", nmt_is_preloaded);
     config.keeps_ledger = read_switch("NMT_KEEP", false);
     config.follows_forks = read_switch("NMT_FOLLOW", true);
     config.guards = read_switch("NMT_GUARD", false);
-    config.folder = nmt_config_keep_folder(nmt_os_getenv("NMT_DIR"));
+    config.folder = nmt_os_getenv("NMT_DIR");
     return config;
 }

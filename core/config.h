@@ -4,19 +4,21 @@
 
 #include <nmt/base.h>
 
-#define NMT_DEFAULT_DEPTH 128
+#define NMT_DEFAULT_DEPTH      128
+#define NMT_LEAST_MEMORY_BYTES (1 << 20)
 #define NMT_CONFIG_VARIABLES                                                                       \
     "NMT_LEVEL", "NMT_DEPTH", "NMT_PUBLISH", "NMT_KEEP", "NMT_FOLLOW", "NMT_DIR", "NMT_LIMIT",     \
-        "NMT_GUARD"
+        "NMT_GUARD", "NMT_MEMORY"
 
 struct nmt_config {
     nmt_level level;
     uint32_t depth;
-    bool publishes;     /* NMT_PUBLISH */
-    bool keeps_ledger;  /* NMT_KEEP: somebody else will save it and remove it */
-    bool follows_forks; /* NMT_FOLLOW */
-    bool guards;        /* NMT_GUARD */
-    const char *folder; /* NMT_DIR, or NULL */
+    uint64_t memory_bytes; /* NMT_MEMORY, or 0 */
+    bool publishes;        /* NMT_PUBLISH */
+    bool keeps_ledger;     /* NMT_KEEP: somebody else will save it and remove it */
+    bool follows_forks;    /* NMT_FOLLOW */
+    bool guards;           /* NMT_GUARD */
+    const char *folder;    /* NMT_DIR, or NULL; it lies in the environment */
 };
 
 /* The shim defines this as true. Not const, since gcc would fold the weak default. */
@@ -26,10 +28,7 @@ extern bool nmt_is_preloaded;
  */
 bool nmt_awaits_attachment(void);
 
-/* A bad value gets a line on standard error, and the default. Needs the tables. */
+/* A bad value gets a line on standard error, and the default. */
 struct nmt_config nmt_config_read(void);
-
-/* A lasting copy, or NULL if folder is NULL or empty. */
-const char *nmt_config_keep_folder(const char *folder);
 
 #endif

@@ -74,14 +74,14 @@ bool nmt_heap_resize_begin(struct nmt_resize *resize, nmt_category category, voi
     resize->category = category;
     resize->block = block;
     resize->request.is_admitted = false;
-    if (block == NULL)
+    bool is_open = nmt_shard_is_open();
+    if (block == NULL || (!is_open && atomic_load(&nmt_is_detached)))
         resize->entry = (struct nmt_block){0};
     else if (!nmt_blocks_take_quickly(&nmt_heap_blocks, (uintptr_t)block, &resize->entry))
         resize->entry = nmt_blocks_take(&nmt_heap_blocks, (uintptr_t)block);
 
     bool is_free = block != NULL && bytes == 0;
-    if (nmt_shard_is_open() || is_free ||
-        nmt_request_admit(&resize->request, category, bytes, resize->entry))
+    if (is_open || is_free || nmt_request_admit(&resize->request, category, bytes, resize->entry))
         return true;
     restore(resize);
     return false;

@@ -54,6 +54,8 @@ NMT_INLINE void nmt_heap_discharge(struct nmt_block entry)
 NMT_INLINE void nmt_heap_remove(void *block)
 {
     struct nmt_block entry;
+    if (NMT_UNLIKELY(atomic_load(&nmt_is_detached)))
+        return;
     if (NMT_LIKELY(nmt_blocks_take_quickly(&nmt_heap_blocks, (uintptr_t)block, &entry)))
         nmt_heap_discharge(entry);
     else if (block != NULL)

@@ -1,12 +1,12 @@
 #include "process.h"
 
 #include "backend/backend.h"
+#include "books.h"
+#include "cap.h"
 #include "category.h"
 #include "config.h"
-
-#include "ledger/folder.h"
+#include "ledger/file.h"
 #include "ledger/mirror.h"
-#include "os/hash.h"
 #include "region/region.h"
 #include "shard.h"
 
@@ -22,11 +22,11 @@ static struct nmt_gate no_gate = {.stamp = NMT_FIRST_STAMP - 1};
 struct nmt_gate *_Atomic nmt_gate = &no_gate;
 
 /* Unlike the gate, a child inherits these. */
+atomic_bool nmt_is_detached;
 static struct nmt_config config;
-static enum gate_state first_start; /* a child of a half-started parent gives up */
-static bool sees_forks;
+static bool has_started; /* in this process or an ancestor */
 static uint32_t fork_count;
-static _Atomic uint32_t detours;
+static atomic_bool is_detoured;
 static _Atomic enum gate_state publishing;
 
 static void identify(void)
@@ -44,48 +44,56 @@ static void describe_program(void)
 {
     static char text[4096]; /* too much for a hook's stack */
     nmt_header()->executable = nmt_text_add(text, nmt_os_module_path("", text, sizeof text));
+    nmt_header()->command = nmt_text_add(text, nmt_os_command(text, sizeof text));
+}
 
-    size_t length = 0;
-    for (char *const *argument = nmt_os_arguments(); *argument != NULL; argument++) {
-        if (length > 0 && length < sizeof text)
-            text[length++] = ' ';
-        size_t part = strnlen(*argument, sizeof text - length);
-        memcpy(text + length, *argument, part);
-        length += part;
-    }
-    nmt_header()->command = nmt_text_add(text, length);
+/* Copied, since children need it and the host may overwrite its environment. */
+static void choose_folder(const char *folder)
+{
+    nmt_header()->folder =
+        folder != NULL && folder[0] != '\0' ? nmt_text_add(folder, strlen(folder)) : 0;
 }
 
 static bool publish(void)
 {
-    enum { TIDY_ONE_IN = 16 };
+    /* The file's size is the room that it has where nmt may not lengthen it. */
+    enum { FIRST_SIZE_BYTES = 16 << 20, FINAL_SIZE_BYTES = 64 << 20 };
     enum gate_state state = STOPPED;
     if (!atomic_compare_exchange_strong(&publishing, &state, STARTING))
         return state != FAILED;
+    uint32_t folder = nmt_header()->folder;
+    uint64_t size_bytes = nmt_os_sees_sandboxing() ? FIRST_SIZE_BYTES
+                                                   : NMT_MAX(FINAL_SIZE_BYTES, config.memory_bytes);
     /* A child that could not tell that it is one would write to its parent's file. */
-    bool tidies = nmt_mix(nmt_os_unix_ns()) % TIDY_ONE_IN == 0;
-    bool is_open = sees_forks && nmt_mirror_open(config.folder, tidies ? nmt_folder_prune : NULL);
+    bool is_open =
+        !atomic_load(&nmt_gate)->survives_fork &&
+        nmt_mirror_open(folder != 0 ? nmt_table_at(NMT_TABLE_TEXT, folder) : NULL, size_bytes);
     atomic_store(&publishing, is_open ? RUNNING : FAILED);
     return is_open;
 }
 
-static bool start_first(void)
+/* A fork may cut this short at any point, and the child then does it again. So each step must bear
+ * repeating. */
+static void start_first(struct nmt_gate *gate)
 {
-    if (!nmt_tables_start())
-        return false;
+    nmt_tables_start((char *)gate + nmt_os_page_bytes());
+    nmt_mirror_abandon();
+    atomic_store(&publishing, STOPPED);
     config = nmt_config_read();
     identify();
     describe_program();
+    choose_folder(config.folder);
+    nmt_store(&nmt_header()->is_kept, config.keeps_ledger);
     nmt_store(&nmt_header()->level, config.level);
     nmt_store(&nmt_header()->depth, config.depth);
     if (nmt_is_preloaded)
         nmt_note_flag(NMT_LEDGER_PRELOADED);
+    nmt_cap_set(config.memory_bytes);
     nmt_categories_start();
     nmt_shards_start();
     nmt_backend_start(config.guards);
     if (config.publishes)
         publish();
-    return true;
 }
 
 static void start_child(void)
@@ -95,37 +103,46 @@ static void start_child(void)
     fork_count++;
     identify();
     nmt_note_flag(NMT_LEDGER_FORKED);
-    atomic_fetch_and(&nmt_header()->flags, ~(uint32_t)NMT_LEDGER_EXITED);
+    nmt_clear_flag(NMT_LEDGER_EXITED | NMT_LEDGER_REPLACED);
+    nmt_store(&nmt_header()->is_kept, config.keeps_ledger);
     nmt_shards_after_fork();
     nmt_regions_after_fork();
     nmt_backend_after_fork();
-    if (!config.follows_forks)
+    if (!config.follows_forks) {
         nmt_store(&nmt_header()->level, NMT_LEVEL_OFF);
-    else if (parent_published)
+    } else if (parent_published && !nmt_load(&nmt_is_detached)) {
+        nmt_books_inherit();
         publish();
+    }
 }
 
 static void open_gate(struct nmt_gate *gate)
 {
-    if (first_start == STOPPED) {
-        first_start = STARTING;
-        sees_forks = nmt_os_wipe_on_fork(gate, nmt_os_page_bytes());
-        first_start = start_first() ? RUNNING : FAILED;
-    } else if (first_start == RUNNING) {
+    if (has_started)
         start_child();
-    }
+    else
+        start_first(gate);
+    has_started = true;
     /* A child's stamps differ from all that the thread which forked can remember. */
-    if (first_start == RUNNING)
-        atomic_store(&gate->stamp, ((uint64_t)fork_count << 48) + NMT_FIRST_STAMP);
+    atomic_store(&gate->stamp, ((uint64_t)fork_count << 48) + NMT_FIRST_STAMP);
     /* Pairs with the loads in nmt_start(). */
-    atomic_store(&gate->state, first_start == RUNNING ? RUNNING : FAILED);
+    atomic_store(&gate->state, RUNNING);
 }
 
+/* The tables' heads follow the gate's page: that is how a reader outside finds them. The page is
+ * set to be wiped before anyone can use it. */
 static struct nmt_gate *make_gate(void)
 {
-    struct nmt_gate *gate = nmt_os_map(nmt_os_page_bytes()), *seen = &no_gate;
-    if (gate != NULL && !atomic_compare_exchange_strong(&nmt_gate, &seen, gate))
-        nmt_os_unmap(gate, nmt_os_page_bytes());
+    nmt_os_start();
+    size_t bytes = nmt_os_page_bytes() + NMT_HEAD_SPANS * NMT_SPAN_BYTES;
+    struct nmt_gate *gate = nmt_os_map(bytes), *seen = &no_gate;
+    if (gate == NULL) {
+        atomic_store(&no_gate.state, FAILED);
+    } else {
+        gate->survives_fork = !nmt_os_wipe_on_fork(gate, nmt_os_page_bytes());
+        if (!atomic_compare_exchange_strong(&nmt_gate, &seen, gate))
+            nmt_os_unmap(gate, bytes);
+    }
     return atomic_load(&nmt_gate);
 }
 
@@ -139,9 +156,9 @@ static NMT_COLD bool start(struct nmt_gate *gate)
     if (atomic_compare_exchange_strong(&gate->state, &state, STARTING))
         open_gate(gate);
     nmt_os_restore_signals(signals);
-    while ((state = atomic_load(&gate->state)) == STARTING)
+    while (atomic_load(&gate->state) == STARTING)
         nmt_os_yield();
-    return state == RUNNING;
+    return true;
 }
 
 bool nmt_is_starting(void)
@@ -156,17 +173,82 @@ bool nmt_start(void)
     return NMT_LIKELY(state == RUNNING) || (state != FAILED && start(gate));
 }
 
-/* The mappings stay, so whatever is freed after this is still counted. */
-__attribute__((destructor)) void nmt_finish(void)
+bool nmt_is_own_process(bool if_unknown)
 {
-    /* A child that never started has no ledger, and a vfork child has its parent's. */
-    if (atomic_load(&atomic_load(&nmt_gate)->state) != RUNNING ||
-        nmt_header()->pid != nmt_os_process_id())
-        return;
-    nmt_backend_finish();
+    uint32_t process = nmt_os_process_id();
+    return process != 0 ? process == nmt_header()->pid : if_unknown;
+}
+
+bool nmt_is_running(void)
+{
+    return atomic_load(&atomic_load(&nmt_gate)->state) == RUNNING;
+}
+
+/* The mappings stay, so whatever is freed after this is still counted. */
+static void finish(void)
+{
+    if (nmt_os_has_tls())
+        nmt_backend_finish();
     nmt_note_flag(NMT_LEDGER_EXITED);
-    if (atomic_load(&publishing) == RUNNING && !config.keeps_ledger)
-        nmt_os_ledger_remove();
+    if (!nmt_load(&nmt_header()->is_kept))
+        nmt_file_remove();
+    else if (atomic_load(&publishing) == FAILED ||
+             nmt_load(&nmt_header()->flags) & NMT_LEDGER_TRUNCATED)
+        nmt_file_await_reading();
+}
+
+void nmt_finish(void)
+{
+    if (nmt_is_running() && nmt_is_own_process(false))
+        finish();
+}
+
+/* A vfork child must not call exit(), so this is no such child even if we may not ask. */
+__attribute__((destructor)) static void finish_at_exit(void)
+{
+    if (nmt_is_running() && nmt_is_own_process(true))
+        finish();
+}
+
+void nmt_note_leaving(uint32_t flags)
+{
+    if (!nmt_is_running() || !nmt_is_own_process(false))
+        return;
+    if (flags != 0)
+        nmt_note_flag(flags);
+    else
+        nmt_clear_flag(NMT_LEDGER_EXITED | NMT_LEDGER_REPLACED);
+}
+
+bool nmt_thread_exit_begin(void)
+{
+    for (;;) {
+        if (!nmt_start())
+            return false;
+        struct nmt_gate *gate = atomic_load(&nmt_gate);
+        /* Sequentially consistent: nmt_reattach() sees this thread, or this sees the gate shut. */
+        atomic_fetch_add(&gate->ending_threads, 1);
+        if (nmt_is_running())
+            return true;
+        nmt_thread_exit_end();
+    }
+}
+
+void nmt_thread_exit_end(void)
+{
+    atomic_fetch_sub(&atomic_load(&nmt_gate)->ending_threads, 1);
+}
+
+bool nmt_clear_books_if_idle(void)
+{
+    struct nmt_gate *gate = atomic_load(&nmt_gate);
+    if (!atomic_compare_exchange_strong(&gate->state, &(uint32_t){RUNNING}, STARTING))
+        return false;
+    bool is_idle = atomic_load(&gate->ending_threads) == 0;
+    if (is_idle)
+        nmt_books_clear();
+    atomic_store(&gate->state, RUNNING);
+    return is_idle;
 }
 
 void nmt_restamp(void)
@@ -181,13 +263,13 @@ void nmt_restamp(void)
 
 void nmt_detour(bool on)
 {
-    atomic_fetch_add(&detours, on ? 1 : UINT32_MAX);
+    atomic_store(&is_detoured, on);
     nmt_restamp();
 }
 
 bool nmt_is_detoured(void)
 {
-    return nmt_load(&detours) != 0;
+    return nmt_load(&is_detoured);
 }
 
 void nmt_change_level(nmt_level level)
@@ -224,15 +306,15 @@ bool nmt_publish_in(const char *folder)
 {
     if (atomic_load(&publishing) == RUNNING)
         return true;
-    config.folder = nmt_config_keep_folder(folder);
+    choose_folder(folder);
     atomic_store(&publishing, STOPPED);
     return publish();
 }
 
-bool nmt_ledger_read(void *out, size_t bytes, uint64_t file_offset)
+bool nmt_ledger_read(unsigned table, uint32_t offset, void *out, size_t bytes)
 {
     if (!nmt_start())
         return false;
-    nmt_tables_read(out, bytes, file_offset);
+    nmt_table_read(table, offset, out, bytes);
     return true;
 }

@@ -13,6 +13,9 @@ NMT_THREAD_LOCAL struct nmt_self nmt_self = {.key = NMT_KEY_CLOSED};
 /* Makes a shard catch up. Not 0, which is the stamp of a fork child until nmt starts in it. */
 #define STALE_STAMP NMT_KEY_CLOSED
 
+/* The owner of a shard where the host forbids asking for ids. No thread has it. */
+#define UNKNOWN_THREAD UINT32_MAX
+
 static nmt_pile idle_shards;
 
 static struct nmt_shard *_Atomic *slot_of(uint32_t number)
@@ -84,19 +87,13 @@ static bool retire(struct nmt_shard *shard, uint32_t owner)
     return true;
 }
 
-/* A vfork child runs on its parent's books, but its thread ids mean nothing there. */
-static bool is_own_process(void)
-{
-    return nmt_os_process_id() == nmt_header()->pid;
-}
-
 /* A thread whose first operation comes after its last key destructor never says goodbye. So that
  * such threads leak nothing, two shards are checked for each one that is made. */
 static void retire_abandoned_shards(void)
 {
     static _Atomic uint32_t cursor;
     uint32_t count = nmt_shard_count();
-    for (int i = 0; i < 2 && count > 1 && is_own_process(); i++) {
+    for (int i = 0; i < 2 && count > 1 && nmt_is_own_process(false); i++) {
         struct nmt_shard *shard = nmt_shard_numbered(nmt_add(&cursor, 1) % count + 1);
         uint32_t owner = shard != NULL ? nmt_load(&shard->owner) : 0;
         if (owner != 0 && nmt_os_thread_has_ended(owner))
@@ -127,6 +124,7 @@ static void catch_up(struct nmt_shard *shard)
     if (shard->level == NMT_LEVEL_SUMMARY)
         nmt_note_flag(NMT_LEDGER_STACKLESS);
     nmt_accounts_mark_peak(shard);
+    nmt_site_cache_catch_up(shard);
 
     uint32_t generation = nmt_code_generation();
     if (generation != shard->code_generation && shard->sites != NULL)
@@ -167,7 +165,7 @@ static void adopt(struct nmt_shard *shard)
 {
     uint32_t thread_id = nmt_os_thread_id();
     nmt_thread_begin(shard, thread_id);
-    atomic_store(&shard->owner, thread_id);
+    atomic_store(&shard->owner, thread_id != 0 ? thread_id : UNKNOWN_THREAD);
     nmt_self.shard = shard;
     nmt_os_arm_exit_hook();
 }
@@ -175,7 +173,7 @@ static void adopt(struct nmt_shard *shard)
 struct nmt_shard *nmt_shard_enter_started(void)
 {
     if (nmt_load(&nmt_self.key) == NMT_KEY_BUSY || nmt_self.has_ended ||
-        (nmt_self.shard == NULL && !is_own_process()))
+        (nmt_self.shard == NULL && !nmt_is_own_process(true)))
         return borrow();
     nmt_store(&nmt_self.key, NMT_KEY_BUSY);
     atomic_signal_fence(memory_order_seq_cst);
@@ -205,7 +203,7 @@ void nmt_detour_self(bool on)
 static void end_thread(void *unused)
 {
     (void)unused;
-    if (!nmt_start())
+    if (!nmt_thread_exit_begin())
         return;
     nmt_self.has_ended = true;
     atomic_signal_fence(memory_order_seq_cst);
@@ -217,6 +215,7 @@ static void end_thread(void *unused)
         nmt_thread_rename(shard);
         retire(shard, nmt_load(&shard->owner));
     }
+    nmt_thread_exit_end();
 }
 
 void nmt_shards_start(void)
@@ -229,16 +228,15 @@ void nmt_shards_start(void)
 void nmt_shards_after_fork(void)
 {
     uint32_t forker = nmt_os_process_id();
-    bool is_forker = nmt_os_thread_id() == forker;
-    for (uint32_t number = nmt_shard_count(); number > 0; number--) {
-        struct nmt_shard *shard = nmt_shard_numbered(number);
-        uint32_t owner = shard != NULL ? nmt_load(&shard->owner) : 0;
+    bool is_forker = forker != 0 && nmt_os_thread_id() == forker;
+    NMT_EACH_SHARD (shard) {
+        uint32_t owner = nmt_load(&shard->owner);
         if (owner == 0)
             continue;
         if (is_forker && shard != nmt_self.shard) {
             retire(shard, owner);
         } else {
-            nmt_store(&shard->owner, forker);
+            nmt_store(&shard->owner, forker != 0 ? forker : UNKNOWN_THREAD);
             nmt_store(&shard->thread->tid, forker);
         }
     }

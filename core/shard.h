@@ -9,6 +9,8 @@
 
 #include "process.h"
 
+#include <nmt/thread.h>
+
 struct nmt_shard {
     uint64_t key;       /* what its thread's key becomes when it leaves */
     nmt_category scope; /* of what is allocated without a category */
@@ -24,10 +26,12 @@ struct nmt_shard {
     void *regions;                /* belongs to core/region */
     void *backend;                /* belongs to core/backend */
 
-    uint32_t number; /* from 1 */
+    uint32_t number;     /* from 1 */
+    uint32_t site_owner; /* what the sites that it has made know it by */
     bool is_lent;
     struct nmt_thread_record *thread;
-    _Atomic uint32_t owner; /* a thread id; 0 if it is idle or lent */
+    nmt_thread_totals thread_start; /* the root account's totals, less those of its thread */
+    _Atomic uint32_t owner;         /* a thread id; 0 if it is idle or lent */
     _Atomic uint32_t next_idle;
 
     /* Made on first use, parents first, so the root's is always there. Only the shard's writer
@@ -116,6 +120,10 @@ NMT_INLINE void nmt_shard_leave(struct nmt_shard *shard)
 /* The highest number so far, and the shard that has a number; NULL while it is being made. */
 uint32_t nmt_shard_count(void);
 struct nmt_shard *nmt_shard_numbered(uint32_t number);
+
+#define NMT_EACH_SHARD(shard)                                                                      \
+    for (uint32_t number_ = nmt_shard_count(); number_ > 0; number_--)                             \
+        for (struct nmt_shard *shard = nmt_shard_numbered(number_); shard != NULL; shard = NULL)
 
 /* The account that a shard, by number, has for a category; or NULL. For any thread. */
 struct nmt_account *nmt_account_numbered(uint32_t number, nmt_category category);

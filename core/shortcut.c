@@ -1,5 +1,6 @@
 #include "shortcut.h"
 
+#include "cap.h"
 #include "index.h"
 #include "os/hash.h"
 #include "site.h"
@@ -12,34 +13,53 @@ enum {
     STEP_BYTES = 256 << 10, /* and twice as many for each such part of the store that is used */
     SLOTS_PER_SHORTCUT = 16,
     LEAST_SLOTS = 512,
+    MOST_SLOTS = 1 << 16,
+    MOST_BYTES = 4 << 20,
 };
 
-struct nmt_shortcuts nmt_shortcuts;
+static _Atomic uint64_t no_slot;
+struct nmt_shortcuts nmt_shortcuts = {.slots = &no_slot};
 
-static struct nmt_index by_content;                               /* to an offset in the store */
-static _Atomic uint32_t used_bytes = sizeof(struct nmt_shortcut); /* offset 0 is none */
-static _Atomic uint32_t count;
+static struct nmt_index by_content; /* to a distance, as in a slot */
+static _Atomic uint32_t used_bytes, count;
+
+static bool make_slots(void)
+{
+    _Atomic uint64_t *none = &no_slot, *slots = atomic_load(&nmt_shortcuts.slots);
+    /* Where two threads race, the loser's memory is lost, but was never touched. */
+    if (slots == none && (slots = nmt_own_sparse_memory(MOST_SLOTS * sizeof *slots, 0)) != NULL)
+        atomic_compare_exchange_strong(&nmt_shortcuts.slots, &none, slots);
+    return slots != NULL;
+}
+
+static void count_shortcut(size_t bytes)
+{
+    nmt_add(&used_bytes, (uint32_t)bytes);
+    uint64_t wanted_slots = (uint64_t)(nmt_add(&count, 1) + 1) * SLOTS_PER_SHORTCUT;
+    uint64_t mask = nmt_load(&nmt_shortcuts.mask);
+    uint64_t larger = NMT_MIN(NMT_MAX(mask * 4 + 3, LEAST_SLOTS - 1), MOST_SLOTS - 1);
+    size_t slot_bytes = 0;
+    if (wanted_slots > mask && atomic_compare_exchange_strong(&nmt_shortcuts.mask, &mask, larger))
+        slot_bytes = (larger - mask) * sizeof no_slot;
+    nmt_note_own_bytes(slot_bytes);
+    nmt_cap_count(bytes + slot_bytes);
+}
 
 static uint32_t add_shortcut(const struct nmt_shortcut *head, const struct nmt_pattern *pattern,
                              size_t pattern_bytes)
 {
-    uint32_t bytes = (uint32_t)(sizeof *head + pattern_bytes), offset = nmt_add(&used_bytes, bytes);
-    if (offset + bytes > NMT_SHORTCUT_BYTES)
+    size_t bytes = NMT_ROUND_UP(sizeof *head + pattern_bytes, NMT_CACHE_LINE_BYTES);
+    struct nmt_shortcut *shortcut = make_slots() ? nmt_own_memory(bytes) : NULL;
+    if (shortcut == NULL)
         return 0;
-    memcpy(nmt_shortcut_at(offset), head, sizeof *head);
-    memcpy(nmt_shortcut_at(offset) + 1, pattern, pattern_bytes);
-
-    uint64_t wanted_slots = (uint64_t)(nmt_add(&count, 1) + 1) * SLOTS_PER_SHORTCUT;
-    uint64_t mask = nmt_load(&nmt_shortcuts.mask);
-    uint64_t larger =
-        NMT_MIN(NMT_MAX(mask * 4 + 3, LEAST_SLOTS - 1), NMT_COUNT_OF(nmt_shortcuts.slots) - 1);
-    if (wanted_slots > mask && atomic_compare_exchange_strong(&nmt_shortcuts.mask, &mask, larger))
-        bytes += (uint32_t)((larger - mask) * sizeof *nmt_shortcuts.slots);
-    nmt_note_own_bytes(bytes);
-    return offset;
+    memcpy(shortcut, head, sizeof *head);
+    memcpy(shortcut + 1, pattern, pattern_bytes);
+    count_shortcut(bytes);
+    intptr_t distance = ((intptr_t)shortcut - (intptr_t)nmt_load(&nmt_shortcuts.slots)) / 8;
+    return distance == (int32_t)distance ? (uint32_t)distance : 0;
 }
 
-/* The offset of the shortcut for the stack that was just walked, or 0 if it gets none. */
+/* The distance of the shortcut for the stack that was just walked, or 0 if it gets none. */
 static uint32_t intern(struct nmt_shard *shard, nmt_ticket ticket, uint64_t charges)
 {
     struct nmt_walker *walker = &shard->sites->walker;
@@ -55,45 +75,48 @@ static uint32_t intern(struct nmt_shard *shard, nmt_ticket ticket, uint64_t char
         return 0;
 
     uint64_t key = nmt_hash_bytes(ticket, pattern, bytes);
-    uint32_t offset = nmt_index_find(&by_content, key), used = nmt_load(&used_bytes);
-    if (offset == 0 && used < NMT_SHORTCUT_BYTES && charges >> used / STEP_BYTES >= LEAST_CHARGES) {
+    uint32_t distance = nmt_index_find(&by_content, key), used = nmt_load(&used_bytes);
+    if (distance == 0 && used < MOST_BYTES && charges >> used / STEP_BYTES >= LEAST_CHARGES &&
+        nmt_cap_fullness() < NMT_ROOM_FOR_8_FRAMES) {
         struct nmt_shortcut head = {ticket, site->category, 0};
-        offset = add_shortcut(&head, pattern, bytes);
-        offset = offset != 0 ? nmt_index_insert(&by_content, key, offset) : 0;
+        distance = add_shortcut(&head, pattern, bytes);
+        distance = distance != 0 ? nmt_index_insert(&by_content, key, distance) : 0;
     }
-    if (offset != 0)
-        nmt_raise(&nmt_shortcut_at(offset)->last_generation,
+    if (distance != 0)
+        nmt_raise(&nmt_shortcut_at(nmt_shortcut_table(), distance)->last_generation,
                   is_transient ? shard->code_generation : UINT32_MAX);
-    return offset;
+    return distance;
 }
 
-static void set_slot(_Atomic uint64_t *slot, uint64_t key, uint32_t place, uint32_t offset)
+static void set_slot(_Atomic uint64_t *slot, uint64_t key, uint32_t place, uint32_t distance)
 {
     /* Release, pairs with the acquires of slots: whoever finds a shortcut sees all of it. */
-    atomic_store_explicit(slot, key >> 48 << 48 | (uint64_t)place << 32 | offset,
+    atomic_store_explicit(slot, key >> 48 << 48 | (uint64_t)place << 32 | distance,
                           memory_order_release);
 }
 
 /* Where the way to this stack ends at another one, it forks at the first word in which the two
  * differ. A fork only ever moves inwards: outside that word the two stacks have nothing in common,
  * not even the places of their return addresses. */
-static void lead_to(uint32_t offset, struct nmt_caller caller, uintptr_t height)
+static void lead_to(uint32_t distance, struct nmt_caller caller, uintptr_t height)
 {
-    const uint64_t mask = nmt_load(&nmt_shortcuts.mask);
-    uint64_t key = nmt_shortcut_first_key(nmt_shortcut_at(offset)->category, caller, height);
+    const struct nmt_shortcut_table table = nmt_shortcut_table();
+    uint64_t key =
+        nmt_shortcut_first_key(nmt_shortcut_at(table, distance)->category, caller, height);
     for (;;) {
-        _Atomic uint64_t *slot = nmt_shortcut_slot(key, mask);
+        _Atomic uint64_t *slot = nmt_shortcut_slot(table, key);
         uint64_t seen = atomic_load_explicit(slot, memory_order_acquire);
         uint32_t place = 0;
         if (nmt_slot_has_key(seen, key)) {
-            const struct nmt_pattern *other = nmt_shortcut_pattern(nmt_shortcut_at((uint32_t)seen));
+            const struct nmt_pattern *other =
+                nmt_shortcut_pattern(nmt_shortcut_at(table, (uint32_t)seen));
             uint32_t departure = nmt_pattern_departure(other, caller, height);
             place = nmt_slot_place(seen);
             if (departure != 0 && (place == 0 || departure < place))
                 set_slot(slot, key, place = departure, (uint32_t)seen);
         }
         if (place == 0 || place >= height / sizeof(uintptr_t)) {
-            set_slot(slot, key, 0, offset);
+            set_slot(slot, key, 0, distance);
             return;
         }
         key = nmt_shortcut_key(key, nmt_caller_word(caller, place));
@@ -107,13 +130,21 @@ void nmt_shortcut_consider(struct nmt_shard *shard, struct nmt_caller caller, nm
     if (charges < LEAST_CHARGES || nmt_mix(++shard->sites->walks) % LEARN_ONE_IN != 0)
         return;
     uintptr_t height = nmt_caller_height(&shard->sites->walker, caller);
-    uint32_t offset = height != 0 ? intern(shard, ticket, charges) : 0;
-    if (offset != 0)
-        lead_to(offset, caller, height);
+    uint32_t distance = height != 0 ? intern(shard, ticket, charges) : 0;
+    if (distance != 0)
+        lead_to(distance, caller, height);
 }
 
 void nmt_shortcuts_forget(void)
 {
-    for (uint64_t i = 0; i <= nmt_load(&nmt_shortcuts.mask); i++)
-        nmt_store(&nmt_shortcuts.slots[i], 0);
+    struct nmt_shortcut_table table = nmt_shortcut_table();
+    for (uint64_t i = 0; i <= table.mask; i++)
+        nmt_store(&table.slots[i], 0);
+}
+
+void nmt_shortcuts_restart(void)
+{
+    nmt_shortcuts = (struct nmt_shortcuts){.slots = &no_slot};
+    by_content = (struct nmt_index){0};
+    used_bytes = count = 0;
 }

@@ -10,9 +10,6 @@
 #include "pattern.h"
 #include "shard.h"
 
-#define NMT_SHORTCUT_SLOT_BITS 16
-#define NMT_SHORTCUT_BYTES     (4u << 20)
-
 /* A pattern follows it. */
 struct nmt_shortcut {
     _Alignas(uint64_t) nmt_ticket ticket;
@@ -23,11 +20,23 @@ struct nmt_shortcut {
 
 extern NMT_HIDDEN struct nmt_shortcuts {
     _Atomic uint64_t mask; /* grows with the number of shortcuts; what it misplaces is relearned */
-    /* From the top: 16 bits of the key, the place of the word to look at or 0, and the offset of a
-     * shortcut, which where the way forks is just one of those further on. */
-    _Alignas(NMT_CACHE_LINE_BYTES) _Atomic uint64_t slots[1 << NMT_SHORTCUT_SLOT_BITS];
-    char store[NMT_SHORTCUT_BYTES];
+    _Atomic uint64_t *_Atomic slots; /* set before mask first grows */
 } nmt_shortcuts;
+
+/* From the top, a slot holds 16 bits of the key, the place of the word to look at or 0, and the
+ * signed distance in words from the slots to a shortcut. Where the way forks, that shortcut is just
+ * one of those further on. */
+struct nmt_shortcut_table {
+    _Atomic uint64_t *slots;
+    uint64_t mask;
+};
+
+NMT_INLINE struct nmt_shortcut_table nmt_shortcut_table(void)
+{
+    /* Acquire, pairs with the CAS in count_shortcut(): a mask comes with its slots. */
+    uint64_t mask = atomic_load_explicit(&nmt_shortcuts.mask, memory_order_acquire);
+    return (struct nmt_shortcut_table){nmt_load(&nmt_shortcuts.slots), mask};
+}
 
 NMT_INLINE uint64_t nmt_shortcut_key(uint64_t key, uintptr_t word)
 {
@@ -41,9 +50,9 @@ NMT_INLINE uint64_t nmt_shortcut_first_key(nmt_category category, struct nmt_cal
                             nmt_caller_word(caller, 0));
 }
 
-NMT_INLINE _Atomic uint64_t *nmt_shortcut_slot(uint64_t key, uint64_t mask)
+NMT_INLINE _Atomic uint64_t *nmt_shortcut_slot(struct nmt_shortcut_table table, uint64_t key)
 {
-    return &nmt_shortcuts.slots[key >> 32 & mask];
+    return &table.slots[key >> 32 & table.mask];
 }
 
 NMT_INLINE bool nmt_slot_has_key(uint64_t slot, uint64_t key)
@@ -56,9 +65,9 @@ NMT_INLINE uint32_t nmt_slot_place(uint64_t slot)
     return (uint16_t)(slot >> 32);
 }
 
-NMT_INLINE struct nmt_shortcut *nmt_shortcut_at(uint32_t offset)
+NMT_INLINE struct nmt_shortcut *nmt_shortcut_at(struct nmt_shortcut_table table, uint32_t distance)
 {
-    return (struct nmt_shortcut *)&nmt_shortcuts.store[offset];
+    return (struct nmt_shortcut *)((uintptr_t)table.slots + (intptr_t)(int32_t)distance * 8);
 }
 
 NMT_INLINE const struct nmt_pattern *nmt_shortcut_pattern(const struct nmt_shortcut *shortcut)
@@ -72,17 +81,17 @@ NMT_INLINE nmt_ticket nmt_shortcut_take(const struct nmt_shard *shard,
                                         struct nmt_caller caller)
 {
     const uintptr_t height = nmt_caller_height(walker, caller);
-    const uint64_t mask = nmt_load(&nmt_shortcuts.mask);
+    const struct nmt_shortcut_table table = nmt_shortcut_table();
     if (NMT_UNLIKELY(height == 0))
         return NMT_NO_TICKET;
     for (uint64_t key = nmt_shortcut_first_key(category, caller, height);;) {
         /* Acquire, pairs with the release in set_slot(). */
-        uint64_t slot = atomic_load_explicit(nmt_shortcut_slot(key, mask), memory_order_acquire);
+        uint64_t slot = atomic_load_explicit(nmt_shortcut_slot(table, key), memory_order_acquire);
         uint32_t place = nmt_slot_place(slot);
         if (NMT_UNLIKELY(!nmt_slot_has_key(slot, key) || place >= height / sizeof(uintptr_t)))
             return NMT_NO_TICKET;
         if (place == 0) {
-            const struct nmt_shortcut *shortcut = nmt_shortcut_at((uint32_t)slot);
+            const struct nmt_shortcut *shortcut = nmt_shortcut_at(table, (uint32_t)slot);
             bool applies = shortcut->category == category &&
                            nmt_load(&shortcut->last_generation) >= shard->code_generation &&
                            nmt_pattern_fits(nmt_shortcut_pattern(shortcut), caller, height);
@@ -94,6 +103,8 @@ NMT_INLINE nmt_ticket nmt_shortcut_take(const struct nmt_shard *shard,
 
 /* For when the depth of stacks changes, while no thread is inside nmt. */
 void nmt_shortcuts_forget(void);
+/* For when the sites that they lead to are left behind, while no other thread runs. */
+void nmt_shortcuts_restart(void);
 
 /* After a walk that came to ticket, whose site has been charged so many times. */
 void nmt_shortcut_consider(struct nmt_shard *shard, struct nmt_caller caller, nmt_ticket ticket,

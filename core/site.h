@@ -5,6 +5,7 @@
 #ifndef NMT_SITE_H
 #define NMT_SITE_H
 
+#include "frames.h"
 #include "modules.h"
 #include "shard.h"
 
@@ -13,30 +14,16 @@
 
 #define NMT_HOLDINGS 1024
 
-/* Records that a shard has taken from a table and not used yet, as offsets. */
-struct nmt_batch {
-    uint32_t next, end;
-};
-
 /* The part of a shard that only the detail level needs. */
 struct nmt_site_cache {
     uint64_t holdings[NMT_HOLDINGS]; /* by ticket: see cell.h */
     uint32_t held_spares, earned_spares, eviction_hand;
     uint64_t walks;
 
-    struct nmt_batch sites, cells, frames;
+    struct nmt_batch sites, cells;
     struct nmt_walker walker;
-
-    /* The last stack that this shard stored, outermost first: the next one shares its prefix. */
-    uint32_t stored_count;
-    struct nmt_stored_frame {
-        uint32_t code, index;
-    } stored[NMT_TRAIL_FRAMES];
+    struct nmt_frame_writer frames;
 };
-
-/* Returns an offset, or NMT_TABLE_FULL. Takes batch_bytes from the table when it needs more. */
-uint32_t nmt_batch_take(struct nmt_batch *batch, unsigned table, uint32_t bytes,
-                        uint32_t batch_bytes);
 
 struct nmt_site_cache *nmt_site_cache_make(struct nmt_shard *shard);
 
@@ -77,16 +64,35 @@ NMT_INLINE struct nmt_stack nmt_stack_here(struct nmt_walker *walker, struct nmt
     return stack;
 }
 
-/* Walks the stack and returns its site or, for lack of room, the category's ticket. */
-nmt_ticket nmt_site_here(struct nmt_shard *shard, nmt_category category, struct nmt_caller caller);
+NMT_INLINE uint64_t nmt_site_key(nmt_category category, struct nmt_stack stack)
+{
+    return (stack.hash + ((uint64_t)category << 2 | stack.end) + 1) * NMT_TRAIL_BASE;
+}
+
+/* These two return NMT_NO_TICKET if there is no such site, or no room. The stack is the inner part
+ * of the shard's last walk, of which stored_count frames are stored. */
+nmt_ticket nmt_site_find(nmt_category category, struct nmt_stack stack);
+nmt_ticket nmt_site_add(struct nmt_shard *shard, nmt_category category, struct nmt_stack stack,
+                        uint32_t stored_count);
+
+/* Walks the stack and returns its site or, for lack of room, the category's ticket. The bytes that
+ * are asked for count only near the cap. */
+nmt_ticket nmt_site_here(struct nmt_shard *shard, nmt_category category, uint64_t bytes,
+                         struct nmt_caller caller);
+
+/* After nmt_tables_restart_stacks(): a stack that comes again gets a new site. */
+void nmt_sites_restart(void);
+/* Before a shard is used: makes it let go of the tables' old parts, if it has not. */
+void nmt_site_cache_catch_up(struct nmt_shard *shard);
+
 /* Notes that a stack was lost, and returns the category's ticket. */
 nmt_ticket nmt_site_drop(nmt_category category);
 
 /* The ticket for a known category at the current level. Counts nothing. */
 NMT_INLINE nmt_ticket nmt_ticket_here(struct nmt_shard *shard, nmt_category category,
-                                      struct nmt_caller caller)
+                                      uint64_t bytes, struct nmt_caller caller)
 {
-    return shard->level == NMT_LEVEL_DETAIL ? nmt_site_here(shard, category, caller)
+    return shard->level == NMT_LEVEL_DETAIL ? nmt_site_here(shard, category, bytes, caller)
                                             : nmt_ticket_of_category(category);
 }
 

@@ -2,7 +2,6 @@
 
 #include "index.h"
 #include "os/hash.h"
-#include "os/thread_name.h"
 
 #include <nmt/thread.h>
 
@@ -48,9 +47,8 @@ void nmt_thread_rename(struct nmt_shard *shard)
 
 void nmt_threads_rename_all(void)
 {
-    for (uint32_t number = nmt_shard_count(); number > 0; number--) {
-        struct nmt_shard *shard = nmt_shard_numbered(number);
-        uint32_t owner = shard != NULL ? atomic_load(&shard->owner) : 0;
+    NMT_EACH_SHARD (shard) {
+        uint32_t owner = atomic_load(&shard->owner);
         union name name;
         if (owner != 0 && shard == nmt_self.shard)
             nmt_thread_rename(shard);
@@ -59,17 +57,57 @@ void nmt_threads_rename_all(void)
     }
 }
 
-void nmt_thread_begin(struct nmt_shard *shard, uint32_t thread_id)
+static nmt_thread_totals root_totals(const struct nmt_shard *shard)
 {
     const struct nmt_tally *now = &nmt_load(&shard->accounts[NMT_ALL])->tally;
-    struct nmt_thread_record *record = shard->thread;
-    nmt_publish_store(&record->tally.allocated_bytes, nmt_load(&now->allocated_bytes));
-    nmt_publish_store(&record->tally.allocated_blocks, nmt_load(&now->allocated_blocks));
-    nmt_publish_store(&record->tally.freed_bytes, nmt_load(&now->freed_bytes));
-    nmt_publish_store(&record->tally.freed_blocks, nmt_load(&now->freed_blocks));
-    nmt_publish_store(&record->tid, thread_id);
+    return (nmt_thread_totals){nmt_load(&now->allocated_bytes), nmt_load(&now->allocated_blocks),
+                               nmt_load(&now->freed_bytes), nmt_load(&now->freed_blocks)};
+}
+
+static nmt_thread_totals minus(nmt_thread_totals a, nmt_thread_totals b)
+{
+    return (nmt_thread_totals){a.allocated_bytes - b.allocated_bytes,
+                               a.allocated_blocks - b.allocated_blocks,
+                               a.freed_bytes - b.freed_bytes, a.freed_blocks - b.freed_blocks};
+}
+
+static void start_record(struct nmt_shard *shard)
+{
+    nmt_thread_totals now = root_totals(shard);
+    struct nmt_tally *start = &shard->thread->tally;
+    nmt_publish_store(&start->allocated_bytes, now.allocated_bytes);
+    nmt_publish_store(&start->allocated_blocks, now.allocated_blocks);
+    nmt_publish_store(&start->freed_bytes, now.freed_bytes);
+    nmt_publish_store(&start->freed_blocks, now.freed_blocks);
+}
+
+void nmt_thread_begin(struct nmt_shard *shard, uint32_t thread_id)
+{
+    shard->thread_start = root_totals(shard);
+    start_record(shard);
+    nmt_publish_store(&shard->thread->tid, thread_id);
     nmt_thread_rename(shard);
-    nmt_publish_store(&record->state, NMT_THREAD_RUNNING);
+    nmt_publish_store(&shard->thread->state, NMT_THREAD_RUNNING);
+}
+
+void nmt_threads_restart(void (*restart_accounts)(void))
+{
+    /* A thread's own totals go on, since programs subtract one reading from another. */
+    NMT_EACH_SHARD (shard)
+        shard->thread_start = minus(root_totals(shard), shard->thread_start);
+    restart_accounts();
+    NMT_EACH_SHARD (shard) {
+        shard->thread_start = minus(root_totals(shard), shard->thread_start);
+        start_record(shard);
+    }
+    NMT_EACH_RECORD (struct nmt_thread_record, record, NMT_TABLE_THREADS) {
+        if (nmt_load(&record->state) == NMT_THREAD_EXITED) {
+            nmt_publish_store(&record->state, NMT_THREAD_UNUSED);
+            nmt_publish_store(&record->exited_count, 0);
+            record->tally = (struct nmt_tally){0};
+            nmt_publish_bytes(&record->tally, sizeof record->tally);
+        }
+    }
 }
 
 /* NULL once there are too many names, or no room: those threads stay in the totals, unnamed. */
@@ -120,16 +158,8 @@ void nmt_thread_end(struct nmt_shard *shard)
 NMT_INLINE nmt_thread_totals own_totals(void)
 {
     const struct nmt_shard *shard = nmt_self.shard;
-    if (NMT_UNLIKELY(shard == NULL))
-        return (nmt_thread_totals){0};
-    const struct nmt_tally *now = &nmt_load(&shard->accounts[NMT_ALL])->tally;
-    const struct nmt_tally *before = &shard->thread->tally;
-    return (nmt_thread_totals){
-        nmt_load(&now->allocated_bytes) - nmt_load(&before->allocated_bytes),
-        nmt_load(&now->allocated_blocks) - nmt_load(&before->allocated_blocks),
-        nmt_load(&now->freed_bytes) - nmt_load(&before->freed_bytes),
-        nmt_load(&now->freed_blocks) - nmt_load(&before->freed_blocks),
-    };
+    return NMT_LIKELY(shard != NULL) ? minus(root_totals(shard), shard->thread_start)
+                                     : (nmt_thread_totals){0};
 }
 
 nmt_status nmt_thread_stats(nmt_thread_totals *out)

@@ -12,6 +12,9 @@ struct nmt_thread_record *nmt_thread_make(uint32_t root_account);
 void nmt_thread_begin(struct nmt_shard *shard, uint32_t thread_id);
 void nmt_thread_rename(struct nmt_shard *shard);
 
+/* While no thread counts: starts all records afresh, around a change to the accounts. */
+void nmt_threads_restart(void (*restart_accounts)(void));
+
 /* Asks the system what all running threads are called now. */
 void nmt_threads_rename_all(void);
 

@@ -17,15 +17,14 @@ struct write {
 static _Alignas(TABLE_BYTES) union {
     struct nmt_ledger_header header;
     uint8_t tables[NMT_LEDGER_TABLES][TABLE_BYTES];
-    uint8_t bytes[NMT_LEDGER_TABLES * TABLE_BYTES];
 } ledger;
 
-static bool read_ledger(void *unused, void *out, size_t bytes, uint64_t file_offset)
+static bool read_ledger(void *unused, unsigned table, uint32_t offset, void *out, size_t bytes)
 {
     (void)unused;
     memset(out, 0, bytes);
-    if (file_offset < sizeof ledger)
-        memcpy(out, ledger.bytes + file_offset, NMT_MIN(bytes, sizeof ledger - file_offset));
+    if (offset < TABLE_BYTES)
+        memcpy(out, ledger.tables[table] + offset, NMT_MIN(bytes, TABLE_BYTES - offset));
     return true;
 }
 
@@ -36,10 +35,8 @@ static void make_sound_ledger(void)
     memset(&ledger, 0, sizeof ledger);
     ledger.header.magic = NMT_LEDGER_MAGIC;
     ledger.header.version = NMT_LEDGER_VERSION;
-    for (uint64_t table = 0; table < NMT_LEDGER_TABLES; table++) {
-        ledger.header.tables[table].file_offset = table * TABLE_BYTES;
+    for (unsigned table = 0; table < NMT_LEDGER_TABLES; table++)
         ledger.header.tables[table].used_bytes = TABLE_BYTES;
-    }
     memcpy(ledger.tables[NMT_TABLE_TEXT], "\0a\0a/b", sizeof "\0a\0a/b");
     for (uint32_t i = 1; i <= 2; i++) {
         RECORDS(NMT_TABLE_CATEGORIES, struct nmt_category_record)

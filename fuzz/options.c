@@ -70,7 +70,7 @@ static uint64_t as_duration(const char *text)
 
 static uint64_t as_settings(const char *text)
 {
-    static const char *const names[] = {"NMT_LEVEL", "NMT_DEPTH", "NMT_KEEP"};
+    static const char *const names[] = {"NMT_LEVEL", "NMT_DEPTH", "NMT_KEEP", "NMT_MEMORY"};
     char *entries[NMT_COUNT_OF(names) + 1] = {NULL}, **usual = environ;
     for (size_t i = 0; i < NMT_COUNT_OF(names); i++)
         if (asprintf(&entries[i], "%s=%s", names[i], text) < 0)

@@ -4,18 +4,21 @@
 
 enum { WORD_BYTES = sizeof(uintptr_t), PAGE_BYTES = 4096, LARGEST_GUESSED_FRAME_BYTES = 1 << 20 };
 
+#define SURE_STACK_BYTES (8u << 20)
+
 static bool is_home(const struct nmt_bounds *bounds, uintptr_t address)
 {
     return address >= bounds->home_low && address <= bounds->home_top - WORD_BYTES;
 }
 
 /* Home reaches down to slot if all between is readable. Going upwards, no check can make the main
- * thread's stack grow. */
+ * thread's stack grow. Where a sandbox forbids the check, a stack of the usual size is trusted. */
 static void extend_home(struct nmt_bounds *bounds, uintptr_t slot)
 {
     uintptr_t low = slot & ~(uintptr_t)(PAGE_BYTES - 1);
     for (uintptr_t page = low + PAGE_BYTES; page < bounds->home_low; page += PAGE_BYTES) {
-        if (!nmt_os_is_readable(page)) {
+        if (slot >= bounds->home_top - SURE_STACK_BYTES ? nmt_os_is_unreadable(page)
+                                                        : !nmt_os_is_readable(page)) {
             bounds->home_floor = page;
             return;
         }

@@ -10,6 +10,7 @@ static atomic_flag settings_are_locked = ATOMIC_FLAG_INIT;
 
 void nmt_backend_start(bool guards)
 {
+    nmt_settings_unlock(); /* a fork may have cut an earlier start short */
     const char *limits = nmt_os_getenv("NMT_LIMIT");
     if (limits != NULL && nmt_current_level() != NMT_LEVEL_OFF)
         nmt_limits_apply(limits);

@@ -22,7 +22,6 @@ struct nmt_budgets nmt_budgets;
 NMT_THREAD_LOCAL nmt_pile nmt_crossed_budgets;
 
 static struct budget *_Atomic newest;
-static uint32_t limit_count; /* under the settings lock */
 
 #define EACH_BUDGET(budget)                                                                        \
     for (struct budget *budget = atomic_load(&newest); (budget) != NULL; (budget) = (budget)->older)
@@ -201,8 +200,7 @@ void nmt_budgets_square(struct nmt_shard *shard, const struct nmt_request *reque
 
 void nmt_budgets_square_all(struct nmt_shard *shard)
 {
-    EACH_BUDGET(budget)
-    {
+    EACH_BUDGET (budget) {
         struct nmt_account *account = account_in(shard, budget);
         if (account != NULL)
             atomic_fetch_add(&budget->allowance.taken_bytes, square_account(account));
@@ -260,7 +258,7 @@ static struct budget *add_budget(nmt_category category)
     atomic_store(&newest, budget);
     atomic_store(&nmt_budgets.of[category], budget);
     atomic_store(&nmt_budgets.count, budget->number);
-    if (limit_count > 0)
+    if (atomic_load(&nmt_budgets.are_on))
         enrol(budget);
     return budget;
 }
@@ -272,19 +270,28 @@ static void switch_budgets(bool on)
     nmt_detour(on);
     if (!on)
         return;
-    EACH_BUDGET(budget)
-    enrol(budget);
+    EACH_BUDGET (budget)
+        enrol(budget);
+}
+
+static bool is_any_limit_set(void)
+{
+    EACH_BUDGET (budget) {
+        if (atomic_load(&budget->allowance.hard_bytes) != NMT_UNLIMITED ||
+            atomic_load(&budget->allowance.soft_bytes) != NMT_UNLIMITED)
+            return true;
+    }
+    return false;
 }
 
 static void set_limit(struct budget *budget, _Atomic int64_t *limit, uint64_t bytes)
 {
     int64_t wanted = (int64_t)NMT_MIN(bytes, NMT_UNLIMITED);
-    bool was_set = atomic_load(limit) != NMT_UNLIMITED, is_set = wanted != NMT_UNLIMITED;
-    if (is_set && !was_set && limit_count++ == 0)
+    if (wanted != NMT_UNLIMITED && !nmt_is_detoured())
         switch_budgets(true);
     atomic_store(limit, wanted);
     nmt_allowance_recall(&budget->allowance);
-    if (was_set && !is_set && --limit_count == 0)
+    if (!is_any_limit_set())
         switch_budgets(false);
 }
 
@@ -365,8 +372,7 @@ nmt_status nmt_budget_get(nmt_category category, nmt_budget *out)
 /* Threads have vanished with their requests under way, so each budget starts from the books. */
 void nmt_budgets_after_fork(void)
 {
-    EACH_BUDGET(budget)
-    {
+    EACH_BUDGET (budget) {
         struct nmt_allowance *allowance = &budget->allowance;
         nmt_allowance_recall(allowance);
         int64_t taken = (int64_t)nmt_category_read(allowance->category).committed_bytes;

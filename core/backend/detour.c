@@ -111,7 +111,8 @@ static NMT_NOINLINE nmt_ticket charge_in_any_state(nmt_category category, uint64
 
 static NMT_NOINLINE void discharge_in_any_state(nmt_ticket ticket, uint64_t bytes)
 {
-    if (ticket == NMT_UNTRACKED_TICKET || ticket == NMT_NO_TICKET || !nmt_start())
+    if (ticket == NMT_UNTRACKED_TICKET || ticket == NMT_NO_TICKET ||
+        atomic_load(&nmt_is_detached) || !nmt_start())
         return;
     if (NMT_UNLIKELY(bytes > NMT_MAX_BLOCK_BYTES)) {
         nmt_bad_call();

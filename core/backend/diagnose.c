@@ -125,11 +125,6 @@ static void *address_of(uint32_t code)
     return NULL;
 }
 
-static uint32_t frame_word(uint32_t index)
-{
-    return *NMT_RECORD(NMT_TABLE_FRAMES, uint32_t, index);
-}
-
 size_t nmt_ticket_stack(nmt_ticket ticket, void **frames, size_t count)
 {
     if (frames == NULL || !nmt_start() || !nmt_ticket_is_site(ticket))
@@ -139,8 +134,8 @@ size_t nmt_ticket_stack(nmt_ticket ticket, void **frames, size_t count)
     uint32_t index = site->stack;
     for (size_t i = 0; i < count; i++) {
         if (i > 0)
-            index = frame_word(index - 1) != 0 ? index - 1 : frame_word(index - 2);
-        frames[i] = address_of(frame_word(index));
+            index = nmt_frame_outwards(index);
+        frames[i] = address_of(nmt_frame_code(index));
     }
     return count;
 }

@@ -93,7 +93,7 @@ void nmt_guard_add(nmt_category category, void *block, size_t bytes, struct nmt_
         return;
     category = nmt_shard_category(shard, category);
     nmt_ticket ticket =
-        nmt_site_here(shard, nmt_category_is_known(category) ? category : NMT_ALL, caller);
+        nmt_site_here(shard, nmt_category_is_known(category) ? category : NMT_ALL, bytes, caller);
     nmt_shard_leave(shard);
     memcpy((char *)block + bytes, trailer, sizeof trailer);
     nmt_blocks_put(&live_blocks, (uintptr_t)block, (struct nmt_block){bytes, ticket}, forget_stale);

@@ -90,7 +90,7 @@ static nmt_ticket add_to_arena(nmt_category category, uint64_t bytes, struct nmt
     if (shard == NULL)
         return NMT_UNTRACKED_TICKET;
     category = nmt_account_of(shard, nmt_shard_category(shard, category))->category;
-    nmt_ticket ticket = nmt_ticket_here(shard, category, caller);
+    nmt_ticket ticket = nmt_ticket_here(shard, category, bytes, caller);
     nmt_shard_leave(shard);
     nmt_arenas_add(category, 0, (int64_t)bytes);
     return ticket;

@@ -92,7 +92,7 @@ void nmt_thread_show_watch(struct nmt_shard *shard, nmt_category category, uint6
     watch->bytes += bytes;
     if (watch->blocks++ == 0) {
         watch->category = category;
-        watch->ticket = nmt_site_here(shard, category, caller);
+        watch->ticket = nmt_site_here(shard, category, bytes, caller);
     }
 }
 

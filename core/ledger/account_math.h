@@ -16,6 +16,18 @@ static inline int64_t nmt_tally_live_bytes(const struct nmt_tally *tally)
     return (int64_t)(nmt_load(&tally->allocated_bytes) - nmt_load(&tally->freed_bytes));
 }
 
+static inline int64_t nmt_tally_live_blocks(const struct nmt_tally *tally)
+{
+    return (int64_t)(nmt_load(&tally->allocated_blocks) - nmt_load(&tally->freed_blocks));
+}
+
+/* Forgets what has been freed, as a fork child does. It does not publish the change. */
+static inline void nmt_tally_restart(struct nmt_tally *tally)
+{
+    int64_t bytes = nmt_tally_live_bytes(tally), blocks = nmt_tally_live_blocks(tally);
+    *tally = (struct nmt_tally){(uint64_t)bytes, (uint64_t)blocks, .at_peak_bytes = bytes};
+}
+
 /* marked: the record that holds the tally carries the header's peak_mark. */
 static inline void nmt_sum_tally(struct nmt_sum *sum, const struct nmt_tally *tally, _Bool marked)
 {

@@ -1,7 +1,7 @@
 /* The ledger: everything that a report needs, as tables of records that name each other by number.
  *
  * The tracker keeps the tables in private memory and copies each change to a shared file, which it
- * never reads. The file is sparse: a header, then each table at the offset that the header gives.
+ * never reads. A reader may take them from either place: see storage.h.
  *
  * Rules for readers:
  * - Use pread(): a mapped read of a hole can raise SIGBUS. Trust no byte.
@@ -13,16 +13,17 @@
 #ifndef NMT_LEDGER_LAYOUT_H
 #define NMT_LEDGER_LAYOUT_H
 
-#include <stdint.h>
+#include "os/compiler.h"
+#include "os/os.h"
 
 #define NMT_LEDGER_MAGIC   UINT64_C(0x726764656c746d6e) /* "nmtledgr" */
-#define NMT_LEDGER_VERSION 1
+#define NMT_LEDGER_VERSION 2
 /* A ledger is NMT_DIR/PID-PIDNAMESPACE-STARTTICKS.ledger, so exec replaces its predecessor's.
  * Its process holds a flock() on it for as long as it lives. */
 #define NMT_LEDGER_SUFFIX ".ledger"
 
 enum nmt_table {
-    NMT_TABLE_HEADER,     /* one nmt_ledger_header, at offset 0 of the file */
+    NMT_TABLE_HEADER,     /* one nmt_ledger_header */
     NMT_TABLE_TEXT,       /* NUL-terminated strings, named by offset; 0 is "" */
     NMT_TABLE_CATEGORIES, /* nmt_category_record, by nmt_category */
     NMT_TABLE_ACCOUNTS,   /* nmt_account */
@@ -37,6 +38,11 @@ enum nmt_table {
     NMT_TABLE_THREAD_STACKS,
     NMT_LEDGER_TABLES,
 };
+
+static inline bool nmt_table_holds_stacks(unsigned table)
+{
+    return table == NMT_TABLE_SITES || table == NMT_TABLE_CELLS || table == NMT_TABLE_FRAMES;
+}
 
 /* What nmt lost or could not match. Every report prints those that are not zero. */
 enum nmt_loss {
@@ -60,6 +66,8 @@ enum nmt_ledger_flag {
     NMT_LEDGER_FORKED = 1 << 4,      /* the books were inherited from parent_pid */
     NMT_LEDGER_EXITED = 1 << 5,      /* the process ended by its own choice */
     NMT_LEDGER_ATTACHED = 1 << 6,    /* tracking began in mid-run, at started_unix_ns */
+    NMT_LEDGER_CAPPED = 1 << 7,      /* stacks were shortened to stay within NMT_MEMORY */
+    NMT_LEDGER_REPLACED = 1 << 8,    /* it exited by exec: its process may run another program */
 };
 
 /* Ever-growing totals with one writer at a time. live = allocated - freed, which in one tally may
@@ -77,20 +85,25 @@ struct nmt_ledger_header {
     uint32_t version;
     _Atomic uint32_t flags;
     struct nmt_ledger_table {
-        uint64_t file_offset;
-        _Atomic uint64_t used_bytes;
+        /* A child may leave the stacks that it inherited behind: its records begin here. */
+        uint32_t first_byte;
+        _Atomic uint32_t used_bytes;
     } tables[NMT_LEDGER_TABLES];
 
-    uint32_t pid, parent_pid; /* as the process's own PID namespace sees them */
-    uint64_t pid_namespace;   /* the inode of /proc/self/ns/pid */
-    uint64_t start_ticks;     /* field 22 of /proc/self/stat */
+    uint32_t pid, parent_pid;            /* as the process's own PID namespace sees them */
+    uint64_t pid_namespace;              /* the inode of /proc/self/ns/pid */
+    uint64_t start_ticks;                /* field 22 of /proc/self/stat */
+    uint64_t address, directory_address; /* in the process: of this, and of its segments' list */
     _Atomic uint64_t started_unix_ns;
     uint32_t executable;        /* text */
     uint32_t command;           /* text: the arguments, joined by spaces */
     _Atomic uint32_t allocator; /* text: the path of the module that implements malloc */
     _Atomic uint32_t level;     /* nmt_level */
     _Atomic uint32_t depth;
+    uint32_t folder;          /* text: NMT_DIR */
+    _Atomic uint32_t is_kept; /* the file is to outlive an exit */
 
+    _Atomic int64_t peak_bytes; /* roughly, of the heap or of committed regions: for pruning */
     _Atomic uint32_t peak_mark; /* counts the moments at which the heap set a new 1% record */
     _Atomic uint64_t own_bytes; /* private memory that nmt uses, without the file */
     _Atomic uint64_t losses[NMT_LOSS_KINDS];
@@ -150,12 +163,13 @@ struct nmt_thread_record {
 #define NMT_TICKET_BITS 23
 
 /* A site is a category and a stack. Its totals are the sum over the cells that name it. The cell
- * in NMT_TABLE_SITES also describes it. In use if ticket is set. */
+ * in NMT_TABLE_SITES also describes it; for a site that lies before the table's first_byte, any
+ * record there may. In use if ticket is set. */
 struct nmt_cell {
     _Alignas(64) struct nmt_tally tally;
     _Atomic uint32_t peak_mark;
     _Atomic uint32_t ticket;
-    _Atomic uint32_t spares; /* private: a site's pile of idle cells, or the next cell in one */
+    _Atomic uint32_t spares; /* private: see cell.c */
     /* The index in NMT_TABLE_FRAMES of the innermost frame's code. The next frame outwards is the
      * word before, unless that is 0: then the word before the 0 holds its index. Indexes only ever
      * fall. Stop after depth frames. */

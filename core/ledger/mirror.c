@@ -1,24 +1,26 @@
-/* A store to a hole in a full file system raises SIGBUS. So every page of a mirror is, by the time
- * it can be written, either backed by storage or plain private memory that nobody reads.
+/* A store to a page of a file that has no storage raises SIGBUS. So a mirror begins as private
+ * memory that nobody reads, and pages of the file replace that only once they have storage.
  *
- * Each step of growth is idempotent, so threads that need the same step all take it: none waits. */
+ * The file grows by extents, one after the other. A CAS on the log decides what the next one is.
+ * Putting it in place is idempotent, so every thread that needs more does that: none waits. */
 #include "ledger/mirror.h"
 
-#include "ledger/folder.h"
+#include "ledger/file.h"
 
 #include <string.h>
 
 _Atomic ptrdiff_t nmt_mirror_distance;
 
 static struct {
-    _Atomic uint32_t backed_bytes;
-    atomic_bool is_cut_off; /* the rest of this mirror is private memory */
+    _Atomic uint32_t end_bytes; /* of the part that lies in the file */
+    atomic_bool is_cut_off;     /* it grows no further */
 } mirrors[NMT_LEDGER_TABLES];
 
-/* The room for each table in the file; 0 while there is none. */
-static _Atomic uint64_t stride_bytes;
-/* Detail gets half of what was free at the start. The rest is for the totals, and for the host. */
-static uint64_t most_detail_bytes;
+/* The extents that are in place: their number, and above it the offset at which they end. */
+static _Atomic uint64_t progress;
+#define PROGRESS_COUNT_BITS 16
+
+static atomic_bool is_open;
 /* Some mirror may be a window on a file, so none can be trusted to be private memory. */
 static atomic_bool has_windows;
 
@@ -27,90 +29,108 @@ static char *mirror_at(unsigned table, uint32_t offset)
     return (char *)nmt_table_at(table, offset) + NMT_SEGMENT_BYTES;
 }
 
-static size_t window_bytes(void)
+static _Atomic nmt_extent_entry *log_entry(uint64_t number)
 {
-    return NMT_SEGMENT_BYTES + nmt_os_page_bytes();
+    return (_Atomic nmt_extent_entry *)nmt_table_at(NMT_TABLE_HEADER, NMT_EXTENT_LOG_OFFSET) +
+           number;
+}
+
+/* The page that is mapped last before an extent. */
+static char *page_before(uint64_t number)
+{
+    if (number == 0)
+        return mirror_at(NMT_TABLE_HEADER, NMT_HEAD_BYTES - (uint32_t)nmt_os_page_bytes());
+    struct nmt_file_extent last = nmt_extent_unpack(atomic_load(log_entry(number - 1)));
+    return mirror_at(last.table, last.offset) + last.bytes - nmt_os_page_bytes();
 }
 
 static bool holds_detail(unsigned table)
 {
-    return table == NMT_TABLE_SITES || table == NMT_TABLE_CELLS || table == NMT_TABLE_FRAMES ||
-           table == NMT_TABLE_REGION_NODES;
+    return nmt_table_holds_stacks(table) || table == NMT_TABLE_REGION_NODES;
 }
 
-static bool may_add_window(unsigned table, uint32_t backed)
+/* Half as much again as the table has, so that few extents are needed and little room is wasted. */
+static struct nmt_file_extent next_extent(unsigned table, uint32_t wanted_end)
 {
-    uint64_t detail_bytes = NMT_SEGMENT_BYTES;
-    for (unsigned other = 0; other < NMT_LEDGER_TABLES; other++)
-        detail_bytes += holds_detail(other) ? atomic_load(&mirrors[other].backed_bytes) : 0;
-    return backed + NMT_SEGMENT_BYTES <= atomic_load(&stride_bytes) &&
-           (!holds_detail(table) || detail_bytes <= most_detail_bytes);
+    uint32_t start = atomic_load(&mirrors[table].end_bytes);
+    uint32_t end = NMT_MAX(wanted_end, start + (start - nmt_table_first_byte(table)) / 2);
+    end = NMT_MIN(NMT_ROUND_UP(end, (uint32_t)nmt_os_page_bytes()), nmt_segment_end(start));
+    return (struct nmt_file_extent){table, start, end - start};
 }
 
-/* The first window is backed a little at a time, as most tables stay small. Later ones are backed
- * whole before they are put in place. */
-static bool grow(unsigned table, uint32_t backed, uint32_t wanted)
+/* False if there is no room for the extent. It need not be the one that wins. */
+static bool propose(uint64_t number, uint64_t file_offset, struct nmt_file_extent extent)
 {
-    uint32_t target;
-    if (backed < NMT_SEGMENT_BYTES) {
-        target = NMT_ROUND_UP(NMT_MAX(wanted, backed + backed / 4), (uint32_t)nmt_os_page_bytes());
-        target = NMT_MIN(target, NMT_SEGMENT_BYTES);
-        if (!nmt_os_populate(mirror_at(table, backed), target - backed))
-            return false;
-    } else {
-        target = backed + NMT_SEGMENT_BYTES;
-        char *seed = mirror_at(table, backed - NMT_SEGMENT_BYTES) + NMT_SEGMENT_BYTES;
-        if (!may_add_window(table, backed) ||
-            !nmt_os_ledger_extend(seed, mirror_at(table, backed), window_bytes(),
-                                  NMT_SEGMENT_BYTES))
-            return false;
-    }
-    nmt_raise(&mirrors[table].backed_bytes, target);
+    /* The log's own pages get their storage as it reaches them. */
+    size_t page_bytes = nmt_os_page_bytes();
+    char *entry = (char *)log_entry(number) + NMT_SEGMENT_BYTES;
+    size_t log_bytes = (uintptr_t)entry % page_bytes == 0 ? page_bytes : 0;
+    size_t bytes = extent.bytes + log_bytes;
+    if (!nmt_file_take_room(file_offset + extent.bytes, bytes, holds_detail(extent.table)))
+        return false;
+    bool can_log = log_bytes == 0 || nmt_os_populate(entry, log_bytes);
+    if (!can_log || !atomic_compare_exchange_strong(log_entry(number), &(nmt_extent_entry){0},
+                                                    nmt_extent_pack(extent)))
+        nmt_file_give_back_room(bytes);
+    return can_log;
+}
+
+/* Puts one more extent in place, of whichever table asked first. */
+static bool grow(unsigned table, uint32_t wanted_end)
+{
+    uint64_t before = atomic_load(&progress);
+    uint64_t number = before % (1 << PROGRESS_COUNT_BITS),
+             file_offset = before >> PROGRESS_COUNT_BITS;
+    if (number == NMT_MAX_EXTENTS)
+        return false;
+    /* Read after progress. If either is stale, the entry is taken and this proposal loses. */
+    struct nmt_file_extent extent = next_extent(table, wanted_end);
+    if (extent.offset >= wanted_end)
+        return true;
+    if (atomic_load(log_entry(number)) == 0 && !propose(number, file_offset, extent))
+        return false;
+
+    nmt_extent_entry entry = atomic_load(log_entry(number));
+    extent = nmt_extent_unpack(entry);
+    if (!nmt_file_map(file_offset, page_before(number), mirror_at(extent.table, extent.offset),
+                      extent.bytes))
+        return false;
+    atomic_store(NMT_MIRROR_AT(log_entry(number), NMT_SEGMENT_BYTES), entry);
+    nmt_raise(&mirrors[extent.table].end_bytes, extent.offset + extent.bytes);
+    atomic_compare_exchange_strong(&progress, &before,
+                                   before + 1 + ((uint64_t)extent.bytes << PROGRESS_COUNT_BITS));
     return true;
 }
 
-static bool back(unsigned table, uint32_t wanted)
+static bool back(unsigned table, uint32_t wanted_end)
 {
-    for (;;) {
-        uint32_t backed = atomic_load(&mirrors[table].backed_bytes);
-        if (backed >= wanted)
-            return true;
-        if (atomic_load(&mirrors[table].is_cut_off) || !grow(table, backed, wanted))
+    while (atomic_load(&mirrors[table].end_bytes) < wanted_end)
+        if (atomic_load(&mirrors[table].is_cut_off) || !grow(table, wanted_end))
             return false;
-    }
-}
-
-static bool cut_off(unsigned table)
-{
-    if (atomic_load(&mirrors[table].is_cut_off))
-        return true;
-    uint32_t backed = atomic_load(&mirrors[table].backed_bytes);
-    if (backed < NMT_SEGMENT_BYTES &&
-        !nmt_os_map_over(mirror_at(table, backed), NMT_SEGMENT_BYTES - backed))
-        return false;
-    atomic_store(&mirrors[table].is_cut_off, true);
-    nmt_note_flag(NMT_LEDGER_TRUNCATED);
     return true;
 }
 
 /* The file's header tells only of records that the file holds. */
-static void announce(unsigned table, uint64_t end_bytes)
+static void announce(unsigned table, uint32_t end_bytes)
 {
     struct nmt_ledger_header *header = (struct nmt_ledger_header *)mirror_at(NMT_TABLE_HEADER, 0);
-    nmt_raise(&header->tables[table].used_bytes, end_bytes);
+    uint32_t backed = atomic_load(&mirrors[table].end_bytes), end = NMT_MIN(end_bytes, backed);
+    nmt_raise(&header->tables[table].used_bytes, end);
 }
 
-bool nmt_mirror_cover(unsigned table, uint32_t end_bytes, bool has_spare)
+static void cut_off(unsigned table)
 {
-    if (table >= NMT_LEDGER_TABLES || atomic_load(&stride_bytes) == 0)
-        return true;
+    atomic_store(&mirrors[table].is_cut_off, true);
+    nmt_note_flag(NMT_LEDGER_TRUNCATED);
+}
+
+void nmt_mirror_cover(unsigned table, uint32_t end_bytes)
+{
+    if (table >= NMT_LEDGER_TABLES || !atomic_load(&is_open))
+        return;
     if (!back(table, end_bytes))
-        return cut_off(table);
+        cut_off(table);
     announce(table, end_bytes);
-    /* A further window takes address space for a moment, which may be gone when it is needed. */
-    if (has_spare && end_bytes + NMT_SPARE_BYTES > NMT_SEGMENT_BYTES)
-        back(table, end_bytes + NMT_SPARE_BYTES);
-    return true;
 }
 
 void nmt_publish_bytes(const void *start, size_t bytes)
@@ -153,114 +173,111 @@ __attribute__((no_sanitize("thread"))) static void catch_up(const char *part, si
 static void fill_table(unsigned table)
 {
     enum { PART_BYTES = 512 };
-    uint32_t backed = atomic_load(&mirrors[table].backed_bytes);
-    uint32_t used = nmt_table_used_bytes(table);
-    used = NMT_MIN(used, backed);
-    for (uint32_t offset = 0; offset < used; offset += PART_BYTES)
-        catch_up(nmt_table_at(table, offset), PART_BYTES);
+    uint32_t used = nmt_table_used_bytes(table), backed = atomic_load(&mirrors[table].end_bytes);
+    for (uint32_t at = nmt_table_first_byte(table); at < NMT_MIN(used, backed); at += PART_BYTES)
+        catch_up(nmt_table_at(table, at), PART_BYTES);
     announce(table, used);
 }
 
-static void fill_header(uint64_t stride)
+static void fill_header(void)
 {
-    const struct nmt_ledger_header *header = nmt_header();
-    struct nmt_ledger_header *mirror = (struct nmt_ledger_header *)mirror_at(NMT_TABLE_HEADER, 0);
+    struct nmt_ledger_header *header = nmt_header();
+    struct nmt_ledger_header *mirror = NMT_MIRROR_AT(header, NMT_SEGMENT_BYTES);
     for (unsigned table = 0; table < NMT_LEDGER_TABLES; table++)
-        mirror->tables[table].file_offset = table * stride;
-    announce(NMT_TABLE_HEADER, sizeof *header);
+        mirror->tables[table].first_byte = nmt_table_first_byte(table);
     catch_up((const char *)&header->pid, sizeof *header - offsetof(struct nmt_ledger_header, pid));
-    nmt_publish_shared(&nmt_header()->flags);
+    nmt_publish_shared(&header->flags);
     mirror->version = header->version;
     /* Release: a reader who sees the magic sees the rest. */
     __atomic_store_n(&mirror->magic, header->magic, __ATOMIC_RELEASE);
 }
 
-/* A fork may have caught a thread that had placed the window at backed_bytes, and not said so. */
-static bool unmap_windows_of(unsigned table)
-{
-    uint32_t last = atomic_load(&mirrors[table].backed_bytes) / NMT_SEGMENT_BYTES;
-    for (uint32_t segment = 0; segment <= last && segment < NMT_COUNT_OF(nmt_segments); segment++)
-        if (atomic_load(&nmt_segments[segment][table]) != NULL &&
-            !nmt_os_map_over(mirror_at(table, segment * NMT_SEGMENT_BYTES), window_bytes()))
-            return false;
-    atomic_store(&mirrors[table].backed_bytes, 0);
-    atomic_store(&mirrors[table].is_cut_off, false);
-    return true;
-}
-
+/* Every segment, since a fork may have caught a thread that had placed a window and not said so. */
 static void unmap_windows(void)
 {
     bool is_any_left = false;
+    for (unsigned span = 0; span < NMT_HEAD_SPANS; span++)
+        is_any_left |= !nmt_os_map_over(mirror_at(span * NMT_HEADS_PER_SPAN, 0), NMT_SEGMENT_BYTES);
     for (unsigned table = 0; table < NMT_LEDGER_TABLES; table++)
-        is_any_left |= !unmap_windows_of(table);
+        for (uint32_t at = NMT_MAX(nmt_table_first_byte(table), NMT_HEAD_BYTES);
+             at <= atomic_load(&mirrors[table].end_bytes) && nmt_table_reaches(table, at);
+             at += NMT_SEGMENT_BYTES)
+            is_any_left |= !nmt_os_map_over(mirror_at(table, at), NMT_SEGMENT_BYTES);
     atomic_store(&has_windows, is_any_left);
 }
 
-/* A process that has become another user cannot reach the folder of its `nmt run`. It makes one of
- * the same name among its own, where that command also looks. */
-static struct nmt_os_folder with_annex(const char *folder)
+/* Gives each table of one kind room for what it holds, and for its next record. */
+static bool back_tables(bool detail)
 {
-    static const char prefix[] = "/" NMT_RUN_FOLDER_PREFIX;
-    const char *name = folder != NULL ? strrchr(folder, '/') : NULL;
-    if (name == NULL || strncmp(name, prefix, sizeof prefix - 1) != 0)
-        return (struct nmt_os_folder){.path = folder};
-    uint32_t pid = 0;
-    for (const char *digit = name + sizeof prefix - 1; *digit >= '0' && *digit <= '9'; digit++)
-        pid = pid * 10 + (uint32_t)(*digit - '0');
-    return (struct nmt_os_folder){folder, name, pid};
+    bool is_whole = true;
+    for (unsigned table = NMT_TABLE_HEADER + 1; table < NMT_LEDGER_TABLES; table++) {
+        uint32_t used = nmt_table_used_bytes(table), first = nmt_table_first_byte(table);
+        if (holds_detail(table) == detail)
+            is_whole &= back(table, NMT_MAX(used, first + 1));
+    }
+    return is_whole;
 }
 
-/* Returns the stride, or 0. */
-static uint64_t map_first_windows(const char *folder, void (*tidy)(int))
+/* The header's part of the file is mapped whole, though only its first page has storage yet. */
+static bool map_header(void)
+{
+    const size_t page_bytes = nmt_os_page_bytes();
+    if (!nmt_file_take_room(NMT_HEAD_BYTES, page_bytes, false))
+        return false;
+    atomic_store(&has_windows, true);
+    for (uint64_t number = 0; number < NMT_MAX_EXTENTS && nmt_load(log_entry(number)) != 0;
+         number++)
+        nmt_store(log_entry(number), 0);
+    atomic_store(&progress, (uint64_t)NMT_HEAD_BYTES << PROGRESS_COUNT_BITS);
+    return nmt_file_map_start(mirror_at(NMT_TABLE_HEADER, 0), NMT_HEAD_BYTES);
+}
+
+/* A ledger is of no use without its totals, but it is without detail. */
+static bool map_first_windows(void)
+{
+    for (unsigned table = 0; table < NMT_LEDGER_TABLES; table++) {
+        atomic_store(&mirrors[table].end_bytes, nmt_table_first_byte(table));
+        atomic_store(&mirrors[table].is_cut_off, false);
+    }
+    if (!map_header() || !back_tables(false))
+        return false;
+    back_tables(true);
+    /* An extent that is in the log and not in place has left a window without storage. */
+    uint64_t number = atomic_load(&progress) % (1 << PROGRESS_COUNT_BITS);
+    return number == NMT_MAX_EXTENTS || atomic_load(log_entry(number)) == 0;
+}
+
+bool nmt_mirror_open(const char *folder, uint64_t size_bytes)
 {
     const struct nmt_ledger_header *header = nmt_header();
     struct nmt_os_identity identity = {header->pid, header->parent_pid, header->pid_namespace,
                                        header->start_ticks};
-    struct nmt_os_file file;
-    if (!nmt_os_ledger_create(with_annex(folder), &identity,
-                              (uint64_t)NMT_LEDGER_TABLES * NMT_TABLE_MAX_BYTES, tidy, &file))
-        return 0;
-    uint64_t stride = file.bytes / NMT_LEDGER_TABLES / NMT_SEGMENT_BYTES * NMT_SEGMENT_BYTES;
-    bool is_mapped = stride != 0;
-    most_detail_bytes = file.free_bytes / 2;
-    atomic_store(&has_windows, true);
-    for (unsigned table = 0; is_mapped && table < NMT_LEDGER_TABLES; table++)
-        is_mapped = nmt_os_ledger_map(&file, table * stride, mirror_at(table, 0), window_bytes());
-    nmt_os_ledger_close(&file);
-    if (is_mapped && back(NMT_TABLE_HEADER, sizeof *header))
-        return stride;
-    unmap_windows();
-    nmt_os_ledger_remove();
-    return 0;
-}
-
-bool nmt_mirror_open(const char *folder, void (*tidy)(int))
-{
-    uint64_t stride = atomic_load(&has_windows) ? 0 : map_first_windows(folder, tidy);
-    if (stride == 0)
+    if (atomic_load(&has_windows) || !nmt_file_create(folder, &identity, size_bytes))
         return false;
+    bool is_mapped = map_first_windows();
+    if (!is_mapped)
+        unmap_windows();
+    nmt_file_close(is_mapped);
+    if (!is_mapped)
+        return false;
+
     /* Sequentially consistent, against the CAS in nmt_table_append(). */
-    atomic_store(&stride_bytes, stride);
-    for (unsigned table = 0; table < NMT_LEDGER_TABLES; table++) {
-        if (!nmt_mirror_cover(table, nmt_table_used_bytes(table), false)) {
-            /* Other threads may be growing the windows, so they stay, unused. */
-            atomic_store(&stride_bytes, 0);
-            nmt_os_ledger_remove();
-            return false;
-        }
-    }
+    atomic_store(&is_open, true);
+    for (unsigned table = NMT_TABLE_HEADER + 1; table < NMT_LEDGER_TABLES; table++)
+        nmt_mirror_cover(table, nmt_table_used_bytes(table));
     atomic_store(&nmt_mirror_distance, NMT_SEGMENT_BYTES);
     for (unsigned table = NMT_TABLE_HEADER + 1; table < NMT_LEDGER_TABLES; table++)
         fill_table(table);
-    fill_header(stride);
+    fill_header();
     return true;
 }
 
 void nmt_mirror_abandon(void)
 {
     atomic_store(&nmt_mirror_distance, 0);
-    atomic_store(&stride_bytes, 0);
+    atomic_store(&is_open, false);
+    nmt_file_forget();
     if (atomic_load(&has_windows))
         unmap_windows();
-    atomic_fetch_and(&nmt_header()->flags, ~(uint32_t)NMT_LEDGER_TRUNCATED);
+    nmt_clear_flag(NMT_LEDGER_TRUNCATED);
 }

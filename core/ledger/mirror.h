@@ -5,16 +5,17 @@
 #include "ledger/table.h"
 
 /* Creates the file and fills it, while other threads go on writing. One caller at a time, and only
- * while there is no mirror. folder may be NULL; tidy is as for nmt_os_ledger_create(). */
-bool nmt_mirror_open(const char *folder, void (*tidy)(int));
+ * while there is no mirror. folder and size_bytes are as for nmt_file_create(). If the folder has
+ * no room the file stays, empty, to show that the process is tracked. */
+bool nmt_mirror_open(const char *folder, uint64_t size_bytes);
 
 /* In a child, before anything else: lets go of the parent's file. If it cannot, it never writes to
  * it, and gets none of its own. */
 void nmt_mirror_abandon(void);
 
-/* Makes it safe to write to the mirror of a table's first end_bytes, and tells readers of them. If
- * the file cannot grow they go unpublished. has_spare: the table's spare room is mapped. */
-bool nmt_mirror_cover(unsigned table, uint32_t end_bytes, bool has_spare);
+/* Mirrors a table's first end_bytes from now on, and tells readers of them. If the file cannot grow
+ * they go unpublished. */
+void nmt_mirror_cover(unsigned table, uint32_t end_bytes);
 
 /* Copies records that are being written, without tearing any aligned word. */
 void nmt_copy_changing(void *to, const void *from, size_t bytes);

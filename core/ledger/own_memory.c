@@ -1,7 +1,7 @@
 /* nmt's own memory: cut from chunks and never freed, with one chunk always mapped ahead. */
 #include "ledger/table.h"
 
-enum { CHUNK_BYTES = 1 << 20, PAGE_BYTES = 4096 };
+enum { CHUNK_BYTES = 512 << 10, PAGE_BYTES = 4096 };
 
 struct chunk {
     _Atomic size_t used_bytes;
@@ -43,7 +43,7 @@ static bool replace_chunk(struct chunk *full)
 void *nmt_own_sparse_memory(size_t bytes, size_t touched_bytes)
 {
     void *memory = NULL;
-    if (bytes > CHUNK_BYTES / 4) {
+    if (bytes > CHUNK_BYTES / 2) {
         memory = nmt_os_map(bytes);
     } else {
         struct chunk *chunk;

@@ -1,64 +1,70 @@
 /* T1: a table's segments exist in order, and used_bytes never reaches past them.
- * T2: used_bytes passes an offset only once writing to its mirror cannot fault. */
+ * T2: used_bytes passes an offset only once its mirror is in place, or never will be. */
 #include "ledger/table.h"
 
 #include "ledger/mirror.h"
 
 #include <string.h>
 
-char *_Atomic nmt_segments[NMT_TABLE_MAX_BYTES / NMT_SEGMENT_BYTES][NMT_SEGMENT_ROW];
+_Atomic uintptr_t nmt_directory[NMT_DIRECTORY_ROWS][NMT_DIRECTORY_COLUMNS];
 
-static _Atomic uint64_t private_used_bytes[NMT_TABLES - NMT_LEDGER_TABLES];
+static _Atomic uint32_t private_used_bytes[NMT_TABLES - NMT_LEDGER_TABLES];
 static atomic_bool room_is_short;
 
-static _Atomic uint64_t *used_bytes_of(unsigned table)
+static _Atomic uint32_t *used_bytes_of(unsigned table)
 {
     if (table < NMT_LEDGER_TABLES)
         return &nmt_header()->tables[table].used_bytes;
     return &private_used_bytes[table - NMT_LEDGER_TABLES];
 }
 
-static size_t span_bytes(unsigned table)
+void nmt_tables_start(char *spans)
 {
-    return table < NMT_LEDGER_TABLES ? NMT_SEGMENT_SPAN_BYTES : NMT_SEGMENT_BYTES;
-}
-
-bool nmt_tables_start(void)
-{
-    size_t bytes = 0;
     for (unsigned table = 0; table < NMT_TABLES; table++)
-        bytes += span_bytes(table);
-    char *segment = nmt_os_map(bytes);
-    if (segment == NULL)
-        return false;
-    for (unsigned table = 0; table < NMT_TABLES; segment += span_bytes(table++))
-        nmt_store(&nmt_segments[0][table], segment);
-
+        nmt_store(&nmt_directory[0][table], (uintptr_t)spans +
+                                                table / NMT_HEADS_PER_SPAN * NMT_SPAN_BYTES +
+                                                table % NMT_HEADS_PER_SPAN * NMT_HEAD_BYTES);
     struct nmt_ledger_header *header = nmt_header();
-    header->magic = NMT_LEDGER_MAGIC;
     header->version = NMT_LEDGER_VERSION;
-    for (unsigned table = 0; table < NMT_LEDGER_TABLES; table++)
-        header->tables[table].file_offset = (uint64_t)table * NMT_TABLE_MAX_BYTES;
-    nmt_store(used_bytes_of(NMT_TABLE_HEADER), sizeof *header);
-    nmt_store(used_bytes_of(NMT_TABLE_TEXT), sizeof "");
-    nmt_store(used_bytes_of(NMT_TABLE_PRIVATE), 1);
-    return true;
+    header->address = (uintptr_t)header;
+    header->directory_address = (uintptr_t)nmt_directory;
+    nmt_raise(used_bytes_of(NMT_TABLE_TEXT), sizeof "");
+    nmt_raise(used_bytes_of(NMT_TABLE_PRIVATE), 1);
+    header->magic = NMT_LEDGER_MAGIC;
 }
 
 /* Makes sure of the segment that holds offset. The one before it exists. */
-static bool add_segment(unsigned table, uint64_t offset)
+static bool add_segment(unsigned table, uint32_t offset)
 {
     if (offset >= NMT_TABLE_MAX_BYTES)
         return false;
-    char *_Atomic *slot = &nmt_segments[offset / NMT_SEGMENT_BYTES][table];
-    if (atomic_load(slot) != NULL)
+    if (nmt_table_reaches(table, offset))
         return true;
-    char *segment = nmt_os_map(span_bytes(table)), *none = NULL;
+    size_t bytes = table < NMT_LEDGER_TABLES ? NMT_SPAN_BYTES : NMT_SEGMENT_BYTES;
+    char *segment = nmt_os_map(bytes);
     nmt_store(&room_is_short, segment == NULL);
     /* Pairs with the acquire in nmt_table_at(). */
-    if (segment != NULL && !atomic_compare_exchange_strong(slot, &none, segment))
-        nmt_os_unmap(segment, span_bytes(table));
+    if (segment != NULL && !atomic_compare_exchange_strong(
+                               &nmt_directory[nmt_directory_row(offset)][table], &(uintptr_t){0},
+                               (uintptr_t)segment - (nmt_segment_end(offset) - NMT_SEGMENT_BYTES)))
+        nmt_os_unmap(segment, bytes);
     return segment != NULL;
+}
+
+bool nmt_tables_restart_stacks(void)
+{
+    for (unsigned table = 0; table < NMT_LEDGER_TABLES; table++)
+        if (nmt_table_holds_stacks(table) &&
+            !(add_segment(table, nmt_table_used_bytes(table)) &&
+              add_segment(table, nmt_segment_end(nmt_table_used_bytes(table)))))
+            return false;
+    for (unsigned table = 0; table < NMT_LEDGER_TABLES; table++) {
+        if (nmt_table_holds_stacks(table)) {
+            nmt_header()->tables[table].first_byte = nmt_segment_end(nmt_table_used_bytes(table));
+            nmt_store(used_bytes_of(table), nmt_table_first_byte(table));
+        }
+    }
+    return true;
 }
 
 bool nmt_room_is_short(void)
@@ -68,28 +74,48 @@ bool nmt_room_is_short(void)
 
 uint32_t nmt_table_append(unsigned table, uint32_t bytes, uint32_t alignment)
 {
-    _Atomic uint64_t *used = used_bytes_of(table);
-    uint64_t before = atomic_load(used), start, end;
+    _Atomic uint32_t *used = used_bytes_of(table);
+    uint32_t before = atomic_load(used), start, end;
     do {
         start = NMT_ROUND_UP(before, alignment);
-        if (start % NMT_SEGMENT_BYTES + bytes > NMT_SEGMENT_BYTES)
-            start = NMT_ROUND_UP(start, NMT_SEGMENT_BYTES);
-        end = start + bytes;
-        if (!add_segment(table, start) || !nmt_mirror_cover(table, (uint32_t)end, false))
+        if (!add_segment(table, start))
             return NMT_TABLE_FULL;
+        if (start + bytes > nmt_segment_end(start))
+            start = nmt_segment_end(start);
+        end = start + bytes;
+        if (end > NMT_TABLE_MAX_BYTES || !add_segment(table, start))
+            return NMT_TABLE_FULL;
+        nmt_mirror_cover(table, end);
         /* Sequentially consistent: nmt_mirror_open() sees this room, or we see its mirror. */
     } while (!atomic_compare_exchange_weak(used, &before, end));
 
     /* Counted by the page, which keeps most calls off the header's cache line. */
     nmt_note_own_bytes(NMT_ROUND_UP(end, 4096) - NMT_ROUND_UP(before, 4096));
-    bool has_spare = add_segment(table, end + NMT_SPARE_BYTES);
-    /* Again, in case publishing has begun meanwhile. */
-    return nmt_mirror_cover(table, (uint32_t)end, has_spare) ? (uint32_t)start : NMT_TABLE_FULL;
+    add_segment(table, end + NMT_MIN(end, NMT_SPARE_BYTES));
+    nmt_mirror_cover(table, end); /* again, in case publishing has begun meanwhile */
+    return start;
+}
+
+uint32_t nmt_batch_take(struct nmt_batch *batch, unsigned table, uint32_t bytes,
+                        uint32_t batch_bytes)
+{
+    if (batch->next + bytes > batch->end) {
+        batch_bytes = NMT_MAX(batch_bytes, NMT_ROUND_UP(bytes, NMT_CACHE_LINE_BYTES));
+        uint32_t offset = nmt_table_append(table, batch_bytes, NMT_CACHE_LINE_BYTES);
+        if (offset == NMT_TABLE_FULL)
+            return offset;
+        /* Offsets only rise, so a child that takes over this shard in between finds it empty. */
+        batch->next = offset;
+        atomic_signal_fence(memory_order_seq_cst);
+        batch->end = offset + batch_bytes;
+    }
+    batch->next += bytes;
+    return batch->next - bytes;
 }
 
 uint32_t nmt_table_used_bytes(unsigned table)
 {
-    return (uint32_t)atomic_load(used_bytes_of(table));
+    return atomic_load(used_bytes_of(table));
 }
 
 uint32_t nmt_text_add(const char *text, size_t length)
@@ -115,10 +141,25 @@ void nmt_note_loss(enum nmt_loss loss)
 void nmt_note_flag(enum nmt_ledger_flag flag)
 {
     _Atomic uint32_t *flags = &nmt_header()->flags;
-    if ((nmt_load(flags) & flag) != 0)
+    if ((nmt_load(flags) & flag) == flag)
         return;
     atomic_fetch_or(flags, flag);
     nmt_publish_shared(flags);
+}
+
+void nmt_clear_flag(enum nmt_ledger_flag flag)
+{
+    atomic_fetch_and(&nmt_header()->flags, ~(uint32_t)flag);
+    nmt_publish_shared(&nmt_header()->flags);
+}
+
+void nmt_note_peak(int64_t bytes)
+{
+    _Atomic int64_t *peak = &nmt_header()->peak_bytes;
+    if (bytes / 2 < nmt_load(peak) / 3 * 2)
+        return; /* within a third is near enough, and keeps writers off the header */
+    nmt_raise(peak, bytes);
+    nmt_publish_shared(peak);
 }
 
 void nmt_note_own_bytes(size_t bytes)
@@ -130,18 +171,16 @@ void nmt_note_own_bytes(size_t bytes)
     nmt_publish_shared(own);
 }
 
-void nmt_tables_read(void *out, size_t bytes, uint64_t file_offset)
+void nmt_table_read(unsigned table, uint32_t offset, void *out, size_t bytes)
 {
     for (char *to = out; bytes > 0;) {
-        uint64_t table = file_offset / NMT_TABLE_MAX_BYTES;
-        uint32_t offset = file_offset % NMT_TABLE_MAX_BYTES;
-        size_t part = NMT_MIN(bytes, NMT_SEGMENT_BYTES - offset % NMT_SEGMENT_BYTES);
-        if (table < NMT_LEDGER_TABLES && offset < nmt_table_used_bytes((unsigned)table))
-            nmt_copy_changing(to, nmt_table_at((unsigned)table, offset), part);
+        size_t part = NMT_MIN(bytes, nmt_segment_end(offset) - offset);
+        if (offset < NMT_TABLE_MAX_BYTES && nmt_table_reaches(table, offset))
+            nmt_copy_changing(to, nmt_table_at(table, offset), part);
         else
             memset(to, 0, part);
         to += part;
         bytes -= part;
-        file_offset += part;
+        offset += (uint32_t)part;
     }
 }

@@ -6,18 +6,13 @@
 #ifndef NMT_LEDGER_TABLE_H
 #define NMT_LEDGER_TABLE_H
 
-#include "ledger/layout.h"
-#include "os/compiler.h"
-#include "os/os.h"
+#include "ledger/storage.h"
 
 #include <nmt/base.h>
 
-#define NMT_SEGMENT_BYTES   (256u << 10)
-#define NMT_TABLE_MAX_BYTES (1u << 30)
-#define NMT_TABLE_FULL      UINT32_MAX
-/* A segment, its mirror, and the page of the file that the next mirror grows from. */
-#define NMT_SEGMENT_SPAN_BYTES (2 * NMT_SEGMENT_BYTES + NMT_OS_MAX_PAGE_BYTES)
-/* Room that is mapped before it is needed, for a process that reaches its address-space limit. */
+#define NMT_TABLE_FULL UINT32_MAX
+/* The most room that is mapped before it is needed, for a process that reaches its address-space
+ * limit. */
 #define NMT_SPARE_BYTES (64u << 10)
 
 /* These grow in the same way, but have no mirror. */
@@ -27,17 +22,24 @@ enum nmt_private_table {
     NMT_TABLES,
 };
 
-/* A power of two, so that finding a record takes no multiplication. */
-#define NMT_SEGMENT_ROW 16
-_Static_assert(NMT_TABLES <= NMT_SEGMENT_ROW, "a row has a segment of each table");
+_Static_assert(NMT_TABLES <= NMT_DIRECTORY_COLUMNS, "a row has a segment of each table");
 
-extern NMT_HIDDEN char
-    *_Atomic nmt_segments[NMT_TABLE_MAX_BYTES / NMT_SEGMENT_BYTES][NMT_SEGMENT_ROW];
+/* A span is a segment's worth of memory, and its mirror. */
+#define NMT_SPAN_BYTES     (2 * NMT_SEGMENT_BYTES)
+#define NMT_HEADS_PER_SPAN (NMT_SEGMENT_BYTES / NMT_HEAD_BYTES)
+#define NMT_HEAD_SPANS     (NMT_DIRECTORY_COLUMNS / NMT_HEADS_PER_SPAN)
+
+extern NMT_HIDDEN _Atomic uintptr_t nmt_directory[NMT_DIRECTORY_ROWS][NMT_DIRECTORY_COLUMNS];
 /* From a record to its mirror; 0 while the process does not publish. */
 extern NMT_HIDDEN _Atomic ptrdiff_t nmt_mirror_distance;
 
-/* Maps the first segments and makes the header. Once, before any other call. */
-bool nmt_tables_start(void);
+/* Lays the heads out in NMT_HEAD_SPANS of zeroed memory, and makes the header. Before any other
+ * call; repeating it does no harm. */
+void nmt_tables_start(char *spans);
+
+/* While no other thread runs and there is no mirror: lets the tables of stacks begin afresh, in new
+ * segments. Their old records stay where they are, but are no longer part of the ledger. */
+bool nmt_tables_restart_stacks(void);
 
 /* Whether the last attempt to map room ahead failed. */
 bool nmt_room_is_short(void);
@@ -46,15 +48,30 @@ bool nmt_room_is_short(void);
  * offset, or NMT_TABLE_FULL. The first call on a table returns 0. */
 uint32_t nmt_table_append(unsigned table, uint32_t bytes, uint32_t alignment);
 
+/* Records that one writer has taken from a table and not used yet, as offsets. */
+struct nmt_batch {
+    uint32_t next, end;
+};
+
+/* Returns an offset, or NMT_TABLE_FULL. Takes batch_bytes from the table when it needs more. */
+uint32_t nmt_batch_take(struct nmt_batch *batch, unsigned table, uint32_t bytes,
+                        uint32_t batch_bytes);
+
 /* Every offset below this may be passed to nmt_table_at(). */
 uint32_t nmt_table_used_bytes(unsigned table);
 
 NMT_INLINE void *nmt_table_at(unsigned table, uint32_t offset)
 {
     /* Acquire, pairs with the CAS in add_segment(). */
-    return atomic_load_explicit(&nmt_segments[offset / NMT_SEGMENT_BYTES][table],
-                                memory_order_acquire) +
-           offset % NMT_SEGMENT_BYTES;
+    return (void *)(atomic_load_explicit(&nmt_directory[nmt_directory_row(offset)][table],
+                                         memory_order_acquire) +
+                    offset);
+}
+
+/* Whether an offset below NMT_TABLE_MAX_BYTES has memory, in use or not. */
+NMT_INLINE bool nmt_table_reaches(unsigned table, uint32_t offset)
+{
+    return nmt_load(&nmt_directory[nmt_directory_row(offset)][table]) != 0;
 }
 
 /* The record numbered index in a table of records whose size is a power of two. */
@@ -65,6 +82,17 @@ static inline struct nmt_ledger_header *nmt_header(void)
 {
     return nmt_table_at(NMT_TABLE_HEADER, 0);
 }
+
+/* The offset of the first record that is part of the ledger. */
+static inline uint32_t nmt_table_first_byte(unsigned table)
+{
+    return nmt_header()->tables[table].first_byte;
+}
+
+#define NMT_EACH_RECORD(type, record, table)                                                       \
+    for (uint32_t at_ = nmt_table_first_byte(table); at_ < nmt_table_used_bytes(table);            \
+         at_ += sizeof(type))                                                                      \
+        for (__typeof__(type) *record = nmt_table_at(table, at_); record != NULL; record = NULL)
 
 #define NMT_MIRROR_AT(field, distance) ((__typeof__(field))((char *)(field) + (distance)))
 /* The mirror of a field, or the field itself while the process does not publish. */
@@ -100,6 +128,8 @@ uint32_t nmt_text_add(const char *text, size_t length);
 
 void nmt_note_loss(enum nmt_loss loss);
 void nmt_note_flag(enum nmt_ledger_flag flag);
+void nmt_clear_flag(enum nmt_ledger_flag flag);
+void nmt_note_peak(int64_t bytes);
 
 /* Zeroed private memory that is never freed and counts as nmt's own, or NULL. Aligned to a cache
  * line. It comes from room that is mapped ahead of need. */
@@ -108,10 +138,9 @@ void *nmt_own_memory(size_t bytes);
 void *nmt_own_sparse_memory(size_t bytes, size_t touched_bytes);
 void nmt_note_own_bytes(size_t bytes);
 
-/* Reads the tables as pread() would read a ledger file that had room for all of them. */
-void nmt_tables_read(void *out, size_t bytes, uint64_t file_offset);
-
-/* For libnmt-report: nmt_tables_read(), starting nmt if need be. False if it cannot start. */
-NMT_API bool nmt_ledger_read(void *out, size_t bytes, uint64_t file_offset);
+/* For libnmt-report: copies part of a table, which reads as zeros past its end. Starts nmt if need
+ * be; false if it cannot. */
+NMT_API bool nmt_ledger_read(unsigned table, uint32_t offset, void *out, size_t bytes);
+void nmt_table_read(unsigned table, uint32_t offset, void *out, size_t bytes);
 
 #endif

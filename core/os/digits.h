@@ -1,4 +1,4 @@
-/* Numbers as text, for code that cannot call printf(). */
+/* Numbers as text, for code that cannot call printf() or strtoul(). */
 #ifndef NMT_OS_DIGITS_H
 #define NMT_OS_DIGITS_H
 
@@ -17,6 +17,15 @@ static inline const char *nmt_digits(uint64_t value, unsigned base, struct nmt_d
         *--digit = "0123456789abcdef"[value % base];
     while ((value /= base) != 0);
     return digit;
+}
+
+/* The decimal number that text starts with, or 0. */
+static inline uint64_t nmt_read_digits(const char *text)
+{
+    uint64_t value = 0;
+    for (; *text >= '0' && *text <= '9'; text++)
+        value = value * 10 + (uint64_t)(*text - '0');
+    return value;
 }
 
 #endif

@@ -24,6 +24,11 @@ struct nmt_dynamic {
 
 struct nmt_dynamic nmt_dynamic_of(const struct link_map *map);
 
+/* The loader's own copy, since a module need not map its headers. Empty if it cannot be found. */
+struct nmt_program_headers {
+    const Elf64_Phdr *first, *end;
+} nmt_program_headers_of(const struct link_map *map);
+
 /* The module's definition of name, in its default version if it has one, or NULL. */
 Elf64_Sym *nmt_dynamic_symbol(const struct nmt_dynamic *module, const char *name);
 

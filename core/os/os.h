@@ -1,7 +1,8 @@
 /* All that the tracker asks of the operating system.
  *
  * Every function here is async-signal-safe, calls no allocator, takes no lock, is no cancellation
- * point and leaves errno alone. None of them passes through an interposed mmap(). */
+ * point and leaves errno alone. None of them passes through an interposed mmap(), or makes a system
+ * call that the host's sandbox is known to forbid. */
 #ifndef NMT_OS_OS_H
 #define NMT_OS_OS_H
 
@@ -12,10 +13,14 @@
 /* Memory */
 
 /* A multiple of every supported page size. */
+#ifdef __x86_64__
+#define NMT_OS_MAX_PAGE_BYTES (4u << 10)
+#else
 #define NMT_OS_MAX_PAGE_BYTES (64u << 10)
+#endif
 
 size_t nmt_os_page_bytes(void);
-/* Zeroed private pages, or NULL. */
+/* Zeroed private pages, away from where the host's go; or NULL. */
 void *nmt_os_map(size_t bytes);
 /* Replaces pages of ours by zeroed private ones. */
 bool nmt_os_map_over(void *start, size_t bytes);
@@ -24,8 +29,10 @@ void nmt_os_unmap(void *start, size_t bytes);
 bool nmt_os_wipe_on_fork(void *start, size_t bytes);
 /* Gets storage for pages now, so that writing to them cannot fault. */
 bool nmt_os_populate(void *start, size_t bytes);
-/* Whether the eight bytes at address can be read. Costs a system call. */
+/* Of the eight bytes at address, at the cost of a system call. If that is forbidden, neither holds.
+ */
 bool nmt_os_is_readable(uintptr_t address);
+bool nmt_os_is_unreadable(uintptr_t address);
 
 /* Threads */
 
@@ -37,10 +44,18 @@ struct nmt_os_stack {
 };
 
 struct nmt_os_stack nmt_os_thread_stack(void);
+/* 0 if the host forbids the question. */
 uint32_t nmt_os_thread_id(void);
 bool nmt_os_thread_has_ended(uint32_t thread_id);
 void nmt_os_thread_name(char name[NMT_OS_THREAD_NAME_BYTES]);
+/* Of any thread of this process. Holds a descriptor for a moment. */
+bool nmt_os_name_of_thread(uint32_t thread_id, char name[NMT_OS_THREAD_NAME_BYTES]);
+/* False on a thread that the host made without libc, where thread-local variables would fault. */
+bool nmt_os_has_tls(void);
 void nmt_os_yield(void);
+/* Leaves the CPU idle, which a yield does not, so that it can take over a thread that waits for
+ * another CPU. nanoseconds is less than a second; a signal may cut it short. */
+void nmt_os_nap(long nanoseconds);
 /* Returns the previous mask, for nmt_os_restore_signals(). */
 uint64_t nmt_os_block_signals(void);
 void nmt_os_restore_signals(uint64_t mask);
@@ -58,12 +73,23 @@ struct nmt_os_identity {
     uint64_t pid_namespace, start_ticks; /* 0 if unknown */
 };
 
+/* Comes before all else. */
+void nmt_os_start(void);
+/* Whether nmt is told when the host restricts its own system calls. Only then may an operation make
+ * calls beyond those in docs/guarantees.md. */
+bool nmt_os_sees_sandboxing(void);
+void nmt_os_watch_sandboxing(bool on);
+
+/* 0 if the host forbids the question. */
 uint32_t nmt_os_process_id(void);
 struct nmt_os_identity nmt_os_identity(void);
 uint64_t nmt_os_unix_ns(void);
+/* To make a file longer than this would kill the process. */
+uint64_t nmt_os_file_size_limit(void);
 /* These two work before libc has started. A privileged program has no environment. */
 const char *nmt_os_getenv(const char *name);
-char *const *nmt_os_arguments(void);
+/* Writes the program's arguments, joined by spaces and with no NUL, and returns their length. */
+size_t nmt_os_command(char *text, size_t capacity);
 /* Writes "nmt: ", the parts up to a NULL, and a newline to standard error, as printable text. */
 void nmt_os_warn(const char *const parts[]);
 
@@ -89,33 +115,5 @@ uintptr_t nmt_os_libc_address(void);
 /* Writes the absolute path of the module that has this name, and returns its length. */
 size_t nmt_os_module_path(const char *name, char *path, size_t capacity);
 bool nmt_os_file_stamp(const char *path, uint64_t *bytes, uint64_t *modified_unix_ns);
-
-/* The ledger file. One thread at a time may create or remove it. */
-
-struct nmt_os_file {
-    int descriptor;
-    uint64_t bytes;
-    uint64_t free_bytes; /* on its file system; UINT64_MAX if unknown */
-};
-
-struct nmt_os_folder {
-    const char *path; /* NULL for the user's default folder */
-    const char
-        *annex; /* NULL, or the "/name" to use in the default folder if path is not allowed */
-    uint32_t annex_keeper; /* another user's process: while it lives, nothing is tidied there */
-};
-
-/* Creates this process's ledger as a sparse file of at most most_bytes. It is marked as live until
- * the process ends or calls exec. tidy, if not NULL, is called first with a descriptor of the
- * folder. */
-bool nmt_os_ledger_create(struct nmt_os_folder folder, const struct nmt_os_identity *identity,
-                          uint64_t most_bytes, void (*tidy)(int), struct nmt_os_file *file);
-/* Replaces pages of ours by a shared window on the file. */
-bool nmt_os_ledger_map(const struct nmt_os_file *file, uint64_t offset, void *window, size_t bytes);
-void nmt_os_ledger_close(struct nmt_os_file *file);
-void nmt_os_ledger_remove(void);
-/* Replaces pages of ours by a further window, which begins at the page of the file that is mapped
- * at seed, with storage for populated_bytes. Needs no descriptor. On failure nothing changes. */
-bool nmt_os_ledger_extend(void *seed, void *window, size_t bytes, size_t populated_bytes);
 
 #endif

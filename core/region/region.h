@@ -8,6 +8,9 @@
 /* In a child, before anything else: other threads may have vanished in mid-operation. */
 void nmt_regions_after_fork(void);
 
+/* While no other thread runs: visits, at least once, each ticket that the regions' records name. */
+void nmt_regions_visit_stacks(void (*visit)(nmt_ticket stack));
+
 /* Fills in reserved_bytes, committed_bytes and peak_committed_bytes. */
 void nmt_regions_add_stats(nmt_category category, nmt_stats *stats);
 

@@ -135,6 +135,8 @@ NMT_INLINE void add_to_tally(struct nmt_region_tally *tally, int64_t reserved, i
         if (now > nmt_load(&tally->peak_committed_bytes)) {
             nmt_raise(&tally->peak_committed_bytes, now);
             nmt_publish_shared(&tally->peak_committed_bytes);
+            if (nmt_state_use(nmt_load(&tally->key)) != NMT_REGION_THREAD_STACK)
+                nmt_note_peak(now);
         }
     }
 }

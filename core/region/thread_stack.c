@@ -44,7 +44,7 @@ uint32_t nmt_stack_record_take(struct nmt_shard *shard, nmt_category category,
         }
         number = offset / RECORD_BYTES + 1;
     }
-    nmt_ticket stack = nmt_ticket_here(shard, NMT_ALL, caller);
+    nmt_ticket stack = nmt_ticket_here(shard, NMT_ALL, 0, caller);
     nmt_stack_record_at(number)->facts = (struct nmt_stack_facts){
         .owner = nmt_state_owned_by(NMT_REGION_THREAD_STACK, category, stack)};
     return number;
@@ -187,8 +187,10 @@ static void close_by_number(uint32_t number)
 
 void nmt_own_stack_delete(void)
 {
-    if (own_number != 0 && nmt_start())
+    if (own_number != 0 && nmt_thread_exit_begin()) {
         close_by_number(own_number);
+        nmt_thread_exit_end();
+    }
     own_number = 0;
 }
 

@@ -1,6 +1,5 @@
 #include "region/worker.h"
 
-#include "os/nap.h"
 #include "pile.h"
 
 enum {

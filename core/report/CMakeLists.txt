@@ -2,7 +2,9 @@
 pkg_check_modules(REPORT_LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf sqlite3 zlib)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c ledger/*.c symbols/*.c recording/*.c format/*.c)
-add_library(nmt-report-static STATIC ${sources} ../ledger/folder.c)
+# The tracker's code for folders and programs, which the command needs too.
+file(GLOB shared_sources CONFIGURE_DEPENDS ../os/${NMT_OS}/*.c ../ledger/${NMT_OS}/*.c)
+add_library(nmt-report-static STATIC ${sources} ${shared_sources})
 set_target_properties(nmt-report-static PROPERTIES C_VISIBILITY_PRESET hidden)
 target_include_directories(nmt-report-static PUBLIC ${PROJECT_SOURCE_DIR}/core
                            ${PROJECT_SOURCE_DIR}/core/include ${PROJECT_SOURCE_DIR}/arch)

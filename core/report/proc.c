@@ -1,5 +1,8 @@
 #include "report/proc.h"
 
+#include "ledger/storage.h"
+#include "os/linux/memory.h"
+#include "os/linux/proc.h"
 #include "report/files.h"
 
 #include <dirent.h>
@@ -24,15 +27,10 @@ uint64_t nmt_proc_own_namespace(void)
 /* Returns the length. On failure that is 0, and text is as it was. */
 static size_t read_text(const char *path, char *text, size_t size)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return 0;
-    ssize_t length = read(fd, text, size - 1);
-    close(fd);
-    if (length <= 0)
-        return 0;
-    text[length] = '\0';
-    return (size_t)length;
+    size_t length = nmt_read_small_file(path, text, size - 1);
+    if (length > 0)
+        text[length] = '\0';
+    return length;
 }
 
 void nmt_proc_thread_name(pid_t pid, uint32_t tid, char name[NMT_THREAD_NAME_BYTES + 1])
@@ -45,46 +43,41 @@ void nmt_proc_thread_name(pid_t pid, uint32_t tid, char name[NMT_THREAD_NAME_BYT
 
 static bool read_start_ticks(pid_t pid, uint64_t *ticks)
 {
-    enum {
-        NAME_FIELD = 2,
-        START_FIELD = 22,
-    };
-    char text[1024] = "";
-    read_text(NMT_PATH("/proc/%d/stat", pid), text, sizeof text);
-    const char *at = strrchr(text, ')'); /* the name may hold anything */
-    for (int field = NAME_FIELD; field < START_FIELD && at != NULL; field++)
-        at = strchr(at + 1, ' ');
-    if (at != NULL)
-        *ticks = strtoull(at, NULL, 10);
-    return at != NULL;
+    char line[1024] = "";
+    read_text(NMT_PATH("/proc/%d/stat", pid), line, sizeof line);
+    *ticks = strtoull(nmt_stat_field(line, NMT_STAT_START_TICKS), NULL, 10);
+    return line[0] != '\0';
 }
 
-static uint32_t innermost_pid(pid_t pid)
+/* The numbers on a line of /proc/PID/status. Returns how many of at most count it stored. */
+static size_t read_status(pid_t pid, const char *label, unsigned long *numbers, size_t count)
 {
-    uint32_t innermost = (uint32_t)pid;
     FILE *file = fopen(NMT_PATH("/proc/%d/status", pid), "re");
     if (file == NULL)
-        return innermost;
-    for (char line[1024]; fgets(line, sizeof line, file) != NULL;) {
-        if (nmt_has_prefix(line, "NSpid:\t"))
-            innermost = (uint32_t)strtoul(strrchr(line, '\t'), NULL, 10);
+        return 0;
+    size_t stored = 0;
+    for (char line[1024]; stored == 0 && fgets(line, sizeof line, file) != NULL;) {
+        char *at = nmt_has_prefix(line, label) ? line + strlen(label) : "";
+        while (*at == '\t' && stored < count)
+            numbers[stored++] = strtoul(at, &at, 10);
     }
     fclose(file);
-    return innermost;
+    return stored;
 }
 
 bool nmt_proc_identify(pid_t pid, struct nmt_proc_identity *identity)
 {
-    if (!read_start_ticks(pid, &identity->start_ticks))
-        return false;
-    identity->pid = innermost_pid(pid);
+    enum { MOST_NAMESPACES = 33 };
+    unsigned long ids[MOST_NAMESPACES] = {(unsigned long)pid};
+    size_t count = read_status(pid, "NStgid:", ids, MOST_NAMESPACES);
+    identity->pid = (uint32_t)ids[count > 0 ? count - 1 : 0];
     identity->pid_namespace = inode_of(NMT_PATH("/proc/%d/ns/pid", pid));
     if (identity->pid_namespace == 0)
         identity->pid_namespace = nmt_proc_own_namespace();
-    return true;
+    return read_start_ticks((pid_t)ids[0], &identity->start_ticks);
 }
 
-static bool has_identity(pid_t pid, const struct nmt_proc_identity *wanted)
+bool nmt_proc_has_identity(pid_t pid, const struct nmt_proc_identity *wanted)
 {
     struct nmt_proc_identity identity;
     return pid > 0 && read_start_ticks(pid, &identity.start_ticks) &&
@@ -92,50 +85,113 @@ static bool has_identity(pid_t pid, const struct nmt_proc_identity *wanted)
            nmt_proc_is_same(&identity, wanted);
 }
 
-pid_t nmt_proc_find(const struct nmt_proc_identity *identity)
+/* The first number in the folder that the test accepts, or 0. */
+static pid_t find_id(const char *folder, bool (*accepts)(pid_t id, const void *context),
+                     const void *context)
 {
-    if (has_identity((pid_t)identity->pid, identity))
-        return (pid_t)identity->pid;
-    DIR *listing = opendir("/proc");
+    DIR *listing = opendir(folder);
     if (listing == NULL)
         return 0;
     pid_t found = 0;
     for (const struct dirent *entry; found == 0 && (entry = readdir(listing)) != NULL;) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        found = has_identity(pid, identity) ? pid : 0;
+        pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
+        found = id != 0 && accepts(id, context) ? id : 0;
     }
     closedir(listing);
     return found;
 }
 
-bool nmt_proc_find_mapping(pid_t pid, const char *suffix, char path[PATH_MAX])
+static bool has_identity(pid_t pid, const void *identity)
 {
-    FILE *maps = fopen(NMT_PATH("/proc/%d/maps", pid), "re");
-    if (maps == NULL)
-        return false;
-    bool found = false;
-    for (char line[PATH_MAX + 128]; !found && fgets(line, sizeof line, maps) != NULL;) {
-        line[strcspn(line, "\n")] = '\0';
-        const char *file = strchr(line, '/');
-        found = file != NULL && nmt_has_suffix(file, suffix) && strstr(line, " rw-s ") != NULL;
-        if (found)
-            nmt_format_path(path, "%s", file);
-    }
-    fclose(maps);
-    errno = ENOENT;
-    return found;
+    return nmt_proc_has_identity(pid, identity);
 }
 
-void nmt_proc_each_lock_holder(void (*visit)(pid_t pid, void *context), void *context)
+pid_t nmt_proc_find(const struct nmt_proc_identity *identity)
 {
-    FILE *locks = fopen("/proc/locks", "re");
-    if (locks == NULL)
-        return;
-    /* "1: FLOCK  ADVISORY  WRITE 4242 00:19:77 0 EOF" */
-    for (char line[256]; fgets(line, sizeof line, locks) != NULL;) {
-        const char *kind = strstr(line, " WRITE ");
-        if (kind != NULL && strstr(line, ": FLOCK ") != NULL)
-            visit((pid_t)strtol(kind + strlen(" WRITE "), NULL, 10), context);
+    return has_identity((pid_t)identity->pid, identity) ? (pid_t)identity->pid
+                                                        : find_id("/proc", has_identity, identity);
+}
+
+static bool is_alive(pid_t thread, const void *unused)
+{
+    (void)unused;
+    char line[1024] = "";
+    read_text(NMT_PATH("/proc/%d/stat", thread), line, sizeof line);
+    return strchr("ZX", *nmt_stat_field(line, NMT_STAT_STATE)) == NULL; /* which also finds a NUL */
+}
+
+pid_t nmt_proc_live_thread(pid_t pid)
+{
+    return is_alive(pid, NULL) ? pid : find_id(NMT_PATH("/proc/%d/task", pid), is_alive, NULL);
+}
+
+struct tour {
+    void (*visit)(pid_t pid, void *context);
+    void *context;
+};
+
+static bool visit_and_go_on(pid_t pid, const void *tour)
+{
+    ((const struct tour *)tour)->visit(pid, ((const struct tour *)tour)->context);
+    return false;
+}
+
+void nmt_proc_each(void (*visit)(pid_t pid, void *context), void *context)
+{
+    find_id("/proc", visit_and_go_on, &(struct tour){visit, context});
+}
+
+int64_t nmt_proc_start_unix_ns(uint64_t start_ticks)
+{
+    int64_t since_boot_ns = (int64_t)start_ticks * (NMT_NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+    return nmt_clock_ns(CLOCK_REALTIME) - nmt_clock_ns(CLOCK_BOOTTIME) + since_boot_ns;
+}
+
+/* The line ends with the stack pointer and the program counter. */
+uint64_t nmt_proc_stack_pointer(pid_t thread)
+{
+    char line[256] = "";
+    read_text(NMT_PATH("/proc/%d/syscall", thread), line, sizeof line);
+    const char *last = strrchr(line, ' ');
+    const char *before = last != NULL ? memrchr(line, ' ', (size_t)(last - line)) : NULL;
+    return before != NULL ? strtoull(before, NULL, 16) : 0;
+}
+
+bool nmt_proc_has_user(pid_t pid, uid_t user)
+{
+    unsigned long users[4]; /* real, effective, saved, and for files */
+    for (size_t count = read_status(pid, "Uid:", users, NMT_COUNT_OF(users)); count-- > 0;)
+        if (users[count] == user)
+            return true;
+    return false;
+}
+
+/* A line is "START-END rwxp OFFSET DEVICE INODE  PATH". The tables follow a page of their own, and
+ * a process holds its ledger through a page with no access, which its children do not inherit. */
+bool nmt_proc_tracker_maps(pid_t live_thread, enum nmt_maps_search search,
+                           struct nmt_tracker_maps *maps)
+{
+    FILE *file = fopen(NMT_PATH("/proc/%d/maps", live_thread), "re");
+    if (file == NULL)
+        return false;
+    maps->ledger[0] = '\0';
+    maps->candidate_count = 0;
+    uint64_t end_of_lone_page = 0;
+    for (char line[PATH_MAX + 128], *rest; fgets(line, sizeof line, file) != NULL;) {
+        uint64_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
+        if (start >= nmt_zone_limit() && (search == NMT_SEARCH_ZONE || maps->ledger[0] != '\0'))
+            break;
+        rest[strcspn(rest, "\n")] = '\0';
+        const char *path = strpbrk(rest, "/[");
+        bool is_private = nmt_has_prefix(rest, " rw-p ") && path == NULL;
+        if (is_private && start == end_of_lone_page && end - start >= NMT_HEAD_BYTES &&
+            maps->candidate_count < NMT_COUNT_OF(maps->candidates))
+            maps->candidates[maps->candidate_count++] = start;
+        end_of_lone_page = is_private && end - start == (uint64_t)getpagesize() ? end : 0;
+        if (nmt_has_prefix(rest, " ---s ") && path != NULL &&
+            nmt_has_suffix(path, NMT_LEDGER_SUFFIX))
+            nmt_format_path(maps->ledger, "%s", path);
     }
-    fclose(locks);
+    fclose(file);
+    return true;
 }

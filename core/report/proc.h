@@ -22,21 +22,45 @@ static inline bool nmt_proc_is_same(const struct nmt_proc_identity *a,
 
 uint64_t nmt_proc_own_namespace(void);
 
-/* False if there is no such process. A namespace that we may not see is taken to be ours. */
+/* False if there is no such process; any of its threads will do for pid. A namespace that we may
+ * not see is taken to be ours. */
 bool nmt_proc_identify(pid_t pid, struct nmt_proc_identity *identity);
+bool nmt_proc_has_identity(pid_t pid, const struct nmt_proc_identity *identity);
 
 /* The PID that our /proc gives to this process, or 0. */
 pid_t nmt_proc_find(const struct nmt_proc_identity *identity);
+
+/* A thread that has not ended, or 0. Once the main thread has, /proc/PID shows no memory or files,
+ * but /proc/TID does. */
+pid_t nmt_proc_live_thread(pid_t pid);
+
+int64_t nmt_proc_start_unix_ns(uint64_t start_ticks);
+
+/* Where a thread that waits in the kernel has its stack pointer; 0 for any other. */
+uint64_t nmt_proc_stack_pointer(pid_t thread);
+
+/* Whether the process acts, or could act, as this user. */
+bool nmt_proc_has_user(pid_t pid, uid_t user);
 
 #define NMT_THREAD_NAME_BYTES 16
 
 /* Leaves name alone if the process has no thread with this id in our PID namespace. */
 void nmt_proc_thread_name(pid_t pid, uint32_t tid, char name[NMT_THREAD_NAME_BYTES + 1]);
 
-/* Finds a file that the process maps shared and writable. On failure errno says why. */
-bool nmt_proc_find_mapping(pid_t pid, const char *suffix, char path[PATH_MAX]);
+/* What a process's mappings show of nmt. */
+struct nmt_tracker_maps {
+    char ledger[PATH_MAX]; /* the file that it holds as its own; "" if it has none, or none left */
+    uint64_t candidates[64]; /* addresses where its tables may begin */
+    size_t candidate_count;
+};
 
-/* Visits the processes that hold an exclusive flock(), as each one with a ledger does. */
-void nmt_proc_each_lock_holder(void (*visit)(pid_t pid, void *context), void *context);
+/* nmt's memory lies in its zone, unless a sandbox or an emulator ignored that wish. */
+enum nmt_maps_search { NMT_SEARCH_ZONE, NMT_SEARCH_EVERYWHERE };
+
+/* On failure errno says why. */
+bool nmt_proc_tracker_maps(pid_t live_thread, enum nmt_maps_search search,
+                           struct nmt_tracker_maps *maps);
+
+void nmt_proc_each(void (*visit)(pid_t pid, void *context), void *context);
 
 #endif

@@ -8,7 +8,6 @@
 enum {
     RECORD_BYTES = 64, /* of spaces, tallies and stacks alike */
     CHUNK_RECORDS = 64,
-    MAX_TABLE_BYTES = 1 << 30,
     MAX_PASSES = 24,   /* at copying one version, before versions are stitched */
     MAX_STALLS = 4096, /* tries in a row that reach no further region */
 };
@@ -20,15 +19,14 @@ _Static_assert(sizeof(struct nmt_space_record) == RECORD_BYTES &&
 
 struct table {
     const struct nmt_ledger_source *source;
-    uint64_t file_offset, used_bytes;
+    unsigned number;
+    uint32_t used_bytes;
     bool has_failed; /* the source or malloc; not the contents */
 };
 
-static void read_at(struct table *table, void *out, size_t bytes, uint64_t offset)
+static void read_at(struct table *table, void *out, size_t bytes, uint32_t offset)
 {
-    /* Each read must see memory no older than the last one did. */
-    __sync_synchronize();
-    if (!table->source->read(table->source->context, out, bytes, table->file_offset + offset)) {
+    if (!nmt_source_read(table->source, table->number, offset, out, bytes)) {
         memset(out, 0, bytes);
         table->has_failed = true;
     }
@@ -36,13 +34,9 @@ static void read_at(struct table *table, void *out, size_t bytes, uint64_t offse
 
 static struct table open_table(const struct nmt_ledger_source *source, enum nmt_table number)
 {
-    struct table table = {.source = source};
-    struct nmt_ledger_table entry;
-    read_at(&table, &entry, sizeof entry,
-            offsetof(struct nmt_ledger_header, tables) + number * sizeof entry);
-    table.file_offset = entry.file_offset;
-    table.used_bytes = NMT_MIN(nmt_load(&entry.used_bytes), (uint64_t)MAX_TABLE_BYTES);
-    return table;
+    struct nmt_table_bounds bounds;
+    bool is_read = nmt_source_bounds(source, number, &bounds);
+    return (struct table){source, number, bounds.end, !is_read};
 }
 
 union record {
@@ -108,7 +102,7 @@ static bool read_table(struct nmt_region_books *books, const struct nmt_ledger_s
         union record chunks[2][CHUNK_RECORDS];
         size_t records = NMT_MIN(count - first, (uint32_t)CHUNK_RECORDS);
         for (size_t copy = 0; copy < NMT_COUNT_OF(chunks); copy++)
-            read_at(&table, chunks[copy], records * RECORD_BYTES, (uint64_t)first * RECORD_BYTES);
+            read_at(&table, chunks[copy], records * RECORD_BYTES, first * RECORD_BYTES);
         for (uint32_t i = 0; i < records; i++)
             table.has_failed |= !read_record(books, first + i, &chunks[0][i], &chunks[1][i]);
     }
@@ -150,14 +144,14 @@ struct tree_reader {
 static nmt_node_ref read_root(struct tree_reader *reader)
 {
     nmt_node_ref root;
-    read_at(&reader->spaces, &root, sizeof root, (uint64_t)reader->space * RECORD_BYTES);
+    read_at(&reader->spaces, &root, sizeof root, reader->space * RECORD_BYTES);
     return root;
 }
 
 static bool read_node(struct tree_reader *reader, nmt_node_ref ref, struct node_copy *copy)
 {
     if (nmt_ref_count(ref) == 0 || nmt_ref_height(ref) >= NMT_TREE_LEVELS ||
-        nmt_ref_offset(ref) >= MAX_TABLE_BYTES)
+        nmt_ref_offset(ref) >= NMT_TABLE_MAX_BYTES)
         return false;
     *copy = (struct node_copy){.is_complete = nmt_ref_height(ref) == 0, .space = reader->space};
     read_at(&reader->nodes, copy->slots, sizeof copy->slots,

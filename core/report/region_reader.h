@@ -8,12 +8,7 @@
 
 #include "ledger/region_layout.h"
 #include "report/collections.h"
-
-struct nmt_ledger_source {
-    /* As pread(), but fills with zeros past the end. */
-    bool (*read)(void *context, void *out, size_t bytes, uint64_t file_offset);
-    void *context;
-};
+#include "report/ledger/source.h"
 
 /* With NMT_NO_STACK, a category's totals, which include its sites and descendants; otherwise a
  * site's. What a category holds beyond those has no stack. */

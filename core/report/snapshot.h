@@ -30,7 +30,7 @@ enum nmt_metric {
 enum nmt_process_state {
     NMT_PROCESS_RUNNING,
     NMT_PROCESS_EXITED,
-    NMT_PROCESS_KILLED, /* it ended without exit(): by a signal, _exit() or an untracked exec */
+    NMT_PROCESS_KILLED, /* or, unless its signal is known, exited by a raw system call */
 };
 
 #define NMT_UNKNOWN (-1)
@@ -150,6 +150,7 @@ struct nmt_snapshot {
     int64_t allocator_reserved_bytes, allocator_committed_bytes;      /* malloc's own mappings */
     int64_t stack_threads, stack_reserved_bytes, stack_touched_bytes; /* of all threads */
     bool has_touched_bytes;                                           /* the process was alive */
+    bool is_from_memory;              /* the live process had no whole ledger file */
     NMT_ARRAY(const char *) warnings; /* sentences for every report, such as a changed binary */
 
     NMT_ARRAY(struct nmt_category_row) categories; /* never empty */

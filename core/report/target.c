@@ -10,6 +10,7 @@
 
 struct nmt_target {
     struct nmt_ledger_file file; /* for a recording, only the path is set, and fd is -1 */
+    bool is_recording;
     uint32_t process;
     bool pid_reused;
     struct nmt_symbols symbols;
@@ -30,7 +31,7 @@ static bool open_process(struct nmt_target *target, pid_t pid, struct nmt_error 
     struct nmt_proc_identity now;
     target->pid_reused = !nmt_ledger_file_is_running(&target->file) &&
                          nmt_proc_identify(pid, &now) &&
-                         now.start_ticks != target->file.header.start_ticks;
+                         now.start_ticks != target->file.identity.start_ticks;
     return true;
 }
 
@@ -46,6 +47,7 @@ static bool open_file(struct nmt_target *target, const char *path, struct nmt_er
     close(fd);
     if (is_ledger || nmt_has_suffix(path, NMT_LEDGER_SUFFIX))
         return nmt_ledger_file_open(&target->file, path, error);
+    target->is_recording = true;
     nmt_format_path(target->file.path, "%s", path);
     return true;
 }
@@ -76,44 +78,59 @@ void nmt_target_close(struct nmt_target *target)
     free(target);
 }
 
-/* An exec puts a new ledger in the place of the one that we have open. */
-static void follow_exec(struct nmt_ledger_file *file)
+/* An exec puts a new ledger in the place of the one that we have open, and a child makes its first
+ * when it first allocates. Either may have ended since. */
+static void follow_process(struct nmt_ledger_file *file)
 {
     struct stat status;
     struct nmt_ledger_file successor;
     struct nmt_error ignored;
-    if (fstat(file->fd, &status) == 0 && status.st_nlink == 0 &&
-        nmt_ledger_file_open(&successor, file->path, &ignored)) {
+    if (file->fd >= 0 && (fstat(file->fd, &status) != 0 || status.st_nlink > 0))
+        return;
+    if (!nmt_ledger_file_open(&successor, file->path, &ignored) &&
+        (file->known_pid == 0 || !nmt_locate_ledger(file->known_pid, &successor, &ignored)))
+        return;
+    if (successor.fd >= 0 && nmt_proc_is_same(&successor.identity, &file->identity)) {
         nmt_ledger_file_close(file);
         *file = successor;
+    } else {
+        nmt_ledger_file_close(&successor);
     }
 }
 
 struct nmt_snapshot *nmt_target_read(struct nmt_target *target, enum nmt_read_level level,
                                      struct nmt_error *error)
 {
-    if (target->file.fd < 0)
+    if (target->is_recording)
         return nmt_recording_load(target->file.path, target->process, level, error);
-    follow_exec(&target->file);
+    follow_process(&target->file);
     struct nmt_snapshot *snapshot = nmt_ledger_file_read(
         &target->file, level == NMT_READ_DETAIL ? &target->symbols : NULL, error);
     if (snapshot != NULL && target->pid_reused)
         nmt_snapshot_warn(snapshot,
                           "This process has ended. Its PID now belongs to an untracked one.");
+    if (snapshot != NULL && snapshot->is_from_memory)
+        nmt_snapshot_warn(snapshot, "These figures were read from the process's memory. It has no "
+                                    "whole ledger, so they would not outlive it.");
     return snapshot;
 }
 
 bool nmt_target_is_running(struct nmt_target *target)
 {
-    if (target->file.fd < 0)
+    if (target->is_recording)
         return false;
-    follow_exec(&target->file);
+    follow_process(&target->file);
     return nmt_ledger_file_is_running(&target->file);
 }
 
 pid_t nmt_target_live_pid(struct nmt_target *target)
 {
     return nmt_target_is_running(target) ? nmt_ledger_file_live_pid(&target->file) : 0;
+}
+
+const struct nmt_proc_identity *nmt_target_identity(const struct nmt_target *target)
+{
+    return target->is_recording ? NULL : &target->file.identity;
 }
 
 const char *nmt_target_ledger_path(const struct nmt_target *target)

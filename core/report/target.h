@@ -4,6 +4,7 @@
 #define NMT_REPORT_TARGET_H
 
 #include "report/error.h"
+#include "report/proc.h"
 #include "report/snapshot.h"
 
 struct nmt_target;
@@ -28,6 +29,8 @@ bool nmt_target_is_running(struct nmt_target *target);
 pid_t nmt_target_live_pid(struct nmt_target *target);
 
 /* NULL for a recording. */
+const struct nmt_proc_identity *nmt_target_identity(const struct nmt_target *target);
+/* NULL for a recording, and for a live process that has no file. */
 const char *nmt_target_ledger_path(const struct nmt_target *target);
 
 /* Calls visit for each tracked process that this user may read, live or dead. The target is closed

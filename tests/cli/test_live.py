@@ -19,7 +19,7 @@ class LiveTest(CliTest):
         self.assertEqual(self.under("take_large", pid), 80_000_000)
         actor.kill()
         actor.wait()
-        self.assertEqual(self.state_of(pid), ["killed"])
+        self.assertEqual(self.state_of(pid), ["ended"])
         self.nmt("save", pid, "-o", "r")
         for target in pid, "r":
             self.assertEqual(self.under("take_small", target), 10_000_000)
@@ -51,7 +51,7 @@ class LiveTest(CliTest):
         _, untracked = self.start(actor, "wait")
         self.refused("not tracked", "report", untracked)
         self.start(actor, "small", "wait", preloaded=True)[0].kill()
-        self.wait_until(lambda: "killed" in self.nmt("ps").stdout)
+        self.wait_until(lambda: "ended" in self.nmt("ps").stdout)
         [ledger] = self.left()
         with ledger.open("r+b") as file:  # an earlier start, and the untracked process's PID
             _, namespace, ticks = ledger.stem.split("-")
@@ -116,9 +116,9 @@ class LiveTest(CliTest):
         [ledger] = self.left()
         chance = random.Random(int(self.env.get("NMT_TEST_SEED", 1)))
         with ledger.open("r+b", buffering=0) as file:
-            tables = list(struct.iter_unpack("QQ", file.read(16 * 14)[16:]))
-            for offset, used in [table for table in tables if table[1] > 0] * 5:
-                file.seek(offset + chance.randrange(min(used, 256)))
+            pages = ledger.stat().st_blocks // 8 + 3  # all but three of the header's have storage
+            for page in [*range(pages)] * 3:
+                file.seek(page * 4096 + 16 + chance.randrange(1200 if page == 0 else 240))
                 file.write(chance.randbytes(2))
                 self.assertIn(self.nmt("report", ledger, "-d", status=None).returncode, (0, 1))
             file.seek(0)

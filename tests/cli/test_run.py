@@ -96,7 +96,7 @@ class RunTest(CliTest):
 
     def test_an_exec_into_an_untracked_program_is_pointed_out(self):
         result = self.nmt("run", "-o", "r", "env", self.build("-static"))
-        self.assertIn("not seen to exit", result.stderr)
+        self.assertIn("went on with a program", result.stderr)
 
     def test_bad_input_stops_it_before_the_program_starts(self):
         os.mkfifo(self.folder / "pipe")

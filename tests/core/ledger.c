@@ -1,6 +1,7 @@
 /* The file must say what the private tables say, in the parent and in each child. */
 #include "books.h"
 #include "process.h"
+#include "report/ledger/extents.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -28,19 +29,19 @@ static int open_ledger(pid_t pid)
 /* Both kinds of record begin with their tally. */
 static bool tallies_match(int file, unsigned table, size_t record_bytes)
 {
-    struct nmt_ledger_header header;
-    if (pread(file, &header, sizeof header, 0) != sizeof header ||
-        header.magic != NMT_LEDGER_MAGIC ||
-        header.tables[table].used_bytes != nmt_table_used_bytes(table))
-        return false;
-    for (uint32_t offset = 0; offset < header.tables[table].used_bytes; offset += record_bytes) {
+    struct nmt_file_reader reader = {.fd = file};
+    struct nmt_ledger_source source = nmt_file_source(&reader);
+    struct nmt_table_bounds bounds;
+    bool matches = nmt_source_bounds(&source, table, &bounds) &&
+                   bounds.first == nmt_table_first_byte(table) &&
+                   bounds.end == nmt_table_used_bytes(table);
+    for (uint32_t offset = bounds.first; matches && offset < bounds.end; offset += record_bytes) {
         char tally[sizeof(struct nmt_tally)];
-        if (pread(file, tally, sizeof tally, (off_t)(header.tables[table].file_offset + offset)) <
-                0 ||
-            memcmp(tally, nmt_table_at(table, offset), sizeof tally) != 0)
-            return false;
+        matches = nmt_source_read(&source, table, offset, tally, sizeof tally) &&
+                  memcmp(tally, nmt_table_at(table, offset), sizeof tally) == 0;
     }
-    return true;
+    nmt_file_reader_free(&reader);
+    return matches;
 }
 
 static bool file_matches(void)

@@ -1,3 +1,4 @@
+#include "cap.h"
 #include "process.h"
 
 #include <stdio.h>
@@ -6,6 +7,6 @@ int main(void)
 {
     if (!nmt_start())
         return 1;
-    printf("%u %u\n", nmt_header()->level, nmt_header()->depth);
+    printf("%u %u %lu\n", nmt_header()->level, nmt_header()->depth, nmt_cap_bytes() >> 20);
     return 0;
 }

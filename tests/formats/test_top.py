@@ -32,7 +32,7 @@ class Terminal(FormatsTest):
         self.advance(process)
         self.press("", r"\+8\.0 MiB +\+1 [^\n]*leak_on_request")
         process.kill()
-        self.press("", r"killed")
+        self.press("", r"ended")
         self.press("q", r"status 0")
 
     def test_it_sorts_filters_and_opens(self):

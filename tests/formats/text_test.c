@@ -212,11 +212,12 @@ static void test_every_loss_and_flag_is_stated(void **state)
     for (int loss = 0; loss < NMT_LOSS_KINDS; loss++)
         snapshot->losses[loss] = 701 + loss;
     snapshot->process.flags = ~0U;
+    snapshot->process.depth = 1;
     build_site(snapshot, (struct nmt_site){.stack = build_stack(snapshot, "f"),
                                            .end = NMT_STACK_CUT,
                                            .values = {1}});
-    assert_shows(overview(snapshot), "heap is not visible", "truncated", "Attached", "Forked",
-                 "1 stack, with 1 B live, is cut");
+    assert_shows(overview(snapshot), "heap is not visible", "truncated", "NMT_MEMORY", "Attached",
+                 "Forked", "1 stack, with 1 B live, is cut");
     for (int loss = 0; loss < NMT_LOSS_KINDS; loss++)
         assert_shows(output, NMT_PATH("Note %d ", 701 + loss));
 

@@ -64,7 +64,9 @@ static int lowest_free_descriptor(void)
 
 static void work_as_child(void)
 {
-    shared->child = shared->parent;
+    /* Where the gate could not be set to be wiped, a child does not know that it is one. */
+    bool has_restarted = nmt_start() && (nmt_header()->flags & NMT_LEDGER_FORKED) != 0;
+    shared->child = has_restarted ? inherited_totals(shared->parent) : shared->parent;
     work(&shared->child, 20);
     require_own_books(&shared->child);
 }
@@ -134,7 +136,7 @@ static int refuse_new_windows(struct call call)
 static int refuse_to_let_go_of_windows(struct call call)
 {
     bool is_over_window = call.number == SYS_mmap && (call.d & MAP_FIXED) != 0 &&
-                          (call.d & MAP_ANONYMOUS) != 0 && call.b > NMT_SEGMENT_BYTES;
+                          (call.d & MAP_ANONYMOUS) != 0 && call.b == NMT_SEGMENT_BYTES;
     return is_over_window ? ENOMEM : refuse_new_windows(call);
 }
 
@@ -147,14 +149,13 @@ static void work_as_sabotaged_child(void)
     work(&shared->child, STACKS);
 }
 
-/* Of what this process's ledger holds for the first two segments of sites. */
+/* Of what this process's ledger holds for its sites, and of the page after them. */
 static uint64_t hash_of_mirror(void)
 {
     uint64_t hash = 0;
-    for (uint32_t offset = 0; offset < 2 * NMT_SEGMENT_BYTES; offset += NMT_SEGMENT_BYTES) {
-        const char *segment = nmt_table_at(NMT_TABLE_SITES, offset);
-        hash = nmt_hash_bytes(hash, NMT_MIRROR(segment), NMT_SEGMENT_BYTES);
-    }
+    for (uint32_t offset = 0; offset <= nmt_table_used_bytes(NMT_TABLE_SITES); offset += 4096)
+        hash =
+            nmt_hash_bytes(hash, NMT_MIRROR((char *)nmt_table_at(NMT_TABLE_SITES, offset)), 4096);
     return hash;
 }
 
@@ -174,7 +175,7 @@ static void fork_after_growing(void)
 static void fork_once_a_window_is_placed(struct call call)
 {
     if (call.number == SYS_mremap && (call.d & MREMAP_FIXED) != 0 &&
-        nmt_table_used_bytes(NMT_TABLE_SITES) + NMT_SPARE_BYTES > NMT_SEGMENT_BYTES) {
+        nmt_table_used_bytes(NMT_TABLE_SITES) >= NMT_HEAD_BYTES) {
         after_call = NULL;
         fork_and_expect_no_change();
     }
@@ -215,8 +216,8 @@ static void test_nor_does_one_that_was_forked_while_the_ledger_grew(void **state
 /* Another thread may take the table's length as leave to write to its mirror. */
 static int require_room_not_yet_in_use(struct call call)
 {
-    shared->calls += call.number == SYS_madvise;
-    REQUIRE(nmt_table_used_bytes(NMT_TABLE_REGION_SPACES) == 0);
+    shared->calls += call.number == SYS_mremap;
+    REQUIRE(call.number != SYS_mremap || nmt_table_used_bytes(NMT_TABLE_REGION_SPACES) == 0);
     return 0;
 }
 
@@ -224,7 +225,8 @@ static void append_first_record(void)
 {
     REQUIRE(nmt_start());
     sabotage = require_room_not_yet_in_use;
-    REQUIRE(nmt_table_append(NMT_TABLE_REGION_SPACES, 64, 64) == 0 && shared->calls > 0);
+    REQUIRE(nmt_table_append(NMT_TABLE_REGION_SPACES, NMT_HEAD_BYTES, 64) == 0 &&
+            shared->calls > 0);
 }
 
 static void test_a_table_is_backed_before_it_grows(void **state)
@@ -276,11 +278,14 @@ static void test_an_old_kernel_gets_a_ledger(void **state)
     expect_whole_ledger(just_work);
 }
 
+/* The quota was worked out while the disk was empty, so only the kernel can tell. */
 static void fill_a_small_disk(void)
 {
-    mount_small_disk("ledgers", 200 << 10);
+    mount_small_disk("ledgers", 8 << 20);
+    REQUIRE(nmt_start());
+    fill_disk("ledgers/other");
     just_work();
-    REQUIRE(read_ledger(getpid(), NMT_LEVEL_SUMMARY).flags & NMT_LEDGER_TRUNCATED);
+    REQUIRE(read_own_file(NMT_LEVEL_SUMMARY).flags & NMT_LEDGER_TRUNCATED);
 }
 
 static void test_an_old_kernel_notices_a_full_disk(void **state)

@@ -1,4 +1,5 @@
 /* Real limits and sandboxes. The host carries on, and the report says what was lost. */
+#include "../report/scratch.h"
 #include "process.h"
 #include "work.h"
 
@@ -55,6 +56,22 @@ static void set_limit(int resource, rlim_t value)
 
 /* Folders and disks */
 
+static void (*childs_work)(void);
+
+static void inherit_and_work(void)
+{
+    *expected = inherited_totals(*expected);
+    childs_work();
+}
+
+static void work_in_child(void (*body)(void))
+{
+    struct totals kept = *expected;
+    childs_work = body;
+    REQUIRE(end_of_trial(start_trial(inherit_and_work)) == 0);
+    *expected = kept;
+}
+
 static void work_unpublished(void)
 {
     work_hard();
@@ -70,8 +87,7 @@ static void lack_the_folder(void)
 static void lose_the_folder(void)
 {
     work(expected, FEW);
-    remove_ledger(getpid());
-    REQUIRE(rmdir("ledgers") == 0);
+    REQUIRE(nftw("ledgers", remove_entry, 1, FTW_DEPTH) == 0);
     work_hard();
 }
 
@@ -82,22 +98,13 @@ static void test_a_missing_folder(void **state)
     assert_false(ledger_after(lose_the_folder).is_there);
 }
 
-static void fill_disk(const char *path)
-{
-    static const char page[4096];
-    int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    while (write(file, page, sizeof page) > 0) {
-    }
-    REQUIRE(errno == ENOSPC);
-    close(file);
-}
-
 static void start_on_a_full_disk(void)
 {
     mount_small_disk("ledgers", 1 << 20);
     fill_disk("ledgers/other");
     work_unpublished();
-    REQUIRE(!read_ledger(getpid(), NMT_LEVEL_SUMMARY).is_there);
+    REQUIRE(!read_own_file(NMT_LEVEL_SUMMARY).is_there);
+    REQUIRE(require_ledger(getpid(), expected, NMT_LEVEL_DETAIL).is_there);
 }
 
 static void see_the_disk_fill_up(void)
@@ -106,8 +113,9 @@ static void see_the_disk_fill_up(void)
     work(expected, FEW);
     fill_disk("ledgers/other");
     work_hard();
-    REQUIRE(end_of_trial(start_trial(work_unpublished)) == 0);
-    REQUIRE(read_ledger(getpid(), NMT_LEVEL_DETAIL).flags & NMT_LEDGER_TRUNCATED);
+    work_in_child(work_unpublished);
+    REQUIRE(read_own_file(NMT_LEVEL_DETAIL).flags & NMT_LEDGER_TRUNCATED);
+    REQUIRE((require_ledger(getpid(), expected, NMT_LEVEL_DETAIL).flags & LOSS_FLAGS) == 0);
 }
 
 static void test_a_full_folder(void **state)
@@ -129,10 +137,10 @@ static void outgrow_the_disk(void)
     work_on_thread(expected, FEW);
 
     struct statvfs disk;
-    REQUIRE(statvfs("ledgers", &disk) == 0 && disk.f_bavail > disk.f_blocks / 4);
-    struct ledger ledger = read_ledger(getpid(), NMT_LEVEL_DETAIL);
+    REQUIRE(statvfs("ledgers", &disk) == 0 && disk.f_bavail >= disk.f_blocks / 4 * 3);
+    struct ledger ledger = read_own_file(NMT_LEVEL_DETAIL);
     REQUIRE((ledger.flags & NMT_LEDGER_TRUNCATED) != 0 && are_equal(ledger.totals, *expected));
-    REQUIRE(ledger.site_count > MANY);
+    REQUIRE(ledger.site_count > 10 * FEW);
 }
 
 static void test_detail_leaves_room_for_the_host_and_the_totals(void **state)
@@ -198,7 +206,7 @@ static void test_any_address_space_limit_at_the_start(void **state)
 {
     (void)state;
     unsigned missing = 0, lossy = 0;
-    for (room_bytes = 0;; room_bytes += room_bytes < 6 << 20 ? 2 << 20 : 512 << 10) {
+    for (room_bytes = 0;; room_bytes += 256 << 10) {
         *expected = (struct totals){0};
         struct ledger ledger =
             require_ledger(run_trial(start_in_little_space), expected, NMT_LEVEL_SUMMARY);
@@ -211,10 +219,10 @@ static void test_any_address_space_limit_at_the_start(void **state)
 
 static void run_out_of_space(void)
 {
-    work(expected, FEW);
+    work(expected, 3 * FEW);
     allow_more_address_space(0);
     work(expected, 3 * FEW);
-    REQUIRE((nmt_header()->flags & LOSS_FLAGS) == 0);
+    REQUIRE((nmt_header()->flags & NMT_LEDGER_STACKLESS) == 0);
     work_hard();
 }
 
@@ -243,9 +251,9 @@ static void forbid_files_later(void)
 static void test_file_size_limits(void **state)
 {
     (void)state;
-    room_bytes = 1 << 20;
+    room_bytes = 32 << 10;
     assert_false(ledger_after(start_with_small_files).is_there);
-    room_bytes = 8 << 20;
+    room_bytes = 512 << 10;
     assert_true(ledger_after(start_with_small_files).flags & NMT_LEDGER_TRUNCATED);
     expect_nothing_lost(forbid_files_later);
 }
@@ -256,9 +264,7 @@ static void lock_all_memory(void)
     if (mlockall(MCL_CURRENT | MCL_FUTURE) != 0)
         skip_trial("mlockall()");
     work_hard();
-    struct totals kept = *expected;
-    REQUIRE(end_of_trial(start_trial(work_hard)) == 0);
-    *expected = kept;
+    work_in_child(work_hard);
 }
 
 static void test_mlockall(void **state)
@@ -320,16 +326,14 @@ static void test_seccomp_filters(void **state)
     expect_nothing_lost(allow_only_the_documented_calls);
     struct ledger ledger = ledger_after(refuse_all_calls);
     assert_true(are_equal(ledger.totals, *expected));
-    assert_true(ledger.losses[NMT_LOSS_DROPPED_STACKS] > 0);
+    assert_true(ledger.losses[NMT_LOSS_SHORTENED_STACKS] > 0);
 }
 
 /* The ledger goes on growing, and a child, which cannot make its own, counts without one. */
 static void work_in_jail(void)
 {
     work_hard();
-    struct totals kept = *expected;
-    REQUIRE(end_of_trial(start_trial(work_unpublished)) == 0);
-    *expected = kept;
+    work_in_child(work_unpublished);
     nmt_finish();
 }
 

@@ -4,11 +4,13 @@
 #include <nmt/nmt.h>
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -130,16 +132,41 @@ static void churn(uint64_t duration_seconds)
     }
 }
 
+/* As a parser whose input shapes its stacks. */
+static void make_new_stacks(uint64_t duration_seconds)
+{
+    double end = seconds(CLOCK_MONOTONIC) + (double)duration_seconds;
+    for (uint64_t path = 0; seconds(CLOCK_MONOTONIC) < end; usleep(10000))
+        for (int i = 0; i < 2000; i++)
+            free(allocate_along(path++ * 0x9e3779b97f4a7c15, 48, BLOCK_BYTES));
+}
+
+/* As a server with many stacks that forks for each request. Every third worker is killed. */
+static void make_workers(uint64_t duration_seconds)
+{
+    for (uint64_t path = 0; path < 100000; path++)
+        free(allocate_along(path, 24, BLOCK_BYTES));
+    double end = seconds(CLOCK_MONOTONIC) + (double)duration_seconds;
+    for (uint64_t request = 0; seconds(CLOCK_MONOTONIC) < end; request++, usleep(5000)) {
+        if (fork() == 0) {
+            keep_blocks(100, 8);
+            if (request % 3 == 0)
+                raise(SIGKILL);
+            _exit(0);
+        }
+        wait(NULL);
+    }
+}
+
 int main(int count, char **words)
 {
     static const struct {
         const char *name;
         void (*make)(uint64_t count);
-    } loads[] = {{"blocks", make_blocks},
-                 {"stacks", make_stacks},
-                 {"threads", make_threads},
-                 {"regions", make_regions},
-                 {"churn", churn}};
+    } loads[] = {{"blocks", make_blocks},   {"stacks", make_stacks},
+                 {"threads", make_threads}, {"regions", make_regions},
+                 {"churn", churn},          {"new-stacks", make_new_stacks},
+                 {"forks", make_workers}};
     load = nmt_category_get("load");
     for (size_t i = 0; count == 3 && i < sizeof loads / sizeof *loads; i++) {
         if (strcmp(words[1], loads[i].name) != 0)

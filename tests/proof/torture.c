@@ -134,7 +134,7 @@ static void disturb(uint64_t *state)
     nmt_level_set(random_below(state, 4) == 0 ? NMT_LEVEL_SUMMARY : NMT_LEVEL_DETAIL);
     nmt_budget_set_hard(NMT_ALL, random_below(state, 3) == 0 ? 1 << 30 : NMT_NO_BUDGET);
     REQUIRE(end_of_trial(start_trial(count_as_child)) == 0);
-    REQUIRE(nmt_ledger_read(table, sizeof table, (uint64_t)NMT_TABLE_SITES * NMT_TABLE_MAX_BYTES));
+    REQUIRE(nmt_ledger_read(NMT_TABLE_SITES, 0, table, sizeof table));
 
     int64_t finished = total_blocks;
     REQUIRE(own_totals().total_blocks >= finished);

@@ -1,7 +1,7 @@
 #include "trial.h"
 
 #include "../report/scratch.h"
-#include "os/compiler.h"
+#include "ledger/storage.h"
 #include "report/recording/recording.h"
 
 #include <nmt/category.h>
@@ -14,6 +14,7 @@
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/sendfile.h>
 #include <sys/wait.h>
 
 #include <setjmp.h>
@@ -119,6 +120,16 @@ void mount_small_disk(const char *folder, size_t bytes)
         skip_trial("a mount namespace");
 }
 
+void fill_disk(const char *path)
+{
+    static const char page[4096];
+    int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    while (write(file, page, sizeof page) > 0) {
+    }
+    REQUIRE(errno == ENOSPC);
+    close(file);
+}
+
 bool are_equal(struct totals a, struct totals b)
 {
     if (memcmp(&a, &b, sizeof a) == 0)
@@ -138,6 +149,13 @@ struct totals own_totals(void)
     return (struct totals){(int64_t)stats.live_bytes,     (int64_t)stats.live_blocks,
                            (int64_t)stats.total_bytes,    (int64_t)stats.total_blocks,
                            (int64_t)stats.reserved_bytes, (int64_t)stats.committed_bytes};
+}
+
+struct totals inherited_totals(struct totals parent)
+{
+    parent.total_bytes = parent.live_bytes;
+    parent.total_blocks = parent.live_blocks;
+    return parent;
 }
 
 static bool find_ledger(pid_t pid, char path[PATH_MAX])
@@ -186,10 +204,35 @@ static struct ledger sum_up(struct nmt_snapshot *snapshot)
     return ledger;
 }
 
+/* A file is left blank where it could not be given room. */
+static bool has_figures(const char *path)
+{
+    uint64_t magic = 0;
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    REQUIRE(read(file, &magic, sizeof magic) >= 0 && close(file) == 0);
+    return magic != 0;
+}
+
 struct ledger read_ledger(pid_t pid, nmt_level level)
 {
     char path[PATH_MAX];
-    return find_ledger(pid, path) ? sum_up(snapshot_at(path, level)) : (struct ledger){0};
+    return find_ledger(pid, path) && (has_figures(path) || kill(pid, 0) == 0)
+               ? sum_up(snapshot_at(path, level))
+               : (struct ledger){0};
+}
+
+struct ledger read_own_file(nmt_level level)
+{
+    static const char copy_path[] = "copy" NMT_LEDGER_SUFFIX;
+    char path[PATH_MAX];
+    if (!find_ledger(getpid(), path) || !has_figures(path))
+        return (struct ledger){0};
+    struct stat status;
+    int file = open(path, O_RDONLY | O_CLOEXEC), copy = creat(copy_path, 0600);
+    REQUIRE(fstat(file, &status) == 0);
+    REQUIRE(sendfile(copy, file, NULL, (size_t)status.st_blocks * S_BLKSIZE + NMT_HEAD_BYTES) > 0);
+    REQUIRE(close(file) == 0 && close(copy) == 0);
+    return sum_up(snapshot_at(copy_path, level));
 }
 
 void remove_ledger(pid_t pid)

@@ -29,6 +29,8 @@ int clear_trials(void **state);
 void *shared_memory(size_t bytes);
 /* From now on this process and its trials have a file system of that size at folder. */
 void mount_small_disk(const char *folder, size_t bytes);
+/* With a file at path. */
+void fill_disk(const char *path);
 
 /* The few figures that the trials compare. */
 struct totals {
@@ -36,6 +38,8 @@ struct totals {
 };
 bool are_equal(struct totals a, struct totals b);
 struct totals own_totals(void);
+/* What a child that publishes starts from. */
+struct totals inherited_totals(struct totals parent);
 
 struct ledger {
     bool is_there;
@@ -48,6 +52,8 @@ struct ledger {
 
 /* Reads a process's ledger as the nmt command does. One that is there must be readable. */
 struct ledger read_ledger(pid_t pid, nmt_level level);
+/* What would be left of this process if it were killed now: the file, without its memory. */
+struct ledger read_own_file(nmt_level level);
 void remove_ledger(pid_t pid);
 /* Saves it as a recording. Returns the error, or NULL. */
 const char *save_ledger(pid_t pid, const char *path);

@@ -126,8 +126,8 @@ int64_t live_bytes_of_sites(void)
 {
     int64_t bytes = 0;
     for (unsigned table = NMT_TABLE_SITES; table <= NMT_TABLE_CELLS; table++)
-        for (uint32_t at = 0; at < nmt_table_used_bytes(table); at += sizeof(struct nmt_cell))
-            bytes += nmt_tally_live_bytes(&((struct nmt_cell *)nmt_table_at(table, at))->tally);
+        NMT_EACH_RECORD (struct nmt_cell, cell, table)
+            bytes += nmt_tally_live_bytes(&cell->tally);
     return bytes;
 }
 

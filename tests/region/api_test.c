@@ -166,8 +166,7 @@ static int run_out_of_memory(void)
     while ((status = nmt_region_reserve(NMT_ALL, AT(2 * count), PAGE)) == NMT_OK)
         count++;
     nmt_region region;
-    if (status != NMT_ENOMEM || count < 500 ||
-        nmt_region_find(AT(2 * count), &region) != NMT_ENOENT)
+    if (status != NMT_ENOMEM || count < 50 || nmt_region_find(AT(2 * count), &region) != NMT_ENOENT)
         return 1;
     if (nmt_region_move(AT(0), AT(2 * count), 2 * count * PAGE) != NMT_ENOMEM)
         return 2;

@@ -6,10 +6,11 @@
 #include "report/region_reader.h"
 #include "support.h"
 
-static inline bool read_own_ledger(void *unused, void *out, size_t bytes, uint64_t file_offset)
+static inline bool read_own_ledger(void *unused, unsigned table, uint32_t offset, void *out,
+                                   size_t bytes)
 {
     (void)unused;
-    return nmt_ledger_read(out, bytes, file_offset);
+    return nmt_ledger_read(table, offset, out, bytes);
 }
 
 static inline struct nmt_region_books read_books(struct nmt_ledger_source source)
@@ -28,7 +29,7 @@ static inline struct nmt_region_books own_books(void)
 static inline uint64_t losses(enum nmt_loss loss)
 {
     struct nmt_ledger_header header;
-    nmt_ledger_read(&header, sizeof header, 0);
+    nmt_ledger_read(NMT_TABLE_HEADER, 0, &header, sizeof header);
     return header.losses[loss];
 }
 

@@ -1,5 +1,6 @@
 /* Reads the regions of running, stopped, killed and damaged ledgers. */
 #include "books.h"
+#include "report/ledger/extents.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -12,12 +13,6 @@
 enum { HERDS = 40, WRITERS = 3 };
 
 static char folder[] = "/tmp/nmt-regions-XXXXXX";
-
-static bool read_file(void *descriptor, void *out, size_t bytes, uint64_t file_offset)
-{
-    memset(out, 0, bytes);
-    return pread(*(int *)descriptor, out, bytes, (off_t)file_offset) >= 0;
-}
 
 static bool holds_whole_herds(const struct nmt_region_books *books)
 {
@@ -75,7 +70,9 @@ static pid_t start_busy_child(int *ledger)
 /* Returns whether it got one version. */
 static bool check_ledger(int ledger)
 {
-    struct nmt_region_books books = read_books((struct nmt_ledger_source){read_file, &ledger});
+    struct nmt_file_reader reader = {.fd = ledger};
+    struct nmt_region_books books = read_books(nmt_file_source(&reader));
+    nmt_file_reader_free(&reader);
     bool is_one_version = !books.is_stitched && !books.is_incomplete;
     assert_true(!is_one_version || holds_whole_herds(&books));
     assert_int_equal(books.tallies.count, 1);
@@ -113,14 +110,15 @@ struct interference {
     unsigned reads, interrupted_reads, reads_between_bursts;
 };
 
-static bool read_amid_changes(void *context, void *out, size_t bytes, uint64_t file_offset)
+static bool read_amid_changes(void *context, unsigned table, uint32_t offset, void *out,
+                              size_t bytes)
 {
     struct interference *plan = context;
     if (++plan->reads % plan->reads_between_bursts == 0 && plan->reads < plan->interrupted_reads) {
         for (unsigned i = 0; i < 10 * HERDS; i++)
             herd_change(&plan->herds[i % HERDS]);
     }
-    return nmt_ledger_read(out, bytes, file_offset);
+    return nmt_ledger_read(table, offset, out, bytes);
 }
 
 static void test_a_reader_that_is_overtaken(void **state)
@@ -144,11 +142,12 @@ static void test_a_reader_that_is_overtaken(void **state)
 }
 
 /* The same offset is damaged in the same way on every read. */
-static bool read_damaged(void *seed, void *out, size_t bytes, uint64_t file_offset)
+static bool read_damaged(void *seed, unsigned table, uint32_t offset, void *out, size_t bytes)
 {
-    nmt_ledger_read(out, bytes, file_offset);
-    for (size_t i = 0; i < bytes && file_offset >= sizeof(struct nmt_ledger_header); i++) {
-        uint64_t noise = nmt_hash_word(nmt_hash_word(0, *(unsigned *)seed), file_offset + i);
+    nmt_ledger_read(table, offset, out, bytes);
+    for (size_t i = 0; i < bytes && table != NMT_TABLE_HEADER; i++) {
+        uint64_t noise = nmt_hash_word(nmt_hash_word(0, *(unsigned *)seed),
+                                       ((uint64_t)table << 32) + offset + i);
         ((uint8_t *)out)[i] ^= noise % 3000 == 0 ? 1 << (noise >> 61) : 0;
     }
     return true;

@@ -1,4 +1,4 @@
-#include "ledger/folder.h"
+#include "ledger/linux/prune.h"
 
 #include "model.h"
 #include "report/files.h"
@@ -9,18 +9,32 @@
 #include <glob.h>
 #include <sys/file.h>
 
-static int open_ledger(const char *path, uint32_t flags)
+#define HOUR_NS UINT64_C(3600000000000)
+
+struct life {
+    int64_t peak_bytes;
+    uint64_t age_ns;
+    uint32_t flags;
+    bool is_kept;
+};
+
+static int open_ledger(const char *path, struct life life)
 {
-    struct nmt_ledger_header header = {.magic = NMT_LEDGER_MAGIC, .flags = flags};
+    struct nmt_ledger_header header = {.magic = NMT_LEDGER_MAGIC,
+                                       .version = NMT_LEDGER_VERSION,
+                                       .flags = life.flags,
+                                       .is_kept = life.is_kept,
+                                       .peak_bytes = life.peak_bytes,
+                                       .started_unix_ns = nmt_os_unix_ns() - life.age_ns};
     int fd = open(path, O_RDWR | O_CREAT, 0600);
     assert_int_equal(write(fd, &header, sizeof header), sizeof header);
     return fd;
 }
 
-static void make_ledgers(const char *prefix, int count, uint32_t flags)
+static void make_ledgers(const char *prefix, int count, struct life life)
 {
     for (int i = 0; i < count; i++)
-        close(open_ledger(NMT_PATH("%s%d.ledger", prefix, i), flags));
+        close(open_ledger(NMT_PATH("%s%d.ledger", prefix, i), life));
 }
 
 static size_t count_files(const char *pattern)
@@ -32,63 +46,79 @@ static size_t count_files(const char *pattern)
     return count;
 }
 
-static void prune(const char *folder)
+static struct nmt_folder_contents prune(const char *folder, uint64_t most_dead_bytes)
 {
     int fd = open(folder, O_RDONLY | O_DIRECTORY);
     errno = EDOM;
-    nmt_folder_prune(fd);
+    struct nmt_folder_contents left = nmt_folder_prune(fd, most_dead_bytes);
     assert_int_equal(errno, EDOM);
     close(fd);
+    return left;
 }
 
-static void killed_go_last_and_live_never(void **state)
+static void large_heaps_and_long_lives_outlast_recent_deaths(void **state)
 {
     (void)state;
-    make_ledgers("killed", 10, 0);
-    make_ledgers("exited", 100, NMT_LEDGER_EXITED);
-    int live = open_ledger("live.ledger", NMT_LEDGER_EXITED);
+    make_ledgers("large", 5, (struct life){.peak_bytes = 1 << 30});
+    make_ledgers("old", 5, (struct life){.age_ns = HOUR_NS});
+    prune(".", UINT64_MAX);
+    for (int round = 0; round < 3; round++) {
+        make_ledgers(NMT_PATH("brief%d-", round), 100, (struct life){.peak_bytes = 4096});
+        assert_int_equal(prune(".", UINT64_MAX).ledgers, NMT_MAX_DEAD_LEDGERS);
+    }
+    assert_int_equal(count_files("large*"), 5);
+    assert_int_equal(count_files("old*"), 5);
+    assert_int_equal(count_files("brief*"), NMT_MAX_DEAD_LEDGERS - 10);
+}
+
+static void only_dead_ledgers_go_and_exited_ones_unless_kept(void **state)
+{
+    (void)state;
+    struct life exited = {.flags = NMT_LEDGER_EXITED};
+    make_ledgers("exited", 3, exited);
+    make_ledgers("kept", 3, (struct life){.flags = NMT_LEDGER_EXITED, .is_kept = true});
+    int live = open_ledger("live.ledger", exited);
     flock(live, LOCK_EX);
-    close(open_ledger("other.txt", NMT_LEDGER_EXITED));
+    close(open_ledger("other.txt", exited));
     close(creat("new.ledger", 0600));
-    prune(".");
-    assert_int_equal(count_files("killed*"), 10);
-    assert_int_equal(count_files("exited*"), NMT_MAX_DEAD_LEDGERS - 10);
-    assert_int_equal(count_files("[lon]*"), 3);
+    assert_int_equal(prune(".", UINT64_MAX).ledgers, 5);
+    assert_int_equal(count_files("exited*"), 0);
+    assert_int_equal(count_files("[klon]*"), 6);
     close(live);
 }
 
 static void a_run_folder_is_spared_while_held(void **state)
 {
     (void)state;
-    mkdir("run-1", 0700);
-    int held = open("run-1", O_RDONLY);
+    mkdir("run-0", 0700);
+    int held = open("run-0", O_RDONLY);
     flock(held, LOCK_EX);
-    make_ledgers("run-1/", 50, 0);
-    make_ledgers("killed", 20, 0);
-    prune(".");
-    prune("run-1");
-    assert_int_equal(count_files("run-1/*"), 50);
+    make_ledgers("run-0/", 50, (struct life){0});
+    make_ledgers("killed", 20, (struct life){0});
+    prune(".", UINT64_MAX);
+    assert_int_equal(count_files("run-0/*"), 50);
     close(held);
-    prune(".");
-    assert_int_equal(count_files("run-1/*") + count_files("killed*"), NMT_MAX_DEAD_LEDGERS);
+    prune(".", UINT64_MAX);
+    assert_int_equal(count_files("run-0/*") + count_files("killed*"), NMT_MAX_DEAD_LEDGERS);
 }
 
 static void size_is_bounded_but_one_stays(void **state)
 {
     (void)state;
-    int large = open_ledger("killed.ledger", 0);
-    assert_int_equal(posix_fallocate(large, 0, NMT_MAX_DEAD_BYTES + 4096), 0);
+    int large = open_ledger("large.ledger", (struct life){.peak_bytes = 1 << 30});
+    assert_int_equal(posix_fallocate(large, 0, 2 << 20), 0);
     close(large);
-    make_ledgers("exited", 3, NMT_LEDGER_EXITED);
-    prune(".");
-    assert_int_equal(count_files("killed*"), 1);
-    assert_int_equal(count_files("exited*"), 0);
+    make_ledgers("small", 3, (struct life){0});
+    assert_int_equal(prune(".", 1 << 20).bytes, 2 << 20);
+    assert_int_equal(count_files("large*"), 1);
+    assert_int_equal(count_files("small*"), 0);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SCRATCH_TEST(killed_go_last_and_live_never),
+        SCRATCH_TEST(large_heaps_and_long_lives_outlast_recent_deaths),
+        SCRATCH_TEST(only_dead_ledgers_go_and_exited_ones_unless_kept),
         SCRATCH_TEST(a_run_folder_is_spared_while_held),
         SCRATCH_TEST(size_is_bounded_but_one_stays),
     };

@@ -11,6 +11,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -198,6 +199,28 @@ static void idle_filtered(void)
     CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){1, &allow}) == 0);
 }
 
+static atomic_bool is_stalled, may_go_on;
+
+static void stall_if_inside_nmt(int signal_number, siginfo_t *info, void *context)
+{
+    (void)signal_number, (void)info;
+    struct dl_find_object found;
+    void *address = (void *)((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+    if (_dl_find_object(address, &found) != 0 || !strstr(found.dlfo_link_map->l_name, "libnmt"))
+        return;
+    for (is_stalled = true; !may_go_on;)
+        usleep(1000);
+}
+
+static void stall_a_worker(void)
+{
+    pthread_t thread;
+    struct sigaction action = {.sa_sigaction = stall_if_inside_nmt, .sa_flags = SA_SIGINFO};
+    CHECK(sigaction(SIGUSR2, &action, NULL) == 0 && pthread_create(&thread, NULL, work, NULL) == 0);
+    for (worker_count++; !is_stalled; usleep(1000))
+        pthread_kill(thread, SIGUSR2);
+}
+
 static void use_plugin(const char *path, int flags)
 {
     void *plugin = dlopen(path, flags);
@@ -229,6 +252,10 @@ int main(int argc, char **argv)
         CHECK(read(STDIN_FILENO, &command, 1) == 1);
         if (command == 'a')
             allocate();
+        if (command == 's')
+            stall_a_worker();
+        if (command == 'g')
+            may_go_on = true;
         if (command == 'p' || command == 'd')
             use_plugin(argv[argc - 1], RTLD_LAZY | (command == 'd' ? RTLD_DEEPBIND : 0));
     }

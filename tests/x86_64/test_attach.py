@@ -240,6 +240,16 @@ class Refusals(Attaching):
                 wait_until(lambda: state_of(process) == "S")
                 self.unharmed(process, f"no safe point.*{reason}", "--timeout", "0.1s")
 
+    def test_an_operation_from_the_last_attachment(self):
+        process = self.start("read")
+        run(NMT, "attach", process.pid)
+        self.ask(process, b"s")
+        detached = attempt(NMT, "detach", process.pid, "--timeout", "200ms")
+        self.assertIn("still inside nmt", detached.stderr)
+        self.refuses("attach", process.pid, "still inside nmt", "--timeout", "200ms")
+        self.ask(process, b"g")
+        self.rounds(process, threads=2, count=1)
+
     def test_a_write_is_not_cut_short(self):
         process = self.start("write", stderr=subprocess.PIPE)
         wait_until(lambda: state_of(process) == "S")

@@ -4,18 +4,20 @@
 #include "report/ledger/locate.h"
 #include "report/proc.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 #define SUFFIX ".baseline"
 
 void cli_baseline_path(char path[PATH_MAX], const char *name, const struct nmt_target *target)
 {
-    const char *ledger = nmt_target_ledger_path(target);
-    if (ledger == NULL)
+    const struct nmt_proc_identity *process = nmt_target_identity(target);
+    if (process == NULL)
         cli_usage_error(
             "%s is a recording, and only a process has a baseline; use `nmt diff BEFORE AFTER`",
             name);
-    nmt_format_path(path, "%s/%s" SUFFIX, cli_own_folder(), basename(ledger));
+    nmt_format_path(path, "%s/%u-%" PRIu64 "-%" PRIu64 NMT_LEDGER_SUFFIX SUFFIX, cli_own_folder(),
+                    process->pid, process->pid_namespace, process->start_ticks);
 }
 
 struct search {

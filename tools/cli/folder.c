@@ -1,9 +1,6 @@
-#include "ledger/folder.h"
 #include "cli.h"
+#include "ledger/linux/quota.h"
 #include "report/ledger/locate.h"
-
-#include <fcntl.h>
-#include <unistd.h>
 
 const char *cli_own_folder(void)
 {
@@ -16,9 +13,5 @@ const char *cli_own_folder(void)
 
 void cli_prune_own_folder(void)
 {
-    int fd = open(cli_own_folder(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0)
-        return;
-    nmt_folder_prune(fd);
-    close(fd);
+    nmt_quota_recount(cli_own_folder());
 }

@@ -9,7 +9,9 @@ add_library(nmt-preload SHARED ${sources})
 add_library(nmt::preload ALIAS nmt-preload)
 target_link_libraries(nmt-preload PRIVATE nmt_core)
 set_target_properties(nmt-preload PROPERTIES C_VISIBILITY_PRESET hidden)
-target_compile_options(nmt-preload PRIVATE -fno-plt -fno-builtin -fasynchronous-unwind-tables)
+target_compile_options(nmt-preload PRIVATE -fno-plt -fno-builtin -fasynchronous-unwind-tables
+                       -fno-stack-protector)
+set_source_files_properties(syscalls.c PROPERTIES COMPILE_OPTIONS -O2) # for its tail call
 # initfirst: see lifecycle.c. norelro: lookup.c writes to the shim's imports. separate-code: the
 # symbol table, which binding.c writes to, shares no page with code.
 target_link_options(nmt-preload PRIVATE LINKER:-z,initfirst LINKER:-z,norelro LINKER:-z,separate-code)

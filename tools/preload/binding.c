@@ -2,6 +2,7 @@
 
 #include "lookup.h"
 #include "os/compiler.h"
+#include "os/os.h"
 
 #include <string.h>
 
@@ -67,6 +68,35 @@ static void unbind_if_withdrawn(const struct nmt_dynamic *module, struct nmt_imp
         nmt_dynamic_rebind(module, import.slot, nmt_next_symbol(import.name));
 }
 
+struct iteration {
+    int (*visit)(struct dl_phdr_info *module, size_t bytes, void *context);
+    void *context;
+    bool wants_shim;
+};
+
+static int visit_if_wanted(struct dl_phdr_info *module, size_t bytes, void *context)
+{
+    const struct iteration *iteration = context;
+    bool is_shim = module->dlpi_name == shim.map->l_name;
+    return is_shim == iteration->wants_shim ? iteration->visit(module, bytes, iteration->context)
+                                            : 0;
+}
+
+/* A shared AddressSanitizer ends the program if any library comes before it. The shim forwards all
+ * that it hooks, so for that library's dl_iterate_phdr() it comes last. */
+static int iterate_with_shim_last(__typeof__(visit_if_wanted) *visit, void *context)
+{
+    return dl_iterate_phdr(visit_if_wanted, &(struct iteration){visit, context, false})
+               ?: dl_iterate_phdr(visit_if_wanted, &(struct iteration){visit, context, true});
+}
+
+static void hide_order(const struct nmt_dynamic *module, struct nmt_import import, void *unused)
+{
+    (void)unused;
+    if (strcmp(import.name, "dl_iterate_phdr") == 0)
+        nmt_dynamic_rebind(module, import.slot, iterate_with_shim_last);
+}
+
 /* By name, since a lazy import does not point at its hook yet. */
 static void bypass_hook(const struct nmt_dynamic *module, struct nmt_import import, void *unused)
 {
@@ -81,6 +111,9 @@ static void rebind_imports(void)
         struct nmt_dynamic module = nmt_dynamic_of(map);
         nmt_dynamic_visit_imports(
             &module, nmt_is_in_allocator(map->l_ld) ? bypass_hook : unbind_if_withdrawn, NULL);
+        if (strstr(module.soname, "asan") != NULL &&
+            nmt_dynamic_symbol(&module, "__asan_init") != NULL)
+            nmt_dynamic_visit_imports(&module, hide_order, NULL);
     }
 }
 
@@ -89,6 +122,7 @@ void nmt_hooks_bind(void)
     if (hook_count != 0)
         return;
     shim = nmt_dynamic_of(nmt_shim_module());
+    nmt_os_watch_sandboxing(nmt_is_interposing());
     nmt_malloc_hooks_bind();
     nmt_operator_hooks_bind();
     nmt_extension_hooks_bind();

@@ -2,7 +2,6 @@
  * have copied a hook's address; while tracking is off, the hooks only forward. */
 #include "control.h"
 
-#include "books.h"
 #include "config.h"
 #include "imports.h"
 #include "lookup.h"
@@ -13,12 +12,19 @@ bool nmt_awaits_attachment(void)
     return !nmt_is_interposing();
 }
 
-/* The level comes last, so that no block is counted whose free would still pass the hooks by. */
+/* `nmt attach` has seen each thread outside nmt since the last detach, so no operation is left
+ * over. The level comes last, so that no block is counted whose free would still pass the hooks by.
+ */
 static enum nmt_control_answer attach(const struct nmt_control *request)
 {
-    if (!nmt_publish_in(request->folder))
+    /* Without a ledger it can still be read, but a folder that was asked for must work. */
+    bool has_ledger = nmt_publish_in(request->folder);
+    if (!has_ledger && request->folder[0] != '\0')
         return NMT_CONTROL_NO_LEDGER;
-    nmt_books_clear();
+    if (!nmt_clear_books_if_idle())
+        return NMT_CONTROL_BUSY;
+    atomic_store(&nmt_is_detached, false);
+    nmt_publish_store(&nmt_header()->is_kept, true);
     nmt_imports_redirect(NMT_REDIRECT_ALL);
     nmt_note_flag(NMT_LEDGER_ATTACHED);
     nmt_publish_store(&nmt_header()->started_unix_ns, nmt_os_unix_ns());
@@ -31,6 +37,7 @@ static enum nmt_control_answer detach(void)
 {
     nmt_change_level(NMT_LEVEL_OFF);
     nmt_imports_redirect(NMT_REDIRECT_NONE);
+    atomic_store(&nmt_is_detached, true);
     return NMT_CONTROL_DONE;
 }
 

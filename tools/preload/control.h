@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #define NMT_CONTROL_NAME    "nmt_control"
-#define NMT_CONTROL_VERSION 1
+#define NMT_CONTROL_VERSION 2
 
 enum nmt_control_action { NMT_CONTROL_ATTACH, NMT_CONTROL_DETACH };
 

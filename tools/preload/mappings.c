@@ -6,7 +6,7 @@
 #include "backend/budget.h"
 #include "category.h"
 #include "lookup.h"
-#include "mappings_kernel.h"
+#include "os/linux/maps.h"
 #include "region/change.h"
 #include "region/query.h"
 #include "site.h"
@@ -52,6 +52,11 @@ static nmt_status submit(struct range range, struct nmt_change change)
 {
     if (range.start >= range.end)
         return NMT_OK;
+    if (NMT_UNLIKELY(!nmt_os_has_tls())) {
+        if (nmt_is_running())
+            nmt_note_loss(NMT_LOSS_REGION_FAILURES);
+        return NMT_ENOTSUP;
+    }
     struct nmt_shard *shard = nmt_shard_enter();
     if (shard == NULL)
         return nmt_regions_drop_change();
@@ -147,13 +152,13 @@ static NMT_COLD void reconcile(struct range range, nmt_ticket committer)
 }
 
 /* The caller's stack and the thread's category. */
-static nmt_region_state owner_here(struct nmt_caller caller)
+static nmt_region_state owner_here(size_t bytes, struct nmt_caller caller)
 {
-    struct nmt_shard *shard = nmt_shard_enter();
+    struct nmt_shard *shard = nmt_os_has_tls() ? nmt_shard_enter() : NULL;
     if (shard == NULL)
         return NMT_NO_STACK;
     nmt_region_state owner = nmt_state_owned_by(NMT_REGION_PROGRAM, shard->scope,
-                                                nmt_ticket_here(shard, NMT_ALL, caller));
+                                                nmt_ticket_here(shard, NMT_ALL, bytes, caller));
     nmt_shard_leave(shard);
     return owner;
 }
@@ -173,8 +178,8 @@ static struct nmt_region_rule mapping_rule(nmt_region_state owner, bool is_alloc
 NMT_HOOK void *mmap(void *address, size_t bytes, int protection, int flags, int file, off_t offset)
 {
     struct nmt_region_rule rule =
-        mapping_rule(owner_here(NMT_CALLER()), nmt_is_in_allocator(__builtin_return_address(0)),
-                     protection, flags);
+        mapping_rule(owner_here(bytes, NMT_CALLER()),
+                     nmt_is_in_allocator(__builtin_return_address(0)), protection, flags);
     bool is_overlay = (flags & MAP_FIXED) != 0 && (flags & MAP_FIXED_NOREPLACE) == 0;
     struct range overlaid = mapped_pages(address, is_overlay ? bytes : 0, flags);
     nmt_node_ref before = 0;
@@ -269,7 +274,7 @@ NMT_INLINE int protect(void *base, size_t bytes, int protection, const int *key,
 {
     struct range range = pages(base, bytes);
     nmt_ticket stack =
-        is_accessible(protection) ? nmt_state_stack(owner_here(caller)) : NMT_NO_TICKET;
+        is_accessible(protection) ? nmt_state_stack(owner_here(bytes, caller)) : NMT_NO_TICKET;
     struct nmt_region_rule rule = nmt_commit_rule(stack, NMT_EXPECT_ANYTHING);
     nmt_node_ref before = 0;
     if (stack != NMT_NO_TICKET && !book_ahead(range, rule, &before))
@@ -282,7 +287,7 @@ NMT_INLINE int protect(void *base, size_t bytes, int protection, const int *key,
     } else {
         paste(before, range, range);
         if (errno != EINVAL)
-            reconcile(range, nmt_state_stack(owner_here(caller)));
+            reconcile(range, nmt_state_stack(owner_here(bytes, caller)));
     }
     drop(before);
     return result;

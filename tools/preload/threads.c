@@ -3,6 +3,7 @@
  * A new thread records its own stack, and deletes it as it ends, while the stack is surely mapped.
  * It then leaves by a tail call, so the shim adds no frame to the thread's call stacks. */
 #include "lookup.h"
+#include "os/linux/syscall.h"
 #include "region/change.h"
 #include "region/thread_stack.h"
 
@@ -51,9 +52,9 @@ __attribute__((constructor)) static void record_main_stack(void)
 
     /* The program's name is the last thing on the stack. */
     const char *name = (const char *)getauxval(AT_EXECFN);
-    struct rlimit limit;
+    struct rlimit limit = {0};
     if (nmt_os_thread_id() != nmt_os_process_id() || name == NULL ||
-        getrlimit(RLIMIT_STACK, &limit) != 0)
+        NMT_SYSCALL(SYS_prlimit64, 0, RLIMIT_STACK, NULL, &limit) != 0)
         return;
     uint32_t number = take_record(NMT_CALLER());
     if (number == 0)

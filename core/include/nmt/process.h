@@ -5,6 +5,8 @@
  *
  *   NMT_LEVEL    off, summary or detail. Linked: summary. Preloaded: detail.
  *   NMT_DEPTH    Frames kept of each stack, from 1 to 512. Default: 128.
+ *   NMT_MEMORY   The cap on the memory of stacks and sites, such as 64M. Near it, new stacks are
+ *                shortened. Default: 32 MiB plus 5% of the heap's peak.
  *   NMT_PUBLISH  1 to call nmt_publish() at once. Linked: 0. Preloaded: 1.
  *   NMT_DIR      The folder for the ledger. Default: /dev/shm/nmt-UID.
  *   NMT_LIMIT    Hard budgets, separated by commas: "db/cache=64M, net=1.5 GiB, 8G". A bare size
@@ -16,7 +18,8 @@
 #include <nmt/base.h>
 
 /* Keeps the books in a ledger file from now on, so that the nmt command can report on this process
- * while it runs, hangs or lies dead. Children made by fork() get their own. Later calls do nothing.
+ * while it runs, hangs or lies dead. Children made by fork() get their own, and their totals and
+ * peaks start from what is live. Later calls do nothing.
  *
  * Progress: makes system calls, but holds up no other thread.
  * Errors:   NMT_EIO if the file cannot be made; tracking goes on without it. */

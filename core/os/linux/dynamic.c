@@ -3,8 +3,6 @@
 #include "os/compiler.h"
 #include "os/linux/syscall.h"
 
-#include <dlfcn.h>
-#include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
@@ -137,19 +135,41 @@ void nmt_dynamic_visit_imports(const struct nmt_dynamic *module, nmt_import_visi
     }
 }
 
-static size_t program_headers(const struct link_map *map, const Elf64_Phdr **headers)
+/* How a link_map goes on, somewhere beyond its public part. dl_iterate_phdr() hands these out, but
+ * takes the loader's lock. */
+struct header_fields {
+    const Elf64_Phdr *headers;
+    Elf64_Addr entry;
+    Elf64_Half count;
+};
+
+/* Where the executable's link_map holds what the kernel said of it; 0 if nowhere. */
+__attribute__((no_sanitize("address"))) static size_t header_fields_offset(void)
 {
-    if (map == _r_debug.r_map) {
-        *headers = (const Elf64_Phdr *)getauxval(AT_PHDR);
-        return getauxval(AT_PHNUM);
+    enum { SEARCHED_BYTES = 1024 };
+    static _Atomic size_t found;
+    for (size_t at = sizeof(struct link_map); nmt_load(&found) == 0 && at < SEARCHED_BYTES;
+         at += sizeof(void *)) {
+        const struct header_fields *fields = (const void *)((const char *)_r_debug.r_map + at);
+        if ((uintptr_t)fields->headers == getauxval(AT_PHDR) &&
+            fields->count == getauxval(AT_PHNUM))
+            nmt_store(&found, at);
     }
-    struct dl_find_object object;
-    if (_dl_find_object(map->l_ld, &object) != 0 ||
-        memcmp(object.dlfo_map_start, ELFMAG, SELFMAG) != 0)
-        return 0;
-    const Elf64_Ehdr *file = object.dlfo_map_start;
-    *headers = (const Elf64_Phdr *)((const char *)file + file->e_phoff);
-    return file->e_phnum;
+    return nmt_load(&found);
+}
+
+struct nmt_program_headers nmt_program_headers_of(const struct link_map *map)
+{
+    /* A program that is static, and not position-independent, has no list of modules. */
+    if (map == _r_debug.r_map || _r_debug.r_map == NULL) {
+        const Elf64_Phdr *first = (const Elf64_Phdr *)getauxval(AT_PHDR);
+        return (struct nmt_program_headers){first, first + getauxval(AT_PHNUM)};
+    }
+    size_t offset = header_fields_offset();
+    const struct header_fields *fields = (const void *)((const char *)map + offset);
+    if (offset == 0 || fields->headers == NULL)
+        return (struct nmt_program_headers){NULL, NULL};
+    return (struct nmt_program_headers){fields->headers, fields->headers + fields->count};
 }
 
 /* The pages around address that the loader gave one protection. No bytes if there are none. */
@@ -157,10 +177,8 @@ static struct nmt_unprotected pages_around(const struct link_map *map, uintptr_t
 {
     uintptr_t page_bytes = getauxval(AT_PAGESZ);
     struct nmt_unprotected found = {0};
-    const Elf64_Phdr *headers = NULL;
-    size_t count = program_headers(map, &headers);
-    for (size_t i = 0; i < count; i++) {
-        const Elf64_Phdr *header = &headers[i];
+    struct nmt_program_headers headers = nmt_program_headers_of(map);
+    for (const Elf64_Phdr *header = headers.first; header != headers.end; header++) {
         uintptr_t start = (map->l_addr + header->p_vaddr) & -page_bytes;
         uintptr_t end = map->l_addr + header->p_vaddr + header->p_memsz;
         if (header->p_type == PT_GNU_RELRO && address >= start && address < (end & -page_bytes))

@@ -1,5 +1,6 @@
 /* Describes loaded modules without the loader's lock, from _dl_find_object() and their headers. */
 #include "os/compiler.h"
+#include "os/dynamic.h"
 #include "os/linux/syscall.h"
 #include "os/os.h"
 
@@ -11,31 +12,14 @@
 #include <sys/auxv.h>
 #include <sys/stat.h>
 
-struct segments {
-    const ElfW(Phdr) * first, *end;
-};
-
-static struct segments segments_of(const struct dl_find_object *found)
+static bool is_loaded(const ElfW(Phdr) * part, struct nmt_program_headers segments)
 {
-    /* The executable may be reported one segment at a time, so its header need not come first. */
-    if (found->dlfo_link_map == _r_debug.r_map) {
-        const ElfW(Phdr) *first = (const ElfW(Phdr) *)getauxval(AT_PHDR);
-        return (struct segments){first, first + getauxval(AT_PHNUM)};
-    }
-    const ElfW(Ehdr) *header = found->dlfo_map_start;
-    if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
-        header = (const ElfW(Ehdr) *)found->dlfo_link_map->l_addr; /* ld.so, with gaps */
-    if (header == NULL || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
-        return (struct segments){NULL, NULL};
-    /* Tools that rewrite libraries move the table to the end of the file, and load it last. */
-    const ElfW(Phdr) *first = (const ElfW(Phdr) *)((const char *)header + header->e_phoff);
-    const ElfW(Phdr) *end = first + header->e_phnum;
-    bool is_in_first_page = header->e_phoff + header->e_phnum * sizeof *first <= 4096;
-    if (!is_in_first_page &&
-        !(nmt_os_is_readable((uintptr_t)first) && nmt_os_is_readable((uintptr_t)end - 8) &&
-          (first->p_type == PT_PHDR || first->p_type == PT_LOAD)))
-        return (struct segments){NULL, NULL};
-    return (struct segments){first, end};
+    for (const ElfW(Phdr) *segment = segments.first; segment != segments.end; segment++)
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_R) != 0 &&
+            part->p_vaddr >= segment->p_vaddr &&
+            part->p_vaddr + part->p_memsz <= segment->p_vaddr + segment->p_memsz)
+            return true;
+    return false;
 }
 
 static void find_build_id(const ElfW(Phdr) * segment, struct nmt_os_module *module)
@@ -83,12 +67,11 @@ bool nmt_os_find_module(uintptr_t address, struct nmt_os_module *module)
         .code_start = UINTPTR_MAX,
         .eh_frame_hdr = found.dlfo_eh_frame,
     };
-    struct segments segments = segments_of(&found);
+    struct nmt_program_headers segments = nmt_program_headers_of(found.dlfo_link_map);
     for (const ElfW(Phdr) *segment = segments.first; segment != segments.end; segment++) {
         if (segment->p_type == PT_LOAD)
             add_segment(segment, module);
-        else if (segment->p_type == PT_NOTE && module->bias + segment->p_vaddr >= module->start &&
-                 module->bias + segment->p_vaddr + segment->p_memsz <= module->end)
+        else if (segment->p_type == PT_NOTE && is_loaded(segment, segments))
             find_build_id(segment, module);
     }
     if (module->unwind_start == NULL)
@@ -123,7 +106,7 @@ size_t nmt_os_module_path(const char *name, char *path, size_t capacity)
 {
     long length = 0;
     if (name[0] == '\0') {
-        length = NMT_SYSCALL(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path, capacity - 1);
+        length = NMT_SYSCALL(SYS_readlinkat, AT_FDCWD, "/proc/thread-self/exe", path, capacity - 1);
         if (length < 0)
             name = (const char *)getauxval(AT_EXECFN);
     } else if (name[0] != '/' && strchr(name, '/') != NULL) {

@@ -1,49 +1,61 @@
+#include "os/compiler.h"
+#include "os/digits.h"
+#include "os/linux/proc.h"
+#include "os/linux/seccomp.h"
 #include "os/linux/syscall.h"
 #include "os/os.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <link.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
-/* Points at argc, which argv and the first environment follow. */
+/* In a dynamically linked program it points at argc, which argv and the environment follow. */
 extern void *__libc_stack_end; /* NOLINT: glibc's name */
+
+static atomic_bool sees_sandboxing;
+
+void nmt_os_start(void)
+{
+    nmt_seccomp_inherit();
+}
+
+bool nmt_os_sees_sandboxing(void)
+{
+    return nmt_load(&sees_sandboxing);
+}
+
+void nmt_os_watch_sandboxing(bool on)
+{
+    nmt_store(&sees_sandboxing, on);
+}
 
 uint32_t nmt_os_process_id(void)
 {
-    return (uint32_t)NMT_SYSCALL(SYS_getpid);
+    long id = NMT_SYSCALL(SYS_getpid);
+    return id > 0 ? (uint32_t)id : 0;
 }
 
 static uint64_t start_ticks(void)
 {
-    enum { NAME_FIELD = 2, START_FIELD = 22 };
     char line[512];
-    long file = NMT_SYSCALL(SYS_openat, AT_FDCWD, "/proc/self/stat", O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return 0;
-    long length = NMT_SYSCALL(SYS_read, file, line, sizeof line - 1);
-    NMT_SYSCALL(SYS_close, file);
-    line[length > 0 ? length : 0] = '\0';
-
-    const char *field = strrchr(line, ')'); /* the name may hold spaces */
-    for (int number = NAME_FIELD; field != NULL && number < START_FIELD; number++)
-        field = strchr(field + 1, ' ');
-    uint64_t ticks = 0;
-    while (field != NULL && *++field >= '0' && *field <= '9')
-        ticks = ticks * 10 + (uint64_t)(*field - '0');
-    return ticks;
+    line[nmt_read_small_file("/proc/self/stat", line, sizeof line - 1)] = '\0';
+    return nmt_read_digits(nmt_stat_field(line, NMT_STAT_START_TICKS));
 }
 
 struct nmt_os_identity nmt_os_identity(void)
 {
     struct stat pid_namespace = {0};
     NMT_SYSCALL(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &pid_namespace, 0);
+    long parent = NMT_SYSCALL(SYS_getppid);
     return (struct nmt_os_identity){
         .pid = nmt_os_process_id(),
-        .parent_pid = (uint32_t)NMT_SYSCALL(SYS_getppid),
+        .parent_pid = parent > 0 ? (uint32_t)parent : 0,
         .pid_namespace = pid_namespace.st_ino,
         .start_ticks = start_ticks(),
     };
@@ -56,9 +68,22 @@ uint64_t nmt_os_unix_ns(void)
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-char *const *nmt_os_arguments(void)
+uint64_t nmt_os_file_size_limit(void)
 {
-    return (char *const *)__libc_stack_end + 1;
+    struct rlimit limit = {0};
+    NMT_SYSCALL(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
+    return limit.rlim_cur;
+}
+
+size_t nmt_os_command(char *text, size_t capacity)
+{
+    size_t length = nmt_read_small_file("/proc/thread-self/cmdline", text, capacity);
+    if (length == 0)
+        return nmt_os_module_path("", text, capacity);
+    length -= text[length - 1] == '\0';
+    for (char *end = text; (end = memchr(end, '\0', (size_t)(text + length - end))) != NULL;)
+        *end = ' ';
+    return length;
 }
 
 const char *nmt_os_getenv(const char *name)
@@ -69,11 +94,13 @@ const char *nmt_os_getenv(const char *name)
     if (is_privileged)
         return NULL;
 
+    /* environ is also null after clearenv(). A static program, which has no loader, sets it first.
+     */
     char *const *entry = environ;
-    if (entry == NULL)
-        entry = nmt_os_arguments() + *(const long *)__libc_stack_end + 1;
+    if (entry == NULL && _r_debug.r_ldbase != 0)
+        entry = (char *const *)__libc_stack_end + 1 + *(const long *)__libc_stack_end + 1;
     size_t length = strlen(name);
-    for (; *entry != NULL; entry++)
+    for (; entry != NULL && *entry != NULL; entry++)
         if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
             return *entry + length + 1;
     return NULL;

@@ -1,3 +1,5 @@
+#include "os/digits.h"
+#include "os/linux/proc.h"
 #include "os/linux/syscall.h"
 #include "os/os.h"
 
@@ -6,6 +8,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <time.h>
 
 extern void *__libc_stack_end; /* NOLINT: glibc's name */
 
@@ -39,16 +42,17 @@ struct nmt_os_stack nmt_os_thread_stack(void)
     uintptr_t here = (uintptr_t)__builtin_frame_address(0);
     if (base != 0 && here - base < descriptor - base)
         return (struct nmt_os_stack){base, descriptor};
-    if (nmt_os_thread_id() == nmt_os_process_id()) {
-        uintptr_t top = (uintptr_t)__libc_stack_end;
+    uintptr_t top = (uintptr_t)__libc_stack_end;
+    uint32_t thread_id = nmt_os_thread_id(), process_id = nmt_os_process_id();
+    if (thread_id != 0 && process_id != 0 ? thread_id == process_id : base == 0)
         return (struct nmt_os_stack){top - DEEPEST_STACK_BYTES, top};
-    }
     return (struct nmt_os_stack){base != 0 ? base : descriptor - DEEPEST_STACK_BYTES, descriptor};
 }
 
 uint32_t nmt_os_thread_id(void)
 {
-    return (uint32_t)NMT_SYSCALL(SYS_gettid);
+    long id = NMT_SYSCALL(SYS_gettid);
+    return id > 0 ? (uint32_t)id : 0;
 }
 
 bool nmt_os_thread_has_ended(uint32_t thread_id)
@@ -62,9 +66,27 @@ void nmt_os_thread_name(char name[NMT_OS_THREAD_NAME_BYTES])
     NMT_SYSCALL(SYS_prctl, PR_GET_NAME, name);
 }
 
+bool nmt_os_name_of_thread(uint32_t thread_id, char name[NMT_OS_THREAD_NAME_BYTES])
+{
+    struct nmt_digits number;
+    char path[sizeof "/proc/self/task//comm" + sizeof number];
+    stpcpy(stpcpy(stpcpy(path, "/proc/self/task/"), nmt_digits(thread_id, 10, &number)), "/comm");
+    memset(name, 0, NMT_OS_THREAD_NAME_BYTES);
+    size_t length = nmt_read_small_file(path, name, NMT_OS_THREAD_NAME_BYTES);
+    if (length > 0)
+        name[length - 1] = '\0'; /* a newline */
+    return length > 0;
+}
+
 void nmt_os_yield(void)
 {
     NMT_SYSCALL(SYS_sched_yield);
+}
+
+void nmt_os_nap(long nanoseconds)
+{
+    const struct timespec length = {.tv_nsec = nanoseconds};
+    NMT_SYSCALL(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &length, 0);
 }
 
 uint64_t nmt_os_block_signals(void)

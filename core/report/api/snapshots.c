@@ -42,11 +42,11 @@ static enum nmt_scale scale_of(size_t unit_bytes)
     return scale;
 }
 
-static bool read_own_tables(void *unused, void *out, size_t bytes, uint64_t file_offset)
+static bool read_own_tables(void *unused, unsigned table, uint32_t offset, void *out, size_t bytes)
 {
     (void)unused;
     errno = ENOMEM;
-    return nmt_ledger_read(out, bytes, file_offset);
+    return nmt_ledger_read(table, offset, out, bytes);
 }
 
 nmt_status nmt_snapshot_take(nmt_level level, nmt_snapshot **out)
@@ -59,10 +59,10 @@ nmt_status nmt_snapshot_take(nmt_level level, nmt_snapshot **out)
     struct nmt_symbols symbols = {0}; /* not kept: debug information can be larger than the host */
     struct nmt_ledger_request request = {
         .source = {read_own_tables, NULL},
-        .file_bytes = (uint64_t)NMT_LEDGER_TABLES * NMT_TABLE_MAX_BYTES,
+        .most_bytes = UINT64_MAX,
         .name = "this process",
         .running = true,
-        .live_pid = getpid(),
+        .live_pid = gettid(),
         .symbols = level == NMT_LEVEL_DETAIL ? &symbols : NULL,
     };
     struct nmt_error error;

@@ -49,8 +49,8 @@ static const struct {
                                         "was used again."},
     [NMT_LOSS_UNINDEXED_BLOCKS] = {"block", "will count as live even when freed: nmt ran out of "
                                             "memory."},
-    [NMT_LOSS_SHORTENED_STACKS] = {"stack", "lost outer frames: nmt ran out of room. Totals are "
-                                            "still exact."},
+    [NMT_LOSS_SHORTENED_STACKS] = {"operation", "got a shortened stack: nmt was short of room. "
+                                                "Totals are still exact."},
     [NMT_LOSS_DROPPED_STACKS] = {"operation", "got a category but no stack: nmt ran out of room. "
                                               "Totals are still exact."},
     [NMT_LOSS_DROPPED_CATEGORIES] = {"operation", "got no category: nmt ran out of room. Totals "
@@ -65,7 +65,7 @@ _Static_assert(NMT_LOSS_KINDS == NMT_LOSS_REGION_FAILURES + 1,
                "each loss has a name and a sentence");
 
 enum {
-    MAX_OTHER_NOTES = 8 /* than losses and warnings */
+    MAX_OTHER_NOTES = 10 /* than losses and warnings */
 };
 
 static void add(struct nmt_notes *notes, const char *sentence)
@@ -88,7 +88,14 @@ static void note_flags(struct nmt_page *page, struct nmt_notes *notes)
                    "its allocator maps is shown as mapped memory.");
     if (process->flags & NMT_LEDGER_TRUNCATED)
         add(notes, "The ledger was truncated: its file could not grow, so newer stacks and "
-                   "counters are missing. Check the room in NMT_DIR or /dev/shm, and ulimit -f.");
+                   "counters are missing. Ledgers take at most a quarter of /dev/shm or NMT_DIR. "
+                   "While the process lives, whoever may trace it gets them all.");
+    if (process->flags & NMT_LEDGER_CAPPED)
+        add(notes, "The memory for stacks is at its cap, so new ones are shortened; NMT_MEMORY "
+                   "raises the cap.");
+    if (process->flags & NMT_LEDGER_REPLACED && process->state != NMT_PROCESS_RUNNING)
+        add(notes, "The process went on with a program that nmt does not track. These figures are "
+                   "from before its exec.");
     if (process->flags & NMT_LEDGER_ATTACHED)
         add(notes, nmt_page_text(page,
                                  "Attached at %s. Older memory is not counted, nor are calls "
@@ -96,8 +103,8 @@ static void note_flags(struct nmt_page *page, struct nmt_notes *notes)
                                  nmt_date(process->started_unix_ns).text));
     if (process->flags & NMT_LEDGER_FORKED)
         add(notes, nmt_page_text(page,
-                                 "Forked from process %u: the figures include what it "
-                                 "inherited.",
+                                 "Forked from process %u: the figures include the "
+                                 "live memory that it inherited.",
                                  process->parent_pid));
 }
 
@@ -112,6 +119,18 @@ static const char *subject(struct nmt_page *page, struct tally tally)
                          nmt_page_bytes(page, tally.live_bytes).text);
 }
 
+/* A stack that was shortened for lack of room is cut too, but well before the depth. */
+static bool is_shortened(const struct nmt_snapshot *snapshot, const struct nmt_site *site)
+{
+    uint32_t depth = 0;
+    if (site->end != NMT_STACK_CUT || snapshot->losses[NMT_LOSS_SHORTENED_STACKS] == 0)
+        return false;
+    for (uint32_t node = site->stack; node != NMT_EMPTY_STACK;
+         node = snapshot->nodes.at[node].parent)
+        depth += !snapshot->frames.at[snapshot->nodes.at[node].frame].inlined;
+    return depth < snapshot->process.depth;
+}
+
 static void note_stacks(struct nmt_page *page, struct nmt_notes *notes)
 {
     const struct nmt_snapshot *snapshot = page->snapshot;
@@ -120,7 +139,7 @@ static void note_stacks(struct nmt_page *page, struct nmt_notes *notes)
         struct tally *tally = site->end == NMT_STACK_CUT ? &cut : &incomplete;
         if (site->stack == NMT_EMPTY_STACK)
             tally = &stackless;
-        else if (site->end == NMT_STACK_WHOLE)
+        else if (site->end == NMT_STACK_WHOLE || is_shortened(snapshot, site))
             continue;
         tally->stacks++;
         tally->live_bytes += site->values[NMT_METRIC_LIVE_BYTES];
@@ -174,5 +193,7 @@ const char *nmt_process_story(struct nmt_page *page)
     if (process->exit_status != NMT_UNKNOWN)
         return nmt_page_text(page, "exited with status %d after %s", process->exit_status,
                              age.text);
-    return process->state == NMT_PROCESS_EXITED ? "exited" : "killed, or ended without exit()";
+    if (process->state == NMT_PROCESS_EXITED)
+        return process->flags & NMT_LEDGER_REPLACED ? "left by exec" : "exited";
+    return "ended, by a signal or a raw system call";
 }

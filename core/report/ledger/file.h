@@ -1,20 +1,28 @@
-/* A ledger file, open for reading. */
+/* A process's ledger, open for reading. A live process is read from its memory where its file is
+ * missing or incomplete. */
 #ifndef NMT_REPORT_LEDGER_FILE_H
 #define NMT_REPORT_LEDGER_FILE_H
 
 #include "report/ledger/read.h"
+#include "report/proc.h"
 
 #include <limits.h>
 
 struct nmt_ledger_file {
-    int fd;
-    char path[PATH_MAX];
-    struct nmt_ledger_header header; /* as it was when the file was opened */
-    pid_t known_pid;                 /* its PID in /proc, once that has been found */
+    int fd;              /* -1 if there is no file */
+    char path[PATH_MAX]; /* "" if there is no file */
+    uid_t owner;
+    /* As it was when the file was opened. Zeroed if it is empty, for lack of room. */
+    struct nmt_ledger_header header;
+    struct nmt_proc_identity identity;
+    pid_t known_pid; /* its PID in /proc, once that has been found */
 };
 
 bool nmt_ledger_file_open(struct nmt_ledger_file *file, const char *path, struct nmt_error *error);
 void nmt_ledger_file_close(struct nmt_ledger_file *file);
+
+/* Zeroed if the file is not named like a ledger. */
+struct nmt_proc_identity nmt_ledger_name_identity(const char *path);
 
 bool nmt_ledger_file_is_running(const struct nmt_ledger_file *file);
 /* As nmt_target_live_pid(). */

@@ -1,7 +1,8 @@
 #include "report/ledger/locate.h"
 
-#include "ledger/folder.h"
+#include "ledger/linux/folder.h"
 #include "report/files.h"
+#include "report/ledger/memory.h"
 #include "report/proc.h"
 
 #include <dirent.h>
@@ -19,19 +20,15 @@ static const char *chosen_folder(void)
 
 bool nmt_make_own_folder(char path[PATH_MAX], struct nmt_error *error)
 {
-    const char *usual = NMT_PATH(NMT_FOLDER_PREFIX "%u", geteuid());
-    const char *folder = chosen_folder() != NULL ? chosen_folder() : usual;
-    struct stat status;
-    if ((mkdir(folder, S_IRWXU) != 0 && errno != EEXIST) || lstat(folder, &status) != 0 ||
-        realpath(folder, path) == NULL)
-        return nmt_fail(error, "cannot make the ledger folder %s: %m; NMT_DIR chooses another",
-                        folder);
-    /* Anyone can create the usual name before we do. */
-    if (folder == usual && (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
-                            (status.st_mode & (S_IWGRP | S_IWOTH)) != 0))
-        return nmt_fail(error, "%s is not a private folder of this user; NMT_DIR chooses another",
-                        folder);
-    return true;
+    char opened[PATH_MAX] = "";
+    int folder = nmt_folder_open(chosen_folder(), opened);
+    if (folder >= 0)
+        close(folder);
+    else
+        errno = -folder;
+    return (folder >= 0 && realpath(opened, path) != NULL) ||
+           nmt_fail(error, "cannot make the ledger folder %s: %m; NMT_DIR chooses another",
+                    chosen_folder() ?: opened);
 }
 
 static void walk_folder(const char *folder, const char *suffix, nmt_path_visitor *visit,
@@ -44,8 +41,7 @@ static void walk_folder(const char *folder, const char *suffix, nmt_path_visitor
         const char *name = entry->d_name;
         if (nmt_has_suffix(name, suffix))
             visit(NMT_PATH("%s/%s", folder, name), context);
-        else if (levels > 0 && entry->d_type != DT_LNK &&
-                 nmt_has_prefix(name, NMT_RUN_FOLDER_PREFIX))
+        else if (levels > 0 && entry->d_type != DT_LNK && nmt_run_folder_name(name) != NULL)
             walk_folder(NMT_PATH("%s/%s", folder, name), suffix, visit, context, levels - 1);
     }
     closedir(listing);
@@ -57,133 +53,226 @@ void nmt_each_in_folder(const char *folder, const char *suffix, nmt_path_visitor
     walk_folder(folder, suffix, visit, context, 0);
 }
 
+/* A default folder counts only if it belongs to the user that it is named after. */
+static bool is_genuine(const char *folder)
+{
+    struct stat status;
+    return lstat(folder, &status) == 0 && S_ISDIR(status.st_mode) &&
+           status.st_uid == strtoul(folder + strlen(NMT_FOLDER_PREFIX), NULL, 10) &&
+           (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
 void nmt_each_in_folders(const char *suffix, nmt_path_visitor *visit, void *context)
 {
-    enum { NESTED_RUNS = 4 };
     if (chosen_folder() != NULL) {
-        walk_folder(chosen_folder(), suffix, visit, context, NESTED_RUNS);
+        walk_folder(chosen_folder(), suffix, visit, context, NMT_MAX_NESTED_RUNS);
         return;
     }
     glob_t folders = {0};
     glob(NMT_FOLDER_PREFIX "[0-9]*", GLOB_ONLYDIR, NULL, &folders);
     for (size_t i = 0; i < folders.gl_pathc; i++)
-        walk_folder(folders.gl_pathv[i], suffix, visit, context, NESTED_RUNS);
+        if (is_genuine(folders.gl_pathv[i]))
+            walk_folder(folders.gl_pathv[i], suffix, visit, context, NMT_MAX_NESTED_RUNS);
     globfree(&folders);
 }
 
-/* Asks the process's memory map, which knows any folder in any mount namespace. */
-static bool open_mapped_ledger(pid_t pid, struct nmt_ledger_file *file, struct nmt_error *error)
+static bool is_trusted(uid_t owner)
 {
-    char path[PATH_MAX];
-    if (!nmt_proc_find_mapping(pid, NMT_LEDGER_SUFFIX, path)) {
-        if (errno == EACCES || errno == EPERM)
-            return nmt_fail(error, "no permission to inspect process %d; be its user, or root",
-                            pid);
-        return nmt_fail(error,
-                        "process %d is not tracked, or publishes no ledger; see `nmt run --help` "
-                        "and `nmt attach --help`",
-                        pid);
-    }
-    const char *inside = NMT_PATH("/proc/%d/root%s", pid, path);
-    if (!nmt_ledger_file_open(file, access(inside, F_OK) == 0 ? inside : path, error))
+    return owner == 0 || owner == geteuid();
+}
+
+/* Opens a file that was found in a folder, unless it is a link to, or a copy of, another's. */
+static bool open_listed(struct nmt_ledger_file *file, const char *path, struct nmt_error *error)
+{
+    if (!nmt_ledger_file_open(file, path, error))
         return false;
+    struct nmt_proc_identity named = nmt_ledger_name_identity(path);
+    struct stat link;
+    if (lstat(path, &link) == 0 && link.st_uid == file->owner &&
+        (is_trusted(file->owner) || nmt_proc_is_same(&named, &file->identity)))
+        return true;
+    nmt_ledger_file_close(file);
+    return nmt_fail(error, "%s belongs to user %u, and is not the ledger that its name says", path,
+                    file->owner);
+}
+
+/* By the process's mappings, which know any folder in any mount namespace. */
+static bool open_mapped(pid_t pid, enum nmt_maps_search search, struct nmt_ledger_file *file,
+                        struct nmt_error *error)
+{
+    struct nmt_tracker_maps maps;
+    struct nmt_memory_reader memory;
+    struct nmt_proc_identity identity;
+    pid_t thread = nmt_proc_live_thread(pid);
+    errno = ENOENT;
+    if (thread == 0 || !nmt_proc_tracker_maps(thread, search, &maps))
+        return false;
+    const char *inside = NMT_PATH("/proc/%d/root%s", thread, maps.ledger);
+    if (maps.ledger[0] == '\0' ||
+        !nmt_ledger_file_open(file, access(inside, F_OK) == 0 ? inside : maps.ledger, error)) {
+        if (!nmt_memory_reader_open(&memory, thread, &maps))
+            return false;
+        nmt_memory_reader_close(&memory);
+        *file = (struct nmt_ledger_file){.fd = -1, .header = memory.header};
+    }
     file->known_pid = pid;
+    if (nmt_proc_identify(pid, &identity))
+        file->identity = identity;
     return true;
+}
+
+/* A search by file name. */
+struct candidates {
+    pid_t pid;
+    struct nmt_proc_identity live; /* of the process that has the PID now; zeroed if none */
+    uint64_t own_namespace;
+    struct nmt_ledger_file best; /* closed */
+    int best_rank;               /* 0 if there is none */
+    char rival[PATH_MAX];        /* one of the same rank that another user owns */
+    struct nmt_error failure;
+};
+
+enum { IN_OTHER_NAMESPACE = 1, IN_OWN_NAMESPACE, OF_THE_PROCESS };
+
+static void consider(const char *path, void *context)
+{
+    struct candidates *all = context;
+    struct nmt_proc_identity named = nmt_ledger_name_identity(path);
+    int rank = named.pid_namespace == all->own_namespace ? IN_OWN_NAMESPACE : IN_OTHER_NAMESPACE;
+    if (all->live.pid != 0 && nmt_proc_is_same(&named, &all->live))
+        rank = OF_THE_PROCESS;
+    struct nmt_ledger_file file;
+    if ((rank != OF_THE_PROCESS && named.pid != (uint32_t)all->pid) || rank < all->best_rank ||
+        !open_listed(&file, path, &all->failure))
+        return;
+    nmt_ledger_file_close(&file);
+    if (all->live.pid != 0 && !is_trusted(file.owner) && !nmt_proc_has_user(all->pid, file.owner))
+        return;
+    bool is_better = rank > all->best_rank || named.start_ticks >= all->best.identity.start_ticks;
+    if (rank > all->best_rank)
+        all->rival[0] = '\0';
+    else if (file.owner != all->best.owner)
+        nmt_format_path(all->rival, "%s", is_better ? all->best.path : path);
+    if (is_better) {
+        all->best = file;
+        all->best_rank = rank;
+    }
+}
+
+static bool open_by_name(pid_t pid, int least_rank, struct nmt_ledger_file *file,
+                         struct nmt_error *error)
+{
+    struct candidates all = {.pid = pid, .own_namespace = nmt_proc_own_namespace()};
+    if (!nmt_proc_identify(pid, &all.live))
+        all.live = (struct nmt_proc_identity){0};
+    nmt_each_in_folders(NMT_LEDGER_SUFFIX, consider, &all);
+    if (all.best_rank < least_rank) {
+        if (all.failure.text[0] != '\0' && all.live.pid == 0)
+            *error = all.failure;
+        return false;
+    }
+    if (all.rival[0] != '\0' && !is_trusted(all.best.owner))
+        return nmt_fail(error, "two users have a ledger of a process %d; name one: %s or %s", pid,
+                        all.best.path, all.rival);
+    return nmt_ledger_file_open(file, all.best.path, error);
+}
+
+bool nmt_locate_live_ledger(pid_t pid, struct nmt_ledger_file *file, struct nmt_error *error)
+{
+    if (open_mapped(pid, NMT_SEARCH_EVERYWHERE, file, error))
+        return true;
+    /* A process that is not dumpable hides its mappings even from its own user. */
+    bool is_refused = errno == EACCES || errno == EPERM;
+    if (is_refused && open_by_name(pid, OF_THE_PROCESS, file, error)) {
+        if (nmt_ledger_file_is_running(file))
+            return true;
+        nmt_ledger_file_close(file);
+    }
+    if (is_refused)
+        nmt_fail(error,
+                 "no permission to inspect process %d; that takes its user and the right to "
+                 "trace it, or root",
+                 pid);
+    else if (nmt_proc_live_thread(pid) != 0)
+        nmt_fail(error, "process %d is not tracked; see `nmt run --help` and `nmt attach --help`",
+                 pid);
+    else
+        nmt_fail(error, "there is no process %d, and no ledger that one left; see `nmt ps`", pid);
+    errno = is_refused ? EACCES : ENOENT;
+    return false;
+}
+
+bool nmt_locate_ledger(pid_t pid, struct nmt_ledger_file *file, struct nmt_error *error)
+{
+    if (nmt_locate_live_ledger(pid, file, error))
+        return true;
+    /* What we may not inspect may be tracked, so an older process must not stand in for it. */
+    return open_by_name(pid, errno == ENOENT ? IN_OTHER_NAMESPACE : OF_THE_PROCESS, file, error);
 }
 
 struct census {
     void (*visit)(struct nmt_ledger_file *file, void *context);
     void *context;
-    NMT_ARRAY(struct stat) running;
+    NMT_ARRAY(pid_t) seen; /* the live processes that were found in a folder */
 };
 
-static void count_ledger(struct census *census, struct nmt_ledger_file *file)
+static int compare_pids(const void *a, const void *b)
 {
-    struct stat status;
-    bool known = false;
-    if (nmt_ledger_file_is_running(file) && fstat(file->fd, &status) == 0) {
-        NMT_EACH (other, census->running)
-            known |= other->st_ino == status.st_ino && other->st_dev == status.st_dev;
-        known |= !nmt_array_push(&census->running, status);
-    }
-    if (!known)
-        census->visit(file, census->context);
-    nmt_ledger_file_close(file);
+    return NMT_ORDER(*(const pid_t *)a, *(const pid_t *)b);
 }
 
-static void count_path(const char *path, void *census)
+static void count_path(const char *path, void *context)
 {
+    struct census *census = context;
     struct nmt_ledger_file file;
     struct nmt_error ignored;
-    if (nmt_ledger_file_open(&file, path, &ignored))
-        count_ledger(census, &file);
+    if (!open_listed(&file, path, &ignored))
+        return;
+    /* A process that /proc does not show under the name in its file turns up by its mappings. */
+    pid_t pid = nmt_ledger_file_live_pid(&file);
+    bool is_listed = pid != 0 ? (is_trusted(file.owner) || nmt_proc_has_user(pid, file.owner)) &&
+                                    nmt_array_push(&census->seen, pid)
+                              : file.header.magic != 0 && (file.identity.start_ticks != 0 ||
+                                                           !nmt_ledger_file_is_running(&file));
+    if (is_listed)
+        census->visit(&file, census->context);
+    nmt_ledger_file_close(&file);
 }
 
-static void count_lock_holder(pid_t pid, void *census)
+/* Whether a process that has no file would have it in the chosen folder, or in one below that. */
+static bool belongs_to_chosen_folder(const struct nmt_ledger_file *file)
 {
-    struct nmt_ledger_file file = {.fd = -1};
+    struct nmt_tracker_maps maps = {.candidates = {file->header.address}, .candidate_count = 1};
+    struct nmt_memory_reader memory;
+    char folder[PATH_MAX] = "";
+    if (file->fd >= 0 ||
+        !nmt_memory_reader_open(&memory, nmt_proc_live_thread(file->known_pid), &maps))
+        return false;
+    struct nmt_ledger_source source = nmt_memory_source(&memory);
+    nmt_source_read(&source, NMT_TABLE_TEXT, memory.header.folder, folder, sizeof folder - 1);
+    nmt_memory_reader_close(&memory);
+    return nmt_has_prefix(NMT_PATH("%s/", folder), NMT_PATH("%s/", chosen_folder()));
+}
+
+static void count_process(pid_t pid, void *context)
+{
+    struct census *census = context;
+    struct nmt_ledger_file file;
     struct nmt_error ignored;
-    if (open_mapped_ledger(pid, &file, &ignored))
-        count_ledger(census, &file);
+    if ((census->seen.count > 0 &&
+         bsearch(&pid, census->seen.at, census->seen.count, sizeof pid, compare_pids) != NULL) ||
+        !open_mapped(pid, NMT_SEARCH_ZONE, &file, &ignored))
+        return;
+    if (chosen_folder() == NULL || belongs_to_chosen_folder(&file))
+        census->visit(&file, census->context);
+    nmt_ledger_file_close(&file);
 }
 
 void nmt_each_ledger(void (*visit)(struct nmt_ledger_file *file, void *context), void *context)
 {
     struct census census = {.visit = visit, .context = context};
     nmt_each_in_folders(NMT_LEDGER_SUFFIX, count_path, &census);
-    if (chosen_folder() == NULL)
-        nmt_proc_each_lock_holder(count_lock_holder, &census);
-    free(census.running.at);
-}
-
-struct nmt_proc_identity nmt_ledger_name_identity(const char *path)
-{
-    char *end;
-    struct nmt_proc_identity named = {.pid = (uint32_t)strtoul(basename(path), &end, 10)};
-    named.pid_namespace = strtoull(end + (*end == '-'), &end, 10);
-    named.start_ticks = strtoull(end + (*end == '-'), &end, 10);
-    return nmt_has_prefix(end, NMT_LEDGER_SUFFIX) && named.start_ticks != 0
-               ? named
-               : (struct nmt_proc_identity){0};
-}
-
-/* A search by file name. */
-struct candidates {
-    struct nmt_proc_identity live; /* of the process that has the PID now; zeroed if none */
-    pid_t pid;
-    uint64_t own_namespace;
-    struct nmt_proc_identity best;
-    char exact[PATH_MAX], latest[PATH_MAX];
-};
-
-static void consider(const char *path, void *context)
-{
-    struct candidates *candidates = context;
-    struct nmt_proc_identity named = nmt_ledger_name_identity(path);
-    if (candidates->live.pid != 0 && nmt_proc_is_same(&named, &candidates->live))
-        nmt_format_path(candidates->exact, "%s", path);
-    if (named.pid != (uint32_t)candidates->pid)
-        return;
-    int nearer = NMT_ORDER(named.pid_namespace == candidates->own_namespace,
-                           candidates->best.pid_namespace == candidates->own_namespace);
-    if (nearer > 0 || (nearer == 0 && named.start_ticks >= candidates->best.start_ticks)) {
-        candidates->best = named;
-        nmt_format_path(candidates->latest, "%s", path);
-    }
-}
-
-bool nmt_locate_ledger(pid_t pid, struct nmt_ledger_file *file, struct nmt_error *error)
-{
-    struct candidates candidates = {.pid = pid, .own_namespace = nmt_proc_own_namespace()};
-    bool alive = nmt_proc_identify(pid, &candidates.live);
-    nmt_each_in_folders(NMT_LEDGER_SUFFIX, consider, &candidates);
-    if (candidates.exact[0] != '\0')
-        return nmt_ledger_file_open(file, candidates.exact, error);
-    if (alive && open_mapped_ledger(pid, file, error))
-        return true;
-    if (candidates.latest[0] != '\0')
-        return nmt_ledger_file_open(file, candidates.latest, error);
-    if (!alive)
-        nmt_fail(error, "there is no process %d, and no ledger that one left; see `nmt ps`", pid);
-    return false;
+    nmt_array_sort(&census.seen, compare_pids);
+    nmt_proc_each(count_process, &census);
+    free(census.seen.at);
 }

@@ -1,5 +1,8 @@
 /* Where ledgers are: in NMT_DIR if that is set, otherwise in every user's default folder that we
- * may read; in the run folders below those; and wherever a live process says that its own is. */
+ * may read; in the run folders below those; and wherever a live process says that its own is.
+ *
+ * Anyone can put a file in some such folder, so one is believed only if its owner could be the
+ * process's. */
 #ifndef NMT_REPORT_LEDGER_LOCATE_H
 #define NMT_REPORT_LEDGER_LOCATE_H
 
@@ -16,13 +19,13 @@ void nmt_each_in_folder(const char *folder, const char *suffix, nmt_path_visitor
                         void *context);
 void nmt_each_in_folders(const char *suffix, nmt_path_visitor *visit, void *context);
 
-/* Visits each readable ledger once. The file is closed when visit returns. */
+/* Visits each process that can be read, once. The file is closed when visit returns. */
 void nmt_each_ledger(void (*visit)(struct nmt_ledger_file *file, void *context), void *context);
 
-/* Zeroed if the file is not named like a ledger. */
-struct nmt_proc_identity nmt_ledger_name_identity(const char *path);
+/* Opens the ledger of a live process. On failure errno is ENOENT if it is not tracked. */
+bool nmt_locate_live_ledger(pid_t pid, struct nmt_ledger_file *file, struct nmt_error *error);
 
-/* Opens the ledger of the live process with this PID, or else of the last dead one that had it. */
+/* The same, or else that of the last dead process that had the PID. */
 bool nmt_locate_ledger(pid_t pid, struct nmt_ledger_file *file, struct nmt_error *error);
 
 #endif

@@ -1,4 +1,3 @@
-#include "ledger/table.h"
 #include "report/files.h"
 #include "report/ledger/reading.h"
 #include "report/progress.h"
@@ -11,24 +10,22 @@ bool nmt_ledger_read_header(const struct nmt_ledger_request *request,
 {
     const struct nmt_ledger_source *source = &request->source;
     const char *name = request->name;
-    if (!source->read(source->context, header, sizeof *header, 0))
+    if (!nmt_source_read(source, NMT_TABLE_HEADER, 0, header, sizeof *header))
         return nmt_fail(error, "cannot read %s: %m", name);
     if (header->magic != NMT_LEDGER_MAGIC)
         return nmt_fail(error, "%s is not a ledger, or is damaged", name);
     if (header->version != NMT_LEDGER_VERSION)
         return nmt_fail(error, "%s is a ledger of version %u, and this nmt reads version %d", name,
                         header->version, NMT_LEDGER_VERSION);
-    if (request->file_bytes < sizeof *header)
-        return nmt_fail(error, "%s is damaged: it ends within its header", name);
+    uint64_t bytes = NMT_HEAD_BYTES;
     for (int table = 0; table < NMT_LEDGER_TABLES; table++) {
-        uint64_t offset = header->tables[table].file_offset;
-        uint64_t bytes = header->tables[table].used_bytes;
-        if (bytes > NMT_TABLE_MAX_BYTES || offset > INT64_MAX / 2)
+        uint32_t end = header->tables[table].used_bytes;
+        if (end > NMT_TABLE_MAX_BYTES)
             return nmt_fail(error, "%s is damaged: a table is out of bounds", name);
-        if (bytes > 0 && offset + bytes > request->file_bytes &&
-            !(header->flags & NMT_LEDGER_TRUNCATED))
-            return nmt_fail(error, "%s is damaged: it ends before its tables do", name);
+        bytes += nmt_live(end, header->tables[table].first_byte);
     }
+    if (bytes > request->most_bytes)
+        return nmt_fail(error, "%s is damaged: it ends before its tables do", name);
     return true;
 }
 
@@ -39,38 +36,32 @@ void *nmt_reading_allocate(struct nmt_reading *reading, size_t count, size_t ite
     return items;
 }
 
-static bool read_bytes(struct nmt_reading *reading, void *out, size_t bytes, uint64_t offset)
-{
-    const struct nmt_ledger_source *source = &reading->request->source;
-    if (reading->read_errno == 0 && !source->read(source->context, out, bytes, offset))
-        reading->read_errno = errno;
-    return reading->read_errno == 0;
-}
-
 /* The copy ends with a NUL. It is aligned for any record. */
 static void *copy_table(struct nmt_reading *reading, enum nmt_table table, size_t record_bytes,
-                        size_t *count)
+                        size_t *count, uint32_t *first)
 {
-    uint64_t bytes = 0, offset = reading->header.tables[table].file_offset;
-    uint64_t file_bytes = reading->request->file_bytes;
-    size_t length_offset =
-        (size_t)((char *)&reading->header.tables[table].used_bytes - (char *)&reading->header);
-    read_bytes(reading, &bytes, sizeof bytes, length_offset);
-    bytes = NMT_MIN(NMT_MIN(bytes, NMT_TABLE_MAX_BYTES), nmt_live(file_bytes, offset));
-
+    const struct nmt_ledger_source *source = &reading->request->source;
+    struct nmt_table_bounds bounds;
+    bool is_read = nmt_source_bounds(source, table, &bounds);
+    size_t bytes = NMT_MIN(bounds.end - bounds.first, reading->request->most_bytes);
     size_t alignment = _Alignof(struct nmt_account);
     char *copy = aligned_alloc(alignment, NMT_ROUND_UP(bytes + 1, alignment));
     reading->snapshot->out_of_memory |= copy == NULL;
-    if (copy != NULL && read_bytes(reading, copy, bytes, offset)) {
-        copy[bytes] = '\0';
-        *count = bytes / record_bytes;
+    if (copy == NULL || reading->read_errno != 0)
+        return copy;
+    if (!is_read || !nmt_source_read(source, table, bounds.first, copy, bytes)) {
+        reading->read_errno = errno;
+        return copy;
     }
+    copy[bytes] = '\0';
+    *count = bytes / record_bytes;
+    *first = (uint32_t)(bounds.first / record_bytes);
     return copy;
 }
 
 #define COPY_TABLE(reading, member, table)                                                         \
-    ((reading)->member.at =                                                                        \
-         copy_table(reading, table, sizeof *(reading)->member.at, &(reading)->member.count))
+    ((reading)->member.at = copy_table(reading, table, sizeof *(reading)->member.at,               \
+                                       &(reading)->member.count, &(reading)->member.first))
 
 /* Referrers come before what they refer to. */
 static void copy_tables(struct nmt_reading *reading)
@@ -106,6 +97,7 @@ static void free_reading(struct nmt_reading *reading)
     free(reading->categories.at);
     free(reading->text.at);
     free(reading->site_stacks);
+    free(reading->inherited_sites.slots);
     free(reading);
 }
 
@@ -116,6 +108,9 @@ const char *nmt_reading_text(const struct nmt_reading *reading, uint32_t offset)
 
 static void interpret_tables(struct nmt_reading *reading)
 {
+    if (reading->request->is_inherited)
+        nmt_start_as_child(reading);
+    nmt_index_inherited_sites(reading);
     nmt_read_summary(reading);
     nmt_read_region_totals(reading);
     if (reading->snapshot->has_detail)

@@ -8,10 +8,11 @@
 
 struct nmt_ledger_request {
     struct nmt_ledger_source source;
-    uint64_t file_bytes;
-    const char *name; /* for errors */
+    uint64_t most_bytes; /* that the tables can have together */
+    const char *name;    /* for errors */
     bool running;
-    pid_t live_pid;              /* as in nmt_target_live_pid() */
+    bool is_inherited;           /* they are a parent's, in a child that has not touched them */
+    pid_t live_pid;              /* of a thread of the process that /proc shows, or 0 */
     struct nmt_symbols *symbols; /* NULL asks for a summary */
 };
 

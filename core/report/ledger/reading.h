@@ -10,6 +10,7 @@
     struct {                                                                                       \
         type *at;                                                                                  \
         size_t count;                                                                              \
+        uint32_t first; /* the number that at[0] has in the table */                               \
     }
 
 struct nmt_reading {
@@ -29,6 +30,7 @@ struct nmt_reading {
 
     uint32_t category_rows[NMT_MAX_CATEGORIES]; /* the root's, for a number that is not in use */
     uint32_t *site_stacks;                      /* parallel to sites */
+    struct nmt_row_index inherited_sites;       /* the rows of those that lie before the first */
 };
 
 const char *nmt_reading_text(const struct nmt_reading *reading, uint32_t offset);
@@ -39,6 +41,9 @@ void *nmt_reading_allocate(struct nmt_reading *reading, size_t count, size_t ite
 /* The category, stack and end that a ticket names. */
 struct nmt_site nmt_reading_site(const struct nmt_reading *reading, nmt_ticket ticket);
 
+/* Makes the copies what they would be once nmt had started in the child. */
+void nmt_start_as_child(struct nmt_reading *reading);
+void nmt_index_inherited_sites(struct nmt_reading *reading);
 void nmt_read_summary(struct nmt_reading *reading);
 void nmt_read_region_totals(struct nmt_reading *reading);
 /* Fills site_stacks. */

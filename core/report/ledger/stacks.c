@@ -29,7 +29,8 @@ static uint32_t outwards(const struct nmt_reading *reading, uint32_t index)
     const uint32_t *words = reading->frames.at;
     if (index == 0 || words[index - 1] != 0)
         return index - 1;
-    return index >= 2 && words[index - 2] < index ? words[index - 2] : UINT32_MAX;
+    uint32_t linked = index >= 2 ? words[index - 2] - reading->frames.first : UINT32_MAX;
+    return linked < index ? linked : UINT32_MAX;
 }
 
 static bool is_frame(const struct nmt_reading *reading, uint32_t index)
@@ -178,6 +179,8 @@ void nmt_read_stacks(struct nmt_reading *reading)
     struct builder *builder = nmt_reading_allocate(reading, 0, sizeof *builder);
     if (builder == NULL)
         return;
+    NMT_EACH (site, reading->sites)
+        site->stack -= reading->frames.first;
     builder->reading = reading;
     builder->naming.snapshot = snapshot;
     builder->naming.live_pid = reading->request->live_pid;

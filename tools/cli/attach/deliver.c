@@ -5,6 +5,7 @@
 #include "attach/remote.h"
 #include "attach/safe_point.h"
 #include "os/compiler.h"
+#include "report/ledger/locate.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -89,7 +90,9 @@ static bool search_round(struct search *search, const struct image *image)
     if (image->nmt == NULL && search->request->action == NMT_CONTROL_DETACH)
         cli_fail("process %d is not attached to", search->pid);
     if (image->nmt != NULL && search->functions.control == 0)
-        cli_fail("process %d is already tracked: it links libnmt", search->pid);
+        cli_fail("process %d links libnmt, so it cannot be attached to; it has not started that, "
+                 "or has turned it off",
+                 search->pid);
 
     int64_t limit_ns = NMT_MAX(search->deadline_ns, nmt_borrow_now_ns() + ROUND_NS);
     if (try_threads(search, THREAD_WAITING, limit_ns))
@@ -101,33 +104,56 @@ static bool search_round(struct search *search, const struct image *image)
     return false;
 }
 
-static bool may_be_inside_nmt(struct search *search, const struct image *image, pid_t tid)
+static bool is_seen_outside_nmt(struct search *search, const struct image *image, pid_t tid)
 {
-    if (process_thread_activity(tid) != THREAD_RUNNING)
-        return false;
+    /* A stop would cut a transfer short, and nmt makes none; a signal handler above it might. */
+    enum thread_activity activity = process_thread_activity(tid);
+    if (activity == THREAD_TRANSFERRING ||
+        (activity == THREAD_WAITING && search->request->action == NMT_CONTROL_DETACH))
+        return true;
     struct nmt_borrowed *thread = stop(search, tid);
     if (thread == NULL)
-        return errno == EAGAIN;
+        return errno != EAGAIN;
     bool is_inside = is_inside_nmt(image, tid);
     nmt_borrow_release(thread);
-    return is_inside;
+    return !is_inside;
 }
 
-/* Once every thread has been seen outside nmt, the figures are final, and the next attachment may
- * clear them. A thread that was preempted in a hook can take a while. */
-static void await_stragglers(struct search *search, const struct image *image, int64_t timeout_ns)
+/* Once every thread has been seen outside nmt after a detach, the figures are final, and the next
+ * attachment may clear them. A thread that was preempted in a hook can take a while. Returns one
+ * that did not leave in time, or 0. */
+static pid_t await_stragglers(struct search *search, const struct image *image, int64_t timeout_ns)
 {
     int64_t end_ns = nmt_borrow_now_ns() + timeout_ns;
     process_try_list_threads(search->pid, &search->threads);
     NMT_EACH (tid, search->threads) {
-        while (may_be_inside_nmt(search, image, *tid)) {
-            if (nmt_borrow_now_ns() > end_ns) {
-                cli_note("thread %d is still inside nmt, so one figure may yet change", *tid);
-                break;
-            }
+        while (!is_seen_outside_nmt(search, image, *tid)) {
+            if (nmt_borrow_now_ns() > end_ns)
+                return *tid;
             usleep(RESPITE_US);
         }
     }
+    return 0;
+}
+
+/* By the test that `nmt report` makes. Returns whether an earlier attachment has left figures. */
+static bool reject_if_tracked(pid_t pid)
+{
+    struct nmt_ledger_file file;
+    struct nmt_error ignored;
+    if (!nmt_locate_live_ledger(pid, &file, &ignored))
+        return false;
+    struct nmt_snapshot *summary = nmt_ledger_file_read(&file, NULL, &ignored);
+    nmt_ledger_file_close(&file);
+    if (summary != NULL && summary->process.level != NMT_LEVEL_OFF)
+        cli_fail("process %d is already tracked%s; see `nmt report %d`", pid,
+                 summary->process.flags & NMT_LEDGER_ATTACHED ? ""
+                 : summary->process.flags & NMT_LEDGER_PRELOADED
+                     ? ", from its start and until it ends"
+                     : ": it links libnmt",
+                 pid);
+    nmt_snapshot_free(summary);
+    return true;
 }
 
 /* Gives a process that is in the middle of exec a moment to load libc. */
@@ -169,15 +195,23 @@ int64_t attach_deliver(pid_t pid, const struct nmt_control *request, struct atta
                             .deadline_ns = nmt_borrow_now_ns() + limits.timeout_ns};
     process_list_threads(pid, &search.threads);
     process_check(pid, search.threads.at[0], limits.despite_seccomp);
+    bool must_await = request->action == NMT_CONTROL_ATTACH && reject_if_tracked(pid);
     signal(SIGCHLD, SIG_DFL); /* if it is ignored, no stop is announced */
     bool delivered;
     do {
         struct image image;
         open_image(&search, &image);
         hold_signals(SIG_BLOCK);
+        pid_t straggler = must_await ? await_stragglers(&search, &image, limits.timeout_ns) : 0;
+        if (straggler != 0)
+            cli_fail("process %d is unchanged: thread %d is still inside nmt since the last "
+                     "attachment; try again",
+                     pid, straggler);
+        must_await = false;
         delivered = search_round(&search, &image);
-        if (delivered && request->action == NMT_CONTROL_DETACH)
-            await_stragglers(&search, &image, limits.timeout_ns);
+        if (delivered && request->action == NMT_CONTROL_DETACH &&
+            (straggler = await_stragglers(&search, &image, limits.timeout_ns)) != 0)
+            cli_note("thread %d is still inside nmt, so one figure may yet change", straggler);
         hold_signals(SIG_UNBLOCK);
         image_close(&image);
     } while (!delivered && nmt_borrow_now_ns() < search.deadline_ns);

@@ -79,8 +79,9 @@ static bool submit(struct visit *visit, const char *shim_path, const struct nmt_
         [NMT_CONTROL_OTHER_VERSION] = "holds another version of nmt",
         [NMT_CONTROL_ALREADY_TRACKED] = "is already tracked",
         [NMT_CONTROL_NOT_ATTACHED] = "is not attached to",
-        [NMT_CONTROL_TRACKED_FROM_START] = "is already tracked, from its start and until it ends",
-        [NMT_CONTROL_BUSY] = "is busy starting nmt or serving another request: try again",
+        [NMT_CONTROL_TRACKED_FROM_START] =
+            "has had nmt from its start, so its tracking cannot be turned on or off",
+        [NMT_CONTROL_BUSY] = "is busy inside nmt just now: try again",
         [NMT_CONTROL_NO_MEMORY] = "has no memory left for nmt",
         [NMT_CONTROL_NO_LEDGER] =
             "cannot create its ledger: set NMT_DIR to a folder that it may write to",

@@ -1,5 +1,5 @@
 #include "baselines.h"
-#include "ledger/folder.h"
+#include "ledger/linux/folder.h"
 #include "report/files.h"
 #include "report/format/units.h"
 #include "report/ledger/locate.h"
@@ -44,19 +44,19 @@ static void remove_if_dead(const char *path, void *cleaning)
     if (nmt_ledger_name_identity(path).pid == 0 || is_held(path) || is_held(folder))
         return;
     remove_ledger(path, cleaning);
-    if (nmt_has_prefix(basename(folder), NMT_RUN_FOLDER_PREFIX) &&
-        strcmp(folder, cli_own_folder()) != 0)
+    if (nmt_run_folder_name(folder) != NULL && strcmp(folder, cli_own_folder()) != 0)
         rmdir(folder); /* fails unless it is empty */
 }
 
 static void remove_one(const char *name, struct cleaning *cleaning)
 {
     struct nmt_target *target = cli_open_target(name);
-    if (nmt_target_ledger_path(target) == NULL)
+    if (nmt_target_identity(target) == NULL)
         cli_usage_error("%s is not a process or a ledger", name);
     if (nmt_target_is_running(target))
         cli_fail("process %s is still running, so its ledger stays", name);
-    remove_ledger(nmt_target_ledger_path(target), cleaning);
+    if (nmt_target_ledger_path(target) != NULL)
+        remove_ledger(nmt_target_ledger_path(target), cleaning);
     nmt_target_close(target);
 }
 

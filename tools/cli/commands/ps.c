@@ -50,7 +50,7 @@ static int running_then_oldest(const void *a, const void *b)
 
 static void print_rows(struct listing *listing)
 {
-    static const char *const states[] = {"running", "exited", "killed"};
+    static const char *const states[] = {"running", "exited", "ended"};
     struct nmt_page *page = &listing->page;
     struct nmt_grid grid = {.page = page,
                             .columns = {{"PID", NMT_COLUMN_WORD, false},

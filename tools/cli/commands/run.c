@@ -1,3 +1,5 @@
+#include "backend/size.h"
+#include "config.h"
 #include "os/compiler.h"
 #include "report/files.h"
 #include "report_options.h"
@@ -10,8 +12,6 @@
 #include <inttypes.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#define HARVEST_INTERVAL_NS (NMT_NS_PER_SECOND / 5)
 
 /* As env and timeout use them. */
 enum {
@@ -70,6 +70,17 @@ static const char *setting(const char *option, const char *variable)
     return value != NULL && (option != NULL || value[0] != '\0') ? value : NULL;
 }
 
+static void set_memory_variable(void)
+{
+    const char *text = setting(NULL, "NMT_MEMORY");
+    uint64_t bytes;
+    if (text == NULL)
+        set_variable("NMT_MEMORY", "512M");
+    else if (!nmt_parse_size(text, &bytes) || bytes < NMT_LEAST_MEMORY_BYTES)
+        cli_usage_error("NMT_MEMORY must be a size from 1M up, such as 64M or 1.5 GiB, not '%s'",
+                        text);
+}
+
 static nmt_level set_tracking_variables(void)
 {
     const char *text = setting(level, "NMT_LEVEL");
@@ -85,6 +96,7 @@ static nmt_level set_tracking_variables(void)
                  cli_parse_number(depth != NULL ? "--depth" : "NMT_DEPTH", text, 1, NMT_MAX_DEPTH));
         set_variable("NMT_DEPTH", number);
     }
+    set_memory_variable();
     set_variable("NMT_PUBLISH", "1");
     set_variable("NMT_KEEP", "1");
     if (no_follow != NULL)
@@ -106,14 +118,15 @@ static void supervise(struct cli_launch *launch, struct cli_harvest *harvest,
 {
     int64_t now_ns = nmt_clock_ns(CLOCK_MONOTONIC);
     int64_t sample_ns = timeline != NULL ? cli_next_sample_ns(timeline, now_ns) : INT64_MAX;
-    int64_t harvest_ns = now_ns + HARVEST_INTERVAL_NS;
+    int64_t harvest_ns = now_ns + CLI_HARVEST_INTERVAL_NS;
     while (!cli_launch_wait(launch, NMT_MIN(sample_ns, harvest_ns))) {
         now_ns = nmt_clock_ns(CLOCK_MONOTONIC);
         if (now_ns >= sample_ns) {
             sample(harvest, timeline);
             sample_ns = cli_next_sample_ns(timeline, now_ns);
         }
-        harvest_ns = cli_harvest_ended(harvest) ? now_ns : now_ns + HARVEST_INTERVAL_NS;
+        int64_t pause_ns = cli_harvest_ended(harvest);
+        harvest_ns = nmt_clock_ns(CLOCK_MONOTONIC) + pause_ns;
     }
 }
 
@@ -125,10 +138,6 @@ static void note_end(struct nmt_snapshot *snapshot, int wait_status)
         process->signal = WTERMSIG(wait_status);
         return;
     }
-    if (process->state == NMT_PROCESS_KILLED)
-        nmt_snapshot_warn(snapshot,
-                          "The process was not seen to exit. If it replaced itself with a program "
-                          "that nmt cannot track, these figures are from before that.");
     process->state = NMT_PROCESS_EXITED;
     process->exit_status = WEXITSTATUS(wait_status);
 }
@@ -173,6 +182,7 @@ static bool record(const struct cli_launch *launch, struct cli_harvest *harvest,
     struct nmt_error error;
     int64_t ended_unix_ns = nmt_clock_ns(CLOCK_REALTIME);
     cli_progress_begin();
+    harvest->ending = true;
     struct nmt_snapshot *snapshot = cli_harvest_read_launched(harvest, &error);
     if (snapshot != NULL) {
         snapshot->taken_unix_ns = ended_unix_ns;
@@ -199,11 +209,13 @@ static int run(char **command)
     cli_render_options(stderr); /* rejects bad ones before the program starts */
     nmt_level chosen_level = set_tracking_variables();
     struct nmt_timeline *timeline = cli_start_timeline(interval);
-    set_preload(cli_preload_path());
     struct cli_output output;
     cli_output_plan(&output, output_name, command);
     struct nmt_error obstacle;
-    bool preloadable = cli_is_preloadable(command[0], cli_preload_path(), &obstacle);
+    enum nmt_program_kind kind = cli_inspect_program(command[0], &obstacle);
+    bool preloadable = kind == NMT_PROGRAM_PRELOADABLE;
+    if (preloadable || kind == NMT_PROGRAM_STATIC)
+        set_preload(cli_preload_path());
     if (!preloadable)
         cli_note("%s", obstacle.text);
 

@@ -17,14 +17,26 @@ static const struct cli_option options[] = {
     {0},
 };
 
-static void sample(struct nmt_target *target, struct nmt_timeline *timeline)
+/* A process that has only its memory to read leaves nothing when it ends, so the last snapshot is
+ * kept. Returns false if there is no newer one. */
+static bool renew(struct nmt_target *target, struct nmt_snapshot **last)
 {
-    struct nmt_snapshot *snapshot = cli_read_target(target, NMT_READ_DETAIL);
-    nmt_timeline_add(timeline, snapshot);
-    nmt_snapshot_free(snapshot);
+    struct nmt_error error;
+    if (*last != NULL && !(*last)->is_from_memory) {
+        nmt_snapshot_free(*last);
+        *last = NULL;
+    }
+    struct nmt_snapshot *fresh = *last != NULL ? nmt_target_read(target, NMT_READ_DETAIL, &error)
+                                               : cli_read_target(target, NMT_READ_DETAIL);
+    if (fresh == NULL)
+        return false;
+    nmt_snapshot_free(*last);
+    *last = fresh;
+    return true;
 }
 
-static void watch(struct nmt_target *target, struct nmt_timeline *timeline, int64_t end_ns)
+static void watch(struct nmt_target *target, struct nmt_timeline *timeline, int64_t end_ns,
+                  struct nmt_snapshot **last)
 {
     sigset_t stops;
     sigemptyset(&stops);
@@ -37,7 +49,8 @@ static void watch(struct nmt_target *target, struct nmt_timeline *timeline, int6
 
     for (int64_t next_ns = 0, now_ns; (now_ns = nmt_clock_ns(CLOCK_MONOTONIC)) < end_ns;) {
         if (now_ns >= next_ns) {
-            sample(target, timeline);
+            if (renew(target, last))
+                nmt_timeline_add(timeline, *last);
             next_ns = cli_next_sample_ns(timeline, now_ns);
         }
         int64_t wake_ns = NMT_MIN(NMT_MIN(next_ns, end_ns), now_ns + LIVENESS_CHECK_NS);
@@ -80,10 +93,12 @@ static int save(char **operands)
     if (timeline != NULL && !nmt_target_is_running(target))
         cli_fail("a timeline needs a running process, and %s is not one", operands[0]);
     plan_output(target, timeline != NULL);
+    struct nmt_snapshot *snapshot = NULL;
     if (timeline != NULL)
-        watch(target, timeline, end_ns);
-
-    struct nmt_snapshot *snapshot = cli_read_target(target, NMT_READ_DETAIL);
+        watch(target, timeline, end_ns, &snapshot);
+    if (!renew(target, &snapshot))
+        nmt_snapshot_warn(snapshot, "The process ended and left no ledger. These figures are from "
+                                    "the timeline's last point.");
     nmt_target_close(target);
     if (timeline != NULL)
         nmt_timeline_finish(timeline, snapshot);

@@ -227,7 +227,7 @@ static void watch(struct top *top, int64_t interval_ns)
             continue;
         obey(top, key);
         if (key == ERR) {
-            bool can_change = nmt_target_ledger_path(top->target) != NULL &&
+            bool can_change = nmt_target_identity(top->target) != NULL &&
                               top->latest->process.state == NMT_PROCESS_RUNNING;
             if (can_change && !top->paused)
                 reread(top);

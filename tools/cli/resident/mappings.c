@@ -65,7 +65,7 @@ void cli_mappings_read(struct cli_mappings *mappings, pid_t pid)
     free(line);
     fclose(smaps);
     if (mappings->all.count == 0)
-        cli_fail("process %d has no mappings: it is ending, or its main thread has", pid);
+        cli_fail("process %d has no mappings: it is ending", pid);
 }
 
 void cli_mappings_free(struct cli_mappings *mappings)

@@ -200,7 +200,7 @@ void cli_survey_begin(struct cli_survey *survey, const char *pid)
                  pid, pid);
     survey->snapshot = cli_read_target(target, NMT_READ_DETAIL);
     nmt_target_close(target);
-    cli_mappings_read(&survey->mappings, live_pid);
+    cli_mappings_read(&survey->mappings, nmt_proc_live_thread(live_pid));
     survey->page =
         (struct nmt_page){.out = stdout, .snapshot = survey->snapshot, .options = &survey->options};
     cut_all(survey);

@@ -1,7 +1,7 @@
 #include "run/harvest.h"
 
 #include "cli.h"
-#include "ledger/folder.h"
+#include "ledger/linux/folder.h"
 #include "report/files.h"
 #include "report/ledger/locate.h"
 
@@ -12,10 +12,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define PASS_NS (NMT_NS_PER_SECOND / 50)
+#define PASS_NS        (NMT_NS_PER_SECOND / 50)
+#define LEAST_PAUSE_NS (NMT_NS_PER_SECOND / 1000)
 
 void cli_harvest_open(struct cli_harvest *harvest)
 {
+    harvest->pause_ns = CLI_HARVEST_INTERVAL_NS;
     harvest->roll = nmt_snapshot_new();
     if (harvest->roll == NULL)
         cli_fail("not enough memory");
@@ -81,6 +83,11 @@ static void note_launched(const char *path, void *context)
 struct nmt_snapshot *cli_harvest_read_launched(struct cli_harvest *harvest, struct nmt_error *error)
 {
     each_ledger(harvest, note_launched);
+    if (harvest->ending && harvest->launched_at_exit != NULL) {
+        struct nmt_snapshot *snapshot = harvest->launched_at_exit;
+        harvest->launched_at_exit = NULL;
+        return snapshot;
+    }
     struct nmt_ledger_file file;
     if (!nmt_ledger_file_open(&file, harvest->launched_path, error))
         return NULL;
@@ -92,32 +99,42 @@ struct nmt_snapshot *cli_harvest_read_launched(struct cli_harvest *harvest, stru
 /* A ledger that is kept goes where it would be without `nmt run`. */
 static void dispose(struct cli_harvest *harvest, const char *path, bool keep)
 {
-    if (keep && rename(path, NMT_PATH("%s/%s", cli_own_folder(), basename(path))) == 0)
-        harvest->moved_any = true;
-    else
+    if (!keep || rename(path, NMT_PATH("%s/%s", cli_own_folder(), basename(path))) != 0)
         unlink(path);
+    harvest->removed_any = true;
 }
 
+/* why is NULL if there is nothing to keep or to explain. */
 static void give_up(struct cli_harvest *harvest, const char *path, const struct nmt_error *why)
 {
-    cli_note("%s", why->text);
+    if (why != NULL)
+        cli_note("%s", why->text);
     harvest->missing++;
-    dispose(harvest, path, true);
+    dispose(harvest, path, why != NULL);
 }
 
-static void add_other(struct cli_harvest *harvest, struct nmt_ledger_file *file)
+static char *copy_of(const char *path)
+{
+    char *copy = strdup(path);
+    if (copy == NULL)
+        cli_fail("not enough memory");
+    return copy;
+}
+
+static void add_other(struct cli_harvest *harvest, struct nmt_ledger_file *file, bool is_exiting)
 {
     struct nmt_error error;
     struct nmt_snapshot *snapshot = nmt_ledger_file_read(file, &harvest->symbols, &error);
     if (snapshot == NULL) {
-        give_up(harvest, file->path, &error);
+        give_up(harvest, file->path, file->header.magic != 0 ? &error : NULL);
         return;
     }
+    if (is_exiting)
+        snapshot->process.state = NMT_PROCESS_EXITED;
     const struct nmt_process *process = &snapshot->process;
     const struct nmt_category_row *all = &snapshot->categories.at[0];
-    char *path = strdup(file->path);
-    if (path == NULL ||
-        !nmt_array_push(&harvest->pass, (struct cli_harvested){path, process->state}))
+    if (!nmt_array_push(&harvest->pass,
+                        (struct cli_harvested){copy_of(file->path), process->state}))
         cli_fail("not enough memory");
     cli_output_add(harvest->output, snapshot);
     nmt_snapshot_push(harvest->roll, others,
@@ -137,11 +154,37 @@ static bool process_is_gone(const char *path)
 /* In the middle of an exec a ledger is unlocked, though its process goes on. */
 static bool has_ended(const struct nmt_ledger_file *file)
 {
+    uint32_t exit_flags = file->header.flags & (NMT_LEDGER_EXITED | NMT_LEDGER_REPLACED);
     return !nmt_ledger_file_is_running(file) &&
-           ((file->header.flags & NMT_LEDGER_EXITED) || process_is_gone(file->path));
+           (exit_flags == NMT_LEDGER_EXITED || process_is_gone(file->path));
 }
 
-static void visit_other(const char *path, void *context)
+static void read_launched_at_exit(struct cli_harvest *harvest, struct nmt_ledger_file *file)
+{
+    struct nmt_error ignored; /* the attempt after its end says what is wrong */
+    nmt_snapshot_free(harvest->launched_at_exit);
+    harvest->launched_at_exit = nmt_ledger_file_read(file, &harvest->symbols, &ignored);
+    fchmod(file->fd, NMT_LEDGER_MODE);
+}
+
+static void visit_open_ledger(struct cli_harvest *harvest, struct nmt_ledger_file *file)
+{
+    struct stat status = {0};
+    fstat(file->fd, &status);
+    bool is_exiting = (status.st_mode & ACCESSPERMS) == NMT_MODE_WANTS_READING;
+    bool wants_room = (status.st_mode & ACCESSPERMS) == NMT_MODE_WANTS_ROOM;
+    harvest->was_awaited |= is_exiting || wants_room;
+    if (wants_room && !nmt_array_push(&harvest->waiting, copy_of(file->path)))
+        cli_fail("not enough memory");
+    if (is_launched(harvest, file->path)) {
+        if (is_exiting && !harvest->ending)
+            read_launched_at_exit(harvest, file);
+    } else if (is_exiting || harvest->ending || has_ended(file)) {
+        add_other(harvest, file, is_exiting);
+    }
+}
+
+static void visit_ledger(const char *path, void *context)
 {
     struct cli_harvest *harvest = context;
     /* The time counts from the first ledger that is saved, so every pass gets somewhere. */
@@ -149,32 +192,36 @@ static void visit_other(const char *path, void *context)
     if (harvest->pass.count == 0)
         harvest->pass_ends_ns = harvest->ending ? INT64_MAX : now_ns + PASS_NS;
     harvest->pass_was_cut = now_ns > harvest->pass_ends_ns;
-    if (harvest->pass_was_cut || is_launched(harvest, path))
+    if (harvest->pass_was_cut)
         return;
     struct nmt_ledger_file file;
     struct nmt_error error;
     if (nmt_ledger_file_open(&file, path, &error)) {
-        if (harvest->ending || has_ended(&file))
-            add_other(harvest, &file);
+        visit_open_ledger(harvest, &file);
         nmt_ledger_file_close(&file);
-    } else if (harvest->ending && process_is_gone(path)) { /* a live one is only starting */
+    } else if (harvest->ending && !is_launched(harvest, path) && process_is_gone(path)) {
         give_up(harvest, path, &error);
     }
 }
 
-static void prune_moved(struct cli_harvest *harvest)
+static void announce_room(struct cli_harvest *harvest)
 {
-    if (harvest->moved_any)
+    if (harvest->removed_any)
         cli_prune_own_folder();
-    harvest->moved_any = false;
+    harvest->removed_any = false;
+    NMT_EACH (path, harvest->waiting) {
+        fchmodat(AT_FDCWD, *path, NMT_LEDGER_MODE, AT_SYMLINK_NOFOLLOW);
+        free(*path);
+    }
+    harvest->waiting.count = 0;
 }
 
 /* After a failure the ledgers stay for another pass, unless this is the last. */
 static bool run_pass(struct cli_harvest *harvest, bool is_last)
 {
     size_t listed = harvest->roll->others.count;
-    harvest->pass_was_cut = false;
-    each_ledger(harvest, visit_other);
+    harvest->pass_was_cut = harvest->was_awaited = false;
+    each_ledger(harvest, visit_ledger);
     bool saved = cli_output_commit(harvest->output);
     NMT_EACH (ledger, harvest->pass) {
         if (ledger->state == NMT_PROCESS_RUNNING)
@@ -188,18 +235,22 @@ static bool run_pass(struct cli_harvest *harvest, bool is_last)
         harvest->missing += is_last ? harvest->pass.count : 0;
     }
     harvest->pass.count = 0;
-    prune_moved(harvest);
+    announce_room(harvest);
     return saved;
 }
 
-bool cli_harvest_ended(struct cli_harvest *harvest)
+int64_t cli_harvest_ended(struct cli_harvest *harvest)
 {
-    return run_pass(harvest, false) && harvest->pass_was_cut;
+    bool saved = run_pass(harvest, false);
+    /* Where one process has had to wait, more are likely to come. */
+    harvest->pause_ns = harvest->was_awaited
+                            ? LEAST_PAUSE_NS
+                            : NMT_MIN(2 * harvest->pause_ns, CLI_HARVEST_INTERVAL_NS);
+    return saved && harvest->pass_was_cut ? 0 : harvest->pause_ns;
 }
 
 void cli_harvest_rest(struct cli_harvest *harvest)
 {
-    harvest->ending = true;
     if (!run_pass(harvest, false))
         run_pass(harvest, true);
 }
@@ -214,8 +265,10 @@ void cli_harvest_close(struct cli_harvest *harvest, bool keep_launched)
         rmdir(annexes.gl_pathv[i]);
     globfree(&annexes);
     close(harvest->lock_fd);
-    prune_moved(harvest);
+    harvest->removed_any = true;
+    announce_room(harvest);
     free(harvest->pass.at);
+    free(harvest->waiting.at);
     nmt_snapshot_free(harvest->roll);
     nmt_symbols_free(&harvest->symbols);
 }

@@ -8,6 +8,8 @@
 #include "report/ledger/file.h"
 #include "run/output.h"
 
+#define CLI_HARVEST_INTERVAL_NS (NMT_NS_PER_SECOND / 5)
+
 struct cli_harvested {
     char *path;
     enum nmt_process_state state;
@@ -17,17 +19,21 @@ struct cli_harvest {
     char folder[PATH_MAX];
     int lock_fd;
     pid_t launched;
-    char launched_path[PATH_MAX]; /* its ledger, once found */
+    char launched_path[PATH_MAX];          /* its ledger, once found */
+    struct nmt_snapshot *launched_at_exit; /* if it had to be read from its memory */
     struct cli_output *output;
     struct nmt_symbols symbols;
     struct nmt_snapshot *roll; /* its others are the processes saved so far */
     size_t still_running, missing;
-    bool ending, moved_any;
+    bool ending; /* the launched process has ended */
+    bool removed_any;
+    int64_t pause_ns; /* between passes */
 
     /* The pass under way. Its ledgers stay until it has been committed. */
     NMT_ARRAY(struct cli_harvested) pass;
+    NMT_ARRAY(char *) waiting; /* the ledgers of processes that wait for room */
     int64_t pass_ends_ns;
-    bool pass_was_cut;
+    bool pass_was_cut, was_awaited;
 };
 
 void cli_harvest_open(struct cli_harvest *harvest);
@@ -36,9 +42,10 @@ void cli_harvest_open(struct cli_harvest *harvest);
 struct nmt_snapshot *cli_harvest_read_launched(struct cli_harvest *harvest,
                                                struct nmt_error *error);
 
-/* Saves the other processes that have ended, so that a long build does not fill shared memory.
- * Returns whether it left some for lack of time, since signals wait meanwhile. */
-bool cli_harvest_ended(struct cli_harvest *harvest);
+/* Saves the other processes that have ended, so that a long build does not fill shared memory, and
+ * serves those that wait. It takes little time, since signals wait meanwhile. Returns how soon it
+ * should be called again. */
+int64_t cli_harvest_ended(struct cli_harvest *harvest);
 /* Saves all other processes, ended or not. */
 void cli_harvest_rest(struct cli_harvest *harvest);
 

@@ -2,9 +2,10 @@
 #ifndef NMT_CLI_RUN_PRELOADABLE_H
 #define NMT_CLI_RUN_PRELOADABLE_H
 
+#include "../../preload/program.h"
 #include "report/error.h"
 
-/* False, with the reason, only if it certainly will not. */
-bool cli_is_preloadable(const char *command, const char *preload_path, struct nmt_error *reason);
+/* Unless it is NMT_PROGRAM_PRELOADABLE, obstacle says why not. */
+enum nmt_program_kind cli_inspect_program(const char *command, struct nmt_error *obstacle);
 
 #endif

@@ -136,7 +136,7 @@ static enum cli_http_status get_report(struct cli_exchange *exchange,
         return status;
     struct nmt_target *target = nmt_target_open(pid, 0, &exchange->error);
     /* A file that has a number for its name is not ours to serve. */
-    if (target == NULL || nmt_target_ledger_path(target) == NULL) {
+    if (target == NULL || nmt_target_identity(target) == NULL) {
         nmt_target_close(target);
         nmt_fail(&exchange->error, "process %s is not tracked, or not ours to read", pid);
         return CLI_HTTP_NOT_FOUND;

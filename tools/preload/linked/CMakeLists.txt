@@ -2,6 +2,7 @@
 # loads it in nmt_track_process().
 list(FILTER sources EXCLUDE REGEX "/control\\.c$")
 add_library(nmt-hooks MODULE ${sources} switch.c)
+set_source_files_properties(../syscalls.c PROPERTIES COMPILE_OPTIONS -O2)
 target_link_libraries(nmt-hooks PRIVATE nmt)
 target_compile_definitions(nmt-hooks PRIVATE NMT_INNER_VISIBILITY="default")
 target_include_directories(nmt-hooks PRIVATE $<TARGET_PROPERTY:nmt_core,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -1,7 +1,7 @@
 /* Reads the kernel's list of this process's mappings, with what a hook may use: raw system calls
  * and a little stack. */
-#ifndef NMT_PRELOAD_MAPPINGS_KERNEL_H
-#define NMT_PRELOAD_MAPPINGS_KERNEL_H
+#ifndef NMT_OS_LINUX_MAPS_H
+#define NMT_OS_LINUX_MAPS_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "mappings_kernel.h"
+#include "os/linux/maps.h"
 
 #include "os/linux/syscall.h"
 

@@ -1,0 +1,216 @@
+#include "ledger/file.h"
+
+#include "ledger/layout.h"
+#include "ledger/linux/folder.h"
+#include "ledger/linux/quota.h"
+#include "os/digits.h"
+#include "os/linux/syscall.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#define OPEN_FLAGS (O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+
+static char path[PATH_MAX]; /* absolute, since the host may change directory; "" if there is none */
+static long descriptor = -1;
+static ino_t inode;
+static _Atomic uint64_t size_bytes, taken_bytes;
+
+static char *append_number(char *out, const char *prefix, uint64_t number)
+{
+    struct nmt_digits digits;
+    return stpcpy(stpcpy(out, prefix), nmt_digits(number, 10, &digits));
+}
+
+/* The lock belongs to the open file, which a mapping keeps open. Children do not inherit this one,
+ * so the lock lasts exactly as long as this program. */
+static bool mark_live(long file)
+{
+    size_t bytes = nmt_os_page_bytes();
+    void *page = nmt_os_map(bytes);
+    return page != NULL && NMT_SYSCALL(SYS_flock, file, LOCK_EX) == 0 &&
+           NMT_SYSCALL(SYS_mmap, page, bytes, PROT_NONE, MAP_SHARED | MAP_FIXED, file, 0) >= 0 &&
+           NMT_SYSCALL(SYS_madvise, page, bytes, MADV_DONTFORK) == 0;
+}
+
+/* That of the program that called exec. */
+static void remove_predecessor(long folder, const char *name)
+{
+    struct stat status = {0};
+    if (NMT_SYSCALL(SYS_newfstatat, folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        NMT_SYSCALL(SYS_unlinkat, folder, name, 0) == 0)
+        nmt_quota_leave((uint64_t)status.st_blocks * S_BLKSIZE);
+}
+
+static long create_live(long folder, const char *name)
+{
+    long locked =
+        NMT_SYSCALL(SYS_openat, folder, name, OPEN_FLAGS | O_CREAT | O_EXCL, NMT_LEDGER_MODE);
+    if (locked < 0)
+        return locked;
+    struct stat status = {0};
+    long file = -1;
+    /* The host's umask must not keep the owner out. */
+    if (NMT_SYSCALL(SYS_fstat, locked, &status) == 0 && mark_live(locked) &&
+        ((status.st_mode & ACCESSPERMS) == NMT_LEDGER_MODE ||
+         NMT_SYSCALL(SYS_fchmod, locked, NMT_LEDGER_MODE) == 0) &&
+        NMT_SYSCALL(SYS_ftruncate, locked, nmt_load(&size_bytes)) == 0)
+        file = NMT_SYSCALL(SYS_openat, folder, name, OPEN_FLAGS);
+    inode = status.st_ino;
+    NMT_SYSCALL(SYS_close, locked);
+    return file;
+}
+
+static bool has_collector(void)
+{
+    static char folder_path[PATH_MAX];
+    stpcpy(folder_path, path);
+    *strrchr(folder_path, '/') = '\0';
+    const char *run = nmt_run_folder_name(folder_path);
+    long folder = run != NULL ? NMT_SYSCALL(SYS_openat, AT_FDCWD, folder_path,
+                                            O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+                              : -1;
+    if (folder < 0)
+        return false;
+    bool is_in_use = nmt_run_folder_is_in_use((int)folder, run);
+    NMT_SYSCALL(SYS_close, folder);
+    return is_in_use;
+}
+
+static bool has_mode(enum nmt_ledger_mode mode)
+{
+    struct stat status = {0};
+    NMT_SYSCALL(SYS_newfstatat, AT_FDCWD, path, &status, 0);
+    return (status.st_mode & ACCESSPERMS) == mode;
+}
+
+static void ask_collector(enum nmt_ledger_mode mode)
+{
+    enum { NAP_NS = 2000000, MOST_NAPS = 5000 };
+    if (path[0] == '\0' || !has_collector() || NMT_SYSCALL(SYS_fchmodat, AT_FDCWD, path, mode) != 0)
+        return;
+    for (int naps = 0; naps < MOST_NAPS && has_mode(mode) && has_collector(); naps++)
+        nmt_os_nap(NAP_NS);
+    nmt_quota_refresh();
+}
+
+bool nmt_file_create(const char *folder, const struct nmt_os_identity *identity, uint64_t bytes)
+{
+    long opened = nmt_folder_open(folder, path);
+    if (opened < 0) {
+        path[0] = '\0';
+        return false;
+    }
+    nmt_quota_join(path);
+    char *slash = path + strlen(path);
+    char *end = append_number(slash, "/", identity->pid);
+    end = append_number(end, "-", identity->pid_namespace);
+    stpcpy(append_number(end, "-", identity->start_ticks), NMT_LEDGER_SUFFIX);
+
+    uint64_t limit = nmt_os_file_size_limit();
+    nmt_store(&size_bytes, NMT_MIN(bytes, limit));
+    nmt_store(&taken_bytes, 0);
+    remove_predecessor(opened, slash + 1);
+    descriptor = create_live(opened, slash + 1);
+    NMT_SYSCALL(SYS_close, opened);
+    if (descriptor < 0)
+        nmt_file_remove();
+    else if (!nmt_quota_has_room(2 * NMT_LEDGER_TABLES * nmt_os_page_bytes()))
+        ask_collector(NMT_MODE_WANTS_ROOM);
+    return descriptor >= 0;
+}
+
+static bool map_window(uint64_t offset, void *window, size_t bytes)
+{
+    return NMT_SYSCALL(SYS_mmap, window, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                       descriptor, offset) >= 0;
+}
+
+bool nmt_file_map_start(void *window, size_t bytes)
+{
+    return map_window(0, window, bytes) && nmt_os_populate(window, nmt_os_page_bytes());
+}
+
+void nmt_file_close(bool is_used)
+{
+    if (!is_used && NMT_SYSCALL(SYS_ftruncate, descriptor, 0) == 0)
+        nmt_quota_give_back(atomic_exchange(&taken_bytes, 0));
+    NMT_SYSCALL(SYS_close, descriptor);
+    descriptor = -1;
+}
+
+void nmt_file_remove(void)
+{
+    if (path[0] != '\0' && NMT_SYSCALL(SYS_unlinkat, AT_FDCWD, path, 0) == 0) {
+        nmt_quota_leave(atomic_exchange(&taken_bytes, 0));
+        nmt_quota_close();
+    }
+}
+
+void nmt_file_forget(void)
+{
+    path[0] = '\0';
+    descriptor = -1;
+}
+
+/* fallocate() never shortens a file, as a late ftruncate() could. */
+static void lengthen(uint64_t bytes)
+{
+    long file = NMT_SYSCALL(SYS_openat, AT_FDCWD, path, OPEN_FLAGS);
+    if (file < 0)
+        return;
+    struct stat status = {0};
+    uint64_t limit = nmt_os_file_size_limit();
+    bytes = NMT_MIN(bytes, limit);
+    if (bytes > atomic_load(&size_bytes) && NMT_SYSCALL(SYS_fstat, file, &status) == 0 &&
+        status.st_ino == inode && NMT_SYSCALL(SYS_fallocate, file, 0, bytes - 1, 1) == 0)
+        nmt_raise(&size_bytes, bytes);
+    NMT_SYSCALL(SYS_close, file);
+}
+
+bool nmt_file_take_room(uint64_t end_offset, size_t bytes, bool is_detail)
+{
+    /* Early, since chroot or setuid may put the file out of reach. */
+    if (end_offset > atomic_load(&size_bytes) / 2 && (descriptor >= 0 || nmt_os_sees_sandboxing()))
+        lengthen(4 * end_offset);
+    if (descriptor < 0 && nmt_os_sees_sandboxing())
+        nmt_quota_refresh();
+    uint64_t size = atomic_load(&size_bytes);
+    if (end_offset > (is_detail ? size - size / 8 : size) || !nmt_quota_take(bytes, is_detail))
+        return false;
+    nmt_add(&taken_bytes, bytes);
+    return true;
+}
+
+void nmt_file_give_back_room(size_t bytes)
+{
+    nmt_add(&taken_bytes, -bytes);
+    nmt_quota_give_back(bytes);
+}
+
+bool nmt_file_map(uint64_t offset, void *previous_page, void *window, size_t bytes)
+{
+    if (descriptor >= 0)
+        return map_window(offset, window, bytes) && nmt_os_populate(window, bytes);
+
+    /* Resizing a shared mapping from zero bytes makes a second view of its file. The new pages get
+     * their storage there, where nobody writes, and then move into place. */
+    const int moves = MREMAP_MAYMOVE | MREMAP_FIXED;
+    size_t page_bytes = nmt_os_page_bytes(), view_bytes = page_bytes + bytes;
+    char *view = nmt_os_map(view_bytes);
+    if (view == NULL)
+        return false;
+    bool is_mapped = NMT_SYSCALL(SYS_mremap, previous_page, 0, view_bytes, moves, view) >= 0 &&
+                     nmt_os_populate(view + page_bytes, bytes) &&
+                     NMT_SYSCALL(SYS_mremap, view + page_bytes, bytes, bytes, moves, window) >= 0;
+    nmt_os_unmap(view, is_mapped ? page_bytes : view_bytes);
+    return is_mapped;
+}
+
+void nmt_file_await_reading(void)
+{
+    ask_collector(NMT_MODE_WANTS_READING);
+}

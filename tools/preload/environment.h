@@ -1,0 +1,22 @@
+/* The shim's own part of an environment. None of this allocates or uses thread-local storage. */
+#ifndef NMT_PRELOAD_ENVIRONMENT_H
+#define NMT_PRELOAD_ENVIRONMENT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define NMT_PRELOAD_PREFIX "LD_PRELOAD="
+
+/* Whether an entry of an environment, "NAME=VALUE", sets this variable. */
+bool nmt_sets_variable(const char *entry, const char *name);
+
+/* The shim in an entry for LD_PRELOAD, and the length of its path there; or NULL. */
+const char *nmt_find_shim(const char *entry, size_t *length);
+/* Takes it out, in place. Returns whether any library is left. */
+bool nmt_remove_shim(char *entry);
+
+/* At start-up, in place: removes what the parent's shim added and, unless children are followed,
+ * all else that is nmt's. */
+void nmt_tidy_environment(char **variables, bool follows_children);
+
+#endif

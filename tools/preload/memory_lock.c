@@ -1,0 +1,79 @@
+/* mlockall() counts every mapping of the process against RLIMIT_MEMLOCK, which is often just 8 MiB.
+ * Where there is such a limit, nmt's memory stays unlocked, so that the host has all of it. */
+#include "memory_lock.h"
+
+#include "lookup.h"
+#include "os/linux/maps.h"
+#include "os/linux/memory.h"
+#include "os/linux/syscall.h"
+#include "os/os.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+enum action { MEASURE, LOCK_HOSTS, UNLOCK_OURS };
+
+struct sweep {
+    enum action action;
+    int flags;
+    uint64_t host_bytes;
+};
+
+static void visit_part(struct sweep *sweep, uintptr_t start, uintptr_t end, bool is_ours)
+{
+    if (start >= end)
+        return;
+    sweep->host_bytes += is_ours ? 0 : end - start;
+    if (sweep->action == UNLOCK_OURS && is_ours)
+        NMT_SYSCALL(SYS_munlock, start, end - start);
+    /* For pages with no access this reports a failure, but locks them as mlockall() would. */
+    if (sweep->action == LOCK_HOSTS && !is_ours)
+        NMT_SYSCALL(SYS_mlock2, start, end - start, sweep->flags & MCL_ONFAULT ? MLOCK_ONFAULT : 0);
+}
+
+/* The shim's data may be one mapping with a neighbour's. */
+static bool sweep_mappings(struct sweep *sweep)
+{
+    struct nmt_os_module shim;
+    struct nmt_kernel_maps maps;
+    if (!nmt_os_find_module((uintptr_t)nmt_shim_module()->l_ld, &shim) ||
+        !nmt_kernel_maps_open(&maps))
+        return false;
+    const struct nmt_range zone = nmt_zone_in_use();
+    const uintptr_t low = shim.start, high = NMT_ROUND_UP(shim.end, nmt_os_page_bytes());
+    for (struct nmt_kernel_mapping each;
+         nmt_kernel_maps_next(&maps, &each) && (intptr_t)each.start > 0;) {
+        bool is_in_zone = each.start >= zone.start && each.end <= zone.end;
+        visit_part(sweep, each.start, NMT_MIN(each.end, low), is_in_zone);
+        visit_part(sweep, NMT_MAX(each.start, low), NMT_MIN(each.end, high), true);
+        visit_part(sweep, NMT_MAX(each.start, high), each.end, is_in_zone);
+    }
+    nmt_kernel_maps_close(&maps);
+    return true;
+}
+
+int nmt_lock_all(int flags)
+{
+    struct rlimit limit = {.rlim_cur = RLIM_INFINITY};
+    NMT_SYSCALL(SYS_prlimit64, 0, RLIMIT_MEMLOCK, NULL, &limit);
+    if (limit.rlim_cur == RLIM_INFINITY)
+        return NMT_NEXT(mlockall)(flags);
+    nmt_zone_avoid_locks();
+    int saved_errno = errno;
+    if (NMT_NEXT(mlockall)(flags) == 0) {
+        sweep_mappings(&(struct sweep){.action = UNLOCK_OURS});
+        return 0;
+    }
+    struct sweep measure = {.action = MEASURE};
+    if (errno != ENOMEM || !sweep_mappings(&measure) || measure.host_bytes > limit.rlim_cur)
+        return -1;
+    sweep_mappings(&(struct sweep){.action = LOCK_HOSTS, .flags = flags});
+    errno = saved_errno;
+    return flags & MCL_FUTURE ? NMT_NEXT(mlockall)(flags & ~MCL_CURRENT) : 0;
+}
+
+NMT_HOOK int mlockall(int flags)
+{
+    return nmt_lock_all(flags);
+}

@@ -1,0 +1,140 @@
+#include "program.h"
+
+#include "os/compiler.h"
+#include "os/linux/syscall.h"
+#include "os/os.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The oldest glibc that the shim runs on. Its loader defines this version, as all later ones do. */
+#define LOADER_VERSION "GLIBC_2.35"
+
+extern const Elf64_Ehdr __ehdr_start __attribute__((visibility("hidden"))); /* NOLINT: our own */
+
+static long open_regular(int folder, const char *path, struct stat *status)
+{
+    if (NMT_SYSCALL(SYS_newfstatat, folder, path, status, 0) != 0 || !S_ISREG(status->st_mode))
+        return -1;
+    return NMT_SYSCALL(SYS_openat, folder, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}
+
+/* A loader's names of versions lie in its first pages. */
+static bool is_suitable_loader(long file)
+{
+    enum { SEARCHED_BYTES = 16 << 10 };
+    char part[512];
+    for (long at = 0; at < SEARCHED_BYTES; at += sizeof part - sizeof LOADER_VERSION) {
+        long length = NMT_SYSCALL(SYS_pread64, file, part, sizeof part, at);
+        if (length < 0)
+            return true;
+        for (long i = 0; i + (long)sizeof LOADER_VERSION <= length; i++)
+            if (part[i] == 'G' && memcmp(part + i, LOADER_VERSION, sizeof LOADER_VERSION) == 0)
+                return true;
+    }
+    return false;
+}
+
+static enum nmt_program_kind kind_by_loader(long file, const Elf64_Phdr *segment)
+{
+    char path[256] = "";
+    struct stat status = {0};
+    NMT_SYSCALL(SYS_pread64, file, path, NMT_MIN(segment->p_filesz, sizeof path - 1),
+                segment->p_offset);
+    long loader = open_regular(AT_FDCWD, path, &status);
+    if (loader < 0)
+        return NMT_PROGRAM_PRELOADABLE;
+    bool is_suitable = is_suitable_loader(loader);
+    NMT_SYSCALL(SYS_close, loader);
+    return is_suitable ? NMT_PROGRAM_PRELOADABLE : NMT_PROGRAM_OTHER_LIBC;
+}
+
+static enum nmt_program_kind kind_of_elf(long file, const char *path, const Elf64_Ehdr *header)
+{
+    bool is_other_cpu =
+        header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != __ehdr_start.e_machine;
+    if (is_other_cpu)
+        return NMT_PROGRAM_OTHER_CPU;
+    for (size_t i = 0; i < header->e_phnum; i++) {
+        Elf64_Phdr segment = {0};
+        if (NMT_SYSCALL(SYS_pread64, file, &segment, sizeof segment,
+                        header->e_phoff + i * sizeof segment) <= 0)
+            return NMT_PROGRAM_PRELOADABLE;
+        if (segment.p_type == PT_INTERP)
+            return kind_by_loader(file, &segment);
+    }
+    /* A loader has no interpreter either, but runs the program that follows it. */
+    const char *slash = strrchr(path, '/');
+    if (strncmp(slash != NULL ? slash + 1 : path, "ld-", strlen("ld-")) != 0)
+        return NMT_PROGRAM_STATIC;
+    return is_suitable_loader(file) ? NMT_PROGRAM_PRELOADABLE : NMT_PROGRAM_OTHER_LIBC;
+}
+
+static bool gains_privileges(long file, const struct stat *status)
+{
+    long user = NMT_SYSCALL(SYS_getuid);
+    return user >= 0 &&
+           (((status->st_mode & S_ISUID) && status->st_uid != user) ||
+            ((status->st_mode & S_ISGID) && status->st_gid != NMT_SYSCALL(SYS_getgid)) ||
+            (user != 0 && NMT_SYSCALL(SYS_fgetxattr, file, "security.capability", NULL, 0) > 0));
+}
+
+/* Returns whether it is a script, whose interpreter is to be inspected next. */
+static bool inspect_file(int folder, const char *path, struct nmt_program *program)
+{
+    union {
+        Elf64_Ehdr elf;
+        char text[sizeof program->interpreter];
+    } start = {0};
+    struct stat status = {0};
+    long file = open_regular(folder, path, &status);
+    if (file >= 0)
+        NMT_SYSCALL(SYS_pread64, file, &start, sizeof start - 1, 0);
+    bool is_script = strncmp(start.text, "#!", 2) == 0;
+    if (is_script) {
+        const char *name = start.text + 2;
+        while (*name == ' ' || *name == '\t')
+            name++;
+        *(char *)mempcpy(program->interpreter, name, nmt_word_length(name, " \t\n")) = '\0';
+    } else if (S_ISREG(status.st_mode) && gains_privileges(file, &status)) {
+        program->kind = NMT_PROGRAM_PRIVILEGED;
+    } else if (memcmp(start.text, ELFMAG, SELFMAG) == 0) {
+        program->kind = kind_of_elf(file, path, &start.elf);
+    }
+    if (file >= 0)
+        NMT_SYSCALL(SYS_close, file);
+    return is_script;
+}
+
+void nmt_program_inspect(int folder, const char *path, struct nmt_program *program)
+{
+    enum { MOST_INTERPRETERS = 4 };
+    program->kind = NMT_PROGRAM_PRELOADABLE;
+    program->interpreter[0] = '\0';
+    for (int i = 0; inspect_file(folder, path, program) && i < MOST_INTERPRETERS; i++) {
+        folder = AT_FDCWD;
+        path = program->interpreter;
+    }
+}
+
+const char *nmt_program_find(const char *name, char room[PATH_MAX])
+{
+    const char *folders = nmt_os_getenv("PATH") ?: "/bin:/usr/bin";
+    for (const char *end; strchr(name, '/') == NULL; folders = end + 1) {
+        end = strchrnul(folders, ':');
+        size_t length = (size_t)(end - folders);
+        if (length + strlen(name) + sizeof "/" <= PATH_MAX) {
+            struct stat status = {0};
+            stpcpy(stpcpy(mempcpy(room, folders, length), length > 0 ? "/" : ""), name);
+            if (NMT_SYSCALL(SYS_newfstatat, AT_FDCWD, room, &status, 0) == 0 &&
+                S_ISREG(status.st_mode) && NMT_SYSCALL(SYS_faccessat, AT_FDCWD, room, X_OK) == 0)
+                return room;
+        }
+        if (*end == '\0')
+            break;
+    }
+    return name;
+}

@@ -1,0 +1,40 @@
+/* Whether the loader can preload the shim into a program. The shim asks before an exec, and
+ * `nmt run` before it launches. All of this has the guarantees of os.h. */
+#ifndef NMT_PRELOAD_PROGRAM_H
+#define NMT_PRELOAD_PROGRAM_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <string.h>
+
+enum nmt_program_kind {
+    NMT_PROGRAM_PRELOADABLE, /* or unknown */
+    NMT_PROGRAM_STATIC,      /* it ignores LD_PRELOAD, and passes it on to its children */
+    /* With the shim in LD_PRELOAD, these would print an error or not start. */
+    NMT_PROGRAM_PRIVILEGED,
+    NMT_PROGRAM_OTHER_CPU,
+    NMT_PROGRAM_OTHER_LIBC,
+};
+
+struct nmt_program {
+    enum nmt_program_kind kind;
+    char interpreter[256]; /* if it is a script, the program that kind speaks of; otherwise "" */
+};
+
+/* folder and path are as for openat(). */
+void nmt_program_inspect(int folder, const char *path, struct nmt_program *program);
+
+/* The path that execvp() would run for name. It may lie in room. */
+const char *nmt_program_find(const char *name, char room[PATH_MAX]);
+
+/* As strcspn(). That, like memmem(), may read a stack canary, which lies in thread-local storage.
+ */
+static inline size_t nmt_word_length(const char *text, const char *separators)
+{
+    size_t length = 0;
+    while (strchr(separators, text[length]) == NULL)
+        length++;
+    return length;
+}
+
+#endif

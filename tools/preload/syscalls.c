@@ -1,0 +1,83 @@
+/* Hooks for prctl() and syscall(), through which a program installs seccomp filters, and can do
+ * what other hooks must see. They need no thread-local storage. */
+#include "exec.h"
+#include "lookup.h"
+#include "memory_lock.h"
+#include "os/linux/seccomp.h"
+#include "os/linux/syscall.h"
+#include "process.h"
+
+#include <sys/prctl.h>
+#include <unistd.h>
+
+/* libc declares both with "...", and passes on as many words as there could be. */
+typedef long syscall_function(long number, long a, long b, long c, long d, long e, long f);
+typedef int prctl_function(int option, long a, long b, long c, long d);
+
+NMT_HOOK syscall_function syscall_hook __asm__("syscall");
+NMT_HOOK prctl_function prctl_hook __asm__("prctl");
+
+static syscall_function *next_syscall(void)
+{
+    return (syscall_function *)(void *)NMT_NEXT(syscall);
+}
+
+/* Before the host restricts itself. filter is NULL for the strict mode, which leaves nmt nothing.
+ */
+static struct nmt_seccomp_change prepare_for(bool is_strict, long filter)
+{
+    static struct sock_filter kill = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL);
+    static const struct sock_fprog strict = {1, &kill};
+    if (nmt_os_has_tls())
+        nmt_start(); /* a fresh child makes its ledger while it still may */
+    return nmt_seccomp_add(is_strict ? &strict : (const struct sock_fprog *)filter);
+}
+
+static NMT_COLD long install_by_prctl(long mode, long filter, long c, long d)
+{
+    struct nmt_seccomp_change change = prepare_for(mode == SECCOMP_MODE_STRICT, filter);
+    long result = NMT_NEXT(prctl)(PR_SET_SECCOMP, mode, filter, c, d);
+    if (result != 0)
+        nmt_seccomp_undo(change);
+    return result;
+}
+
+static NMT_COLD long install_by_seccomp(unsigned operation, unsigned flags, long filter)
+{
+    /* Strict mode with flags is how libseccomp asks whether the call exists. */
+    struct nmt_seccomp_change change =
+        prepare_for(operation == SECCOMP_SET_MODE_STRICT && flags == 0, filter);
+    if (flags & SECCOMP_FILTER_FLAG_TSYNC)
+        nmt_syscalls_drain();
+    long result = next_syscall()(SYS_seccomp, operation, flags, filter, 0, 0, 0);
+    if (result < 0 || (result > 0 && !(flags & SECCOMP_FILTER_FLAG_NEW_LISTENER)))
+        nmt_seccomp_undo(change);
+    return result;
+}
+
+static NMT_COLD long exec_by_number(long number, long a, long b, long c, long d, long e)
+{
+    return nmt_exec_by_number(number, (const long[]){a, b, c, d, e});
+}
+
+int prctl_hook(int option, long a, long b, long c, long d)
+{
+    return option == PR_SET_SECCOMP ? (int)install_by_prctl(a, b, c, d)
+                                    : NMT_NEXT(prctl)(option, a, b, c, d);
+}
+
+/* It ends in a tail call, since clone and vfork return on another stack, or twice. */
+long syscall_hook(long number, long a, long b, long c, long d, long e, long f)
+{
+    if (number == SYS_seccomp && (unsigned)a <= SECCOMP_SET_MODE_FILTER)
+        return install_by_seccomp((unsigned)a, (unsigned)b, c);
+    if (number == SYS_prctl && (int)a == PR_SET_SECCOMP)
+        return install_by_prctl(b, c, d, e);
+    if (number == SYS_mlockall)
+        return nmt_lock_all((int)a);
+    if (number == SYS_execve || number == SYS_execveat)
+        return exec_by_number(number, a, b, c, d, e);
+    if (number == SYS_exit_group)
+        nmt_finish();
+    return next_syscall()(number, a, b, c, d, e, f);
+}
