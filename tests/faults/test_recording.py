@@ -1,0 +1,29 @@
+"""`nmt run` records every child of a server that forks for each request, and compactly."""
+
+from support import KEPT, MIB, FaultTest
+
+REQUESTS = 400
+
+
+class RecordingTest(FaultTest):
+    def check(self, step):
+        self.private_shm(64 * MIB)
+        self.need("sqlite3")
+        command = [self.program("server"), "churn=20000", f"{step}={REQUESTS}"]
+        self.untracked(*command)
+        self.nmt("run", "-q", "-o", "r.nmt", *command)
+        pids = self.sql("r.nmt", "SELECT DISTINCT pid FROM snapshot ORDER BY pid")
+        self.assertEqual(len(pids), REQUESTS + 1)
+        self.assertLessEqual((self.folder / "r.nmt").stat().st_size / MIB, 20)
+        pids.remove(str(self.summary("r.nmt")["process"]["pid"]))
+        for pid in pids[0], pids[-1]:
+            self.assertEqual(self.under("keep", "r.nmt", "--process", pid), KEPT)
+
+    def test_children_in_turn(self):
+        self.check("in-turn")
+
+    def test_children_at_once(self):
+        self.check("at-once")
+
+    def test_children_that_exec(self):
+        self.check("by-exec")
