@@ -9,12 +9,17 @@
 #include "os/compiler.h"
 #include "os/dynamic.h"
 
+#include <dlfcn.h>
+#include <gnu/libc-version.h>
 #include <string.h>
 
 #define PARAMETERS uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f
 #define ARGUMENTS  a, b, c, d, e, f
 
 typedef uintptr_t entry_point(PARAMETERS);
+
+/* The tracker's own references are weak, and would not bring these into a static link. */
+static const void *const needed[] __attribute__((used)) = {_dl_find_object, gnu_get_libc_version};
 
 static bool starts_with(const char *text, const char *prefix)
 {

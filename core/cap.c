@@ -10,19 +10,18 @@ enum {
     SHORT_DEPTH = 8,
 
     MET_FRAME_BITS = 19,
-    CANDIDATE_BITS = 12,
     SAMPLE_BYTES = 8 << 10,
-    LARGE_HOLDER_BYTES = 128 << 10,
-    BYTES_PER_PROMOTION = 64 << 10,
+    PROBES = 8,
+    PROBED_SITE_BYTES = 32 << 10,
+    LARGE_HOLDER_BYTES = 128 << 10, /* and as much again after each promotion, up to */
+    LARGEST_HOLDER_BYTES = 640 << 10,
 };
 
 static uint64_t chosen_bytes;
 static _Atomic uint64_t counted_bytes;
 
-/* These two are hints, so threads may lose each other's changes. */
+/* A hint, so threads may lose each other's changes. */
 static _Atomic uint8_t met_frames[(1 << MET_FRAME_BITS) / 8];
-/* Whole stacks that were shortened: half of the key, and below it the bytes that they asked for. */
-static _Atomic uint64_t candidates[1 << CANDIDATE_BITS];
 
 void nmt_cap_set(uint64_t bytes)
 {
@@ -103,36 +102,94 @@ static nmt_ticket shortened_site(struct nmt_shard *shard, nmt_category category,
     return ticket;
 }
 
-/* A majority vote, by bytes, among the stacks that share an entry. */
-static bool has_asked_for_much(uint64_t key, uint64_t bytes)
+/* A free does not tell the whole stack, so a shortened site does not show which of its stacks hold
+ * its memory. A probe finds out: it is a twin of the site, which one whole stack at a time has to
+ * itself. Probes only steer, so threads may race on them. */
+struct probe {
+    _Atomic uint64_t key;       /* of that stack */
+    _Atomic int64_t base_bytes; /* what earlier ones have left live */
+    nmt_ticket ticket;
+};
+
+static struct probe *probes_of(const struct nmt_site_extra *extra)
 {
-    _Atomic uint64_t *entry = &candidates[key >> (64 - CANDIDATE_BITS)];
-    uint64_t seen = nmt_load(entry), tag = key >> 16 << 32, votes = (uint32_t)seen;
-    if (seen - votes != tag && votes > bytes) {
-        nmt_store(entry, seen - bytes);
-        return false;
-    }
-    votes = seen - votes == tag ? votes + bytes : bytes;
-    nmt_store(entry, votes < LARGE_HOLDER_BYTES ? tag | votes : 0);
-    return votes >= LARGE_HOLDER_BYTES;
+    uint32_t offset = atomic_load(&extra->probes);
+    return offset != 0 ? nmt_table_at(NMT_TABLE_PRIVATE, offset) : NULL;
 }
 
-/* A free does not tell the whole stack, so what a stack holds is not known: only what it asks for,
- * and what its shortened site holds. So each such site may promote as many of its busy stacks as
- * its live bytes pay for. Requests are sampled, since adding up a site's cells is slow. */
-static bool is_large_holder(struct nmt_site_cache *cache, nmt_ticket shortened, uint64_t key,
-                            uint64_t bytes)
+static void add_probes(struct nmt_shard *shard, nmt_ticket shortened, struct nmt_site_extra *extra)
 {
-    if (nmt_mix(++cache->walks) % SAMPLE_BYTES >= bytes)
+    const uint32_t bytes = PROBES * sizeof(struct probe);
+    uint32_t offset = nmt_table_append(NMT_TABLE_PRIVATE, bytes, _Alignof(struct probe));
+    if (offset == NMT_TABLE_FULL)
+        return;
+    nmt_cap_count(bytes);
+    struct probe *probes = nmt_table_at(NMT_TABLE_PRIVATE, offset);
+    for (struct probe *probe = probes; probe < probes + PROBES; probe++)
+        if ((probe->ticket = nmt_site_add_twin(shard, shortened)) == NMT_NO_TICKET)
+            return;
+    atomic_store(&extra->probes, offset);
+}
+
+static int64_t gain_of(struct probe *probe)
+{
+    int64_t live = nmt_site_live_bytes(probe->ticket);
+    if (live < nmt_load(&probe->base_bytes))
+        nmt_store(&probe->base_bytes, live);
+    return live - nmt_load(&probe->base_bytes);
+}
+
+/* Gives a stack the probe that has gained least. */
+static struct probe *take_probe(struct probe *probes, uint64_t key)
+{
+    struct probe *least = probes;
+    for (struct probe *probe = probes + 1; probe < probes + PROBES; probe++)
+        least = gain_of(probe) <= gain_of(least) ? probe : least;
+    nmt_store(&least->key, key);
+    nmt_store(&least->base_bytes, nmt_site_live_bytes(least->ticket));
+    return least;
+}
+
+/* Stacks that hold much for a moment must not use up the room. So the bar rises, and beyond a few a
+ * site has only as many promotions as its live memory pays for. */
+static bool promotes(nmt_ticket shortened, struct nmt_site_extra *extra, int64_t held_bytes)
+{
+    int64_t promotions = nmt_load(&extra->promotions);
+    if (held_bytes < NMT_MIN((promotions + 1) * LARGE_HOLDER_BYTES, LARGEST_HOLDER_BYTES))
         return false;
-    struct nmt_site_extra *extra = nmt_site_extra_of(shortened);
-    if (extra == NULL ||
-        (nmt_site_live_bytes(shortened) + (int64_t)bytes) / BYTES_PER_PROMOTION <=
-            nmt_load(&extra->promotions) ||
-        !has_asked_for_much(key, NMT_MAX(bytes, SAMPLE_BYTES)))
+    int64_t live = held_bytes + nmt_site_live_bytes(shortened);
+    const struct probe *probes = probes_of(extra);
+    for (int i = 0; probes != NULL && i < PROBES; i++)
+        live += nmt_site_live_bytes(probes[i].ticket);
+    if (promotions > live / LARGE_HOLDER_BYTES + PROBES)
         return false;
     nmt_add(&extra->promotions, 1);
     return true;
+}
+
+/* Returns the shortened site or one of its probes; or NMT_NO_TICKET if the stack has earned a whole
+ * one. Most of this is done only for a sample of the bytes, since adding up cells is slow. */
+static nmt_ticket probe_site(struct nmt_shard *shard, nmt_ticket shortened, uint64_t key,
+                             uint64_t bytes)
+{
+    struct nmt_site_extra *extra = nmt_site_extra_of(shortened);
+    if (extra == NULL)
+        return shortened;
+    struct probe *probes = probes_of(extra), *own = NULL;
+    for (int i = 0; probes != NULL && i < PROBES; i++)
+        own = nmt_load(&probes[i].key) == key ? &probes[i] : own;
+    if (nmt_mix(++shard->sites->walks) % SAMPLE_BYTES < bytes) {
+        if (promotes(shortened, extra, (own != NULL ? gain_of(own) : 0) + (int64_t)bytes)) {
+            if (own != NULL)
+                nmt_store(&own->base_bytes, INT64_MAX); /* its gain is 0 again */
+            return NMT_NO_TICKET;
+        }
+        if (probes == NULL && nmt_site_live_bytes(shortened) >= PROBED_SITE_BYTES)
+            add_probes(shard, shortened, extra);
+        else if (probes != NULL && own == NULL)
+            own = take_probe(probes, key);
+    }
+    return own != NULL ? own->ticket : shortened;
 }
 
 static nmt_ticket whole_site(struct nmt_shard *shard, nmt_category category, struct nmt_stack stack)
@@ -162,9 +219,11 @@ nmt_ticket nmt_cap_choose_site(struct nmt_shard *shard, nmt_category category, u
         nmt_note_flag(NMT_LEDGER_CAPPED);
     if (ticket == NMT_NO_TICKET)
         return nmt_site_drop(category);
-    if (fullness < NMT_ROOM_FOR_LARGE_HOLDERS &&
-        is_large_holder(shard->sites, ticket, nmt_site_key(category, stack), bytes))
+    nmt_ticket probed = fullness < NMT_ROOM_FOR_LARGE_HOLDERS
+                            ? probe_site(shard, ticket, nmt_site_key(category, stack), bytes)
+                            : ticket;
+    if (probed == NMT_NO_TICKET)
         return whole_site(shard, category, stack) ?: ticket;
     nmt_note_loss(NMT_LOSS_SHORTENED_STACKS);
-    return ticket;
+    return probed;
 }

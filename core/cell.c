@@ -39,7 +39,8 @@ struct nmt_site_extra *nmt_site_extra_of(nmt_ticket ticket)
     struct nmt_cell *site = nmt_site_record(ticket);
     uint32_t offset = atomic_load(&site->spares);
     if (offset < first_extra) {
-        uint32_t added = nmt_table_append(NMT_TABLE_PRIVATE, bytes, bytes);
+        uint32_t added =
+            nmt_table_append(NMT_TABLE_PRIVATE, bytes, _Alignof(struct nmt_site_extra));
         if (added == NMT_TABLE_FULL)
             return NULL;
         nmt_cap_count(bytes);
@@ -49,11 +50,17 @@ struct nmt_site_extra *nmt_site_extra_of(nmt_ticket ticket)
     return nmt_table_at(NMT_TABLE_PRIVATE, offset);
 }
 
+static bool has_extra(nmt_ticket ticket)
+{
+    return atomic_load(&nmt_site_record(ticket)->spares) >= first_extra;
+}
+
 int64_t nmt_site_live_bytes(nmt_ticket ticket)
 {
     uint64_t bytes = (uint64_t)nmt_tally_live_bytes(&nmt_site_record(ticket)->tally);
-    for (uint32_t number = atomic_load(&nmt_site_extra_of(ticket)->newest_cell); number != 0;
-         number = spare_numbered(number)->owner)
+    for (uint32_t number = has_extra(ticket) ? atomic_load(&nmt_site_extra_of(ticket)->newest_cell)
+                                             : 0;
+         number != 0; number = spare_numbered(number)->owner)
         bytes += (uint64_t)nmt_tally_live_bytes(&spare_numbered(number)->tally);
     return (int64_t)bytes;
 }
@@ -81,8 +88,8 @@ static struct nmt_cell *add_spare(struct nmt_site_cache *cache, nmt_ticket ticke
 static struct nmt_cell *take_spare(struct nmt_site_cache *cache, nmt_ticket ticket,
                                    enum nmt_cell_need need)
 {
-    bool has_extra = atomic_load(&nmt_site_record(ticket)->spares) >= first_extra;
-    uint32_t number = has_extra ? nmt_pile_pop(&nmt_site_extra_of(ticket)->idle_cells, link_of) : 0;
+    uint32_t number =
+        has_extra(ticket) ? nmt_pile_pop(&nmt_site_extra_of(ticket)->idle_cells, link_of) : 0;
     if (number != 0)
         return spare_numbered(number);
     if (need == NMT_CELL_IF_ROOM && nmt_cap_fullness() >= NMT_ROOM_FOR_ANY_STACK)

@@ -38,14 +38,14 @@ NMT_INLINE bool nmt_cell_is_held(const struct nmt_shard *shard, nmt_ticket ticke
 /* What a site needs once a second shard has met it, or once stacks are shortened to it. */
 struct nmt_site_extra {
     nmt_pile idle_cells;
-    _Atomic uint32_t newest_cell; /* each spare cell's owner field names the one before */
-    _Atomic uint32_t promotions;  /* see cap.c */
+    _Atomic uint32_t newest_cell;        /* each spare cell's owner field names the one before */
+    _Atomic uint32_t promotions, probes; /* see cap.c */
 };
 
 /* NULL if there is no room. */
 struct nmt_site_extra *nmt_site_extra_of(nmt_ticket ticket);
 
-/* The sum over its cells. The site has its extra. */
+/* The sum over its cells. */
 int64_t nmt_site_live_bytes(nmt_ticket ticket);
 
 /* After nmt_tables_restart_stacks(): the spare cells so far are not used again. */

@@ -33,8 +33,10 @@ static void identify(void)
 {
     struct nmt_ledger_header *header = nmt_header();
     struct nmt_os_identity identity = nmt_os_identity();
+    /* A child that is an orphan by now, or begins a PID namespace, still knows whose it was. */
+    header->parent_pid =
+        identity.parent_pid > 1 || !has_started ? identity.parent_pid : header->pid;
     header->pid = identity.pid;
-    header->parent_pid = identity.parent_pid;
     header->pid_namespace = identity.pid_namespace;
     header->start_ticks = identity.start_ticks;
     nmt_store(&header->started_unix_ns, nmt_os_unix_ns());
@@ -133,9 +135,12 @@ static void open_gate(struct nmt_gate *gate)
  * set to be wiped before anyone can use it. */
 static struct nmt_gate *make_gate(void)
 {
-    nmt_os_start();
     size_t bytes = nmt_os_page_bytes() + NMT_HEAD_SPANS * NMT_SPAN_BYTES;
-    struct nmt_gate *gate = nmt_os_map(bytes), *seen = &no_gate;
+    struct nmt_gate *gate = NULL, *seen = &no_gate;
+    if (nmt_os_is_supported()) {
+        nmt_os_start();
+        gate = nmt_os_map(bytes);
+    }
     if (gate == NULL) {
         atomic_store(&no_gate.state, FAILED);
     } else {
@@ -187,8 +192,7 @@ bool nmt_is_running(void)
 /* The mappings stay, so whatever is freed after this is still counted. */
 static void finish(void)
 {
-    if (nmt_os_has_tls())
-        nmt_backend_finish();
+    nmt_backend_finish();
     nmt_note_flag(NMT_LEDGER_EXITED);
     if (!nmt_load(&nmt_header()->is_kept))
         nmt_file_remove();
@@ -210,14 +214,15 @@ __attribute__((destructor)) static void finish_at_exit(void)
         finish();
 }
 
-void nmt_note_leaving(uint32_t flags)
+bool nmt_note_leaving(uint32_t flags)
 {
     if (!nmt_is_running() || !nmt_is_own_process(false))
-        return;
+        return false;
     if (flags != 0)
         nmt_note_flag(flags);
     else
         nmt_clear_flag(NMT_LEDGER_EXITED | NMT_LEDGER_REPLACED);
+    return true;
 }
 
 bool nmt_thread_exit_begin(void)

@@ -36,13 +36,13 @@ bool nmt_is_running(void);
 /* False in a vfork child, which runs on its parent's books. nmt has started. */
 bool nmt_is_own_process(bool if_unknown);
 
-/* These two use no thread-local storage, unless the thread has it. */
+/* These two use no thread-local storage. */
 
 /* The process is ending by its own choice: marks its ledger so, or removes it. */
 void nmt_finish(void);
 /* Around a call that ends the program unless it fails, such as exec: flags says how, or is 0 after
- * the failure. */
-void nmt_note_leaving(uint32_t flags);
+ * the failure. False, with no effect, in a vfork child. */
+bool nmt_note_leaving(uint32_t flags);
 
 /* Set by `nmt detach`. A free checks it before it looks for its block, and leaves the books alone,
  * so from then on only a thread's end changes them. */

@@ -140,7 +140,8 @@ static void catch_up_own(struct nmt_shard *shard)
     if (nmt_self.detours != 0)
         shard->key = NMT_KEY_CLOSED;
     /* As the heap grows, so that a process that is killed for its size has current names. */
-    if (shard->peak_mark / MARKS_PER_RENAME != peak_mark / MARKS_PER_RENAME)
+    if (shard->peak_mark / MARKS_PER_RENAME != peak_mark / MARKS_PER_RENAME &&
+        nmt_load(&nmt_mirror_distance) != 0)
         nmt_thread_rename(shard);
 }
 

@@ -37,20 +37,40 @@ void nmt_site_cache_catch_up(struct nmt_shard *shard)
 {
     if (shard->site_owner > last_old_owner)
         return;
-    shard->site_owner = nmt_add(&last_owner, 1) + 1;
     struct nmt_site_cache *cache = shard->sites;
-    if (cache == NULL)
-        return;
-    if (shard->holdings != NULL)
-        memset(cache->holdings, 0, sizeof cache->holdings);
-    shard->holdings = NULL;
-    cache->held_spares = cache->frames.stored_count = 0;
-    cache->sites = cache->cells = cache->frames.batch = (struct nmt_batch){0};
+    if (cache != NULL) {
+        if (shard->holdings != NULL)
+            memset(cache->holdings, 0, sizeof cache->holdings);
+        shard->holdings = NULL;
+        cache->held_spares = cache->frames.stored_count = 0;
+        cache->sites = cache->cells = cache->frames.batch = (struct nmt_batch){0};
+    }
+    atomic_signal_fence(memory_order_seq_cst); /* a child that is forked before here starts over */
+    shard->site_owner = nmt_add(&last_owner, 1) + 1;
 }
 
 nmt_ticket nmt_site_find(nmt_category category, struct nmt_stack stack)
 {
     return nmt_index_find(&sites, nmt_site_key(category, stack));
+}
+
+static nmt_ticket add_record(struct nmt_shard *shard, const struct nmt_cell *description)
+{
+    const uint32_t cell_bytes = sizeof(struct nmt_cell);
+    uint32_t offset = nmt_batch_take(&shard->sites->sites, NMT_TABLE_SITES, cell_bytes,
+                                     SITES_PER_BATCH * cell_bytes);
+    nmt_ticket ticket = NMT_FIRST_SITE + offset / cell_bytes;
+    if (offset == NMT_TABLE_FULL || ticket >> NMT_TICKET_BITS != 0)
+        return NMT_NO_TICKET;
+    struct nmt_cell *site = nmt_site_record(ticket);
+    site->stack = description->stack;
+    site->depth = description->depth;
+    site->category = description->category;
+    site->end = description->end;
+    site->owner = shard->site_owner;
+    nmt_publish_bytes(&site->stack, sizeof *site - offsetof(struct nmt_cell, stack));
+    nmt_publish_store(&site->ticket, ticket);
+    return ticket;
 }
 
 /* A site that loses the race for its key stays empty. */
@@ -59,30 +79,19 @@ nmt_ticket nmt_site_add(struct nmt_shard *shard, nmt_category category, struct n
 {
     struct nmt_site_cache *cache = shard->sites;
     const struct nmt_trail *trail = &cache->walker.trail;
-    const uint32_t cell_bytes = sizeof(struct nmt_cell);
-    uint32_t offset =
-        nmt_batch_take(&cache->sites, NMT_TABLE_SITES, cell_bytes, SITES_PER_BATCH * cell_bytes);
-    nmt_ticket ticket = NMT_FIRST_SITE + offset / cell_bytes;
-    if (offset == NMT_TABLE_FULL)
-        return NMT_NO_TICKET;
     const struct nmt_trail_frame *outermost = &trail->frames[trail->count - stored_count + 1];
-    uint32_t innermost = ticket >> NMT_TICKET_BITS == 0
-                             ? nmt_frames_store(&cache->frames, outermost, stored_count)
-                             : NMT_TABLE_FULL;
-    if (innermost == NMT_TABLE_FULL) {
-        cache->sites.next = offset; /* or each failure would use up a record */
-        return NMT_NO_TICKET;
-    }
+    struct nmt_cell site = {.stack = nmt_frames_store(&cache->frames, outermost, stored_count),
+                            .depth = (uint16_t)stack.depth,
+                            .category = (uint16_t)category,
+                            .end = stack.end};
+    nmt_ticket ticket = site.stack != NMT_TABLE_FULL ? add_record(shard, &site) : NMT_NO_TICKET;
+    return ticket != NMT_NO_TICKET ? nmt_index_insert(&sites, nmt_site_key(category, stack), ticket)
+                                   : NMT_NO_TICKET;
+}
 
-    struct nmt_cell *site = nmt_site_record(ticket);
-    site->stack = innermost;
-    site->depth = (uint16_t)stack.depth;
-    site->category = (uint16_t)category;
-    site->end = stack.end;
-    site->owner = shard->site_owner;
-    nmt_publish_bytes(&site->stack, sizeof *site - offsetof(struct nmt_cell, stack));
-    nmt_publish_store(&site->ticket, ticket);
-    return nmt_index_insert(&sites, nmt_site_key(category, stack), ticket);
+nmt_ticket nmt_site_add_twin(struct nmt_shard *shard, nmt_ticket original)
+{
+    return add_record(shard, nmt_site_record(original));
 }
 
 nmt_ticket nmt_site_here(struct nmt_shard *shard, nmt_category category, uint64_t bytes,

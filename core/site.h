@@ -75,6 +75,9 @@ nmt_ticket nmt_site_find(nmt_category category, struct nmt_stack stack);
 nmt_ticket nmt_site_add(struct nmt_shard *shard, nmt_category category, struct nmt_stack stack,
                         uint32_t stored_count);
 
+/* A further site for the same stack, which nmt_site_find() never returns. */
+nmt_ticket nmt_site_add_twin(struct nmt_shard *shard, nmt_ticket original);
+
 /* Walks the stack and returns its site or, for lack of room, the category's ticket. The bytes that
  * are asked for count only near the cap. */
 nmt_ticket nmt_site_here(struct nmt_shard *shard, nmt_category category, uint64_t bytes,

@@ -47,10 +47,11 @@ void nmt_thread_rename(struct nmt_shard *shard)
 
 void nmt_threads_rename_all(void)
 {
+    uint32_t self = nmt_os_thread_id();
     NMT_EACH_SHARD (shard) {
         uint32_t owner = atomic_load(&shard->owner);
         union name name;
-        if (owner != 0 && shard == nmt_self.shard)
+        if (owner != 0 && owner == self)
             nmt_thread_rename(shard);
         else if (owner != 0 && nmt_os_name_of_thread(owner, name.text))
             set_name(shard->thread, name);

@@ -64,7 +64,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct nmt_symbols symbols = {0};
     struct nmt_ledger_request request = {.source = {read_ledger, NULL},
-                                         .file_bytes = sizeof ledger,
+                                         .most_bytes = sizeof ledger,
                                          .name = "input",
                                          .symbols = &symbols};
     struct nmt_error error;

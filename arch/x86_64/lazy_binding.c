@@ -3,6 +3,8 @@
  * a return. Calls and returns stay paired, as a shadow stack demands. */
 #include "arch/lazy_binding.h"
 
+#include "os/linux/glibc.h"
+
 #include <dlfcn.h>
 #include <string.h>
 

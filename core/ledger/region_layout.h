@@ -169,6 +169,7 @@ struct nmt_stack_record {
     } facts;
     /* Private: what a thread that the shim is starting is to run. */
     void *routine, *argument;
+    bool is_unfiltered; /* by seccomp */
 };
 
 #endif

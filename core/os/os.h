@@ -73,6 +73,8 @@ struct nmt_os_identity {
     uint64_t pid_namespace, start_ticks; /* 0 if unknown */
 };
 
+/* False in a program of another C library. Then nothing else here may be called. */
+bool nmt_os_is_supported(void);
 /* Comes before all else. */
 void nmt_os_start(void);
 /* Whether nmt is told when the host restricts its own system calls. Only then may an operation make

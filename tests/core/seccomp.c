@@ -66,7 +66,7 @@ static struct sock_fprog random_filter(uint64_t *state)
 static enum outcome compare_with_kernel(uint64_t state)
 {
     struct sock_fprog filter = random_filter(&state);
-    nmt_seccomp_add(&filter);
+    nmt_seccomp_add(&filter, false);
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0)
         return NO_SECCOMP;

@@ -55,11 +55,18 @@ class ForeignTest(FaultTest):
         script.chmod(0o755)
         return script
 
+    def test_looking_at_a_program_keeps_the_locks_on_it(self):
+        self.unharmed(self.program("life"), "lock-and-spawn")
+
     def test_musl_launched(self):
         self.check_launched(self.musl())
 
     def test_musl_child(self):
         self.check_child(self.musl())
+
+    def test_musl_child_of_a_static_launcher(self):
+        launcher = self.compile("launcher.c", "static", "-static")
+        self.unharmed(launcher, "execve", self.musl())
 
     def test_musl_script(self):
         self.check_child(self.script_for(self.musl()))

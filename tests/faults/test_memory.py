@@ -63,3 +63,9 @@ class MemoryTest(FaultTest):
         leaks = [(stack, value) for stack, value in self.stacks(pid) if "handle" in stack]
         self.assertEqual(sum(value for _, value in leaks), 1_200_000)
         self.assertIn(DEPTH, [stack.count("by_path") for stack, _ in leaks if "main" in stack])
+
+    def test_late_leak_among_large_buffers(self):
+        self.env["NMT_MEMORY"] = "4m"
+        _, pid = self.bounded("churn=300000 buffers=16384 wait", 4 * MIB + SLACK // 2)
+        whole = [value for stack, value in self.stacks(pid) if stack.count("by_path") == DEPTH]
+        self.assertGreater(sum(whole), MIB // 4)

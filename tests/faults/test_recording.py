@@ -1,5 +1,9 @@
 """`nmt run` records every child of a server that forks for each request, and compactly."""
 
+import shutil
+import time
+
+from driver import NMT
 from support import KEPT, MIB, FaultTest
 
 REQUESTS = 400
@@ -27,3 +31,19 @@ class RecordingTest(FaultTest):
 
     def test_children_that_exec(self):
         self.check("by-exec")
+
+    def start_run(self, *steps):
+        process, pid = self.start(NMT, "run", "-q", "-o", "r.nmt", self.program("life"), *steps)
+        time.sleep(1.5)  # nmt looks five times a second
+        return process, pid
+
+    def test_ledgers_removed_meanwhile(self):
+        process, _ = self.start_run("keep", "wait", "keep")
+        shutil.rmtree(self.ledgers)
+        self.finish(process)
+        self.assertEqual(self.under("keep", "r.nmt"), 2 * KEPT)
+
+    def test_child_without_a_ledger(self):
+        process, pid = self.start_run("fileless-child", "keep", "wait")
+        self.finish(process)
+        self.assertEqual(self.under("keep", "r.nmt", "--process", pid), KEPT)

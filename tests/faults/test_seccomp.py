@@ -34,6 +34,9 @@ class SeccompTest(FaultTest):
     def test_before_exec(self):
         self.check("allow-malloc allow-exec prctl exec ./sandbox work")
 
+    def test_before_system_and_popen(self):
+        self.check("forbid-locks prctl shell")
+
     def test_argument_checks(self):
         self.check("allow-by-arguments prctl work")
 
@@ -63,6 +66,11 @@ class SeccompTest(FaultTest):
 
     def test_lenient_filter_costs_nothing(self):
         self.assert_nothing_shed(self.track(self.sandbox, "allow-most", "prctl", "work", "wait")[1])
+
+    def test_filter_of_another_thread_or_a_vfork_child(self):
+        for step in "strict-thread", "strict-vfork":
+            with self.subTest(step):
+                self.assert_nothing_shed(self.track(self.sandbox, step, "work", "wait")[1])
 
     def test_inherited_filter_costs_nothing(self):
         container = [self.sandbox, "allow-most", "prctl", "exec"]

@@ -2,6 +2,7 @@
 
 #include "lookup.h"
 #include "os/compiler.h"
+#include "os/linux/glibc.h"
 #include "os/os.h"
 
 #include <string.h>
@@ -27,6 +28,8 @@ static void drop(struct hook *hook)
 
 void *nmt_binding_add(const char *name, bool is_kept)
 {
+    if (!nmt_os_is_supported())
+        return nmt_next_symbol(name);
     Elf64_Sym *symbol = nmt_dynamic_symbol(&shim, name);
     hooks[hook_count++] = (struct hook){name, symbol, is_kept};
     if (is_kept)
@@ -119,7 +122,9 @@ static void rebind_imports(void)
 
 void nmt_hooks_bind(void)
 {
-    if (hook_count != 0)
+    if (!nmt_os_is_supported())
+        nmt_malloc_hooks_bind(); /* the others look up what they forward to each time */
+    if (hook_count != 0 || !nmt_os_is_supported())
         return;
     shim = nmt_dynamic_of(nmt_shim_module());
     nmt_os_watch_sandboxing(nmt_is_interposing());

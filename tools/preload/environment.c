@@ -3,9 +3,11 @@
 #include "config.h"
 #include "lookup.h"
 #include "os/linux/seccomp.h"
+#include "os/os.h"
 #include "program.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #define SEPARATORS ": "
 
@@ -72,5 +74,24 @@ void nmt_tidy_environment(char **variables, bool follows_children)
         if (!nmt_sets_variable(entry, NMT_SECCOMP_VARIABLE) &&
             (follows_children || stays_unfollowed(entry)))
             *kept++ = entry;
+    }
+}
+
+void nmt_export_filters(void)
+{
+    char *filters = (char *)nmt_seccomp_filters(), **entry = environ;
+    if (filters == NULL || entry == NULL)
+        return;
+    while (*entry != NULL && !nmt_sets_variable(*entry, NMT_SECCOMP_VARIABLE))
+        entry++;
+    if (*entry != NULL) {
+        *entry = filters;
+        return;
+    }
+    size_t bytes = (size_t)(entry - environ) * sizeof *entry;
+    char **longer = nmt_os_map(bytes + 2 * sizeof *entry);
+    if (longer != NULL) {
+        *(char **)mempcpy(longer, environ, bytes) = filters;
+        environ = longer;
     }
 }

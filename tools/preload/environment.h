@@ -19,4 +19,7 @@ bool nmt_remove_shim(char *entry);
  * all else that is nmt's. */
 void nmt_tidy_environment(char **variables, bool follows_children);
 
+/* Puts the host's seccomp filters, if it has any, in the process's own environment. */
+void nmt_export_filters(void);
+
 #endif

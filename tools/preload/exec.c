@@ -12,14 +12,18 @@
 #include "os/linux/syscall.h"
 #include "process.h"
 #include "program.h"
+#include "syscalls.h"
 
 #include <alloca.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <wordexp.h>
 
 /* The kernel refuses an exec with a longer variable. */
 #define LONGEST_ENTRY_BYTES (128 << 10)
@@ -33,6 +37,7 @@ struct launch {
     pid_t *child;
     const posix_spawn_file_actions_t *actions;
     const posix_spawnattr_t *attributes;
+    bool is_likely_to_work; /* launchers try one folder after another */
 };
 
 static int replace_program(const struct launch *launch, char *const *variables)
@@ -56,9 +61,12 @@ static int carry_out(const struct launch *launch, char *const *variables)
         return (launch->call == SPAWN ? NMT_NEXT(posix_spawn) : NMT_NEXT(posix_spawnp))(
             launch->child, launch->path, launch->actions, launch->attributes, launch->arguments,
             variables);
-    nmt_note_leaving(NMT_LEDGER_EXITED | NMT_LEDGER_REPLACED);
+    bool is_own = nmt_note_leaving(NMT_LEDGER_EXITED | NMT_LEDGER_REPLACED);
+    if (!is_own && launch->is_likely_to_work)
+        nmt_guest_leaves();
     int result = replace_program(launch, variables);
-    nmt_note_leaving(0);
+    if (is_own)
+        nmt_note_leaving(0);
     return result;
 }
 
@@ -68,7 +76,7 @@ static NMT_NOINLINE void inspect_by_name(const char *name, struct nmt_program *p
     nmt_program_inspect(AT_FDCWD, nmt_program_find(name, room), program);
 }
 
-static bool can_preload_into(const struct launch *launch)
+static bool can_preload_into(struct launch *launch)
 {
     struct nmt_program program;
     if (launch->call == EXECVPE || launch->call == SPAWNP) {
@@ -81,6 +89,7 @@ static bool can_preload_into(const struct launch *launch)
     } else {
         nmt_program_inspect(launch->folder, launch->path, &program);
     }
+    launch->is_likely_to_work = program.may_exist;
     return program.kind == NMT_PROGRAM_PRELOADABLE || program.kind == NMT_PROGRAM_STATIC;
 }
 
@@ -123,10 +132,11 @@ static int launch_program(struct launch launch)
     const char *preload = NULL, *shim = NULL;
     size_t length = 0;
     /* Bad addresses are the kernel's to refuse. */
-    bool is_sound = !nmt_os_is_unreadable((uintptr_t)launch.variables) &&
+    bool is_sound = nmt_os_is_supported() && !nmt_os_is_unreadable((uintptr_t)launch.variables) &&
                     !nmt_os_is_unreadable((uintptr_t)launch.path & -sizeof(uint64_t));
     for (char *const *entry = launch.variables; is_sound && shim == NULL && *entry != NULL; entry++)
         shim = nmt_find_shim(preload = *entry, &length);
+    launch.is_likely_to_work = true;
     if (shim == NULL)
         return carry_out(&launch, launch.variables);
 
@@ -183,11 +193,32 @@ long nmt_exec_by_number(long number, const long arguments[5])
                       const posix_spawnattr_t *attributes, char *const arguments[],                \
                       char *const variables[])                                                     \
     {                                                                                              \
-        return LAUNCH(kind, AT_FDCWD, path, arguments, variables, 0, child, actions, attributes);  \
+        return LAUNCH(kind, AT_FDCWD, path, arguments, variables, 0, child, actions, attributes,   \
+                      false);                                                                      \
     }
 
 DEFINE_SPAWN(posix_spawn, SPAWN)
 DEFINE_SPAWN(posix_spawnp, SPAWNP)
+
+/* These start a shell from within libc, with the process's own environment. */
+
+NMT_HOOK int system(const char *command)
+{
+    nmt_export_filters();
+    return NMT_NEXT(system)(command);
+}
+
+NMT_HOOK FILE *popen(const char *command, const char *mode)
+{
+    nmt_export_filters();
+    return NMT_NEXT(popen)(command, mode);
+}
+
+NMT_HOOK int wordexp(const char *words, wordexp_t *expansion, int flags)
+{
+    nmt_export_filters();
+    return NMT_NEXT(wordexp)(words, expansion, flags);
+}
 
 /* The arguments come as a list that ends with NULL, and may be followed by the environment. */
 static int launch_listed(struct launch launch, const char *first, va_list rest, bool has_variables)

@@ -7,6 +7,8 @@
 #include "arch/lazy_binding.h"
 #include "lookup.h"
 #include "os/compiler.h"
+#include "os/linux/glibc.h"
+#include "os/os.h"
 #include "process.h"
 
 #include <dlfcn.h>
@@ -149,6 +151,8 @@ static bool announces_itself(const struct link_map *map)
 NMT_HOOK void __gmon_start__(void);
 void __gmon_start__(void)
 {
+    if (!nmt_os_is_supported())
+        return;
     const struct link_map *map = module_at(__builtin_return_address(0));
     if (map == NULL)
         return;

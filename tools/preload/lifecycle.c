@@ -5,6 +5,7 @@
 #include "lookup.h"
 #include "modules.h"
 #include "process.h"
+#include "syscalls.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -44,6 +45,7 @@ __attribute__((constructor(101))) static void start(int count, char **arguments,
 NMT_HOOK void _exit(int status)
 {
     nmt_finish();
+    nmt_guest_leaves();
     NMT_NEXT(_exit)(status);
     __builtin_unreachable();
 }

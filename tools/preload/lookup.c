@@ -2,6 +2,9 @@
  * unloads them. */
 #include "lookup.h"
 
+#include "os/linux/glibc.h"
+#include "os/os.h"
+
 #include <dlfcn.h>
 #include <string.h>
 
@@ -80,7 +83,7 @@ static NMT_COLD void survey(struct layout *layout)
 
 static const struct layout *layout(void)
 {
-    if (NMT_UNLIKELY(known_layout.shim == NULL))
+    if (NMT_UNLIKELY(known_layout.shim == NULL) && nmt_os_is_supported())
         survey(&known_layout);
     return &known_layout;
 }
@@ -97,7 +100,7 @@ bool nmt_is_interposing(void)
 
 bool nmt_is_defined_ahead(const char *name)
 {
-    return is_defined_ahead(layout(), name);
+    return !nmt_os_is_supported() || is_defined_ahead(layout(), name);
 }
 
 const struct link_map *nmt_next_module(const char *name)
@@ -107,6 +110,8 @@ const struct link_map *nmt_next_module(const char *name)
 
 void *nmt_next_symbol(const char *name)
 {
+    if (!nmt_os_is_supported())
+        return dlsym(RTLD_NEXT, name);
     const struct link_map *map = nmt_next_module(name);
     return map != NULL ? address_in(map, name) : NULL;
 }

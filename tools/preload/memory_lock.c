@@ -6,7 +6,7 @@
 #include "os/linux/maps.h"
 #include "os/linux/memory.h"
 #include "os/linux/syscall.h"
-#include "os/os.h"
+#include "process.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -57,7 +57,8 @@ int nmt_lock_all(int flags)
 {
     struct rlimit limit = {.rlim_cur = RLIM_INFINITY};
     NMT_SYSCALL(SYS_prlimit64, 0, RLIMIT_MEMLOCK, NULL, &limit);
-    if (limit.rlim_cur == RLIM_INFINITY)
+    /* A fresh child maps its ledger before that would be locked. */
+    if (limit.rlim_cur == RLIM_INFINITY || !nmt_start())
         return NMT_NEXT(mlockall)(flags);
     nmt_zone_avoid_locks();
     int saved_errno = errno;

@@ -1,10 +1,13 @@
 #include "program.h"
 
+#include "ledger/linux/folder.h"
 #include "os/compiler.h"
+#include "os/digits.h"
 #include "os/linux/syscall.h"
 #include "os/os.h"
 
 #include <elf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -20,6 +23,26 @@ static long open_regular(int folder, const char *path, struct stat *status)
     if (NMT_SYSCALL(SYS_newfstatat, folder, path, status, 0) != 0 || !S_ISREG(status->st_mode))
         return -1;
     return NMT_SYSCALL(SYS_openat, folder, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}
+
+/* Closing any descriptor of a file ends the process's fcntl() locks on it, and some programs lock
+ * their own. A process that may hold such a lock has a descriptor, which this returns; or -1. */
+static NMT_NOINLINE long hosts_descriptor_of(const struct stat *file)
+{
+    struct nmt_listing listing = {.folder =
+                                      (int)NMT_SYSCALL(SYS_openat, AT_FDCWD, "/proc/thread-self/fd",
+                                                       O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    long found = -1;
+    for (const char *name; found < 0 && (name = nmt_listing_next(&listing)) != NULL;) {
+        struct stat status = {0};
+        long descriptor = (long)nmt_read_digits(name);
+        if (NMT_SYSCALL(SYS_fstat, descriptor, &status) == 0 && status.st_ino == file->st_ino &&
+            status.st_dev == file->st_dev &&
+            (NMT_SYSCALL(SYS_fcntl, descriptor, F_GETFL) & O_PATH) == 0)
+            found = descriptor;
+    }
+    NMT_SYSCALL(SYS_close, listing.folder);
+    return found;
 }
 
 /* A loader's names of versions lie in its first pages. */
@@ -90,7 +113,10 @@ static bool inspect_file(int folder, const char *path, struct nmt_program *progr
         char text[sizeof program->interpreter];
     } start = {0};
     struct stat status = {0};
-    long file = open_regular(folder, path, &status);
+    long found = NMT_SYSCALL(SYS_newfstatat, folder, path, &status, 0);
+    long borrowed = found == 0 ? hosts_descriptor_of(&status) : -1;
+    long file = borrowed >= 0 ? borrowed : open_regular(folder, path, &status);
+    program->may_exist = found != -ENOENT;
     if (file >= 0)
         NMT_SYSCALL(SYS_pread64, file, &start, sizeof start - 1, 0);
     bool is_script = strncmp(start.text, "#!", 2) == 0;
@@ -104,7 +130,7 @@ static bool inspect_file(int folder, const char *path, struct nmt_program *progr
     } else if (memcmp(start.text, ELFMAG, SELFMAG) == 0) {
         program->kind = kind_of_elf(file, path, &start.elf);
     }
-    if (file >= 0)
+    if (file >= 0 && borrowed < 0)
         NMT_SYSCALL(SYS_close, file);
     return is_script;
 }

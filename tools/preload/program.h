@@ -18,6 +18,7 @@ enum nmt_program_kind {
 
 struct nmt_program {
     enum nmt_program_kind kind;
+    bool may_exist;
     char interpreter[256]; /* if it is a script, the program that kind speaks of; otherwise "" */
 };
 

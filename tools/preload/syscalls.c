@@ -1,5 +1,7 @@
-/* Hooks for prctl() and syscall(), through which a program installs seccomp filters, and can do
- * what other hooks must see. They need no thread-local storage. */
+/* Hooks for the calls by which a program shuts itself in, and for syscall(), through which it can
+ * do what other hooks must see. They need no thread-local storage. */
+#include "syscalls.h"
+
 #include "exec.h"
 #include "lookup.h"
 #include "memory_lock.h"
@@ -22,20 +24,37 @@ static syscall_function *next_syscall(void)
     return (syscall_function *)(void *)NMT_NEXT(syscall);
 }
 
+/* The filters of a vfork child, which shares our memory until it leaves by exec or _exit(). */
+static struct nmt_seccomp_change guests;
+
 /* Before the host restricts itself. filter is NULL for the strict mode, which leaves nmt nothing.
  */
-static struct nmt_seccomp_change prepare_for(bool is_strict, long filter)
+static struct nmt_seccomp_change prepare_for(bool is_strict, long filter, bool is_for_all)
 {
     static struct sock_filter kill = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL);
     static const struct sock_fprog strict = {1, &kill};
-    if (nmt_os_has_tls())
-        nmt_start(); /* a fresh child makes its ledger while it still may */
-    return nmt_seccomp_add(is_strict ? &strict : (const struct sock_fprog *)filter);
+    bool has_tls = nmt_os_has_tls();
+    /* A fresh child makes its ledger while it still may. */
+    bool is_guest = has_tls && nmt_start() && !nmt_is_own_process(true);
+    struct nmt_seccomp_change change =
+        nmt_seccomp_add(is_strict ? &strict : (const struct sock_fprog *)filter,
+                        is_for_all || is_guest || !has_tls);
+    if (is_guest && guests.after == NULL)
+        guests = change;
+    else if (guests.after != NULL && guests.after == change.before)
+        guests.after = change.after;
+    return change;
+}
+
+void nmt_guest_leaves(void)
+{
+    nmt_seccomp_undo(guests);
+    guests = (struct nmt_seccomp_change){0};
 }
 
 static NMT_COLD long install_by_prctl(long mode, long filter, long c, long d)
 {
-    struct nmt_seccomp_change change = prepare_for(mode == SECCOMP_MODE_STRICT, filter);
+    struct nmt_seccomp_change change = prepare_for(mode == SECCOMP_MODE_STRICT, filter, false);
     long result = NMT_NEXT(prctl)(PR_SET_SECCOMP, mode, filter, c, d);
     if (result != 0)
         nmt_seccomp_undo(change);
@@ -46,7 +65,8 @@ static NMT_COLD long install_by_seccomp(unsigned operation, unsigned flags, long
 {
     /* Strict mode with flags is how libseccomp asks whether the call exists. */
     struct nmt_seccomp_change change =
-        prepare_for(operation == SECCOMP_SET_MODE_STRICT && flags == 0, filter);
+        prepare_for(operation == SECCOMP_SET_MODE_STRICT && flags == 0, filter,
+                    flags & SECCOMP_FILTER_FLAG_TSYNC);
     if (flags & SECCOMP_FILTER_FLAG_TSYNC)
         nmt_syscalls_drain();
     long result = next_syscall()(SYS_seccomp, operation, flags, filter, 0, 0, 0);
@@ -66,6 +86,14 @@ int prctl_hook(int option, long a, long b, long c, long d)
                                     : NMT_NEXT(prctl)(option, a, b, c, d);
 }
 
+/* As for a filter. */
+NMT_HOOK int chroot(const char *path)
+{
+    if (nmt_os_has_tls())
+        nmt_start();
+    return NMT_NEXT(chroot)(path);
+}
+
 /* It ends in a tail call, since clone and vfork return on another stack, or twice. */
 long syscall_hook(long number, long a, long b, long c, long d, long e, long f)
 {
@@ -73,7 +101,7 @@ long syscall_hook(long number, long a, long b, long c, long d, long e, long f)
         return install_by_seccomp((unsigned)a, (unsigned)b, c);
     if (number == SYS_prctl && (int)a == PR_SET_SECCOMP)
         return install_by_prctl(b, c, d, e);
-    if (number == SYS_mlockall)
+    if (number == SYS_mlockall && nmt_os_has_tls())
         return nmt_lock_all((int)a);
     if (number == SYS_execve || number == SYS_execveat)
         return exec_by_number(number, a, b, c, d, e);

@@ -3,6 +3,7 @@
  * A new thread records its own stack, and deletes it as it ends, while the stack is surely mapped.
  * It then leaves by a tail call, so the shim adds no frame to the thread's call stacks. */
 #include "lookup.h"
+#include "os/linux/seccomp.h"
 #include "os/linux/syscall.h"
 #include "region/change.h"
 #include "region/thread_stack.h"
@@ -78,6 +79,7 @@ static void *prepare(const pthread_attr_t *attributes, void *routine, void *argu
     struct nmt_stack_record *record = nmt_stack_record_at(number);
     record->routine = routine;
     record->argument = argument;
+    record->is_unfiltered = nmt_seccomp_spares_thread();
 
     /* glibc keeps the top of a stack that the caller supplies, which is otherwise 0. */
     void *base;
@@ -100,6 +102,7 @@ static NMT_NOINLINE struct launch arrive(void *prepared)
     uint32_t number = (uint32_t)(uintptr_t)prepared;
     struct nmt_stack_record *record = nmt_stack_record_at(number);
     struct launch launch = {record->routine, record->argument};
+    nmt_seccomp_start_thread(record->is_unfiltered);
     if (record->facts.form == NMT_STACK_REGION) {
         /* glibc may reuse a larger stack than was asked for, so the attributes do not tell. */
         struct nmt_os_stack stack = nmt_os_thread_stack();

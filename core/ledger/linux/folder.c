@@ -1,7 +1,9 @@
 #include "ledger/linux/folder.h"
 
+#include "ledger/layout.h"
 #include "os/digits.h"
 #include "os/hash.h"
+#include "os/linux/seccomp.h"
 #include "os/linux/syscall.h"
 #include "os/os.h"
 
@@ -36,17 +38,36 @@ bool nmt_file_is_held(int file)
     return result == -EWOULDBLOCK;
 }
 
+/* Moves past a number and the text that follows it. NULL if they are not there. */
+static const char *past_number(const char *name, const char *then)
+{
+    const char *end = name;
+    while (end != NULL && *end >= '0' && *end <= '9')
+        end++;
+    return end != name && strncmp(end, then, strlen(then)) == 0 ? end + strlen(then) : NULL;
+}
+
+bool nmt_is_ledger_name(const char *name)
+{
+    name = past_number(past_number(past_number(name, "-"), "-"), NMT_LEDGER_SUFFIX);
+    return name != NULL && *name == '\0';
+}
+
 const char *nmt_run_folder_name(const char *path)
 {
     const char *slash = strrchr(path, '/'), *name = slash != NULL ? slash + 1 : path;
-    return strncmp(name, NMT_RUN_FOLDER_PREFIX, strlen(NMT_RUN_FOLDER_PREFIX)) == 0 ? name : NULL;
+    const size_t length = strlen(NMT_RUN_FOLDER_PREFIX);
+    const char *rest =
+        strncmp(name, NMT_RUN_FOLDER_PREFIX, length) == 0 ? past_number(name + length, "-") : NULL;
+    return rest != NULL && strlen(rest) == strlen("XXXXXX") ? name : NULL;
 }
 
 /* `nmt run` holds no lock on the folder that a process made after it had become another user. */
 bool nmt_run_folder_is_in_use(int folder, const char *name)
 {
     uint64_t command = nmt_read_digits(name + strlen(NMT_RUN_FOLDER_PREFIX));
-    return nmt_file_is_held(folder) || NMT_SYSCALL(SYS_tgkill, command, command, 0) == -EPERM;
+    return nmt_file_is_held(folder) || (nmt_seccomp_filters() == NULL &&
+                                        NMT_SYSCALL(SYS_tgkill, command, command, 0) == -EPERM);
 }
 
 static int open_folder(const char *path, int flags)

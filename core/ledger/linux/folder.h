@@ -11,7 +11,7 @@
 #define NMT_FOLDER_PARENT "/dev/shm"
 #define NMT_FOLDER_PREFIX NMT_FOLDER_PARENT "/nmt-"
 /* `nmt run` gives its processes a subfolder, and holds a flock() on it until it has saved them. Its
- * PID follows this in the name. */
+ * PID, a dash and six random letters follow this in the name. */
 #define NMT_RUN_FOLDER_PREFIX "run-"
 #define NMT_MAX_NESTED_RUNS   4
 
@@ -27,6 +27,9 @@ enum nmt_ledger_mode {
 /* Opens the chosen folder or, for NULL, the user's default one, making it if need be. Stores its
  * absolute path, which leaves room for a ledger's name. Returns a descriptor, or -errno. */
 int nmt_folder_open(const char *chosen, char path[PATH_MAX]);
+
+/* NMT_DIR may hold other files, which are not nmt's to prune. */
+bool nmt_is_ledger_name(const char *name);
 
 /* The name of the run folder that path ends in, or NULL. */
 const char *nmt_run_folder_name(const char *path);

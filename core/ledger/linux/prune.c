@@ -1,4 +1,4 @@
-/* One pass ranks the dead ledgers, and a second removes those below the cut.
+/* One pass ranks the dead ledgers, and a second removes those that do not fit.
  *
  * Nothing records when a process died, so passes keep its file's times: st_mtime is when it was
  * last known to live, and st_ctime, once the file is read-only, when it was first found dead. */
@@ -24,12 +24,13 @@ struct pruning {
     uint64_t ranks[NMT_MAX_DEAD_LEDGERS]; /* the highest, in falling order; 0 is none */
     int64_t bytes[NMT_MAX_DEAD_LEDGERS];
     size_t dead_count;
-    uint64_t cut; /* lower ranks go */
+    bool is_ranked; /* the first pass is over, and ranks holds those that stay */
     struct nmt_folder_contents left;
 
     int64_t now_ms;
-    struct stat status; /* these two are of the file at hand */
+    struct stat status; /* these three are of the file at hand */
     struct nmt_ledger_header header;
+    bool is_newly_dead;
     struct nmt_listing listings[1 + NMT_MAX_NESTED_RUNS];
 };
 
@@ -82,7 +83,8 @@ static uint64_t rank_of(int file, struct pruning *pruning)
     if ((nmt_load(&header->flags) & NMT_LEDGER_EXITED) != 0 && !header->is_kept)
         return REMOVE;
 
-    if ((status->st_mode & ACCESSPERMS) != NMT_MODE_FOUND_DEAD) {
+    pruning->is_newly_dead = (status->st_mode & ACCESSPERMS) != NMT_MODE_FOUND_DEAD;
+    if (pruning->is_newly_dead) {
         NMT_SYSCALL(SYS_fchmod, file, NMT_MODE_FOUND_DEAD);
         NMT_SYSCALL(SYS_fstat, file, status);
     }
@@ -105,6 +107,14 @@ static void enter_rank(struct pruning *pruning, uint64_t rank, int64_t bytes)
     pruning->bytes[at] = bytes;
 }
 
+static bool is_doomed(const struct pruning *pruning, uint64_t rank)
+{
+    bool stays = rank == KEEP || !pruning->is_ranked || pruning->is_newly_dead;
+    for (size_t i = 0; i < NMT_MAX_DEAD_LEDGERS; i++)
+        stays |= pruning->ranks[i] == rank;
+    return rank == REMOVE || !stays;
+}
+
 static void visit_ledger(struct pruning *pruning, int folder, const char *name, bool is_spared)
 {
     struct stat *status = &pruning->status;
@@ -115,23 +125,17 @@ static void visit_ledger(struct pruning *pruning, int folder, const char *name, 
     int file = is_spared ? -1 : open_entry(folder, name, 0);
     uint64_t rank = file >= 0 ? rank_of(file, pruning) : KEEP;
     /* An exec may just have put a new ledger in its place, which leaves this one unlinked. */
-    bool is_gone = rank != KEEP && rank < pruning->cut &&
-                   NMT_SYSCALL(SYS_fstat, file, status) == 0 && status->st_nlink > 0 &&
-                   NMT_SYSCALL(SYS_unlinkat, folder, name, 0) == 0;
+    bool is_gone = is_doomed(pruning, rank) && NMT_SYSCALL(SYS_fstat, file, status) == 0 &&
+                   status->st_nlink > 0 && NMT_SYSCALL(SYS_unlinkat, folder, name, 0) == 0;
     if (file >= 0)
         NMT_SYSCALL(SYS_close, file);
     if (is_gone)
         return;
     pruning->left.ledgers++;
     pruning->left.bytes += bytes;
-    if (rank > REMOVE && pruning->cut == REMOVE + 1)
+    pruning->left.dead_bytes += rank > REMOVE ? bytes : 0;
+    if (rank > REMOVE && !pruning->is_ranked)
         enter_rank(pruning, rank, bytes);
-}
-
-static bool is_ledger_name(const char *name)
-{
-    const char *suffix = strrchr(name, '.');
-    return suffix != NULL && strcmp(suffix, NMT_LEDGER_SUFFIX) == 0;
 }
 
 static void visit_folder(struct pruning *pruning, int parent, const char *name, size_t nesting)
@@ -144,7 +148,7 @@ static void visit_folder(struct pruning *pruning, int parent, const char *name, 
     listing->next = listing->end = 0;
     bool is_spared = nesting > 0 && nmt_run_folder_is_in_use(folder, name);
     for (const char *entry; (entry = nmt_listing_next(listing)) != NULL;) {
-        if (is_ledger_name(entry))
+        if (nmt_is_ledger_name(entry))
             visit_ledger(pruning, folder, entry, is_spared);
         else if (nesting < NMT_MAX_NESTED_RUNS && nmt_run_folder_name(entry) != NULL)
             visit_folder(pruning, folder, entry, nesting + 1);
@@ -155,14 +159,17 @@ static void visit_folder(struct pruning *pruning, int parent, const char *name, 
     NMT_SYSCALL(SYS_close, folder);
 }
 
-/* How many of the highest ranks fit. */
-static size_t count_kept(const struct pruning *pruning, int64_t room_bytes)
+/* Strikes out the ranks that do not fit, and returns how many are left. The highest stays in any
+ * case, and leaves the others at least half of the room. */
+static size_t keep_what_fits(struct pruning *pruning, int64_t room_bytes)
 {
     size_t kept = 1;
-    for (int64_t bytes = pruning->bytes[0]; kept < NMT_MAX_DEAD_LEDGERS; kept++) {
-        bytes += pruning->bytes[kept];
-        if (bytes > room_bytes)
-            break;
+    room_bytes -= NMT_MIN(pruning->bytes[0], room_bytes / 2);
+    for (size_t i = 1; i < NMT_MAX_DEAD_LEDGERS; i++) {
+        bool fits = pruning->ranks[i] != 0 && pruning->bytes[i] <= room_bytes;
+        pruning->ranks[i] *= fits;
+        room_bytes -= fits ? pruning->bytes[i] : 0;
+        kept += fits;
     }
     return kept;
 }
@@ -172,11 +179,10 @@ struct nmt_folder_contents nmt_folder_prune(int folder, uint64_t most_dead_bytes
     static struct pruning pruning; /* too much for a hook's stack */
     memset(&pruning, 0, offsetof(struct pruning, listings));
     pruning.now_ms = (int64_t)(nmt_os_unix_ns() / NS_PER_MS);
-    pruning.cut = REMOVE + 1;
     visit_folder(&pruning, folder, ".", 0);
-    size_t kept = count_kept(&pruning, (int64_t)NMT_MIN(most_dead_bytes, NMT_MAX_DEAD_BYTES));
+    size_t kept = keep_what_fits(&pruning, (int64_t)NMT_MIN(most_dead_bytes, NMT_MAX_DEAD_BYTES));
     if (pruning.dead_count > kept) {
-        pruning.cut = pruning.ranks[kept - 1];
+        pruning.is_ranked = true;
         pruning.left = (struct nmt_folder_contents){0};
         visit_folder(&pruning, folder, ".", 0);
     }

@@ -8,7 +8,7 @@
 #define NMT_MAX_DEAD_BYTES   (256u << 20)
 
 struct nmt_folder_contents {
-    int64_t ledgers, bytes;
+    int64_t ledgers, bytes, dead_bytes;
 };
 
 /* Removes dead ledgers from the folder and from abandoned run folders in it, until the rest are

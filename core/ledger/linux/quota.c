@@ -22,9 +22,13 @@
 #define FULL_SCAN_INTERVAL_NS UINT64_C(100000000)
 #define LEDGERS_PER_SCAN      16
 
+#define CLOSED (INT64_MIN / 2)
+
 /* Only its own user can write the file. Nothing but the room for ledgers depends on it. */
 struct usage {
-    _Atomic int64_t ledgers, bytes;
+    _Atomic int64_t ledgers, bytes;                  /* ledgers is CLOSED once the file is to go */
+    _Atomic int64_t removed_ledgers, returned_bytes; /* ever */
+    _Atomic int64_t dead_bytes;                      /* at the last scan */
     _Atomic int64_t ledgers_at_next_scan;
     _Atomic uint64_t scanned_unix_ns;
 };
@@ -36,9 +40,11 @@ static void *count_page;
 static struct usage private_usage, *usage = &private_usage;
 static _Atomic int64_t limit_bytes;
 
+/* Dead ledgers must not leave the living without stacks. */
 static int64_t room_for(bool is_detail)
 {
-    return is_detail ? nmt_load(&limit_bytes) / 8 * 5 : nmt_load(&limit_bytes);
+    int64_t limit = nmt_load(&limit_bytes), dead = nmt_load(&usage->dead_bytes);
+    return is_detail ? limit / 8 * 5 + NMT_MIN(NMT_MAX(dead, 0), limit / 4) : limit;
 }
 
 void nmt_quota_refresh(void)
@@ -70,7 +76,8 @@ bool nmt_quota_take(uint64_t bytes, bool is_detail)
 
 void nmt_quota_give_back(uint64_t bytes)
 {
-    nmt_add(&usage->bytes, -(int64_t)bytes);
+    atomic_fetch_sub(&usage->bytes, (int64_t)bytes);
+    atomic_fetch_add(&usage->returned_bytes, (int64_t)bytes);
 }
 
 static void set_paths(const char *folder, long user)
@@ -100,20 +107,26 @@ static bool map_count(long file, long user)
            nmt_os_populate(count_page, bytes);
 }
 
-/* By differences, since other processes go on counting. What they add meanwhile may count twice
- * until the next scan, which errs on the host's side. */
+/* By differences, since other processes go on counting. What they add meanwhile may count twice,
+ * and what they remove may still count, until the next scan. That errs on the host's side. */
 static void scan(void)
 {
     long folder =
         NMT_SYSCALL(SYS_openat, AT_FDCWD, folder_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0)
         return;
-    int64_t ledgers = atomic_load(&usage->ledgers), bytes = atomic_load(&usage->bytes);
+    int64_t ledgers = atomic_load(&usage->removed_ledgers),
+            bytes = atomic_load(&usage->returned_bytes);
+    ledgers += atomic_load(&usage->ledgers);
+    bytes += atomic_load(&usage->bytes);
     struct nmt_folder_contents found =
-        nmt_folder_prune((int)folder, (uint64_t)NMT_MAX(room_for(true) / 2, 0));
+        nmt_folder_prune((int)folder, (uint64_t)NMT_MAX(room_for(false) / 2, 0));
     NMT_SYSCALL(SYS_close, folder);
-    nmt_add(&usage->ledgers, found.ledgers - ledgers);
-    nmt_add(&usage->bytes, found.bytes - bytes);
+    if (ledgers < CLOSED / 2)
+        return;
+    nmt_add(&usage->ledgers, found.ledgers - ledgers + atomic_load(&usage->removed_ledgers));
+    nmt_add(&usage->bytes, found.bytes - bytes + atomic_load(&usage->returned_bytes));
+    nmt_store(&usage->dead_bytes, found.dead_bytes);
     nmt_store(&usage->ledgers_at_next_scan, found.ledgers + found.ledgers / 8 + LEDGERS_PER_SCAN);
     nmt_store(&usage->scanned_unix_ns, nmt_os_unix_ns());
     nmt_quota_refresh();
@@ -121,7 +134,7 @@ static void scan(void)
 
 static bool is_scan_due(void)
 {
-    bool is_full = nmt_load(&usage->bytes) > room_for(true) / 8 * 7;
+    bool is_full = nmt_load(&usage->bytes) > room_for(false) / 2;
     return nmt_load(&usage->ledgers) >= nmt_load(&usage->ledgers_at_next_scan) ||
            nmt_os_unix_ns() - nmt_load(&usage->scanned_unix_ns) >
                (is_full ? FULL_SCAN_INTERVAL_NS : SCAN_INTERVAL_NS);
@@ -149,19 +162,29 @@ static void open_count(const char *folder, bool must_scan)
 
 void nmt_quota_join(const char *folder)
 {
-    open_count(folder, false);
-    nmt_add(&usage->ledgers, 1);
+    /* The last process to leave may be removing the file just now, or have died while it did. */
+    for (int tries = 0; tries < 3; tries++) {
+        open_count(folder, false);
+        if (atomic_fetch_add(&usage->ledgers, 1) > CLOSED / 2)
+            return;
+        if (tries == 0)
+            nmt_os_nap(1000000);
+        else
+            NMT_SYSCALL(SYS_unlinkat, AT_FDCWD, count_path, 0);
+    }
 }
 
 void nmt_quota_leave(uint64_t bytes)
 {
     nmt_quota_give_back(bytes);
-    nmt_add(&usage->ledgers, -1);
+    atomic_fetch_sub(&usage->ledgers, 1);
+    atomic_fetch_add(&usage->removed_ledgers, 1);
 }
 
 void nmt_quota_close(void)
 {
-    if (nmt_load(&usage->ledgers) <= 0 && nmt_load(&usage->bytes) <= 0)
+    if (nmt_load(&usage->bytes) <= 0 &&
+        atomic_compare_exchange_strong(&usage->ledgers, &(int64_t){0}, CLOSED))
         NMT_SYSCALL(SYS_unlinkat, AT_FDCWD, count_path, 0);
 }
 

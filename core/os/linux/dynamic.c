@@ -1,6 +1,7 @@
 #include "os/dynamic.h"
 
 #include "os/compiler.h"
+#include "os/linux/glibc.h"
 #include "os/linux/syscall.h"
 
 #include <sys/auxv.h>

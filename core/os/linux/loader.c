@@ -1,12 +1,12 @@
 /* Describes loaded modules without the loader's lock, from _dl_find_object() and their headers. */
 #include "os/compiler.h"
 #include "os/dynamic.h"
+#include "os/linux/glibc.h"
 #include "os/linux/syscall.h"
 #include "os/os.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <gnu/libc-version.h>
 #include <link.h>
 #include <string.h>
 #include <sys/auxv.h>

@@ -4,6 +4,7 @@
 #include "os/linux/memory.h"
 
 #include "os/compiler.h"
+#include "os/linux/glibc.h"
 #include "os/linux/syscall.h"
 #include "os/os.h"
 
@@ -11,8 +12,6 @@
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-extern void *__libc_stack_end; /* NOLINT: glibc's name */
 
 static _Atomic uintptr_t taken_bytes; /* of addresses, from the top of the zone downwards */
 static atomic_bool avoids_locks;

@@ -1,5 +1,6 @@
 #include "os/compiler.h"
 #include "os/digits.h"
+#include "os/linux/glibc.h"
 #include "os/linux/proc.h"
 #include "os/linux/seccomp.h"
 #include "os/linux/syscall.h"
@@ -15,10 +16,12 @@
 #include <time.h>
 #include <unistd.h>
 
-/* In a dynamically linked program it points at argc, which argv and the environment follow. */
-extern void *__libc_stack_end; /* NOLINT: glibc's name */
-
 static atomic_bool sees_sandboxing;
+
+bool nmt_os_is_supported(void)
+{
+    return gnu_get_libc_version != NULL;
+}
 
 void nmt_os_start(void)
 {
@@ -86,12 +89,21 @@ size_t nmt_os_command(char *text, size_t capacity)
     return length;
 }
 
+/* Asked once, since that touches errno. */
+static bool is_privileged(void)
+{
+    static _Atomic enum { UNKNOWN, NO, YES } answer;
+    if (nmt_load(&answer) == UNKNOWN) {
+        int saved_errno = errno;
+        nmt_store(&answer, getauxval(AT_SECURE) != 0 ? YES : NO);
+        errno = saved_errno;
+    }
+    return nmt_load(&answer) == YES;
+}
+
 const char *nmt_os_getenv(const char *name)
 {
-    int saved_errno = errno;
-    bool is_privileged = getauxval(AT_SECURE) != 0;
-    errno = saved_errno;
-    if (is_privileged)
+    if (is_privileged())
         return NULL;
 
     /* environ is also null after clearenv(). A static program, which has no loader, sets it first.

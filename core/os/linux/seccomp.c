@@ -16,6 +16,8 @@ enum { WORD_DIGITS = 16, PREFIX_BYTES = sizeof PREFIX - 1 };
 static const char forbid_all[] = PREFIX "0000000000000000";
 
 static const char *_Atomic filters;
+static _Atomic int filters_for_all;
+static NMT_THREAD_LOCAL bool is_unfiltered;
 
 static uint64_t read_word(const char *digits)
 {
@@ -160,6 +162,7 @@ static bool is_well_formed(const char *words)
 void nmt_seccomp_inherit(void)
 {
     const char *words = nmt_os_getenv(NMT_SECCOMP_VARIABLE), *none = NULL;
+    is_unfiltered = words == NULL && atomic_load(&filters) == NULL;
     if (words == NULL || !is_well_formed(words) ||
         !atomic_compare_exchange_strong(&filters, &none, words - PREFIX_BYTES))
         return;
@@ -201,12 +204,16 @@ static const char *extended(const char *before, const struct sock_fprog *filter)
     return before;
 }
 
-struct nmt_seccomp_change nmt_seccomp_add(const struct sock_fprog *filter)
+struct nmt_seccomp_change nmt_seccomp_add(const struct sock_fprog *filter, bool is_for_all)
 {
-    struct nmt_seccomp_change change = {atomic_load(&filters), NULL};
+    struct nmt_seccomp_change change = {atomic_load(&filters), NULL, is_for_all};
     do
         change.after = extended(change.before, filter);
     while (!atomic_compare_exchange_strong(&filters, &change.before, change.after));
+    if (is_for_all)
+        atomic_fetch_add(&filters_for_all, 1);
+    else if (change.after != NULL)
+        is_unfiltered = false;
     return change;
 }
 
@@ -214,4 +221,15 @@ struct nmt_seccomp_change nmt_seccomp_add(const struct sock_fprog *filter)
 void nmt_seccomp_undo(struct nmt_seccomp_change change)
 {
     atomic_compare_exchange_strong(&filters, &change.after, change.before);
+    atomic_fetch_sub(&filters_for_all, change.is_for_all);
+}
+
+bool nmt_seccomp_spares_thread(void)
+{
+    return atomic_load(&filters) == NULL || (atomic_load(&filters_for_all) == 0 && is_unfiltered);
+}
+
+void nmt_seccomp_start_thread(bool is_spared)
+{
+    is_unfiltered = is_spared;
 }

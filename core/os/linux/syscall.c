@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <linux/audit.h>
+#include <signal.h>
 #include <unistd.h>
 
 #if defined(__x86_64__)
@@ -77,13 +78,30 @@ bool nmt_os_has_tls(void)
 
 static _Atomic int calls_under_way;
 
+/* A call that must be undone counts as allowed only if its undoing is. */
+static bool is_allowed(struct seccomp_data *call)
+{
+    /* No hook that must do without thread-local storage makes these. */
+    bool maps = call->nr == SYS_mmap || call->nr == SYS_munmap || call->nr == SYS_mremap ||
+                call->nr == SYS_madvise;
+    if (!nmt_seccomp_allows(call))
+        return maps && nmt_seccomp_spares_thread();
+    if (call->nr == SYS_openat)
+        call->nr = SYS_close;
+    else if (call->nr == SYS_rt_sigprocmask && call->args[0] == SIG_BLOCK)
+        call->args[0] = SIG_SETMASK;
+    else
+        return true;
+    return nmt_seccomp_allows(call);
+}
+
 long nmt_syscall6(long number, long a, long b, long c, long d, long e, long f)
 {
     struct seccomp_data call = {
         (int)number, THIS_ARCH, (uintptr_t)nmt_syscall6, {a, b, c, d, e, f}};
     /* Sequentially consistent: this call sees a new filter, or its installer sees this call. */
     atomic_fetch_add(&calls_under_way, 1);
-    long result = nmt_seccomp_allows(&call) ? enter_kernel(number, a, b, c, d, e, f) : -EPERM;
+    long result = is_allowed(&call) ? enter_kernel(number, a, b, c, d, e, f) : -EPERM;
     atomic_fetch_sub(&calls_under_way, 1);
     return result;
 }

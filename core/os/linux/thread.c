@@ -1,4 +1,5 @@
 #include "os/digits.h"
+#include "os/linux/glibc.h"
 #include "os/linux/proc.h"
 #include "os/linux/syscall.h"
 #include "os/os.h"
@@ -9,8 +10,6 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <time.h>
-
-extern void *__libc_stack_end; /* NOLINT: glibc's name */
 
 /* No stack is taken to be deeper, unless its size is known. */
 #define DEEPEST_STACK_BYTES ((uintptr_t)256 << 20)

@@ -1,7 +1,10 @@
 /* Holds a little memory, and forks or ends in one of many ways. */
 #include "program.h"
 
+#include <fcntl.h>
 #include <signal.h>
+#include <spawn.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 static SITE void grow(void)
@@ -61,6 +64,32 @@ static void exit_raw(void)
     REQUIRE(!"a system call without libc");
 }
 
+/* The child performs the remaining steps, and cannot make a ledger. */
+static void fork_without_files(void)
+{
+    pid_t child = checked_fork();
+    if (child != 0) {
+        wait_ok(child);
+        exit(0);
+    }
+    CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0}) == 0);
+}
+
+/* As a program does that must run only once at a time. */
+static void lock_self_and_spawn(void)
+{
+    char path[PATH_MAX] = "";
+    struct flock lock = {.l_type = F_RDLCK};
+    pid_t child;
+    CHECK(readlink("/proc/self/exe", path, sizeof path - 1) > 0);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    CHECK(fcntl(file, F_SETLK, &lock) == 0);
+    CHECK(posix_spawn(&child, path, NULL, NULL, (char *[]){path, NULL}, environ) == 0);
+    wait_ok(child);
+    lock.l_type = F_WRLCK;
+    CHECK(fcntl(file, F_OFD_GETLK, &lock) == 0 && lock.l_pid == getpid());
+}
+
 static void die(void)
 {
     raise(SIGKILL);
@@ -79,6 +108,8 @@ int main(int argc, char **argv)
         {"daemon", become_daemon},
         {"raw-exit", exit_raw},
         {"die", die},
+        {"fileless-child", fork_without_files},
+        {"lock-and-spawn", lock_self_and_spawn},
     };
     return perform(steps, COUNT_OF(steps), argc, argv);
 }

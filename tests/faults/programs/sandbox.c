@@ -6,6 +6,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <malloc.h>
+#include <sched.h>
 #include <signal.h>
 #include <stddef.h>
 #include <sys/syscall.h>
@@ -204,9 +205,47 @@ static void go_on_in_child(void)
     exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
 }
 
+static void forbid_locks(void)
+{
+    answer(SYS_flock, SECCOMP_RET_KILL_PROCESS);
+    otherwise = SECCOMP_RET_ALLOW;
+}
+
+static void run_shell(void)
+{
+    CHECK(system("true") == 0 && pclose(popen("true", "r")) == 0);
+}
+
+static void *enter_strict_mode(void *unused)
+{
+    REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0);
+    syscall(SYS_exit, 0);
+    return unused;
+}
+
+static void restrict_a_thread(void)
+{
+    CHECK(pthread_join(start_thread(enter_strict_mode, NULL), NULL) == 0);
+}
+
+static int restrict_and_exit(void *unused)
+{
+    (void)unused;
+    install_by_prctl();
+    pid = 0;
+    _exit(0);
+}
+
+static void restrict_a_vfork_child(void)
+{
+    static _Alignas(16) char stack[65536];
+    ALLOW(SYS_exit_group);
+    wait_ok(clone(restrict_and_exit, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, NULL));
+}
+
 static void wait_under_filter(void)
 {
-    say(pid);
+    say(pid ?: getpid());
     wait_for_byte();
 }
 
@@ -228,6 +267,10 @@ int main(int argc, char **argv)
         {"work", work},
         {"tsync", work_under_tsync},
         {"strict", work_in_strict_mode},
+        {"forbid-locks", forbid_locks},
+        {"shell", run_shell},
+        {"strict-thread", restrict_a_thread},
+        {"strict-vfork", restrict_a_vfork_child},
         {"fork", go_on_in_child},
         {"wait", wait_under_filter},
     };

@@ -55,6 +55,23 @@ static SITE void serve(void)
         by_path(is_leaking ? 0x555555 : i, 24, handle);
 }
 
+static SITE void leak_or_buffer(void)
+{
+    void *block = malloc(is_leaking ? 64 : 100000);
+    KEEP(block);
+    if (!is_leaking)
+        free(block);
+}
+
+/* Large buffers from ever new stacks come and go, with the same innermost frames as the leak. */
+static void leak_among_buffers(void)
+{
+    for (unsigned long i = 0; i < 21 * amount; i++) {
+        is_leaking = i % 21 == 0;
+        by_path((is_leaking ? 0x5555 : i % 0x5000) | 0xff0000, 24, leak_or_buffer);
+    }
+}
+
 static void spring_leak(void)
 {
     is_leaking = true;
@@ -63,9 +80,14 @@ static void spring_leak(void)
 int main(int argc, char **argv)
 {
     static const struct step steps[] = {
-        {"churn", churn_everywhere}, {"hold", hold_everywhere}, {"threads", churn_on_threads},
-        {"leak", late_leak},         {"serve", serve},          {"spring-leak", spring_leak},
+        {"churn", churn_everywhere},
+        {"hold", hold_everywhere},
+        {"threads", churn_on_threads},
+        {"leak", late_leak},
+        {"serve", serve},
+        {"spring-leak", spring_leak},
         {"wait", wait_for_test},
+        {"buffers", leak_among_buffers},
     };
     return perform(steps, COUNT_OF(steps), argc, argv);
 }

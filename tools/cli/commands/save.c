@@ -26,8 +26,11 @@ static bool renew(struct nmt_target *target, struct nmt_snapshot **last)
         nmt_snapshot_free(*last);
         *last = NULL;
     }
-    struct nmt_snapshot *fresh = *last != NULL ? nmt_target_read(target, NMT_READ_DETAIL, &error)
-                                               : cli_read_target(target, NMT_READ_DETAIL);
+    if (*last == NULL) {
+        *last = cli_read_target(target, NMT_READ_DETAIL);
+        return true;
+    }
+    struct nmt_snapshot *fresh = nmt_target_read(target, NMT_READ_DETAIL, &error);
     if (fresh == NULL)
         return false;
     nmt_snapshot_free(*last);

@@ -15,6 +15,12 @@
 #define PASS_NS        (NMT_NS_PER_SECOND / 50)
 #define LEAST_PAUSE_NS (NMT_NS_PER_SECOND / 1000)
 
+static bool lock_folder(struct cli_harvest *harvest)
+{
+    harvest->lock_fd = open(harvest->folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return harvest->lock_fd >= 0 && flock(harvest->lock_fd, LOCK_EX) == 0;
+}
+
 void cli_harvest_open(struct cli_harvest *harvest)
 {
     harvest->pause_ns = CLI_HARVEST_INTERVAL_NS;
@@ -25,9 +31,27 @@ void cli_harvest_open(struct cli_harvest *harvest)
                     getpid());
     if (mkdtemp(harvest->folder) == NULL)
         cli_fail("cannot make a folder in %s: %m; NMT_DIR chooses another place", cli_own_folder());
-    harvest->lock_fd = open(harvest->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (harvest->lock_fd < 0 || flock(harvest->lock_fd, LOCK_EX) != 0)
+    if (!lock_folder(harvest))
         cli_fail("cannot lock %s: %m", harvest->folder);
+}
+
+static bool is_removed(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) != 0 || status.st_nlink == 0;
+}
+
+/* systemd empties /dev/shm when a user logs out. */
+static void restore_folder(struct cli_harvest *harvest)
+{
+    char own[PATH_MAX];
+    struct nmt_error ignored;
+    if (!is_removed(harvest->lock_fd) || !nmt_make_own_folder(own, &ignored) ||
+        strcmp(own, cli_own_folder()) != 0)
+        return;
+    close(harvest->lock_fd);
+    mkdir(harvest->folder, S_IRWXU);
+    lock_folder(harvest);
 }
 
 /* The folders that processes made for this run after they had become other users. */
@@ -66,34 +90,38 @@ static void each_ledger(struct cli_harvest *harvest, nmt_path_visitor *visit)
     nmt_each_in_folder(harvest->folder, NMT_LEDGER_SUFFIX, visit, harvest);
 }
 
-static bool is_launched(const struct cli_harvest *harvest, const char *path)
+static bool is_launched(const struct cli_harvest *harvest, struct nmt_proc_identity identity)
 {
-    struct nmt_proc_identity identity = nmt_ledger_name_identity(path);
     return identity.pid == (uint32_t)harvest->launched &&
            identity.pid_namespace == nmt_proc_own_namespace();
 }
 
-static void note_launched(const char *path, void *context)
+static void watch_launched(const char *path, void *context)
 {
     struct cli_harvest *harvest = context;
-    if (is_launched(harvest, path))
-        nmt_format_path(harvest->launched_path, "%s", path);
+    struct nmt_ledger_file file;
+    struct nmt_error ignored;
+    if (!is_launched(harvest, nmt_ledger_name_identity(path)))
+        return;
+    nmt_format_path(harvest->launched_path, "%s", path);
+    if (nmt_ledger_file_open(&file, path, &ignored))
+        cli_watch_add(&harvest->watch, &file);
 }
 
 struct nmt_snapshot *cli_harvest_read_launched(struct cli_harvest *harvest, struct nmt_error *error)
 {
-    each_ledger(harvest, note_launched);
+    each_ledger(harvest, watch_launched);
     if (harvest->ending && harvest->launched_at_exit != NULL) {
         struct nmt_snapshot *snapshot = harvest->launched_at_exit;
         harvest->launched_at_exit = NULL;
         return snapshot;
     }
-    struct nmt_ledger_file file;
-    if (!nmt_ledger_file_open(&file, harvest->launched_path, error))
-        return NULL;
-    struct nmt_snapshot *snapshot = nmt_ledger_file_read(&file, &harvest->symbols, error);
-    nmt_ledger_file_close(&file);
-    return snapshot;
+    NMT_EACH (watched, harvest->watch.processes) {
+        if (is_launched(harvest, watched->file.identity))
+            return cli_watched_read(watched, &harvest->symbols, error);
+    }
+    nmt_fail(error, "cannot read %s", harvest->launched_path);
+    return NULL;
 }
 
 /* A ledger that is kept goes where it would be without `nmt run`. */
@@ -121,20 +149,22 @@ static char *copy_of(const char *path)
     return copy;
 }
 
-static void add_other(struct cli_harvest *harvest, struct nmt_ledger_file *file, bool is_exiting)
+static void add_other(struct cli_harvest *harvest, struct cli_watched *other, bool is_exiting)
 {
     struct nmt_error error;
-    struct nmt_snapshot *snapshot = nmt_ledger_file_read(file, &harvest->symbols, &error);
+    const struct nmt_ledger_file *file = &other->file;
+    struct nmt_snapshot *snapshot = cli_watched_read(other, &harvest->symbols, &error);
     if (snapshot == NULL) {
         give_up(harvest, file->path, file->header.magic != 0 ? &error : NULL);
+        cli_watch_remove(&harvest->watch, cli_watch_find(&harvest->watch, &file->identity));
         return;
     }
     if (is_exiting)
         snapshot->process.state = NMT_PROCESS_EXITED;
     const struct nmt_process *process = &snapshot->process;
     const struct nmt_category_row *all = &snapshot->categories.at[0];
-    if (!nmt_array_push(&harvest->pass,
-                        (struct cli_harvested){copy_of(file->path), process->state}))
+    if (!nmt_array_push(&harvest->pass, (struct cli_harvested){copy_of(file->path), file->identity,
+                                                               process->state}))
         cli_fail("not enough memory");
     cli_output_add(harvest->output, snapshot);
     nmt_snapshot_push(harvest->roll, others,
@@ -145,18 +175,12 @@ static void add_other(struct cli_harvest *harvest, struct nmt_ledger_file *file,
     nmt_snapshot_free(snapshot);
 }
 
-static bool process_is_gone(const char *path)
-{
-    struct nmt_proc_identity identity = nmt_ledger_name_identity(path);
-    return nmt_proc_find(&identity) == 0;
-}
-
 /* In the middle of an exec a ledger is unlocked, though its process goes on. */
 static bool has_ended(const struct nmt_ledger_file *file)
 {
     uint32_t exit_flags = file->header.flags & (NMT_LEDGER_EXITED | NMT_LEDGER_REPLACED);
     return !nmt_ledger_file_is_running(file) &&
-           (exit_flags == NMT_LEDGER_EXITED || process_is_gone(file->path));
+           (exit_flags == NMT_LEDGER_EXITED || nmt_proc_find(&file->identity) == 0);
 }
 
 static void read_launched_at_exit(struct cli_harvest *harvest, struct nmt_ledger_file *file)
@@ -176,11 +200,35 @@ static void visit_open_ledger(struct cli_harvest *harvest, struct nmt_ledger_fil
     harvest->was_awaited |= is_exiting || wants_room;
     if (wants_room && !nmt_array_push(&harvest->waiting, copy_of(file->path)))
         cli_fail("not enough memory");
-    if (is_launched(harvest, file->path)) {
-        if (is_exiting && !harvest->ending)
-            read_launched_at_exit(harvest, file);
-    } else if (is_exiting || harvest->ending || has_ended(file)) {
-        add_other(harvest, file, is_exiting);
+    bool is_other = !is_launched(harvest, file->identity);
+    if (is_exiting && !is_other && !harvest->ending)
+        read_launched_at_exit(harvest, file);
+    /* If it was removed just now, that may have been by an exec, for a newer one. */
+    if (is_other && (is_exiting || harvest->ending || has_ended(file)) && !is_removed(file->fd))
+        add_other(harvest, &(struct cli_watched){*file, NULL}, is_exiting);
+    else
+        cli_watch_add(&harvest->watch, file);
+}
+
+static bool is_in_pass(const struct cli_harvest *harvest, const struct nmt_proc_identity *identity)
+{
+    NMT_EACH (ledger, harvest->pass) {
+        if (nmt_proc_is_same(&ledger->identity, identity))
+            return true;
+    }
+    return false;
+}
+
+/* Backwards, since a failure removes the one at hand. */
+static void visit_unlisted(struct cli_harvest *harvest)
+{
+    for (size_t i = harvest->watch.processes.count; i-- > 0;) {
+        struct cli_watched *other = &harvest->watch.processes.at[i];
+        const struct nmt_ledger_file *file = &other->file;
+        if (is_removed(file->fd) && !is_launched(harvest, file->identity) &&
+            (harvest->ending || has_ended(file)) && access(file->path, F_OK) != 0 &&
+            !is_in_pass(harvest, &file->identity))
+            add_other(harvest, other, false);
     }
 }
 
@@ -196,10 +244,11 @@ static void visit_ledger(const char *path, void *context)
         return;
     struct nmt_ledger_file file;
     struct nmt_error error;
+    struct nmt_proc_identity named = nmt_ledger_name_identity(path);
     if (nmt_ledger_file_open(&file, path, &error)) {
         visit_open_ledger(harvest, &file);
         nmt_ledger_file_close(&file);
-    } else if (harvest->ending && !is_launched(harvest, path) && process_is_gone(path)) {
+    } else if (harvest->ending && !is_launched(harvest, named) && nmt_proc_find(&named) == 0) {
         give_up(harvest, path, &error);
     }
 }
@@ -222,12 +271,15 @@ static bool run_pass(struct cli_harvest *harvest, bool is_last)
     size_t listed = harvest->roll->others.count;
     harvest->pass_was_cut = harvest->was_awaited = false;
     each_ledger(harvest, visit_ledger);
+    visit_unlisted(harvest);
     bool saved = cli_output_commit(harvest->output);
     NMT_EACH (ledger, harvest->pass) {
         if (ledger->state == NMT_PROCESS_RUNNING)
             harvest->still_running += saved;
         else if (saved || is_last)
             dispose(harvest, ledger->path, !saved || ledger->state == NMT_PROCESS_KILLED);
+        if (saved)
+            cli_watch_remove(&harvest->watch, cli_watch_find(&harvest->watch, &ledger->identity));
         free(ledger->path);
     }
     if (!saved) {
@@ -241,7 +293,9 @@ static bool run_pass(struct cli_harvest *harvest, bool is_last)
 
 int64_t cli_harvest_ended(struct cli_harvest *harvest)
 {
+    restore_folder(harvest);
     bool saved = run_pass(harvest, false);
+    cli_watch_search(&harvest->watch, harvest->launched, &harvest->symbols);
     /* Where one process has had to wait, more are likely to come. */
     harvest->pause_ns = harvest->was_awaited
                             ? LEAST_PAUSE_NS
@@ -269,6 +323,9 @@ void cli_harvest_close(struct cli_harvest *harvest, bool keep_launched)
     announce_room(harvest);
     free(harvest->pass.at);
     free(harvest->waiting.at);
+    while (harvest->watch.processes.count > 0)
+        cli_watch_remove(&harvest->watch, harvest->watch.processes.at);
+    free(harvest->watch.processes.at);
     nmt_snapshot_free(harvest->roll);
     nmt_symbols_free(&harvest->symbols);
 }

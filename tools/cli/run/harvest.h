@@ -5,13 +5,14 @@
 #ifndef NMT_CLI_RUN_HARVEST_H
 #define NMT_CLI_RUN_HARVEST_H
 
-#include "report/ledger/file.h"
 #include "run/output.h"
+#include "run/watch.h"
 
 #define CLI_HARVEST_INTERVAL_NS (NMT_NS_PER_SECOND / 5)
 
 struct cli_harvested {
     char *path;
+    struct nmt_proc_identity identity;
     enum nmt_process_state state;
 };
 
@@ -23,6 +24,7 @@ struct cli_harvest {
     struct nmt_snapshot *launched_at_exit; /* if it had to be read from its memory */
     struct cli_output *output;
     struct nmt_symbols symbols;
+    struct cli_watch watch;
     struct nmt_snapshot *roll; /* its others are the processes saved so far */
     size_t still_running, missing;
     bool ending; /* the launched process has ended */
