@@ -8,6 +8,7 @@ option(NMT_BENCH "Build the benchmarks" OFF)
 option(NMT_FUZZ "Build the fuzzers (needs clang)" OFF)
 option(NMT_WERROR "Treat warnings as errors" OFF)
 option(NMT_GENERIC_ARCH "Walk stacks with the compiler's unwinder, as on CPUs other than x86-64" OFF)
+option(NMT_ASSERTIONS "Check the tracker's invariants; on in a Debug build" OFF)
 set(NMT_SANITIZE "" CACHE STRING "Sanitizers for -fsanitize=, such as thread or address,undefined")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -25,7 +26,7 @@ else()
 endif()
 string(TOLOWER ${CMAKE_SYSTEM_NAME} NMT_OS)
 
-add_compile_definitions(_GNU_SOURCE)
+add_compile_definitions(_GNU_SOURCE $<$<OR:$<BOOL:${NMT_ASSERTIONS}>,$<CONFIG:Debug>>:NMT_ASSERTIONS>)
 add_compile_options(-Wall -Wextra -Wshadow -Wundef -Wformat=2 -Wvla
                     "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>"
                     $<$<BOOL:${NMT_WERROR}>:-Werror>)
@@ -41,7 +42,7 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 add_subdirectory(core)
 add_subdirectory(tools/preload)
 if(NMT_TOOLS)
-  add_subdirectory(core/report)
+  add_subdirectory(tools/report)
   add_subdirectory(tools/cli)
 endif()
 

@@ -7,7 +7,7 @@
 #ifndef NMT_ARCH_STACK_H
 #define NMT_ARCH_STACK_H
 
-#include "os/compiler.h"
+#include "base/upcalls.h"
 #include "os/os.h"
 
 #define NMT_MAX_DEPTH 512
@@ -75,14 +75,6 @@ NMT_INLINE struct nmt_stack nmt_trail_stack(struct nmt_trail *trail, uint32_t de
     hash -= trail->frames[trail->count - depth].hash * trail->power;
     return (struct nmt_stack){hash, depth, NMT_STACK_CUT};
 }
-
-/* The tracker implements these two for the walker. */
-
-/* The lasting 32-bit name of a return address, never 0. module is NULL for code outside them all.
- */
-uint32_t nmt_walker_name(uintptr_t address, const struct nmt_os_module *module);
-/* Zeroed memory for good, or NULL. */
-void *nmt_walker_memory(size_t bytes);
 
 struct nmt_walker;
 

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "os/hash.h"
+#include "base/hash.h"
 #include "support/call_paths.h"
 #include "support/resident.h"
 

@@ -1,7 +1,7 @@
 #include "sites_maps.h"
 
-#include "index.h"
-#include "process.h"
+#include "api/lifecycle.h"
+#include "ledger/hash_map.h"
 
 #include <stdlib.h>
 #include <urcu/flavor.h>
@@ -10,17 +10,17 @@
 static void *index_create(uint32_t most_entries)
 {
     (void)most_entries;
-    return nmt_start() ? calloc(1, sizeof(struct nmt_index)) : NULL;
+    return nmt_start() ? calloc(1, sizeof(struct nmt_hash_map)) : NULL;
 }
 
 static uint32_t index_insert(void *map, uint64_t key, uint32_t value)
 {
-    return nmt_index_insert(map, key, value);
+    return nmt_hash_map_insert(map, key, value);
 }
 
 static uint32_t index_find(void *map, uint64_t key)
 {
-    return nmt_index_find(map, key);
+    return nmt_hash_map_find(map, key);
 }
 
 const struct site_map index_map = {index_create, index_insert, index_find};

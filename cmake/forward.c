@@ -6,8 +6,8 @@
  *
  * The API passes only integers and pointers, in registers. Each call here must be a tail call, so
  * that the tracker finds the program's frame as its caller's. */
-#include "os/compiler.h"
-#include "os/dynamic.h"
+#include "base/compiler.h"
+#include "os/linux/dynamic.h"
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>

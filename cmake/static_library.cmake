@@ -8,10 +8,10 @@ add_custom_command(
   OUTPUT ${folder}/tracker.o ${folder}/api_list.h
   COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
   COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -o ${folder}/merged.o $<TARGET_OBJECTS:nmt_core>
-          ${CK_ARCHIVE}
+          $<TARGET_FILE:nmt_core_defaults> ${CK_ARCHIVE}
   COMMAND ${CMAKE_COMMAND} -DREADELF=${CMAKE_READELF} -DOBJCOPY=${CMAKE_OBJCOPY} -DFOLDER=${folder}
           -DSHARED_LIBRARY=$<TARGET_FILE:nmt> -P ${CMAKE_CURRENT_LIST_DIR}/rename_api.cmake
-  DEPENDS nmt nmt_core $<TARGET_OBJECTS:nmt_core> ${CMAKE_CURRENT_LIST_DIR}/rename_api.cmake
+  DEPENDS nmt nmt_core nmt_core_defaults $<TARGET_OBJECTS:nmt_core> ${CMAKE_CURRENT_LIST_DIR}/rename_api.cmake
   COMMAND_EXPAND_LISTS VERBATIM)
 
 add_library(nmt-static STATIC ${CMAKE_CURRENT_LIST_DIR}/forward.c ${folder}/tracker.o

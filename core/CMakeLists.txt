@@ -2,8 +2,10 @@
 pkg_check_modules(CK REQUIRED ck)
 find_library(CK_ARCHIVE libck.a HINTS ${CK_LIBRARY_DIRS} REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c backend/*.c code/*.c ledger/*.c ledger/${NMT_OS}/*.c region/*.c os/${NMT_OS}/*.c
-     ../arch/${NMT_ARCH}/*.c)
+file(GLOB sources CONFIGURE_DEPENDS */*.c */${NMT_OS}/*.c ../arch/${NMT_ARCH}/*.c)
+if(NOT NMT_ARCH STREQUAL generic)
+  list(APPEND sources ${PROJECT_SOURCE_DIR}/arch/common/eh_frame.c)
+endif()
 add_library(nmt_core OBJECT ${sources})
 set_target_properties(nmt_core PROPERTIES C_VISIBILITY_PRESET hidden)
 target_include_directories(nmt_core PUBLIC . include .. ../arch/${NMT_ARCH} PRIVATE ${CK_INCLUDE_DIRS})
@@ -18,8 +20,14 @@ target_link_libraries(nmt_core PUBLIC ${CK_ARCHIVE})
 # Lazy binding would take kilobytes of a hook's stack, and threads call back until they end.
 target_link_options(nmt_core PUBLIC LINKER:-z,now LINKER:-z,nodelete LINKER:--exclude-libs,libck.a)
 
+# An archive, so that the shim, which has its own of these, does not get them.
+add_library(nmt_core_defaults STATIC api/library/static.c)
+set_target_properties(nmt_core_defaults PROPERTIES C_VISIBILITY_PRESET hidden ARCHIVE_OUTPUT_DIRECTORY .)
+target_include_directories(nmt_core_defaults PRIVATE $<TARGET_PROPERTY:nmt_core,INCLUDE_DIRECTORIES>)
+target_link_libraries(nmt_core INTERFACE nmt_core_defaults)
+
 # libnmt.so is compiled apart, with protected visibility, so that libnmt-hooks.so can reach inside.
-add_library(nmt SHARED ${sources})
+add_library(nmt SHARED ${sources} api/library/shared.c)
 add_library(nmt::nmt ALIAS nmt)
 foreach(property INCLUDE_DIRECTORIES COMPILE_OPTIONS LINK_OPTIONS LINK_LIBRARIES)
   get_target_property(value nmt_core ${property})

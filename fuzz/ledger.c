@@ -1,6 +1,6 @@
 /* Reads a ledger of arbitrary contents. The input is a list of writes to a sound one, so that
  * most inputs get past the header. */
-#include "os/compiler.h"
+#include "base/compiler.h"
 #include "report/ledger/read.h"
 #include "snapshot_uses.h"
 #include "target.h"
@@ -41,10 +41,10 @@ static void make_sound_ledger(void)
     for (uint32_t i = 1; i <= 2; i++) {
         RECORDS(NMT_TABLE_CATEGORIES, struct nmt_category_record)
         [i] = (struct nmt_category_record){.path = 2 * i - 1, .parent = i - 1};
-        RECORDS(NMT_TABLE_ACCOUNTS, struct nmt_account)
-        [i] = (struct nmt_account){.tally = {9, 3}, .category = i, .shard = 1};
+        RECORDS(NMT_TABLE_ACCOUNTS, struct nmt_account_record)
+        [i] = (struct nmt_account_record){.tally = {9, 3}, .owner = NMT_MAX_CATEGORIES + i};
         RECORDS(NMT_TABLE_THREADS, struct nmt_thread_record)
-        [i] = (struct nmt_thread_record){.state = i, .root_account = i};
+        [i] = (struct nmt_thread_record){.state = i, .shard = 1};
         RECORDS(NMT_TABLE_MODULES, struct nmt_module)
         [i] = (struct nmt_module){.kind = i, .path = 1, .first_code = 8 * i, .code_bytes = 8};
         RECORDS(NMT_TABLE_FRAMES, uint32_t)[i] = 8 * i;

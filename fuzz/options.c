@@ -1,10 +1,10 @@
 /* Option values and environment variables of arbitrary text. A value means the same in capitals and
  * between blanks, and one that is accepted lies within its bounds. */
-#include "backend/backend.h"
-#include "backend/size.h"
+#include "api/budgets.h"
+#include "api/config.h"
+#include "api/lifecycle.h"
+#include "base/size.h"
 #include "cli.h"
-#include "config.h"
-#include "process.h"
 #include "stack.h"
 #include "target.h"
 

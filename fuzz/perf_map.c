@@ -1,6 +1,6 @@
 /* A perf map of arbitrary contents. */
 #include "report/symbols/perf_map.h"
-#include "os/compiler.h"
+#include "base/compiler.h"
 #include "target.h"
 
 #include <stdlib.h>

@@ -29,9 +29,9 @@ static inline void use_snapshot(struct nmt_snapshot *snapshot, size_t choice)
     empty->has_detail = true;
     struct nmt_snapshot *diff = nmt_diff_snapshots(snapshot, choice % 11 < 5 ? empty : snapshot);
     render_somehow(diff, choice);
-    nmt_snapshot_free(diff);
-    nmt_snapshot_free(empty);
-    nmt_snapshot_free(snapshot);
+    nmt_snapshot_destroy(diff);
+    nmt_snapshot_destroy(empty);
+    nmt_snapshot_destroy(snapshot);
 }
 
 #endif

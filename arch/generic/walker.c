@@ -50,7 +50,7 @@ struct nmt_stack nmt_walk(struct nmt_walker *walker, struct nmt_caller caller, u
         if (trail->count == 0 && !is_in_module && walk.end == NMT_STACK_WHOLE)
             walk.end = NMT_STACK_NO_RULE;
         nmt_frame_follow(&trail->frames[trail->count], address,
-                         nmt_walker_name(address, is_in_module ? &module : NULL));
+                         nmt_upcalls.frame_code(address, is_in_module ? &module : NULL));
     }
     trail->end = walk.end;
     return nmt_trail_stack(trail, depth);

@@ -3,8 +3,8 @@
  * and glibc write are recognised by their shape. */
 #include "arch/x86_64/cfi.h"
 
+#include "arch/common/eh_frame.h"
 #include "arch/x86_64/call.h"
-#include "arch/x86_64/eh_frame.h"
 
 #include <dwarf.h>
 

@@ -16,8 +16,8 @@ static void grow(struct nmt_rule_table *table)
     size_t count = (table->mask + 1) * GROWTH;
     if (count > MOST_ENTRIES)
         return;
-    struct nmt_rule_entry *entries = nmt_walker_memory(count * sizeof *entries);
-    struct nmt_rule_table *larger = entries != NULL ? nmt_walker_memory(sizeof *larger) : NULL;
+    struct nmt_rule_entry *entries = nmt_upcalls.own_memory(count * sizeof *entries);
+    struct nmt_rule_table *larger = entries != NULL ? nmt_upcalls.own_memory(sizeof *larger) : NULL;
     if (larger == NULL)
         return;
     /* A page that is read before it is written faults twice. */
@@ -113,7 +113,7 @@ static nmt_packed_rule learn_in_module(const struct nmt_os_module *module, uintp
     if (address - module->code_start >= NMT_CALL_MAX_BYTES &&
         (nmt_rule_kind(rule) != NMT_STEP_GUESS || nmt_os_is_readable(address - WORD_BYTES)))
         rule |= call_bit(address);
-    return rule | nmt_walker_name(address, module);
+    return rule | nmt_upcalls.frame_code(address, module);
 }
 
 static nmt_packed_rule recall(const struct nmt_rule_table *table, uintptr_t address)

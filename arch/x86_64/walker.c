@@ -14,7 +14,7 @@ static const uintptr_t zero;
 static const struct nmt_witness never = {.at = &zero, .value = 1};
 
 /* The innermost witness that holds together with all those outside it. */
-NMT_INLINE struct nmt_witness *innermost_holding(struct nmt_witness *witness)
+NMT_INLINE struct nmt_witness *innermost_valid(struct nmt_witness *witness)
 {
     for (;; witness += 4) {
         if (nmt_stack_word(witness[1].at) != witness[1].value)
@@ -185,7 +185,7 @@ struct nmt_stack nmt_walk(struct nmt_walker *walker, struct nmt_caller caller, u
     if (NMT_UNLIKELY(walker->trail.is_stale || depth <= SHALLOW_DEPTH ||
                      (uintptr_t)caller.slot - bounds->home_low >=
                          bounds->home_top - bounds->home_low ||
-                     !walk_onto(walker, innermost_holding(walker->witnesses), caller, depth)))
+                     !walk_onto(walker, innermost_valid(walker->witnesses), caller, depth)))
         return walk_afresh(walker, caller, depth);
     walker->trail.is_stale = bounds->has_left_home;
     return nmt_trail_stack(&walker->trail, depth);

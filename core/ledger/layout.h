@@ -13,8 +13,10 @@
 #ifndef NMT_LEDGER_LAYOUT_H
 #define NMT_LEDGER_LAYOUT_H
 
-#include "os/compiler.h"
+#include "base/compiler.h"
 #include "os/os.h"
+
+#include <nmt/thread.h>
 
 #define NMT_LEDGER_MAGIC   UINT64_C(0x726764656c746d6e) /* "nmtledgr" */
 #define NMT_LEDGER_VERSION 2
@@ -26,7 +28,7 @@ enum nmt_table {
     NMT_TABLE_HEADER,     /* one nmt_ledger_header */
     NMT_TABLE_TEXT,       /* NUL-terminated strings, named by offset; 0 is "" */
     NMT_TABLE_CATEGORIES, /* nmt_category_record, by nmt_category */
-    NMT_TABLE_ACCOUNTS,   /* nmt_account */
+    NMT_TABLE_ACCOUNTS,   /* nmt_account_record */
     NMT_TABLE_THREADS,    /* nmt_thread_record */
     NMT_TABLE_SITES,      /* nmt_cell, by ticket - NMT_FIRST_SITE */
     NMT_TABLE_CELLS,      /* nmt_cell: further counters for sites that threads share */
@@ -34,7 +36,7 @@ enum nmt_table {
     NMT_TABLE_MODULES,    /* nmt_module */
     NMT_TABLE_REGION_SPACES,
     NMT_TABLE_REGION_NODES,
-    NMT_TABLE_REGION_TALLIES,
+    NMT_TABLE_REGION_TOTALS,
     NMT_TABLE_THREAD_STACKS,
     NMT_LEDGER_TABLES,
 };
@@ -63,7 +65,7 @@ enum nmt_ledger_flag {
     NMT_LEDGER_HEAP_HIDDEN = 1 << 1, /* the executable defines malloc itself */
     NMT_LEDGER_STACKLESS = 1 << 2,   /* some memory has no site: categories exceed their sites */
     NMT_LEDGER_TRUNCATED = 1 << 3,   /* the file could not grow; newer records are missing */
-    NMT_LEDGER_FORKED = 1 << 4,      /* the books were inherited from parent_pid */
+    NMT_LEDGER_FORKED = 1 << 4,      /* its live memory was inherited from parent_pid */
     NMT_LEDGER_EXITED = 1 << 5,      /* the process ended by its own choice */
     NMT_LEDGER_ATTACHED = 1 << 6,    /* tracking began in mid-run, at started_unix_ns */
     NMT_LEDGER_CAPPED = 1 << 7,      /* stacks were shortened to stay within NMT_MEMORY */
@@ -91,8 +93,7 @@ struct nmt_ledger_header {
     } tables[NMT_LEDGER_TABLES];
 
     uint32_t pid, parent_pid;            /* as the process's own PID namespace sees them */
-    uint64_t pid_namespace;              /* the inode of /proc/self/ns/pid */
-    uint64_t start_ticks;                /* field 22 of /proc/self/stat */
+    uint64_t pid_namespace, start_ticks; /* as in struct nmt_os_identity */
     uint64_t address, directory_address; /* in the process: of this, and of its segments' list */
     _Atomic uint64_t started_unix_ns;
     uint32_t executable;        /* text */
@@ -113,37 +114,50 @@ struct nmt_ledger_header {
 #define NMT_MAX_CATEGORIES 8192
 
 /* In use if path is set; the root's is "". A parent's number is lower than its children's.
- * nmt_peak_bytes(), in account_math.h, completes the peak with what is not settled yet. */
+ * nmt_peak_bytes(), in sums.h, completes the peak with what is not settled yet. */
 struct nmt_category_record {
     _Alignas(64) _Atomic uint32_t path; /* text */
     uint32_t parent;
-    _Atomic int64_t settled_bytes; /* the sum of its accounts' settled_bytes */
+    _Atomic int64_t settled_bytes; /* live, with its descendants, as far as shards have told it */
     _Atomic int64_t peak_bytes;
     _Atomic int64_t ceiling_bytes; /* unless 0, a hard budget has kept live bytes within this */
 
-    _Alignas(64) _Atomic int64_t arenas; /* these three include its descendants' */
+    /* Private: see category.c and category_sum.c. */
+    _Atomic uint16_t first_child;
+    uint16_t next_sibling;
+    atomic_bool is_being_summed;
+    struct nmt_account *_Atomic arrivals, *listed;
+    nmt_thread_totals folded;
+
+    _Atomic int64_t arenas; /* these three include its descendants' */
     _Atomic int64_t arena_bytes, arena_peak_bytes;
     _Atomic uint64_t refusals, refusing_bytes; /* by its hard budget, and that budget at the last */
 };
 
-/* One shard's heap totals for one category and all of its descendants. In use if shard is set. */
-struct nmt_account {
-    _Alignas(128) struct nmt_tally tally;
-    _Atomic int64_t rise_bytes; /* the most that live bytes have been above settled_bytes */
-    int64_t settled_bytes;      /* private: the live bytes when it was last settled */
-    int64_t most_rise_bytes;    /* private: it is settled again past this rise, */
-    int64_t least_bytes;        /* and below these live bytes */
+#define NMT_MAX_SHARDS (UINT32_MAX / NMT_MAX_CATEGORIES)
+/* The most that a streak lets live bytes rise, and fall. */
+#define NMT_STREAK_BYTES (16 << 10)
+#define NMT_NO_FREE_YET  INT32_MAX
+
+/* One shard's heap totals for one category, without its descendants. In use if owner is set. */
+struct nmt_account_record {
+    _Alignas(64) struct nmt_tally tally;
+    /* With the descendants: the most that this shard has had live beyond what it has settled. */
+    _Atomic int64_t rise_bytes;
+    /* Unless the second is NMT_NO_FREE_YET, a streak is under way here, and the first less the
+     * second is the most that the tally has had live during it, modulo 2^32. */
+    _Atomic uint32_t streak_top_bytes;
+    _Atomic int32_t least_room_bytes;
     _Atomic uint32_t peak_mark;
-    uint32_t category, parent;
-    _Atomic uint32_t shard;
-    uint32_t next_in_shard; /* private: a category; the list starts and ends at the root */
-    _Atomic uint64_t purse; /* private: see backend/allowance.h */
-    _Atomic int64_t squared_bytes, enrolled_bytes; /* private: see backend/budget.h */
+    _Atomic uint32_t owner; /* the shard's number times NMT_MAX_CATEGORIES, plus the category */
 };
+
+_Static_assert(sizeof(struct nmt_category_record) == 128 && sizeof(struct nmt_account_record) == 64,
+               "no record straddles two segments");
 
 enum nmt_thread_state {
     NMT_THREAD_UNUSED,
-    NMT_THREAD_RUNNING, /* its totals are those of its root account, less tally */
+    NMT_THREAD_RUNNING, /* its totals are those of its shard's accounts, less tally */
     NMT_THREAD_EXITED,  /* tally sums the threads that ended under this name */
 };
 
@@ -152,7 +166,7 @@ enum nmt_thread_state {
 struct nmt_thread_record {
     _Alignas(128) _Atomic uint32_t state;
     _Atomic uint32_t tid;          /* running */
-    uint32_t root_account;         /* running: a record number */
+    uint32_t shard;                /* running: its number */
     _Atomic uint32_t exited_count; /* exited */
     _Atomic uint64_t name[2];      /* up to 15 bytes and a NUL */
     struct nmt_tally tally;
@@ -161,6 +175,9 @@ struct nmt_thread_record {
 /* A ticket below NMT_FIRST_SITE is a category plus one, and has no stack. */
 #define NMT_FIRST_SITE  (2 * NMT_MAX_CATEGORIES)
 #define NMT_TICKET_BITS 23
+/* What nmt_charge() returns while tracking is off. */
+#define NMT_UNTRACKED_TICKET (NMT_FIRST_SITE - 1)
+#define NMT_MAX_SITES        ((1u << NMT_TICKET_BITS) - NMT_FIRST_SITE)
 
 /* A site is a category and a stack. Its totals are the sum over the cells that name it. The cell
  * in NMT_TABLE_SITES also describes it; for a site that lies before the table's first_byte, any

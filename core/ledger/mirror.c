@@ -133,7 +133,7 @@ void nmt_mirror_cover(unsigned table, uint32_t end_bytes)
     announce(table, end_bytes);
 }
 
-void nmt_publish_bytes(const void *start, size_t bytes)
+void nmt_mirror_bytes(const void *start, size_t bytes)
 {
     ptrdiff_t distance = nmt_load(&nmt_mirror_distance);
     if (distance != 0)
@@ -161,7 +161,7 @@ __attribute__((no_sanitize("thread"))) static void catch_up(const char *part, si
     char *mirror = (char *)part + NMT_SEGMENT_BYTES;
     for (int tries = 0; tries < MOST_TRIES; tries++) {
         nmt_copy_changing(mirror, part, bytes);
-        __sync_synchronize();
+        nmt_fence();
         uint64_t differences = 0;
         for (size_t i = 0; i < bytes / sizeof(uint64_t); i++)
             differences |= ((volatile uint64_t *)mirror)[i] ^ ((const volatile uint64_t *)part)[i];
@@ -186,7 +186,7 @@ static void fill_header(void)
     for (unsigned table = 0; table < NMT_LEDGER_TABLES; table++)
         mirror->tables[table].first_byte = nmt_table_first_byte(table);
     catch_up((const char *)&header->pid, sizeof *header - offsetof(struct nmt_ledger_header, pid));
-    nmt_publish_shared(&header->flags);
+    nmt_mirror_shared(&header->flags);
     mirror->version = header->version;
     /* Release: a reader who sees the magic sees the rest. */
     __atomic_store_n(&mirror->magic, header->magic, __ATOMIC_RELEASE);

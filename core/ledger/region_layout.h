@@ -2,8 +2,8 @@
 #ifndef NMT_LEDGER_REGION_LAYOUT_H
 #define NMT_LEDGER_REGION_LAYOUT_H
 
+#include "base/compiler.h"
 #include "ledger/layout.h"
-#include "os/compiler.h"
 
 #include <nmt/region.h>
 
@@ -124,32 +124,31 @@ struct nmt_space_record {
     _Atomic uint64_t hold_back_until_ns; /* private: see courtesy.h */
 };
 
-/* NMT_TABLE_REGION_TALLIES: one owner's totals in one space. With NMT_NO_STACK it is a category's,
+/* NMT_TABLE_REGION_TOTALS: one owner's totals in one space. With NMT_NO_STACK it is a category's,
  * and includes the category's sites and descendants. In use if key is set. A key may recur, in
  * records that stay zero. A total may be negative while changes are in flight. */
-struct nmt_region_tally {
+struct nmt_region_total {
     _Alignas(64) _Atomic uint64_t key;
     _Atomic int64_t reserved_bytes, committed_bytes, peak_committed_bytes;
-    _Atomic uint32_t children[4]; /* private */
 };
 
-static inline uint64_t nmt_tally_key(nmt_space space, nmt_region_state state)
+static inline uint64_t nmt_total_key(nmt_space space, nmt_region_state state)
 {
     return (uint64_t)space << NMT_STATE_OWNER_BITS | (state & NMT_STATE_OWNER);
 }
 
-static inline nmt_space nmt_tally_key_space(uint64_t key)
+static inline nmt_space nmt_total_key_space(uint64_t key)
 {
     return (nmt_space)(key >> NMT_STATE_OWNER_BITS);
 }
 
 /* The counters are no instant, so this restores 0 <= committed <= reserved and committed <= peak.
  */
-static inline nmt_region_totals nmt_tally_totals(const struct nmt_region_tally *tally)
+static inline nmt_region_totals nmt_total_figures(const struct nmt_region_total *total)
 {
-    int64_t committed = nmt_load(&tally->committed_bytes);
-    int64_t reserved = nmt_load(&tally->reserved_bytes);
-    int64_t peak = nmt_load(&tally->peak_committed_bytes);
+    int64_t committed = nmt_load(&total->committed_bytes);
+    int64_t reserved = nmt_load(&total->reserved_bytes);
+    int64_t peak = nmt_load(&total->peak_committed_bytes);
     reserved = NMT_MAX(reserved, 0);
     committed = NMT_MIN(NMT_MAX(committed, 0), reserved);
     return (nmt_region_totals){(uint64_t)reserved, (uint64_t)committed,

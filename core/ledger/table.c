@@ -106,7 +106,7 @@ uint32_t nmt_batch_take(struct nmt_batch *batch, unsigned table, uint32_t bytes,
             return offset;
         /* Offsets only rise, so a child that takes over this shard in between finds it empty. */
         batch->next = offset;
-        atomic_signal_fence(memory_order_seq_cst);
+        nmt_signal_fence();
         batch->end = offset + batch_bytes;
     }
     batch->next += bytes;
@@ -127,7 +127,7 @@ uint32_t nmt_text_add(const char *text, size_t length)
         return 0;
     char *copy = nmt_table_at(NMT_TABLE_TEXT, offset);
     memcpy(copy, text, length);
-    nmt_publish_bytes(copy, length);
+    nmt_mirror_bytes(copy, length);
     return offset;
 }
 
@@ -135,7 +135,7 @@ void nmt_note_loss(enum nmt_loss loss)
 {
     _Atomic uint64_t *count = &nmt_header()->losses[loss];
     atomic_fetch_add(count, 1);
-    nmt_publish_shared(count);
+    nmt_mirror_shared(count);
 }
 
 void nmt_note_flag(enum nmt_ledger_flag flag)
@@ -144,13 +144,13 @@ void nmt_note_flag(enum nmt_ledger_flag flag)
     if ((nmt_load(flags) & flag) == flag)
         return;
     atomic_fetch_or(flags, flag);
-    nmt_publish_shared(flags);
+    nmt_mirror_shared(flags);
 }
 
 void nmt_clear_flag(enum nmt_ledger_flag flag)
 {
     atomic_fetch_and(&nmt_header()->flags, ~(uint32_t)flag);
-    nmt_publish_shared(&nmt_header()->flags);
+    nmt_mirror_shared(&nmt_header()->flags);
 }
 
 void nmt_note_peak(int64_t bytes)
@@ -159,7 +159,7 @@ void nmt_note_peak(int64_t bytes)
     if (bytes / 2 < nmt_load(peak) / 3 * 2)
         return; /* within a third is near enough, and keeps writers off the header */
     nmt_raise(peak, bytes);
-    nmt_publish_shared(peak);
+    nmt_mirror_shared(peak);
 }
 
 void nmt_note_own_bytes(size_t bytes)
@@ -168,7 +168,7 @@ void nmt_note_own_bytes(size_t bytes)
         return;
     _Atomic uint64_t *own = &nmt_header()->own_bytes;
     atomic_fetch_add(own, bytes);
-    nmt_publish_shared(own);
+    nmt_mirror_shared(own);
 }
 
 void nmt_table_read(unsigned table, uint32_t offset, void *out, size_t bytes)

@@ -100,7 +100,7 @@ static inline uint32_t nmt_table_first_byte(unsigned table)
 
 /* Sets an atomic field that has one writer. Release, so that readers inside and outside the
  * process who see it also see what was published before it. */
-#define nmt_publish_store(field, value)                                                            \
+#define nmt_mirror_store(field, value)                                                             \
     do {                                                                                           \
         __typeof__(nmt_load(field)) stored_ = (value);                                             \
         atomic_store_explicit(field, stored_, memory_order_release);                               \
@@ -109,7 +109,7 @@ static inline uint32_t nmt_table_first_byte(unsigned table)
 
 /* Mirrors an atomic field that has many writers, after a change. Whoever copies last has checked
  * that the copy is current. */
-#define nmt_publish_shared(field)                                                                  \
+#define nmt_mirror_shared(field)                                                                   \
     do {                                                                                           \
         __auto_type mirror_ = NMT_MIRROR(field);                                                   \
         while (mirror_ != (field)) {                                                               \
@@ -121,7 +121,7 @@ static inline uint32_t nmt_table_first_byte(unsigned table)
     } while (0)
 
 /* Mirrors bytes that no other thread is changing. */
-void nmt_publish_bytes(const void *start, size_t bytes);
+void nmt_mirror_bytes(const void *start, size_t bytes);
 
 /* Stores text, which needs no NUL. Returns its offset, or 0 if there is no room. */
 uint32_t nmt_text_add(const char *text, size_t length);
@@ -138,9 +138,7 @@ void *nmt_own_memory(size_t bytes);
 void *nmt_own_sparse_memory(size_t bytes, size_t touched_bytes);
 void nmt_note_own_bytes(size_t bytes);
 
-/* For libnmt-report: copies part of a table, which reads as zeros past its end. Starts nmt if need
- * be; false if it cannot. */
-NMT_API bool nmt_ledger_read(unsigned table, uint32_t offset, void *out, size_t bytes);
+/* Copies part of a table, which reads as zeros past its end. */
 void nmt_table_read(unsigned table, uint32_t offset, void *out, size_t bytes);
 
 #endif

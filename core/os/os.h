@@ -34,6 +34,15 @@ bool nmt_os_populate(void *start, size_t bytes);
 bool nmt_os_is_readable(uintptr_t address);
 bool nmt_os_is_unreadable(uintptr_t address);
 
+struct nmt_range {
+    uintptr_t start, end;
+};
+
+/* Visits the process's mappings in rising order, until visit returns false. Holds a descriptor
+ * meanwhile. False if they cannot be listed. */
+typedef bool nmt_mapping_visitor(void *context, struct nmt_range mapping, bool is_accessible);
+bool nmt_os_visit_mappings(nmt_mapping_visitor *visit, void *context);
+
 /* Threads */
 
 #define NMT_OS_THREAD_NAME_BYTES 16
@@ -75,8 +84,8 @@ struct nmt_os_identity {
 
 /* False in a program of another C library. Then nothing else here may be called. */
 bool nmt_os_is_supported(void);
-/* Comes before all else. */
-void nmt_os_start(void);
+/* Comes before all else, and returns the same. */
+bool nmt_os_start(void);
 /* Whether nmt is told when the host restricts its own system calls. Only then may an operation make
  * calls beyond those in docs/guarantees.md. */
 bool nmt_os_sees_sandboxing(void);
@@ -111,9 +120,10 @@ struct nmt_os_module {
 bool nmt_os_find_module(uintptr_t address, struct nmt_os_module *module);
 /* False where it is not certain that the module can never be unloaded. */
 bool nmt_os_module_is_permanent(const struct nmt_os_module *module);
-/* An address in the dynamic loader, and one in the C library's own malloc. */
+/* An address in the dynamic loader. */
 uintptr_t nmt_os_loader_address(void);
-uintptr_t nmt_os_libc_address(void);
+/* How far apart the malloc() at this address is known to keep the starts of its blocks, or 0. */
+size_t nmt_os_malloc_spacing_bytes(uintptr_t malloc_address);
 /* Writes the absolute path of the module that has this name, and returns its length. */
 size_t nmt_os_module_path(const char *name, char *path, size_t capacity);
 bool nmt_os_file_stamp(const char *path, uint64_t *bytes, uint64_t *modified_unix_ns);

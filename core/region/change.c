@@ -1,58 +1,57 @@
 #include "region/change.h"
 
-#include "backend/backend.h"
-#include "backend/budget.h"
-#include "region/courtesy.h"
+#include "budget/budget.h"
+#include "region/backoff.h"
 #include "region/edit.h"
 #include "region/space.h"
-#include "region/tally.h"
+#include "region/totals.h"
+#include "thread/process.h"
 
-/* A worker's room for one change. Hooks have too little stack for it. */
-struct nmt_workbench {
-    struct nmt_worker *worker;
+/* A context's room for one change. Hooks have too little stack for it. */
+struct nmt_draft {
+    struct nmt_context *context;
     nmt_space space;
     bool has_effect;
-    enum nmt_surprise surprises;
+    enum nmt_anomaly anomalies;
     struct nmt_deltas deltas;
-    struct nmt_edit edits[2]; /* the second builds a cutting, or the end of a move */
+    struct nmt_edit edits[2]; /* the second builds a stash, or the end of a move */
     struct nmt_tree_cursor source;
 };
 
-NMT_INLINE void count(struct nmt_workbench *bench, nmt_region_state before, nmt_region_state after,
+NMT_INLINE void count(struct nmt_draft *draft, nmt_region_state before, nmt_region_state after,
                       uint64_t bytes)
 {
     uint64_t uncommitted = nmt_state_is_committed(before) ? bytes : 0;
     uint64_t committed = nmt_state_is_committed(after) ? bytes : 0;
-    bench->has_effect = true;
+    draft->has_effect = true;
     if (((before ^ after) & NMT_STATE_OWNER) == 0) {
-        nmt_deltas_add(&bench->deltas, nmt_tally_key(bench->space, after), 0,
+        nmt_deltas_add(&draft->deltas, nmt_total_key(draft->space, after), 0,
                        committed - uncommitted);
         return;
     }
     if (before != NMT_STATE_FREE)
-        nmt_deltas_add(&bench->deltas, nmt_tally_key(bench->space, before), -bytes, -uncommitted);
+        nmt_deltas_add(&draft->deltas, nmt_total_key(draft->space, before), -bytes, -uncommitted);
     if (after != NMT_STATE_FREE)
-        nmt_deltas_add(&bench->deltas, nmt_tally_key(bench->space, after), bytes, committed);
+        nmt_deltas_add(&draft->deltas, nmt_total_key(draft->space, after), bytes, committed);
 }
 
-NMT_INLINE enum nmt_surprise surprise_of(nmt_region_state state)
+NMT_INLINE enum nmt_anomaly anomaly_of(nmt_region_state state)
 {
     if (state == NMT_STATE_FREE)
-        return NMT_SURPRISED_BY_HOLES;
-    return state & NMT_STATE_FROM_SHIM ? NMT_SURPRISED_BY_SHIM_REGIONS
-                                       : NMT_SURPRISED_BY_API_REGIONS;
+        return NMT_ANOMALY_ON_HOLES;
+    return state & NMT_STATE_FROM_SHIM ? NMT_ANOMALY_ON_SHIM_REGIONS : NMT_ANOMALY_ON_API_REGIONS;
 }
 
 /* Applies the rule from the edit's position to end. copy, unless NULL, gets the old pieces. */
-NMT_INLINE void apply_rule(struct nmt_workbench *bench, struct nmt_edit *edit, uint64_t end,
+NMT_INLINE void apply_rule(struct nmt_draft *draft, struct nmt_edit *edit, uint64_t end,
                            const struct nmt_region_rule *rule, struct nmt_edit *copy)
 {
     for (struct nmt_piece old; nmt_edit_read(edit, end, &old);) {
         bool is_free = old.state == NMT_STATE_FREE;
         nmt_region_state state = is_free ? rule->fill : (old.state & rule->keep) | rule->set;
-        bench->surprises |= rule->surprise & surprise_of(old.state);
+        draft->anomalies |= rule->anomaly & anomaly_of(old.state);
         if (state != old.state)
-            count(bench, old.state, state, old.end - old.start);
+            count(draft, old.state, state, old.end - old.start);
         nmt_edit_write(edit, old.start, state);
         if (copy != NULL)
             nmt_edit_write(copy, old.start, old.state);
@@ -60,146 +59,146 @@ NMT_INLINE void apply_rule(struct nmt_workbench *bench, struct nmt_edit *edit, u
 }
 
 /* Each draft_ function returns the new root, or 0 if there is no memory. */
-NMT_INLINE nmt_node_ref draft_apply(struct nmt_workbench *bench, const struct nmt_change *change,
+NMT_INLINE nmt_node_ref draft_apply(struct nmt_draft *draft, const struct nmt_change *change,
                                     nmt_node_ref root, struct nmt_edit *copy)
 {
-    struct nmt_edit *edit = &bench->edits[0];
-    nmt_edit_begin(edit, bench->worker, root, change->start);
-    apply_rule(bench, edit, change->end, &change->rule, copy);
+    struct nmt_edit *edit = &draft->edits[0];
+    nmt_edit_begin(edit, draft->context, root, change->start);
+    apply_rule(draft, edit, change->end, &change->rule, copy);
     return nmt_edit_finish(edit);
 }
 
-static nmt_node_ref draft_cut(struct nmt_workbench *bench, const struct nmt_change *change,
-                              nmt_node_ref root)
+static nmt_node_ref draft_stash(struct nmt_draft *draft, const struct nmt_change *change,
+                                nmt_node_ref root)
 {
-    struct nmt_edit *copy = &bench->edits[1];
+    struct nmt_edit *copy = &draft->edits[1];
     struct nmt_piece all_free;
-    nmt_edit_begin(copy, bench->worker, 0, change->start);
+    nmt_edit_begin(copy, draft->context, 0, change->start);
     nmt_edit_read(copy, change->end, &all_free);
-    root = draft_apply(bench, change, root, copy);
-    *change->cutting = nmt_edit_finish(copy);
-    bench->has_effect = true; /* the cutting's nodes must be kept */
-    return *change->cutting != 0 ? root : 0;
+    root = draft_apply(draft, change, root, copy);
+    *change->stash = nmt_edit_finish(copy);
+    draft->has_effect = true; /* the stash's nodes must be kept */
+    return *change->stash != 0 ? root : 0;
 }
 
-static nmt_node_ref draft_paste(struct nmt_workbench *bench, const struct nmt_change *change,
-                                nmt_node_ref root, nmt_node_ref source, enum nmt_surprise surprise)
+static nmt_node_ref draft_restore(struct nmt_draft *draft, const struct nmt_change *change,
+                                  nmt_node_ref root, nmt_node_ref source, enum nmt_anomaly anomaly)
 {
-    struct nmt_edit *edit = &bench->edits[change->kind == NMT_CHANGE_MOVE];
-    nmt_edit_begin(edit, bench->worker, root, change->to);
-    nmt_tree_seek(&bench->source, source, change->start + 1);
-    for (bool is_last = false; !is_last; nmt_tree_advance(&bench->source, 0)) {
-        nmt_region_state state = nmt_tree_boundary(&bench->source)->value;
-        uint64_t end = nmt_tree_next_key(&bench->source);
+    struct nmt_edit *edit = &draft->edits[change->kind == NMT_CHANGE_MOVE];
+    nmt_edit_begin(edit, draft->context, root, change->to);
+    nmt_tree_seek(&draft->source, source, change->start + 1);
+    for (bool is_last = false; !is_last; nmt_tree_advance(&draft->source, 0)) {
+        nmt_region_state state = nmt_tree_boundary(&draft->source)->value;
+        uint64_t end = nmt_tree_next_key(&draft->source);
         is_last = end >= change->end;
         uint64_t done_bytes = (is_last ? change->end + change->extra_bytes : end) - change->start;
         struct nmt_region_rule rule =
-            state != NMT_STATE_FREE ? nmt_overwrite_rule(state, surprise) : NMT_KEEP_RULE;
-        apply_rule(bench, edit, change->to + done_bytes, &rule, NULL);
+            state != NMT_STATE_FREE ? nmt_overwrite_rule(state, anomaly) : NMT_KEEP_RULE;
+        apply_rule(draft, edit, change->to + done_bytes, &rule, NULL);
     }
     return nmt_edit_finish(edit);
 }
 
-static NMT_NOINLINE nmt_node_ref draft_compound(struct nmt_workbench *bench,
+static NMT_NOINLINE nmt_node_ref draft_compound(struct nmt_draft *draft,
                                                 const struct nmt_change *change, nmt_node_ref root)
 {
-    if (change->kind == NMT_CHANGE_CUT)
-        return draft_cut(bench, change, root);
-    if (change->kind == NMT_CHANGE_PASTE)
-        return draft_paste(bench, change, root, *change->cutting, change->rule.surprise);
-    nmt_node_ref lifted = draft_apply(bench, change, root, NULL);
-    return lifted != 0 ? draft_paste(bench, change, lifted, root, NMT_SURPRISED_BY_REGIONS) : 0;
+    if (change->kind == NMT_CHANGE_STASH)
+        return draft_stash(draft, change, root);
+    if (change->kind == NMT_CHANGE_RESTORE)
+        return draft_restore(draft, change, root, *change->stash, change->rule.anomaly);
+    nmt_node_ref lifted = draft_apply(draft, change, root, NULL);
+    return lifted != 0 ? draft_restore(draft, change, lifted, root, NMT_ANOMALY_ON_REGIONS) : 0;
 }
 
 /* Runs in the read section: the root that a stopped thread leaves in the file may be stale, but
- * by W1 it stays whole. And a fork child knows from the section that tallies may lag. */
-NMT_INLINE void complete(struct nmt_workbench *bench, const struct nmt_change *change,
+ * by W1 it stays whole. And a fork child knows from the section that totals may lag. */
+NMT_INLINE void complete(struct nmt_draft *draft, const struct nmt_change *change,
                          struct nmt_space_record *space)
 {
-    struct nmt_worker *worker = bench->worker;
+    struct nmt_context *context = draft->context;
     /* If publishing began under the draft, the copy of the tables may have missed its nodes. */
-    if (NMT_UNLIKELY(atomic_load(&nmt_mirror_distance) != worker->mirror_distance))
+    if (NMT_UNLIKELY(atomic_load(&nmt_mirror_distance) != context->mirror_distance))
         nmt_tree_mirror(atomic_load(&space->root));
-    nmt_publish_shared(&space->root);
-    nmt_deltas_apply(&bench->deltas);
-    nmt_worker_keep_draft(worker);
-    nmt_edit_retire(&bench->edits[0]);
+    nmt_mirror_shared(&space->root);
+    nmt_deltas_apply(&draft->deltas);
+    nmt_context_keep_draft(context);
+    nmt_edit_retire(&draft->edits[0]);
     if (change->kind == NMT_CHANGE_MOVE)
-        nmt_edit_retire(&bench->edits[1]);
+        nmt_edit_retire(&draft->edits[1]);
 }
 
 /* In a read section. Returns false if it must be tried again. */
-NMT_INLINE bool draft_and_publish(struct nmt_workbench *bench, const struct nmt_change *change,
-                                  struct nmt_space_record *space, nmt_status *status)
+NMT_INLINE bool draft_and_swap(struct nmt_draft *draft, const struct nmt_change *change,
+                               struct nmt_space_record *space, nmt_status *status)
 {
     nmt_node_ref root = atomic_load(&space->root);
-    nmt_worker_start_draft(bench->worker);
-    bench->has_effect = false;
-    bench->surprises = NMT_EXPECT_ANYTHING;
-    nmt_node_ref draft = NMT_LIKELY(change->kind == NMT_CHANGE_APPLY)
-                             ? draft_apply(bench, change, root, NULL)
-                             : draft_compound(bench, change, root);
+    nmt_context_start_draft(draft->context);
+    draft->has_effect = false;
+    draft->anomalies = NMT_NO_ANOMALY;
+    nmt_node_ref new_root = NMT_LIKELY(change->kind == NMT_CHANGE_APPLY)
+                                ? draft_apply(draft, change, root, NULL)
+                                : draft_compound(draft, change, root);
     *status = NMT_OK;
-    if (!bench->has_effect)
+    if (!draft->has_effect)
         return true;
-    if (NMT_UNLIKELY(draft == 0 || bench->deltas.is_incomplete)) {
+    if (NMT_UNLIKELY(new_root == 0 || draft->deltas.is_incomplete)) {
         *status = NMT_ENOMEM;
     } else if (NMT_UNLIKELY(nmt_budgets_exist()) &&
-               !nmt_deltas_ask_budgets(&bench->deltas, change->is_forced)) {
+               !nmt_deltas_ask_budgets(&draft->deltas, change->is_forced)) {
         *status = NMT_EBUDGET;
-    } else if (NMT_LIKELY(atomic_compare_exchange_strong(&space->root, &root, draft))) {
-        complete(bench, change, space);
+    } else if (NMT_LIKELY(atomic_compare_exchange_strong(&space->root, &root, new_root))) {
+        complete(draft, change, space);
         return true;
     }
-    nmt_deltas_discard(&bench->deltas);
-    return bench->deltas.is_incomplete ? !nmt_deltas_make_room(&bench->deltas) : *status != NMT_OK;
+    nmt_deltas_discard(&draft->deltas);
+    return draft->deltas.is_incomplete ? !nmt_deltas_make_room(&draft->deltas) : *status != NMT_OK;
 }
 
 /* A program that records its own mappings may also run under the shim. It then reserves what the
  * shim has just reserved, and from then on whichever of the two releases second finds a hole. */
-static NMT_COLD void note_surprises(const struct nmt_change *change, enum nmt_surprise surprises)
+static NMT_COLD void note_anomalies(const struct nmt_change *change, enum nmt_anomaly anomalies)
 {
     static atomic_bool is_recorded_twice;
-    if ((surprises & NMT_SURPRISED_BY_SHIM_REGIONS) && !(change->rule.set & NMT_STATE_FROM_SHIM)) {
+    if ((anomalies & NMT_ANOMALY_ON_SHIM_REGIONS) && !(change->rule.set & NMT_STATE_FROM_SHIM)) {
         nmt_store(&is_recorded_twice, true);
-        surprises &= ~NMT_SURPRISED_BY_SHIM_REGIONS;
+        anomalies &= ~NMT_ANOMALY_ON_SHIM_REGIONS;
     }
     if (change->space == NMT_PROCESS_SPACE && nmt_load(&is_recorded_twice))
-        surprises &= ~NMT_SURPRISED_BY_HOLES;
-    if (surprises != NMT_EXPECT_ANYTHING)
+        anomalies &= ~NMT_ANOMALY_ON_HOLES;
+    if (anomalies != NMT_NO_ANOMALY)
         nmt_note_loss(NMT_LOSS_REGION_ANOMALIES);
 }
 
 /* Each try has its own read section, so a change that keeps losing holds back no garbage. */
-NMT_INLINE nmt_status contend(struct nmt_workbench *bench, const struct nmt_change *change,
+NMT_INLINE nmt_status contend(struct nmt_draft *draft, const struct nmt_change *change,
                               struct nmt_space_record *space)
 {
     struct nmt_contender self = {0};
     nmt_status status;
-    bench->space = change->space;
+    draft->space = change->space;
     for (;;) {
-        nmt_courtesy_before_try(space, &self);
-        nmt_worker_enter(bench->worker);
-        bool is_done = draft_and_publish(bench, change, space, &status);
-        nmt_worker_leave(bench->worker);
+        nmt_backoff_before_try(space, &self);
+        nmt_context_enter(draft->context);
+        bool is_done = draft_and_swap(draft, change, space, &status);
+        nmt_context_leave(draft->context);
         if (NMT_LIKELY(is_done))
             break;
-        nmt_courtesy_after_loss(space, &self, bench->worker->taken_count);
+        nmt_backoff_after_loss(space, &self, draft->context->taken_count);
     }
-    nmt_courtesy_end(space, self.asked_until_ns);
-    if (NMT_UNLIKELY(bench->surprises != NMT_EXPECT_ANYTHING) && status == NMT_OK)
-        note_surprises(change, bench->surprises);
+    nmt_backoff_end(space, self.asked_until_ns);
+    if (NMT_UNLIKELY(draft->anomalies != NMT_NO_ANOMALY) && status == NMT_OK)
+        note_anomalies(change, draft->anomalies);
     return status;
 }
 
-static NMT_COLD bool add_workbench(struct nmt_worker *worker)
+static NMT_COLD bool add_draft(struct nmt_context *context)
 {
-    struct nmt_workbench *bench = nmt_own_memory(sizeof *bench);
-    if (bench == NULL)
+    struct nmt_draft *draft = nmt_own_memory(sizeof *draft);
+    if (draft == NULL)
         return false;
-    bench->worker = worker;
-    nmt_deltas_init(&bench->deltas);
-    worker->workbench = bench;
+    draft->context = context;
+    nmt_deltas_init(&draft->deltas);
+    context->draft = draft;
     return true;
 }
 
@@ -209,16 +208,16 @@ NMT_INLINE nmt_status try_change(void **hint, const struct nmt_change *change)
     nmt_status status = nmt_space_open(change->space, &space);
     if (NMT_UNLIKELY(status != NMT_OK))
         return status;
-    struct nmt_worker *worker = nmt_worker_claim(hint);
-    if (NMT_UNLIKELY(worker == NULL))
+    struct nmt_context *context = nmt_context_claim(hint);
+    if (NMT_UNLIKELY(context == NULL))
         return NMT_ENOMEM;
 
     status = NMT_ENOMEM;
-    if (NMT_LIKELY(worker->workbench != NULL) || add_workbench(worker)) {
-        status = contend(worker->workbench, change, space);
-        nmt_worker_tidy(worker);
+    if (NMT_LIKELY(context->draft != NULL) || add_draft(context)) {
+        status = contend(context->draft, change, space);
+        nmt_context_tidy(context);
     }
-    nmt_worker_release(worker);
+    nmt_context_release(context);
     return status;
 }
 
@@ -232,7 +231,7 @@ nmt_status nmt_regions_change(void **hint, const struct nmt_change *change)
             nmt_note_loss(status == NMT_ENOMEM ? NMT_LOSS_REGION_FAILURES : NMT_LOSS_BAD_CALLS);
             return status;
         }
-        nmt_workers_sweep();
+        nmt_contexts_sweep();
     }
 }
 
@@ -244,12 +243,22 @@ nmt_status nmt_regions_drop_change(void)
     return status == NMT_EOFF ? NMT_OK : NMT_ENOMEM;
 }
 
-void nmt_regions_drop_cutting(void **hint, nmt_node_ref cutting)
+nmt_status nmt_regions_submit(struct nmt_shard *shard, const struct nmt_change *change)
 {
-    struct nmt_worker *worker = cutting != 0 ? nmt_worker_claim(hint) : NULL;
-    if (worker == NULL)
+    if (NMT_UNLIKELY(shard == NULL))
+        return nmt_regions_drop_change();
+    nmt_status status = nmt_regions_change(&shard->regions, change);
+    nmt_shard_leave(shard);
+    nmt_budgets_call_back();
+    return status;
+}
+
+void nmt_regions_drop_stash(void **hint, nmt_node_ref stash)
+{
+    struct nmt_context *context = stash != 0 ? nmt_context_claim(hint) : NULL;
+    if (context == NULL)
         return;
-    nmt_tree_retire(worker, cutting);
-    nmt_worker_tidy(worker);
-    nmt_worker_release(worker);
+    nmt_tree_retire(context, stash);
+    nmt_context_tidy(context);
+    nmt_context_release(context);
 }

@@ -1,56 +1,57 @@
-/* Changes a space under read-copy-update: draft a new version, publish its root by CAS, and start
+/* Changes a space under read-copy-update: draft a new version, swap its root in by CAS, and start
  * again if another thread was first. Lock-free: a CAS fails only because another change succeeded.
  */
 #ifndef NMT_REGION_CHANGE_H
 #define NMT_REGION_CHANGE_H
 
 #include "ledger/region_layout.h"
+#include "thread/shard.h"
 
-enum nmt_surprise {
-    NMT_EXPECT_ANYTHING = 0,
-    NMT_SURPRISED_BY_HOLES = 1 << 0,
-    NMT_SURPRISED_BY_API_REGIONS = 1 << 1,
-    NMT_SURPRISED_BY_SHIM_REGIONS = 1 << 2,
-    NMT_SURPRISED_BY_REGIONS = NMT_SURPRISED_BY_API_REGIONS | NMT_SURPRISED_BY_SHIM_REGIONS,
+enum nmt_anomaly {
+    NMT_NO_ANOMALY = 0,
+    NMT_ANOMALY_ON_HOLES = 1 << 0,
+    NMT_ANOMALY_ON_API_REGIONS = 1 << 1,
+    NMT_ANOMALY_ON_SHIM_REGIONS = 1 << 2,
+    NMT_ANOMALY_ON_REGIONS = NMT_ANOMALY_ON_API_REGIONS | NMT_ANOMALY_ON_SHIM_REGIONS,
 };
 
 /* What becomes of each address: a free one gets fill, any other (state & keep) | set. */
 struct nmt_region_rule {
     nmt_region_state keep, set, fill;
-    enum nmt_surprise surprise; /* what counts as an anomaly */
+    enum nmt_anomaly anomaly; /* what counts as an anomaly */
 };
 
 static inline struct nmt_region_rule nmt_overwrite_rule(nmt_region_state state,
-                                                        enum nmt_surprise surprise)
+                                                        enum nmt_anomaly anomaly)
 {
-    return (struct nmt_region_rule){.set = state, .fill = state, .surprise = surprise};
+    return (struct nmt_region_rule){.set = state, .fill = state, .anomaly = anomaly};
 }
 
 /* With NMT_NO_TICKET it uncommits. Free addresses stay free. */
-static inline struct nmt_region_rule nmt_commit_rule(nmt_ticket stack, enum nmt_surprise surprise)
+static inline struct nmt_region_rule nmt_commit_rule(nmt_ticket stack, enum nmt_anomaly anomaly)
 {
     return (struct nmt_region_rule){
-        .keep = ~NMT_STATE_COMMIT, .set = nmt_state_committed_by(stack), .surprise = surprise};
+        .keep = ~NMT_STATE_COMMIT, .set = nmt_state_committed_by(stack), .anomaly = anomaly};
 }
 
 static inline struct nmt_region_rule nmt_retag_rule(nmt_category category)
 {
     return (struct nmt_region_rule){.keep = ~NMT_STATE_CATEGORY,
                                     .set = (uint64_t)category << NMT_STATE_CATEGORY_SHIFT,
-                                    .surprise = NMT_SURPRISED_BY_HOLES};
+                                    .anomaly = NMT_ANOMALY_ON_HOLES};
 }
 
 #define NMT_KEEP_RULE ((struct nmt_region_rule){.keep = UINT64_MAX})
 
 enum nmt_change_kind {
     NMT_CHANGE_APPLY, /* the rule, to the range */
-    /* The same, and leaves what the range held in *cutting: a private tree. The shim takes regions
+    /* The same, and leaves what the range held in *stash: a private tree. The shim takes regions
      * out like this before a system call, to put them back or elsewhere after it. */
-    NMT_CHANGE_CUT,
-    /* Lays the regions of *cutting, from start to end, down at to. The last is drawn out by
-     * extra_bytes. Of the rule, only surprise is used. */
-    NMT_CHANGE_PASTE,
-    NMT_CHANGE_MOVE, /* applies the rule, then pastes what the range held */
+    NMT_CHANGE_STASH,
+    /* Lays the regions of *stash, from start to end, down at to. The last is drawn out by
+     * extra_bytes. Of the rule, only anomaly is used. */
+    NMT_CHANGE_RESTORE,
+    NMT_CHANGE_MOVE, /* applies the rule, then lays down what the range held, as from a stash */
 };
 
 /* The ranges are not empty, and do not wrap. */
@@ -60,19 +61,21 @@ struct nmt_change {
     uint64_t start, end;
     struct nmt_region_rule rule;
     uint64_t to, extra_bytes;
-    nmt_node_ref *cutting;
+    nmt_node_ref *stash;
     bool is_forced; /* it has happened, so no budget may refuse it */
 };
 
-/* hint is as for nmt_worker_claim(). Counts anomalies and failures. After leaving the shard, call
- * nmt_budgets_call_back(). */
+/* hint is as for nmt_context_claim(). Counts anomalies and failures. */
 nmt_status nmt_regions_change(void **hint, const struct nmt_change *change);
+
+/* Makes a change in a shard from nmt_shard_enter(), which may be NULL, and leaves that. */
+nmt_status nmt_regions_submit(struct nmt_shard *shard, const struct nmt_change *change);
 
 /* For a change that got no shard. NMT_OK if tracking is off; otherwise it is counted as a failure.
  */
 nmt_status nmt_regions_drop_change(void);
 
-/* Frees a cutting, which may be 0. */
-void nmt_regions_drop_cutting(void **hint, nmt_node_ref cutting);
+/* Frees a stash, which may be 0. */
+void nmt_regions_drop_stash(void **hint, nmt_node_ref stash);
 
 #endif

@@ -10,17 +10,17 @@ NMT_INLINE void copy_slots(struct nmt_tree_slot *to, const struct nmt_tree_slot 
     __builtin_memcpy(to, from, NODE_SLOT_BYTES);
 }
 
-NMT_INLINE nmt_node_ref seal(const struct nmt_worker *worker, struct nmt_tree_node *node)
+NMT_INLINE nmt_node_ref seal(const struct nmt_context *context, struct nmt_tree_node *node)
 {
-    if (worker->mirror_distance != 0)
-        copy_slots(NMT_MIRROR_AT(node, worker->mirror_distance)->slots, node->slots);
+    if (context->mirror_distance != 0)
+        copy_slots(NMT_MIRROR_AT(node, context->mirror_distance)->slots, node->slots);
     return nmt_load(&node->self);
 }
 
 NMT_INLINE nmt_node_ref make_node(struct nmt_edit *edit, unsigned level,
                                   const struct nmt_tree_slot *slots, unsigned count)
 {
-    struct nmt_tree_node *node = nmt_worker_take_node(edit->worker, level, count);
+    struct nmt_tree_node *node = nmt_context_take_node(edit->context, level, count);
     if (NMT_UNLIKELY(node == NULL)) {
         edit->is_out_of_nodes = true;
         return 0;
@@ -28,7 +28,7 @@ NMT_INLINE nmt_node_ref make_node(struct nmt_edit *edit, unsigned level,
     copy_slots(node->slots, slots);
     for (unsigned i = count; i < NMT_NODE_SLOTS; i++)
         node->slots[i].key = NMT_NO_KEY;
-    return seal(edit->worker, node);
+    return seal(edit->context, node);
 }
 
 /* Must come before the cursor moves at any level up to this one. */
@@ -83,10 +83,10 @@ void nmt_edit_enter_next_leaf(struct nmt_edit *edit)
     enter_next_node(edit, 0);
 }
 
-void nmt_edit_begin(struct nmt_edit *edit, struct nmt_worker *worker, nmt_node_ref root,
+void nmt_edit_begin(struct nmt_edit *edit, struct nmt_context *context, nmt_node_ref root,
                     uint64_t start)
 {
-    edit->worker = worker;
+    edit->context = context;
     edit->old_root = root;
     edit->start = edit->position = start;
     edit->is_wide = edit->is_out_of_nodes = false;
@@ -165,15 +165,15 @@ static void promote_all(struct nmt_edit *edit, unsigned level)
 /* One node has replaced one, with the same first key: the ancestors differ in one word each. */
 NMT_INLINE nmt_node_ref copy_ancestors(struct nmt_edit *edit, unsigned level, nmt_node_ref child)
 {
-    struct nmt_worker *worker = edit->worker;
+    struct nmt_context *context = edit->context;
     for (unsigned height = edit->cursor.height; level++ < height;) {
         const struct nmt_tree_step step = edit->cursor.path[level];
-        struct nmt_tree_node *node = nmt_worker_take_node(worker, level, step.count);
+        struct nmt_tree_node *node = nmt_context_take_node(context, level, step.count);
         if (NMT_UNLIKELY(node == NULL))
             return 0;
         copy_slots(node->slots, step.node->slots);
         node->slots[step.slot].value = child;
-        child = seal(worker, node);
+        child = seal(context, node);
     }
     return child;
 }
@@ -209,7 +209,7 @@ static void retire_entered(const struct nmt_edit *edit, nmt_node_ref ref)
         if (i + 1 == count || node->slots[i + 1].key >= edit->start)
             retire_entered(edit, node->slots[i].value);
     }
-    nmt_worker_retire(edit->worker, node);
+    nmt_context_retire(edit->context, node);
 }
 
 void nmt_edit_retire(const struct nmt_edit *edit)
@@ -218,15 +218,15 @@ void nmt_edit_retire(const struct nmt_edit *edit)
         retire_entered(edit, edit->old_root);
     else if (edit->old_root != 0)
         for (unsigned level = 0; level <= edit->cursor.height; level++)
-            nmt_worker_retire(edit->worker, edit->cursor.path[level].node);
+            nmt_context_retire(edit->context, edit->cursor.path[level].node);
 }
 
-void nmt_tree_retire(struct nmt_worker *worker, nmt_node_ref root)
+void nmt_tree_retire(struct nmt_context *context, nmt_node_ref root)
 {
     struct nmt_tree_node *node = nmt_node_at(root);
     for (unsigned i = 0; nmt_ref_height(root) > 0 && i < nmt_ref_count(root); i++)
-        nmt_tree_retire(worker, node->slots[i].value);
-    nmt_worker_retire(worker, node);
+        nmt_tree_retire(context, node->slots[i].value);
+    nmt_context_retire(context, node);
 }
 
 void nmt_tree_mirror(nmt_node_ref root)
@@ -235,6 +235,6 @@ void nmt_tree_mirror(nmt_node_ref root)
     for (unsigned i = 0; nmt_ref_height(root) > 0 && i < nmt_ref_count(root); i++)
         nmt_tree_mirror(node->slots[i].value);
     /* Readers may hold this reference already, so here self comes last. */
-    nmt_publish_bytes(node->slots, sizeof node->slots);
+    nmt_mirror_bytes(node->slots, sizeof node->slots);
     atomic_store_explicit(NMT_MIRROR(&node->self), root, memory_order_release);
 }

@@ -11,7 +11,7 @@
 #ifndef NMT_REGION_EDIT_H
 #define NMT_REGION_EDIT_H
 
-#include "region/worker.h"
+#include "region/context.h"
 
 /* A run that reaches this length gives up a node, and still has enough for another (T3). */
 #define NMT_RUN_SPILL_SLOTS (NMT_NODE_SLOTS + NMT_NODE_MIN_SLOTS)
@@ -23,7 +23,7 @@ struct nmt_run {
 };
 
 struct nmt_edit {
-    struct nmt_worker *worker;
+    struct nmt_context *context;
     nmt_node_ref old_root;
     uint64_t start, position;    /* all between them has been read */
     nmt_region_state last_state; /* that was written */
@@ -34,7 +34,7 @@ struct nmt_edit {
     struct nmt_run runs[NMT_TREE_LEVELS];
 };
 
-void nmt_edit_begin(struct nmt_edit *edit, struct nmt_worker *worker, nmt_node_ref root,
+void nmt_edit_begin(struct nmt_edit *edit, struct nmt_context *context, nmt_node_ref root,
                     uint64_t start);
 
 void nmt_edit_enter_next_leaf(struct nmt_edit *edit);
@@ -81,7 +81,7 @@ nmt_node_ref nmt_edit_finish(struct nmt_edit *edit);
 void nmt_edit_retire(const struct nmt_edit *edit);
 
 /* Retires every node of a tree that was never published. */
-void nmt_tree_retire(struct nmt_worker *worker, nmt_node_ref root);
+void nmt_tree_retire(struct nmt_context *context, nmt_node_ref root);
 
 /* Copies every node of a tree to the ledger file. */
 void nmt_tree_mirror(nmt_node_ref root);

@@ -1,6 +1,6 @@
 #include "region/query.h"
 
-#include "region/worker.h"
+#include "region/context.h"
 
 nmt_status nmt_regions_list(void **hint, nmt_space space, uint64_t from, nmt_region *out,
                             size_t capacity, size_t *count)
@@ -10,17 +10,17 @@ nmt_status nmt_regions_list(void **hint, nmt_space space, uint64_t from, nmt_reg
     nmt_status status = nmt_space_open(space, &record);
     if (status != NMT_OK || from == NMT_NO_KEY)
         return status;
-    struct nmt_worker *worker = nmt_worker_claim(hint);
-    if (worker == NULL)
+    struct nmt_context *context = nmt_context_claim(hint);
+    if (context == NULL)
         return NMT_ENOMEM;
 
-    nmt_worker_enter(worker);
+    nmt_context_enter(context);
     struct nmt_tree_cursor cursor;
     nmt_tree_seek(&cursor, atomic_load(&record->root), from + 1);
     for (struct nmt_piece piece; *count < capacity && nmt_tree_next_region(&cursor, &piece);)
         out[(*count)++] = nmt_region_from_state(piece.start, piece.end, piece.state);
-    nmt_worker_leave(worker);
-    nmt_worker_release(worker);
+    nmt_context_leave(context);
+    nmt_context_release(context);
     return NMT_OK;
 }
 

@@ -1,4 +1,4 @@
-/* Reads the current version of a space. hint is as for nmt_worker_claim(). */
+/* Reads the current version of a space. hint is as for nmt_context_claim(). */
 #ifndef NMT_REGION_QUERY_H
 #define NMT_REGION_QUERY_H
 
@@ -22,7 +22,7 @@ NMT_INLINE nmt_status nmt_regions_find(void **hint, nmt_space space, uint64_t ad
     nmt_status status = nmt_space_open(space, &record);
     if (NMT_UNLIKELY(status != NMT_OK || address == NMT_NO_KEY))
         return status != NMT_OK ? status : NMT_ENOENT;
-    /* Pairs with the CAS in draft_and_publish(): whoever sees a root sees its nodes. */
+    /* Pairs with the CAS in draft_and_swap(): whoever sees a root sees its nodes. */
     if (NMT_UNLIKELY(!nmt_tree_find(atomic_load(&record->root), address, &piece)))
         return nmt_regions_find_in_section(hint, space, address, out);
     if (piece.state == NMT_STATE_FREE)

@@ -1,25 +1,25 @@
 #include "region/region.h"
 
+#include "region/context.h"
 #include "region/space.h"
-#include "region/tally.h"
 #include "region/thread_stack.h"
-#include "region/worker.h"
+#include "region/totals.h"
 
 static void recount(void)
 {
-    nmt_tallies_clear();
+    nmt_totals_clear();
     for (nmt_space space = 0; space < nmt_space_count(); space++) {
         struct nmt_tree_cursor cursor;
         nmt_tree_seek(&cursor, nmt_load(&nmt_space_at(space)->root), 1);
         for (struct nmt_piece piece; nmt_tree_next_region(&cursor, &piece);)
-            nmt_tallies_add_region(space, piece.state, piece.end - piece.start);
+            nmt_totals_add_region(space, piece.state, piece.end - piece.start);
     }
 }
 
 void nmt_regions_after_fork(void)
 {
-    /* A root is always whole, but its writer may not have reached the tallies. */
-    if (nmt_workers_after_fork())
+    /* A root is always whole, but its writer may not have reached the totals. */
+    if (nmt_contexts_after_fork())
         recount();
     nmt_thread_stacks_after_fork();
 }
@@ -37,12 +37,4 @@ void nmt_regions_visit_stacks(void (*visit)(nmt_ticket stack))
     }
     NMT_EACH_RECORD (struct nmt_stack_record, record, NMT_TABLE_THREAD_STACKS)
         visit(nmt_state_stack(record->facts.owner));
-}
-
-void nmt_regions_add_stats(nmt_category category, nmt_stats *stats)
-{
-    nmt_region_totals totals = nmt_tally_read(NMT_PROCESS_SPACE, category);
-    stats->reserved_bytes = totals.reserved_bytes;
-    stats->committed_bytes = totals.committed_bytes;
-    stats->peak_committed_bytes = totals.peak_committed_bytes;
 }

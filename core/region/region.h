@@ -11,9 +11,6 @@ void nmt_regions_after_fork(void);
 /* While no other thread runs: visits, at least once, each ticket that the regions' records name. */
 void nmt_regions_visit_stacks(void (*visit)(nmt_ticket stack));
 
-/* Fills in reserved_bytes, committed_bytes and peak_committed_bytes. */
-void nmt_regions_add_stats(nmt_category category, nmt_stats *stats);
-
 /* The thread stack, of any form, that holds address. Takes time in proportion to their number. */
 bool nmt_thread_stacks_find(uint64_t address, nmt_region *out);
 

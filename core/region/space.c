@@ -1,7 +1,6 @@
 #include "region/space.h"
 
-#include "backend/backend.h"
-#include "process.h"
+#include "thread/process.h"
 
 #include <string.h>
 
@@ -23,7 +22,7 @@ static bool make_record(nmt_space space)
     return true;
 }
 
-nmt_status nmt_space_open_rarely(nmt_space space, struct nmt_space_record **out)
+nmt_status nmt_space_open_slow(nmt_space space, struct nmt_space_record **out)
 {
     if (space == NMT_PROCESS_SPACE) {
         if (!make_record(space))
@@ -50,7 +49,7 @@ static nmt_space find_or_add(const char *name, size_t length)
                 taken = text;
         }
         if (strcmp(nmt_table_at(NMT_TABLE_TEXT, taken), name) == 0) {
-            nmt_publish_shared(&record->name);
+            nmt_mirror_shared(&record->name);
             return space;
         }
     }

@@ -8,16 +8,16 @@
 /* The process's own record, or NULL until something is recorded in any space. */
 extern NMT_HIDDEN struct nmt_space_record *_Atomic nmt_process_space;
 
-nmt_status nmt_space_open_rarely(nmt_space space, struct nmt_space_record **out);
+nmt_status nmt_space_open_slow(nmt_space space, struct nmt_space_record **out);
 
 /* NMT_EINVAL if the space is unknown; NMT_ENOMEM if there is no room for the process's own. */
 NMT_INLINE nmt_status nmt_space_open(nmt_space space, struct nmt_space_record **out)
 {
-    /* Acquire, pairs with the store in nmt_space_open_rarely(). */
+    /* Acquire, pairs with the store in nmt_space_open_slow(). */
     *out = atomic_load_explicit(&nmt_process_space, memory_order_acquire);
     if (NMT_LIKELY(space == NMT_PROCESS_SPACE && *out != NULL))
         return NMT_OK;
-    return nmt_space_open_rarely(space, out);
+    return nmt_space_open_slow(space, out);
 }
 
 /* Every number below this has a record, which may be unused. */

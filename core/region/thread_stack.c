@@ -1,19 +1,18 @@
 #include "region/thread_stack.h"
 
-#include "backend/backend.h"
-#include "category.h"
-#include "heap.h"
+#include "base/free_list.h"
+#include "heap/heap.h"
 #include "ledger/mirror.h"
-#include "pile.h"
-#include "process.h"
 #include "region/change.h"
 #include "region/query.h"
 #include "region/region.h"
-#include "site.h"
+#include "stack/site.h"
+#include "thread/category.h"
+#include "thread/process.h"
 
 #define RECORD_BYTES ((uint32_t)sizeof(struct nmt_stack_record))
 
-static nmt_pile unused_records;
+static nmt_free_list unused_records;
 static NMT_THREAD_LOCAL uint32_t own_number;
 
 /* Numbers start at 1. A handle is a generation above a number. */
@@ -35,7 +34,7 @@ static _Atomic uint32_t *unused_link(uint32_t number)
 uint32_t nmt_stack_record_take(struct nmt_shard *shard, nmt_category category,
                                struct nmt_caller caller)
 {
-    uint32_t number = nmt_pile_pop(&unused_records, unused_link);
+    uint32_t number = nmt_free_list_pop(&unused_records, unused_link);
     if (number == 0) {
         uint32_t offset = nmt_table_append(NMT_TABLE_THREAD_STACKS, RECORD_BYTES, RECORD_BYTES);
         if (offset == NMT_TABLE_FULL) {
@@ -52,7 +51,7 @@ uint32_t nmt_stack_record_take(struct nmt_shard *shard, nmt_category category,
 
 void nmt_stack_record_give_back(uint32_t number)
 {
-    nmt_pile_push(&unused_records, number, unused_link);
+    nmt_free_list_push(&unused_records, number, unused_link);
 }
 
 static nmt_region_state state_of(const struct nmt_stack_facts *facts)
@@ -66,7 +65,7 @@ static nmt_status set_region(const struct nmt_stack_facts *facts, nmt_region_sta
         return NMT_OK;
     struct nmt_change change = {.start = facts->base,
                                 .end = facts->base + facts->bytes,
-                                .rule = nmt_overwrite_rule(state, NMT_EXPECT_ANYTHING)};
+                                .rule = nmt_overwrite_rule(state, NMT_NO_ANOMALY)};
     return nmt_regions_change(&(void *){NULL}, &change);
 }
 
@@ -76,8 +75,8 @@ static nmt_thread_stack open_record(uint32_t number)
     struct nmt_stack_record *record = nmt_stack_record_at(number);
     uint32_t generation = nmt_load(&record->generation) + 1;
     atomic_store(&record->generation, generation);
-    nmt_publish_bytes(&record->facts, sizeof record->facts);
-    nmt_publish_store(&record->generation, generation);
+    nmt_mirror_bytes(&record->facts, sizeof record->facts);
+    nmt_mirror_store(&record->generation, generation);
 
     /* Without room in the tree, it is still counted. */
     set_region(&record->facts, state_of(&record->facts));
@@ -92,7 +91,7 @@ static nmt_status close_record(uint32_t number, uint32_t generation)
     set_region(&record->facts, NMT_STATE_FREE);
     if (!atomic_compare_exchange_strong(&record->generation, &generation, generation + 1))
         return NMT_ENOENT;
-    nmt_publish_shared(&record->generation);
+    nmt_mirror_shared(&record->generation);
     nmt_stack_record_give_back(number);
     return NMT_OK;
 }
@@ -161,7 +160,7 @@ bool nmt_thread_stacks_find(uint64_t address, nmt_region *out)
         uint32_t generation = atomic_load(&record->generation);
         struct nmt_stack_facts facts;
         nmt_copy_changing(&facts, &record->facts, sizeof facts);
-        __sync_synchronize();
+        nmt_fence();
         if (generation % 2 == 1 && generation == atomic_load(&record->generation) &&
             address - facts.base < facts.bytes) {
             *out = nmt_region_from_state(facts.base, facts.base + facts.bytes, state_of(&facts));

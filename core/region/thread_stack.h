@@ -4,7 +4,7 @@
 #define NMT_REGION_THREAD_STACK_H
 
 #include "ledger/region_layout.h"
-#include "site.h"
+#include "stack/site.h"
 
 /* The number of a record that is the caller's to fill in, with facts.owner set; or 0. */
 uint32_t nmt_stack_record_take(struct nmt_shard *shard, nmt_category category,

@@ -4,7 +4,7 @@
  * T2: a child's key in its parent is its own first key.
  * T3: a node has at least NMT_NODE_MIN_SLOTS slots, unless it is the last of its level.
  *
- * The caller holds a worker, which keeps the nodes from being reused. */
+ * The caller holds a context, which keeps the nodes from being reused. */
 #ifndef NMT_REGION_TREE_H
 #define NMT_REGION_TREE_H
 
@@ -51,7 +51,7 @@ NMT_INLINE const struct nmt_tree_slot *nmt_node_search(const struct nmt_tree_nod
 }
 
 /* Finds the whole piece, free or not, that holds address, which is below NMT_NO_KEY. It needs no
- * worker, and means to race with writers: nodes are never unmapped, and it returns false if it
+ * context, and means to race with writers: nodes are never unmapped, and it returns false if it
  * meets one that has been reused. */
 __attribute__((no_sanitize("thread"))) static inline bool
 nmt_tree_find(nmt_node_ref root, uint64_t address, struct nmt_piece *out)
@@ -68,7 +68,7 @@ nmt_tree_find(nmt_node_ref root, uint64_t address, struct nmt_piece *out)
         bool has_next = slot + 1 < node->slots + nmt_ref_count(ref);
         uint64_t next = slot[has_next].key;
         end = has_next ? next : end;
-        ck_pr_fence_load(); /* pairs with the fence in nmt_worker_take_node() */
+        nmt_acquire_fence(); /* pairs with the fence in nmt_context_take_node() */
         if (NMT_UNLIKELY(nmt_load(&node->self) != ref))
             return false;
         if (nmt_ref_height(ref) == 0) {

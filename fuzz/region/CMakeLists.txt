@@ -1,14 +1,15 @@
 # region-player holds the tracker with its own build of core/region, in which every function call
 # is a place where a thread can be paused.
-file(GLOB pausable CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/region/*.c)
-list(TRANSFORM pausable REPLACE .*/worker.c$ audit.c)
+file(GLOB pausable CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/region/*.c
+     ${PROJECT_SOURCE_DIR}/core/api/regions.c)
+list(TRANSFORM pausable REPLACE .*/context.c$ audit.c)
 set(harness model.c player.c subject.c trace.c)
 set_source_files_properties(${pausable} PROPERTIES COMPILE_OPTIONS -finstrument-functions)
 set_source_files_properties(${harness} PROPERTIES
                             COMPILE_OPTIONS $<$<BOOL:${NMT_FUZZ}>:-fno-sanitize=fuzzer-no-link>)
 
 # From an archive, the linker takes only what the player does not define.
-add_library(region-tracker STATIC)
+add_library(region-tracker STATIC ${PROJECT_SOURCE_DIR}/core/api/library/static.c)
 target_link_libraries(region-tracker PUBLIC nmt_core)
 
 find_package(Threads REQUIRED)

@@ -1,5 +1,5 @@
-/* The workers' own code, and with it a view of their lists. */
-#include "region/worker.c" /* NOLINT(bugprone-suspicious-include) */
+/* The contexts' own code, and with it a view of their lists. */
+#include "region/context.c" /* NOLINT(bugprone-suspicious-include) */
 #include "subject.h"
 
 #include <stdlib.h>
@@ -33,8 +33,8 @@ void subject_check_memory(void)
     size_t node_count = overhead.node_bytes / NMT_NODE_BYTES;
     bool *is_seen = calloc(node_count, sizeof *is_seen);
     tick_off_tree(is_seen, subject_version());
-    EACH_WORKER (worker)
-        tick_off_chain(is_seen, worker->unused, worker->unused_count);
+    EACH_CONTEXT(context)
+    tick_off_chain(is_seen, context->unused, context->unused_count);
     for (uint32_t first = (uint32_t)bundles; first != 0; first = *bundle_link(first))
         tick_off_chain(is_seen, first, BUNDLE_NODES);
     for (size_t node = 1; node < node_count; node++)

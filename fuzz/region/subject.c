@@ -1,6 +1,6 @@
 #include "subject.h"
 
-#include "os/hash.h"
+#include "base/hash.h"
 #include "region/space.h"
 #include "region/tree.h"
 
@@ -91,11 +91,11 @@ static void start(const struct model *model)
     }
 }
 
-static struct nmt_region_tally *tally_at(uint32_t offset)
+static struct nmt_region_total *total_at(uint32_t offset)
 {
-    if (offset >= nmt_table_used_bytes(NMT_TABLE_REGION_TALLIES))
+    if (offset >= nmt_table_used_bytes(NMT_TABLE_REGION_TOTALS))
         return NULL;
-    return nmt_table_at(NMT_TABLE_REGION_TALLIES, offset);
+    return nmt_table_at(NMT_TABLE_REGION_TOTALS, offset);
 }
 
 static uint64_t anomalies(void)
@@ -110,9 +110,9 @@ void subject_reset(struct model *model, uint64_t origin)
         start(model);
     nmt_region_release(NULL, SIZE_MAX);
     subject_check_memory();
-    struct nmt_region_tally *tally;
-    for (uint32_t offset = 0; (tally = tally_at(offset)) != NULL; offset += sizeof *tally)
-        nmt_store(&tally->peak_committed_bytes, 0);
+    struct nmt_region_total *total;
+    for (uint32_t offset = 0; (total = total_at(offset)) != NULL; offset += sizeof *total)
+        nmt_store(&total->peak_committed_bytes, 0);
     model->anomalies = anomalies();
 }
 
@@ -235,10 +235,10 @@ static nmt_region_totals site_totals(size_t category, size_t site)
 {
     nmt_region_state owner =
         nmt_state_owned_by(NMT_REGION_PROGRAM, categories[category], tickets[site]);
-    const struct nmt_region_tally *tally;
-    for (uint32_t offset = 0; (tally = tally_at(offset)) != NULL; offset += sizeof *tally) {
-        if (nmt_load(&tally->key) == owner && nmt_load(&tally->reserved_bytes) != 0)
-            return nmt_tally_totals(tally);
+    const struct nmt_region_total *total;
+    for (uint32_t offset = 0; (total = total_at(offset)) != NULL; offset += sizeof *total) {
+        if (nmt_load(&total->key) == owner && nmt_load(&total->reserved_bytes) != 0)
+            return nmt_total_figures(total);
     }
     return (nmt_region_totals){0};
 }

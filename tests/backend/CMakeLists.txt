@@ -1,5 +1,5 @@
 foreach(name budgets budget_races diagnose guard levels pools scopes)
-  nmt_add_test(backend-${name} ${name}.c ../core/books.c LIBRARIES nmt_core)
+  nmt_add_test(backend-${name} ${name}.c ../core/support.c LIBRARIES nmt_core)
 endforeach()
 
 add_subdirectory(${PROJECT_SOURCE_DIR}/examples examples)

@@ -1,8 +1,8 @@
 /* Budgets, with one thread at a time. */
-#include "backend/size.h"
-#include "core/books.h"
+#include "base/size.h"
+#include "core/support.h"
 #include "room.h"
-#include "shard.h"
+#include "thread/shard.h"
 
 #include <errno.h>
 
@@ -30,7 +30,7 @@ static void a_budget_counts_what_is_live_and_can_be_lifted(void **state)
     nmt_free(before);
     void *large = nmt_malloc(category, 2 * MIB);
     nmt_free(nmt_malloc(category, 0));
-    assert_int_equal(nmt_load(&nmt_self.key), nmt_stamp()); /* back on the fast path */
+    assert_int_equal(nmt_load(&nmt_self.key), nmt_generation()); /* back on the fast path */
 
     nmt_budget_set_hard(category, MIB);
     assert_null(nmt_malloc(category, 1));

@@ -3,7 +3,7 @@
 #ifndef NMT_TESTS_CROWD_H
 #define NMT_TESTS_CROWD_H
 
-#include "core/books.h"
+#include "core/support.h"
 
 #include <sched.h>
 

@@ -1,5 +1,5 @@
 /* What an address belongs to, and the listing of live blocks. */
-#include "core/books.h"
+#include "core/support.h"
 
 static const char *const unmapped = (const char *)0x123400000000;
 

@@ -1,5 +1,5 @@
 /* Pools and arenas. No address here is mapped, but for those inside a real block. */
-#include "core/books.h"
+#include "core/support.h"
 
 static const char *const unmapped = (const char *)0x123400000000;
 

@@ -1,7 +1,7 @@
 /* What belongs to one thread: scopes, totals, the watch and the failure to come. */
-#include "backend/ignore.h"
-#include "backend/thread_state.h"
-#include "core/books.h"
+#include "api/reader.h"
+#include "core/support.h"
+#include "thread/settings.h"
 
 #include <errno.h>
 #include <sys/wait.h>
@@ -19,7 +19,7 @@ static nmt_category category_of_next_block(void)
 static bool is_on_fast_path(void)
 {
     nmt_free(nmt_malloc(NMT_ALL, 0));
-    return nmt_load(&nmt_self.key) == nmt_stamp();
+    return nmt_load(&nmt_self.key) == nmt_generation();
 }
 
 static void scopes_nest(void **state)

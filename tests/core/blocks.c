@@ -1,8 +1,8 @@
-#include "blocks.h"
-#include "books.h"
-#include "process.h"
+#include "heap/blocks.h"
+#include "api/lifecycle.h"
+#include "support.h"
 
-static struct nmt_block_table table;
+static struct nmt_block_table table = NMT_EMPTY_BLOCK_TABLE;
 static struct nmt_block last_stale;
 static unsigned stale_count;
 
@@ -12,18 +12,14 @@ static void note_stale(struct nmt_block block)
     stale_count++;
 }
 
-/* As the heap does it: the quick way where that applies. */
 static void put(uintptr_t address, struct nmt_block block)
 {
-    if (!nmt_blocks_put_quickly(&table, address, block))
-        assert_true(nmt_blocks_put(&table, address, block, note_stale));
+    assert_true(nmt_blocks_put(&table, address, block, note_stale));
 }
 
 static struct nmt_block take(uintptr_t address)
 {
-    struct nmt_block block;
-    return nmt_blocks_take_quickly(&table, address, &block) ? block
-                                                            : nmt_blocks_take(&table, address);
+    return nmt_blocks_take(&table, address);
 }
 
 static bool count_block(void *count, uintptr_t address, struct nmt_block block)

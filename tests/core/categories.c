@@ -1,4 +1,4 @@
-#include "books.h"
+#include "support.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* The file must say what the private tables say, in the parent and in each child. */
-#include "books.h"
-#include "process.h"
+#include "api/lifecycle.h"
 #include "report/ledger/extents.h"
+#include "support.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -49,7 +49,7 @@ static bool file_matches(void)
     int file = open_ledger(getpid());
     bool matches = file >= 0 && tallies_match(file, NMT_TABLE_SITES, sizeof(struct nmt_cell)) &&
                    tallies_match(file, NMT_TABLE_CELLS, sizeof(struct nmt_cell)) &&
-                   tallies_match(file, NMT_TABLE_ACCOUNTS, sizeof(struct nmt_account));
+                   tallies_match(file, NMT_TABLE_ACCOUNTS, sizeof(struct nmt_account_record));
     close(file);
     return matches;
 }

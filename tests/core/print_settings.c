@@ -1,5 +1,5 @@
-#include "cap.h"
-#include "process.h"
+#include "api/lifecycle.h"
+#include "stack/cap.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 /* nmt's verdict on a call must be the kernel's, for any filter. */
 #include "os/linux/seccomp.h"
-#include "books.h"
 #include "os/linux/syscall.h"
+#include "support.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
-#include "books.h"
-#include "site.h"
+#include "stack/site.h"
+#include "support.h"
 
 /* Reads a site's stack as a report would. */
 static size_t codes_of(nmt_ticket ticket, uint32_t codes[NMT_MAX_DEPTH])

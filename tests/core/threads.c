@@ -1,5 +1,5 @@
-#include "books.h"
-#include "shard.h"
+#include "support.h"
+#include "thread/shard.h"
 
 #include <limits.h>
 #include <pthread.h>

@@ -140,6 +140,6 @@ int main(int argc, char **argv)
     bool saved = nmt_recording_save(argv[2], snapshot, &error);
     if (!saved)
         fprintf(stderr, "%s\n", error.text);
-    nmt_snapshot_free(snapshot);
+    nmt_snapshot_destroy(snapshot);
     return saved ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -69,7 +69,7 @@ static void test_each_allocation_fails(void **state)
         }
         assert_true(errors > 0);
     }
-    nmt_snapshot_free(snapshot);
+    nmt_snapshot_destroy(snapshot);
 }
 
 int main(void)

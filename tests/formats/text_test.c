@@ -1,6 +1,6 @@
 /* The text report and folded stacks, on snapshots that are built by hand. */
+#include "base/compiler.h"
 #include "builder.h"
-#include "os/compiler.h"
 #include "report/diff.h"
 #include "report/files.h"
 #include "report/format/names.h"
@@ -62,7 +62,7 @@ static int set_up(void **state)
 
 static int tear_down(void **state)
 {
-    nmt_snapshot_free(*state);
+    nmt_snapshot_destroy(*state);
     return 0;
 }
 
@@ -245,8 +245,8 @@ static void test_diff_signs_and_marks_its_rows(void **state)
     assert_null(strstr(output, "vanishing"));
     assert_string_equal(folded(changes, ),
                         "main;growing 8388608\nmain;fresh 3145728\nmain;vanishing -2097152\n");
-    nmt_snapshot_free(changes);
-    nmt_snapshot_free(after);
+    nmt_snapshot_destroy(changes);
+    nmt_snapshot_destroy(after);
 }
 
 static void test_views_say_what_they_lack(void **state)

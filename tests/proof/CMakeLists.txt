@@ -2,7 +2,7 @@ if(NOT NMT_TOOLS)
   return()
 endif()
 
-add_library(proof-support OBJECT trial.c work.c ../core/books.c)
+add_library(proof-support OBJECT trial.c work.c ../core/support.c)
 target_include_directories(proof-support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(proof-support PUBLIC nmt_core nmt-report-static PkgConfig::CMOCKA)
 

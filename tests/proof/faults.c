@@ -1,7 +1,7 @@
 /* Every system call of the tracker passes through nmt_syscall6(). Here they are made to fail. */
-#include "os/hash.h"
+#include "api/lifecycle.h"
+#include "base/hash.h"
 #include "os/linux/syscall.h"
-#include "process.h"
 #include "work.h"
 
 #include <errno.h>
@@ -68,7 +68,7 @@ static void work_as_child(void)
     bool has_restarted = nmt_start() && (nmt_header()->flags & NMT_LEDGER_FORKED) != 0;
     shared->child = has_restarted ? inherited_totals(shared->parent) : shared->parent;
     work(&shared->child, 20);
-    require_own_books(&shared->child);
+    require_own_totals(&shared->child);
 }
 
 static void live_a_whole_life(void)
@@ -83,7 +83,7 @@ static void live_a_whole_life(void)
     work_on_thread(&shared->parent, 20);
     shared->child_pid = start_trial(work_as_child);
     REQUIRE(end_of_trial(shared->child_pid) == 0);
-    require_own_books(&shared->parent);
+    require_own_totals(&shared->parent);
 
     sigprocmask(SIG_SETMASK, NULL, &mask);
     REQUIRE(sigismember(&mask, SIGUSR1) && !sigismember(&mask, SIGUSR2));

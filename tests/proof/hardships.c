@@ -1,6 +1,6 @@
 /* Real limits and sandboxes. The host carries on, and the report says what was lost. */
 #include "../report/scratch.h"
-#include "process.h"
+#include "api/lifecycle.h"
 #include "work.h"
 
 #include <dirent.h>
@@ -33,7 +33,7 @@ static void work_hard(void)
 {
     work(expected, MANY);
     work_on_thread(expected, FEW);
-    require_own_books(expected);
+    require_own_totals(expected);
 }
 
 static struct ledger ledger_after(void (*trial)(void))
@@ -317,7 +317,7 @@ static void refuse_all_calls(void)
     work(expected, FEW);
     install_filter(allowed, NMT_COUNT_OF(allowed), SECCOMP_RET_ERRNO | EPERM);
     work(expected, MANY);
-    require_own_books(expected);
+    require_own_totals(expected);
 }
 
 static void test_seccomp_filters(void **state)

@@ -7,9 +7,9 @@
  *
  * The rival is another thread, or a signal handler on the victim's own, or the child of a fork in
  * which the victim never goes on. */
-#include "cell.h"
-#include "index.h"
-#include "os/hash.h"
+#include "base/hash.h"
+#include "ledger/hash_map.h"
+#include "stack/cell.h"
 #include "work.h"
 
 #include <pthread.h>
@@ -132,38 +132,38 @@ static void grow_tables(enum who who)
     uint32_t offset = nmt_table_append(NMT_TABLE_FRAMES, NMT_SPARE_BYTES, 64);
     _Atomic uint32_t *word = nmt_table_at(NMT_TABLE_FRAMES, offset);
     REQUIRE(offset != NMT_TABLE_FULL && *word == 0);
-    nmt_publish_store(word, 1 + who);
+    nmt_mirror_store(word, 1 + who);
     for (int i = 0; i < 4; i++) {
         char *memory = nmt_own_memory(256 << 10);
         REQUIRE(memory != NULL && (*memory)++ == 0);
     }
 }
 
-static struct nmt_index numbers;
+static struct nmt_hash_map numbers;
 static uint32_t number_count;
 
 /* Up to the insert that ends a migration, which a twin index finds out. */
 static void fill_index(void)
 {
     unsigned migrations = 8; /* the first table that is large enough to be wiped */
-    static struct nmt_index twin;
+    static struct nmt_hash_map twin;
     start_only();
-    nmt_index_insert(&twin, nmt_mix(1), 1);
+    nmt_hash_map_insert(&twin, nmt_mix(1), 1);
     while (migrations > 0) {
-        const struct nmt_index_table *oldest = twin.oldest;
+        const struct nmt_hash_table *oldest = twin.oldest;
         number_count++;
-        nmt_index_insert(&numbers, nmt_mix(number_count), number_count);
-        nmt_index_insert(&twin, nmt_mix(number_count + 1), number_count + 1);
+        nmt_hash_map_insert(&numbers, nmt_mix(number_count), number_count);
+        nmt_hash_map_insert(&twin, nmt_mix(number_count + 1), number_count + 1);
         migrations -= twin.oldest != oldest;
     }
 }
 
 static void insert(enum who who)
 {
-    tickets[who] = nmt_index_insert(&numbers, nmt_mix(number_count + 1), 1 + who);
-    REQUIRE(nmt_index_find(&numbers, nmt_mix(number_count + 1)) == tickets[who]);
+    tickets[who] = nmt_hash_map_insert(&numbers, nmt_mix(number_count + 1), 1 + who);
+    REQUIRE(nmt_hash_map_find(&numbers, nmt_mix(number_count + 1)) == tickets[who]);
     for (uint32_t number = 1; number <= number_count; number += 997)
-        REQUIRE(nmt_index_find(&numbers, nmt_mix(number)) == number);
+        REQUIRE(nmt_hash_map_find(&numbers, nmt_mix(number)) == number);
 }
 
 static const char *region_at(uintptr_t page)
@@ -341,7 +341,7 @@ static void step_through(void)
 {
     operation->prepare();
     if (rival != compete_as_child)
-        REQUIRE(madvise(nmt_gate, PAGE, MADV_KEEPONFORK) == 0);
+        REQUIRE(madvise(nmt_state_page, PAGE, MADV_KEEPONFORK) == 0);
     sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = on_step, .sa_flags = SA_SIGINFO}, NULL);
     flip_trap_flag();
     operation->run(VICTIM);

@@ -1,8 +1,9 @@
 /* Everything at once, for the sanitizers: threads that start and end, free each other's blocks and
  * are interrupted by allocating signal handlers, while others fork, change the level and budgets,
  * begin to publish, and take snapshots. In the end the books must be exact. */
-#include "process.h"
-#include "shard.h"
+#include "api/lifecycle.h"
+#include "api/reader.h"
+#include "thread/shard.h"
 #include "work.h"
 
 #include <pthread.h>
@@ -168,7 +169,7 @@ static void torture(void)
 
     free_all();
     struct totals expected = {.total_bytes = total_bytes, .total_blocks = total_blocks};
-    require_own_books(&expected);
+    require_own_totals(&expected);
     require_ledger(getpid(), &expected, NMT_LEVEL_SUMMARY);
     REQUIRE(live_bytes_of_sites() == 0);
     REQUIRE(farewells >= LANES * LEAST_THREADS);

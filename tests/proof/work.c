@@ -1,6 +1,6 @@
 #include "work.h"
 
-#include "heap.h"
+#include "heap/heap.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -131,7 +131,7 @@ int64_t live_bytes_of_sites(void)
     return bytes;
 }
 
-void require_own_books(const struct totals *expected)
+void require_own_totals(const struct totals *expected)
 {
     REQUIRE(are_equal(own_totals(), *expected));
     if (nmt_start() && (nmt_header()->flags & NMT_LEDGER_STACKLESS) == 0)

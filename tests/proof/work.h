@@ -2,7 +2,7 @@
 #ifndef NMT_TESTS_PROOF_WORK_H
 #define NMT_TESTS_PROOF_WORK_H
 
-#include "core/books.h"
+#include "core/support.h"
 #include "trial.h"
 
 /* nmt_malloc() over an allocator that returns this address, and that needs no memory and no lock.
@@ -16,7 +16,7 @@ void work(struct totals *expected, unsigned stacks);
 void work_on_thread(struct totals *expected, unsigned stacks);
 
 /* The process's own books are exact, and its sites add up to them unless it says otherwise. */
-void require_own_books(const struct totals *expected);
+void require_own_totals(const struct totals *expected);
 /* The same for its ledger, unless that is missing or says that it is cut short. */
 struct ledger require_ledger(pid_t pid, const struct totals *expected, nmt_level level);
 

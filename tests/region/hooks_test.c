@@ -1,5 +1,5 @@
 /* Runs under the shim, and asks it what it saw. tests/cases covers the calls that succeed. */
-#include "books.h"
+#include "reading.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -108,11 +108,11 @@ static void test_a_program_may_record_its_own_mappings(void **state)
 
 static size_t stack_count(nmt_stack_form form)
 {
-    struct nmt_region_books books = own_books();
+    struct nmt_region_copies books = own_regions();
     size_t count = 0;
     NMT_EACH (stack, books.stacks)
         count += stack->form == form;
-    nmt_region_books_free(&books);
+    nmt_region_copies_free(&books);
     return count;
 }
 

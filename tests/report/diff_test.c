@@ -11,8 +11,8 @@ static struct nmt_snapshot *diff_of_builds(const char *earlier, const char *late
     add_site(after, later, "mab", 150);
     before->categories.at[nmt_snapshot_category(before, "gone", 0)].peak_bytes = 5;
     struct nmt_snapshot *diff = nmt_diff_snapshots(before, after);
-    nmt_snapshot_free(before);
-    nmt_snapshot_free(after);
+    nmt_snapshot_destroy(before);
+    nmt_snapshot_destroy(after);
 
     assert_int_equal(diff->sites.count, 3);
     assert_int_equal(live_bytes_of(diff, "mab"), 50);
@@ -37,7 +37,7 @@ static void one_build_keeps_its_lines(void **state)
     (void)state;
     struct nmt_snapshot *diff = diff_of_builds("1", "1");
     assert_int_equal(line_of(diff, "mab"), 'b' + '1');
-    nmt_snapshot_free(diff);
+    nmt_snapshot_destroy(diff);
 }
 
 static void different_builds_match_by_symbol(void **state)
@@ -46,7 +46,7 @@ static void different_builds_match_by_symbol(void **state)
     struct nmt_snapshot *diff = diff_of_builds("1", "2");
     assert_int_equal(line_of(diff, "mab"), 0);
     assert_int_equal(line_of(diff, "mn"), 'n' + '2');
-    nmt_snapshot_free(diff);
+    nmt_snapshot_destroy(diff);
 }
 
 int main(void)

@@ -43,7 +43,7 @@ static bool commit_example(struct nmt_spool *spool, uint32_t pid)
 {
     struct nmt_snapshot *snapshot = example(pid);
     nmt_spool_add(spool, snapshot, pid == 2);
-    nmt_snapshot_free(snapshot);
+    nmt_snapshot_destroy(snapshot);
     return nmt_spool_commit(spool);
 }
 
@@ -102,12 +102,12 @@ static void everything_comes_back(void **state)
     assert_int_equal(loaded->growth.at[0].bytes[0], 77);
     assert_int_equal(loaded->others.count, 1);
     assert_int_equal(loaded->others.at[0].pid, 1);
-    nmt_snapshot_free(loaded);
+    nmt_snapshot_destroy(loaded);
 
     loaded = nmt_recording_load(PATH, 1, NMT_READ_SUMMARY, &error);
     assert_int_equal(loaded->process.pid, 1);
     assert_int_equal(loaded->sites.count, 0);
-    nmt_snapshot_free(loaded);
+    nmt_snapshot_destroy(loaded);
 }
 
 static void a_stack_is_stored_once_and_loaded_if_used(void **state)
@@ -117,7 +117,7 @@ static void a_stack_is_stored_once_and_loaded_if_used(void **state)
     assert_int_equal(number_from("SELECT sum(length(nodes)) / 8 FROM stacks"), sizeof "mxaby");
     struct nmt_snapshot *loaded = nmt_recording_load(PATH, 2, NMT_READ_DETAIL, &error);
     assert_int_equal(loaded->nodes.count, sizeof "myab");
-    nmt_snapshot_free(loaded);
+    nmt_snapshot_destroy(loaded);
 }
 
 static void a_huge_tree_is_begun_afresh(void **state)
@@ -129,12 +129,12 @@ static void a_huge_tree_is_begun_afresh(void **state)
     for (uint32_t node = 0; node < NMT_MAX_SHARED_NODES;)
         node = nmt_snapshot_node(huge, node, 0);
     nmt_spool_add(&spool, huge, false);
-    nmt_snapshot_free(huge);
+    nmt_snapshot_destroy(huge);
     assert_true(commit_example(&spool, 3) && commit_example(&spool, 2) && finish(&spool));
     assert_int_equal(number_from("SELECT base FROM stacks WHERE snapshot = 3"), 2);
     struct nmt_snapshot *loaded = nmt_recording_load(PATH, 0, NMT_READ_DETAIL, &error);
     assert_int_equal(live_bytes_of(loaded, "my"), 2);
-    nmt_snapshot_free(loaded);
+    nmt_snapshot_destroy(loaded);
 }
 
 static void a_spool_goes_on_wherever_its_file_fails(void **state)
@@ -159,7 +159,7 @@ static void a_spool_goes_on_wherever_its_file_fails(void **state)
             struct nmt_snapshot *loaded = nmt_recording_load(PATH, pid, NMT_READ_DETAIL, &error);
             assert_int_equal(loaded->others.count, PROCESSES - 1);
             assert_int_equal(live_bytes_of(loaded, pid == 1 ? "mx" : "my"), pid);
-            nmt_snapshot_free(loaded);
+            nmt_snapshot_destroy(loaded);
         }
         assert_int_equal(unlink(PATH), 0);
     }
@@ -219,13 +219,13 @@ static void a_failed_save_keeps_the_old_file(void **state)
     limit_file_size(10000);
     bool saved = nmt_recording_save(PATH, snapshot, &error);
     limit_file_size(RLIM_INFINITY);
-    nmt_snapshot_free(snapshot);
+    nmt_snapshot_destroy(snapshot);
     assert_false(saved);
     assert_non_null(strstr(error.text, "too large"));
 
     struct nmt_snapshot *loaded = nmt_recording_load(PATH, 0, NMT_READ_DETAIL, &error);
     assert_non_null(loaded);
-    nmt_snapshot_free(loaded);
+    nmt_snapshot_destroy(loaded);
     glob_t drafts;
     assert_int_equal(glob("*draft*", 0, NULL, &drafts), GLOB_NOMATCH);
 }

@@ -24,7 +24,7 @@ static void only_leaks_grow_steadily(void **state)
              ns += nmt_timeline_interval_ns(timeline)) {
             struct nmt_snapshot *sample = sample_at(ns / NMT_NS_PER_SECOND, end);
             nmt_timeline_add(timeline, sample);
-            nmt_snapshot_free(sample);
+            nmt_snapshot_destroy(sample);
         }
         struct nmt_snapshot *last = sample_at(end, end);
         nmt_timeline_finish(timeline, last);
@@ -38,7 +38,7 @@ static void only_leaks_grow_steadily(void **state)
         assert_in_range(last->growth.at[0].bytes_per_second, 999, 1000);
         assert_int_equal(last->growth.at[0].grown_bytes, 1000 * end);
         assert_int_equal(last->growth.at[1].site, site_named(last, "ms"));
-        nmt_snapshot_free(last);
+        nmt_snapshot_destroy(last);
     }
 }
 

@@ -1,7 +1,7 @@
 /* Every row of the unwind tables of real libraries, as libdw reads it and as we do. Both readings
  * are applied to the same made-up registers and memory, and must find the same caller. */
 #include "arch/x86_64/cfi.h"
-#include "os/compiler.h"
+#include "base/compiler.h"
 
 #include <dlfcn.h>
 #include <dwarf.h>

@@ -1,7 +1,7 @@
 /* Hand-made unwind tables, for the instructions and the damage that real libraries do not show. */
 #include "arch/x86_64/call.h"
 #include "arch/x86_64/cfi.h"
-#include "os/compiler.h"
+#include "base/compiler.h"
 
 #include <dwarf.h>
 #include <setjmp.h>

@@ -1,8 +1,8 @@
 /* The registered ranges of generated code, against a plain list. */
 #include <nmt/code.h>
 
-#include "code/ranges.h"
 #include "ledger/table.h"
+#include "stack/code_ranges.h"
 
 #include <pthread.h>
 #include <setjmp.h>

@@ -3,7 +3,7 @@
  * all the ways that could mislead the reuse of outer frames. */
 #include "garbage_stacks.h"
 
-#include "process.h"
+#include "api/lifecycle.h"
 #include "walker.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* Picks the command, parses its options and prints its help. */
+#include "base/compiler.h"
 #include "cli.h"
-#include "os/compiler.h"
 #include "report/symbols/cache.h"
 
 #include <getopt.h>

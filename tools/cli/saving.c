@@ -1,6 +1,6 @@
 #include "saving.h"
 
-#include "os/compiler.h"
+#include "base/compiler.h"
 #include "report/files.h"
 
 #include <ctype.h>

@@ -1,6 +1,6 @@
 /* Option values, as people type them. */
+#include "base/compiler.h"
 #include "cli.h"
-#include "os/compiler.h"
 
 #include <errno.h>
 #include <inttypes.h>

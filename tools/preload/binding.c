@@ -1,7 +1,7 @@
 #include "binding.h"
 
+#include "base/compiler.h"
 #include "lookup.h"
-#include "os/compiler.h"
 #include "os/linux/glibc.h"
 #include "os/os.h"
 

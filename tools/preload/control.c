@@ -2,14 +2,15 @@
  * have copied a hook's address; while tracking is off, the hooks only forward. */
 #include "control.h"
 
-#include "config.h"
+#include "api/lifecycle.h"
+#include "api/reset.h"
 #include "imports.h"
 #include "lookup.h"
-#include "process.h"
 
-bool nmt_awaits_attachment(void)
+static void set_level(nmt_level level)
 {
-    return !nmt_is_interposing();
+    nmt_mirror_store(&nmt_header()->level, level);
+    nmt_generation_advance();
 }
 
 /* `nmt attach` has seen each thread outside nmt since the last detach, so no operation is left
@@ -21,21 +22,21 @@ static enum nmt_control_answer attach(const struct nmt_control *request)
     bool has_ledger = nmt_publish_in(request->folder);
     if (!has_ledger && request->folder[0] != '\0')
         return NMT_CONTROL_NO_LEDGER;
-    if (!nmt_clear_books_if_idle())
+    if (!nmt_reset_if_idle())
         return NMT_CONTROL_BUSY;
     atomic_store(&nmt_is_detached, false);
-    nmt_publish_store(&nmt_header()->is_kept, true);
+    nmt_mirror_store(&nmt_header()->is_kept, true);
     nmt_imports_redirect(NMT_REDIRECT_ALL);
     nmt_note_flag(NMT_LEDGER_ATTACHED);
-    nmt_publish_store(&nmt_header()->started_unix_ns, nmt_os_unix_ns());
-    nmt_publish_store(&nmt_header()->depth, request->depth);
-    nmt_change_level((nmt_level)request->level);
+    nmt_mirror_store(&nmt_header()->started_unix_ns, nmt_os_unix_ns());
+    nmt_mirror_store(&nmt_header()->depth, request->depth);
+    set_level((nmt_level)request->level);
     return NMT_CONTROL_DONE;
 }
 
 static enum nmt_control_answer detach(void)
 {
-    nmt_change_level(NMT_LEVEL_OFF);
+    set_level(NMT_LEVEL_OFF);
     nmt_imports_redirect(NMT_REDIRECT_NONE);
     atomic_store(&nmt_is_detached, true);
     return NMT_CONTROL_DONE;
@@ -43,7 +44,7 @@ static enum nmt_control_answer detach(void)
 
 static enum nmt_control_answer serve(const struct nmt_control *request)
 {
-    if (nmt_is_starting()) /* in a fork child, and perhaps beneath this very call */
+    if (nmt_phase() == NMT_PHASE_STARTING) /* in a fork child, and perhaps beneath this very call */
         return NMT_CONTROL_BUSY;
     if (!nmt_start())
         return NMT_CONTROL_NO_MEMORY;

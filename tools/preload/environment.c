@@ -1,6 +1,6 @@
 #include "environment.h"
 
-#include "config.h"
+#include "api/config.h"
 #include "lookup.h"
 #include "os/linux/seccomp.h"
 #include "os/os.h"

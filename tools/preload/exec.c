@@ -5,12 +5,12 @@
  * change is a copy on the stack. */
 #include "exec.h"
 
+#include "api/lifecycle.h"
+#include "base/digits.h"
 #include "environment.h"
 #include "lookup.h"
-#include "os/digits.h"
 #include "os/linux/seccomp.h"
 #include "os/linux/syscall.h"
-#include "process.h"
 #include "program.h"
 #include "syscalls.h"
 

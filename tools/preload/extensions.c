@@ -75,7 +75,7 @@ static void *refuse_resize(enum resizing kind, void *block)
         nmt_heap_remove(block);
     if (kind == IN_PLACE)
         return (void *)NMT_NEXT(malloc_usable_size)(block);
-    nmt_hook_refuse(kind == OR_FREE ? block : NULL);
+    nmt_heap_refuse(&nmt_next, kind == OR_FREE ? block : NULL);
     return kind == BY_REFERENCE ? (void *)ENOMEM : NULL;
 }
 
@@ -96,7 +96,7 @@ static NMT_NOINLINE void *resize(PARAMETERS, function *next, enum resizing kind,
     return result;
 }
 
-/* The block is b. One that is on the books leaves them, unless the call fails. */
+/* The block is b. One that was counted is counted out, unless the call fails. */
 static NMT_NOINLINE void *move_to_heap(PARAMETERS, function *next, struct nmt_caller caller)
 {
     struct nmt_resize change;
@@ -122,7 +122,7 @@ static NMT_NOINLINE void *move_to_heap(PARAMETERS, function *next, struct nmt_ca
 #define ANSWER_ALLOCATES(bytes)                                                                    \
     ({                                                                                             \
         void *block = next(ARGUMENTS);                                                             \
-        block != NULL ? nmt_hook_rarely_allocated(block, bytes, NMT_CALLER()) : NULL;              \
+        block != NULL ? nmt_hook_add(block, bytes, NMT_CALLER()) : NULL;                           \
     })
 #define ANSWER_RESIZES(bytes) resize(ARGUMENTS, next, PLAIN, bytes, NMT_CALLER())
 

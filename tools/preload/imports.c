@@ -4,12 +4,12 @@
  * lets one thread at a time lift the protection of a RELRO segment. */
 #include "imports.h"
 
-#include "arch/lazy_binding.h"
+#include "api/lifecycle.h"
+#include "base/compiler.h"
+#include "lazy_binding.h"
 #include "lookup.h"
-#include "os/compiler.h"
 #include "os/linux/glibc.h"
 #include "os/os.h"
-#include "process.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -94,8 +94,8 @@ static void patch_import(const struct nmt_dynamic *module, struct nmt_import imp
 /* The tracker's own calls must pass the hooks by, also where it is a module of its own. */
 static void patch_module(const struct link_map *map, enum nmt_redirection redirection)
 {
-    if (map == nmt_shim_module() || map == module_at(&nmt_gate) || module_at(map->l_ld) == NULL ||
-        nmt_is_in_allocator(map->l_ld))
+    if (map == nmt_shim_module() || map == module_at(&nmt_state_page) ||
+        module_at(map->l_ld) == NULL || nmt_is_in_allocator(map->l_ld))
         return;
     struct nmt_dynamic module = nmt_dynamic_of(map);
     struct patch patch = {.redirection = redirection};

@@ -1,17 +1,15 @@
 /* What the shim does when its process starts and ends. */
+#include "api/lifecycle.h"
+#include "api/config.h"
 #include "binding.h"
-#include "config.h"
 #include "environment.h"
 #include "lookup.h"
-#include "modules.h"
-#include "process.h"
+#include "stack/modules.h"
 #include "syscalls.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-bool nmt_is_preloaded = true;
 
 static void describe_heap(void)
 {
@@ -19,7 +17,7 @@ static void describe_heap(void)
         nmt_note_flag(NMT_LEDGER_HEAP_HIDDEN);
     } else {
         const char *path = nmt_next_module("malloc")->l_name;
-        nmt_publish_store(&nmt_header()->allocator, nmt_text_add(path, strlen(path)));
+        nmt_mirror_store(&nmt_header()->allocator, nmt_text_add(path, strlen(path)));
     }
 }
 
@@ -41,7 +39,7 @@ __attribute__((constructor(101))) static void start(int count, char **arguments,
     nmt_tidy_environment(variables, nmt_follows_children());
 }
 
-/* Shells and forked workers end this way, past the destructor that closes the books. */
+/* Shells and forked workers end this way, past the destructor that closes the ledger. */
 NMT_HOOK void _exit(int status)
 {
     nmt_finish();

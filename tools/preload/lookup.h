@@ -5,8 +5,8 @@
 #ifndef NMT_PRELOAD_LOOKUP_H
 #define NMT_PRELOAD_LOOKUP_H
 
-#include "os/compiler.h"
-#include "os/dynamic.h"
+#include "base/compiler.h"
+#include "os/linux/dynamic.h"
 
 /* Marks the definition of a hook. */
 #define NMT_HOOK __attribute__((visibility("default")))

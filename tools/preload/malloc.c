@@ -2,7 +2,6 @@
 #include "binding.h"
 #include "heap_hooks.h"
 #include "lookup.h"
-#include "modules.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -31,29 +30,18 @@
 
 FUNCTIONS(DEFINE_STUB)
 
-struct nmt_next_heap nmt_next = {FUNCTIONS(POINT_AT_STUB)};
+struct nmt_allocator nmt_next = {FUNCTIONS(POINT_AT_STUB)};
 
 void nmt_malloc_hooks_bind(void)
 {
     FUNCTIONS(BIND)
-    if (nmt_is_defined_ahead("malloc"))
-        return;
-    nmt_allocator = (struct nmt_allocator){nmt_next.malloc, nmt_next.calloc, nmt_next.realloc,
-                                           nmt_next.free, nmt_next.posix_memalign};
+    if (!nmt_is_defined_ahead("malloc"))
+        nmt_allocator = nmt_next;
 }
 
-void *nmt_hook_refuse(void *block)
+NMT_NOINLINE void *nmt_hook_add(void *block, size_t bytes, struct nmt_caller caller)
 {
-    nmt_next.free(block);
-    errno = ENOMEM;
-    return NULL;
-}
-
-NMT_NOINLINE void *nmt_hook_rarely_allocated(void *block, size_t bytes, struct nmt_caller caller)
-{
-    if (NMT_LIKELY(block == NULL || nmt_heap_add(NMT_SCOPE_CATEGORY, block, bytes, caller)))
-        return block;
-    return nmt_hook_refuse(block);
+    return nmt_heap_add(&nmt_next, NMT_SCOPE_CATEGORY, block, bytes, &caller);
 }
 
 int nmt_hook_memalign(nmt_memalign_function *next, void **out, size_t alignment, size_t bytes,
@@ -63,7 +51,7 @@ int nmt_hook_memalign(nmt_memalign_function *next, void **out, size_t alignment,
     int error = next(&block, alignment, bytes);
     if (error != 0)
         return error;
-    if (block != NULL && nmt_hook_rarely_allocated(block, bytes, caller) == NULL)
+    if (block != NULL && nmt_hook_add(block, bytes, caller) == NULL)
         return ENOMEM;
     *out = block;
     return 0;
@@ -72,46 +60,24 @@ int nmt_hook_memalign(nmt_memalign_function *next, void **out, size_t alignment,
 NMT_HOOK void *malloc(size_t bytes)
 {
     void *block = nmt_next.malloc(bytes);
-    return nmt_hook_allocated(block, bytes, NMT_CALLER());
-}
-
-static NMT_NOINLINE void free_in_full(void *block)
-{
-    nmt_heap_remove(block);
-    nmt_next.free(block);
-}
-
-static NMT_NOINLINE void free_for_loader(void *block)
-{
-    nmt_modules_note_loader_free(block);
-    free_in_full(block);
+    return NMT_HOOK_ADD(block, bytes);
 }
 
 NMT_HOOK void free(void *block)
 {
-    if (NMT_UNLIKELY(nmt_is_watched_loader((uintptr_t)__builtin_return_address(0))))
-        free_for_loader(block);
-    else if (NMT_LIKELY(nmt_heap_remove_quickly(NMT_USUALLY_UNCATEGORISED, block)))
-        nmt_next.free(block);
-    else
-        free_in_full(block);
+    nmt_heap_free(&nmt_next, block);
 }
 
 /* If the product overflows, there is no block. */
 NMT_HOOK void *calloc(size_t count, size_t bytes)
 {
     void *block = nmt_next.calloc(count, bytes);
-    return nmt_hook_allocated(block, count * bytes, NMT_CALLER());
+    return NMT_HOOK_ADD(block, count * bytes);
 }
 
 NMT_HOOK void *realloc(void *block, size_t bytes)
 {
-    struct nmt_resize resize;
-    if (!nmt_heap_resize_begin(&resize, NMT_SCOPE_CATEGORY, block, bytes))
-        return nmt_hook_refuse(NULL);
-    void *resized = nmt_next.realloc(block, bytes);
-    nmt_heap_resize_end(&resize, resized, bytes, NMT_CALLER());
-    return resized;
+    return nmt_heap_realloc(&nmt_next, NMT_SCOPE_CATEGORY, block, bytes, NMT_CALLER());
 }
 
 NMT_HOOK int posix_memalign(void **block, size_t alignment, size_t bytes)
@@ -121,20 +87,20 @@ NMT_HOOK int posix_memalign(void **block, size_t alignment, size_t bytes)
 
 NMT_HOOK void *aligned_alloc(size_t alignment, size_t bytes)
 {
-    return nmt_hook_rarely_allocated(nmt_next.aligned_alloc(alignment, bytes), bytes, NMT_CALLER());
+    return nmt_hook_add(nmt_next.aligned_alloc(alignment, bytes), bytes, NMT_CALLER());
 }
 
 NMT_HOOK void *memalign(size_t alignment, size_t bytes)
 {
-    return nmt_hook_rarely_allocated(nmt_next.memalign(alignment, bytes), bytes, NMT_CALLER());
+    return nmt_hook_add(nmt_next.memalign(alignment, bytes), bytes, NMT_CALLER());
 }
 
 NMT_HOOK void *valloc(size_t bytes)
 {
-    return nmt_hook_rarely_allocated(nmt_next.valloc(bytes), bytes, NMT_CALLER());
+    return nmt_hook_add(nmt_next.valloc(bytes), bytes, NMT_CALLER());
 }
 
 NMT_HOOK void *pvalloc(size_t bytes)
 {
-    return nmt_hook_rarely_allocated(nmt_next.pvalloc(bytes), bytes, NMT_CALLER());
+    return nmt_hook_add(nmt_next.pvalloc(bytes), bytes, NMT_CALLER());
 }

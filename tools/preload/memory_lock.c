@@ -2,11 +2,10 @@
  * Where there is such a limit, nmt's memory stays unlocked, so that the host has all of it. */
 #include "memory_lock.h"
 
+#include "api/lifecycle.h"
 #include "lookup.h"
-#include "os/linux/maps.h"
 #include "os/linux/memory.h"
 #include "os/linux/syscall.h"
-#include "process.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -18,6 +17,7 @@ struct sweep {
     enum action action;
     int flags;
     uint64_t host_bytes;
+    struct nmt_range shim;
 };
 
 static void visit_part(struct sweep *sweep, uintptr_t start, uintptr_t end, bool is_ours)
@@ -33,24 +33,27 @@ static void visit_part(struct sweep *sweep, uintptr_t start, uintptr_t end, bool
 }
 
 /* The shim's data may be one mapping with a neighbour's. */
+static bool visit_mapping(void *context, struct nmt_range each, bool is_accessible)
+{
+    (void)is_accessible;
+    struct sweep *sweep = context;
+    const struct nmt_range zone = nmt_zone_in_use(), shim = sweep->shim;
+    if ((intptr_t)each.start < 0)
+        return false; /* the kernel's own */
+    bool is_in_zone = each.start >= zone.start && each.end <= zone.end;
+    visit_part(sweep, each.start, NMT_MIN(each.end, shim.start), is_in_zone);
+    visit_part(sweep, NMT_MAX(each.start, shim.start), NMT_MIN(each.end, shim.end), true);
+    visit_part(sweep, NMT_MAX(each.start, shim.end), each.end, is_in_zone);
+    return true;
+}
+
 static bool sweep_mappings(struct sweep *sweep)
 {
     struct nmt_os_module shim;
-    struct nmt_kernel_maps maps;
-    if (!nmt_os_find_module((uintptr_t)nmt_shim_module()->l_ld, &shim) ||
-        !nmt_kernel_maps_open(&maps))
+    if (!nmt_os_find_module((uintptr_t)nmt_shim_module()->l_ld, &shim))
         return false;
-    const struct nmt_range zone = nmt_zone_in_use();
-    const uintptr_t low = shim.start, high = NMT_ROUND_UP(shim.end, nmt_os_page_bytes());
-    for (struct nmt_kernel_mapping each;
-         nmt_kernel_maps_next(&maps, &each) && (intptr_t)each.start > 0;) {
-        bool is_in_zone = each.start >= zone.start && each.end <= zone.end;
-        visit_part(sweep, each.start, NMT_MIN(each.end, low), is_in_zone);
-        visit_part(sweep, NMT_MAX(each.start, low), NMT_MIN(each.end, high), true);
-        visit_part(sweep, NMT_MAX(each.start, high), each.end, is_in_zone);
-    }
-    nmt_kernel_maps_close(&maps);
-    return true;
+    sweep->shim = (struct nmt_range){shim.start, NMT_ROUND_UP(shim.end, nmt_os_page_bytes())};
+    return nmt_os_visit_mappings(visit_mapping, sweep);
 }
 
 int nmt_lock_all(int flags)

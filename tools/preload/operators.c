@@ -100,10 +100,9 @@ void nmt_hook_throw_bad_alloc(void)
 }
 
 /* A hard budget refused the block: fail as operator new does when memory has run out. */
-static NMT_COLD void *refuse(enum form form, bool throws, void *block, size_t bytes,
-                             uintptr_t second, uintptr_t third)
+static NMT_COLD void *refuse(enum form form, bool throws, size_t bytes, uintptr_t second,
+                             uintptr_t third)
 {
-    nmt_hook_refuse(block);
     void *(*get_new_handler)(void) = nmt_dynamic_address(&runtime, "_ZSt15get_new_handlerv");
     new_function *standard = nmt_dynamic_address(&runtime, form_names[form]);
     if (standard != NULL && get_new_handler() != NULL)
@@ -125,13 +124,8 @@ NMT_INLINE void *allocate_as_standard(bool is_aligned, size_t bytes, size_t alig
     return is_valid ? nmt_next.aligned_alloc(alignment, rounded) : NULL;
 }
 
-static NMT_NOINLINE bool add_in_full(void *block, size_t bytes, struct nmt_caller caller)
-{
-    return nmt_heap_add(NMT_SCOPE_CATEGORY, block, bytes, caller);
-}
-
 NMT_INLINE void *hook_new(enum form form, bool is_aligned, bool throws, size_t bytes,
-                          uintptr_t second, uintptr_t third, struct nmt_caller caller)
+                          uintptr_t second, uintptr_t third)
 {
     void *block = NULL;
     if (NMT_LIKELY(all_are_standard)) {
@@ -143,30 +137,23 @@ NMT_INLINE void *hook_new(enum form form, bool is_aligned, bool throws, size_t b
         if (NMT_UNLIKELY(block == NULL))
             return NULL;
     }
-    if (NMT_LIKELY(
-            nmt_heap_add_quickly(NMT_USUALLY_UNCATEGORISED, NMT_SCOPE_CATEGORY, block, bytes) ||
-            add_in_full(block, bytes, caller)))
-        return block;
-    return refuse(form, throws, block, bytes, second, third);
+    return NMT_HOOK_ADD(block, bytes) ?: refuse(form, throws, bytes, second, third);
 }
 
-static NMT_NOINLINE void delete_in_full(void *block, uintptr_t second, uintptr_t third,
-                                        enum form form)
+static NMT_NOINLINE void delete_by_allocator(void *block, uintptr_t second, uintptr_t third,
+                                             enum form form)
 {
     nmt_heap_remove(block);
-    if (NMT_LIKELY(all_are_standard))
-        nmt_next.free(block);
-    else
-        ((delete_function *)next_form(form))(block, second, third);
+    ((delete_function *)next_form(form))(block, second, third);
 }
 
 /* Nothing is inlined into the twelve forms of delete, which need no frame of their own. */
 static NMT_NOINLINE void hook_delete(void *block, uintptr_t second, uintptr_t third, enum form form)
 {
-    if (NMT_LIKELY(all_are_standard && nmt_heap_remove_quickly(NMT_USUALLY_UNCATEGORISED, block)))
-        nmt_next.free(block);
+    if (NMT_LIKELY(all_are_standard))
+        nmt_heap_free(&nmt_next, block);
     else
-        delete_in_full(block, second, third, form);
+        delete_by_allocator(block, second, third, form);
 }
 
 /* An argument that a form lacks is passed on as 0, so that no register is saved for it. */
@@ -176,7 +163,7 @@ static NMT_NOINLINE void hook_delete(void *block, uintptr_t second, uintptr_t th
     {                                                                                              \
         return hook_new(FORM##name, is_aligned, throws, bytes,                                     \
                         (is_aligned) || !(throws) ? second : 0,                                    \
-                        (is_aligned) && !(throws) ? third : 0, NMT_CALLER());                      \
+                        (is_aligned) && !(throws) ? third : 0);                                    \
     }
 
 #define DEFINE_DELETE(name)                                                                        \

@@ -1,8 +1,8 @@
 #include "program.h"
 
+#include "base/compiler.h"
+#include "base/digits.h"
 #include "ledger/linux/folder.h"
-#include "os/compiler.h"
-#include "os/digits.h"
 #include "os/linux/syscall.h"
 #include "os/os.h"
 

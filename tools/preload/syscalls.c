@@ -2,12 +2,12 @@
  * do what other hooks must see. They need no thread-local storage. */
 #include "syscalls.h"
 
+#include "api/lifecycle.h"
 #include "exec.h"
 #include "lookup.h"
 #include "memory_lock.h"
 #include "os/linux/seccomp.h"
 #include "os/linux/syscall.h"
-#include "process.h"
 
 #include <sys/prctl.h>
 #include <unistd.h>

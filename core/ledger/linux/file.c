@@ -1,9 +1,9 @@
 #include "ledger/file.h"
 
+#include "base/digits.h"
 #include "ledger/layout.h"
 #include "ledger/linux/folder.h"
 #include "ledger/linux/quota.h"
-#include "os/digits.h"
 #include "os/linux/syscall.h"
 
 #include <fcntl.h>

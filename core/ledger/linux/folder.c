@@ -1,8 +1,8 @@
 #include "ledger/linux/folder.h"
 
+#include "base/digits.h"
+#include "base/hash.h"
 #include "ledger/layout.h"
-#include "os/digits.h"
-#include "os/hash.h"
 #include "os/linux/seccomp.h"
 #include "os/linux/syscall.h"
 #include "os/os.h"

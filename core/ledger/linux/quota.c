@@ -1,9 +1,9 @@
 #include "ledger/linux/quota.h"
 
+#include "base/compiler.h"
+#include "base/digits.h"
 #include "ledger/linux/folder.h"
 #include "ledger/linux/prune.h"
-#include "os/compiler.h"
-#include "os/digits.h"
 #include "os/linux/syscall.h"
 #include "os/os.h"
 

@@ -1,6 +1,6 @@
-#include "os/dynamic.h"
+#include "os/linux/dynamic.h"
 
-#include "os/compiler.h"
+#include "base/compiler.h"
 #include "os/linux/glibc.h"
 #include "os/linux/syscall.h"
 

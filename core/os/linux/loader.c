@@ -1,6 +1,6 @@
 /* Describes loaded modules without the loader's lock, from _dl_find_object() and their headers. */
-#include "os/compiler.h"
-#include "os/dynamic.h"
+#include "base/compiler.h"
+#include "os/linux/dynamic.h"
 #include "os/linux/glibc.h"
 #include "os/linux/syscall.h"
 #include "os/os.h"
@@ -97,9 +97,13 @@ uintptr_t nmt_os_loader_address(void)
     return _r_debug.r_brk;
 }
 
-uintptr_t nmt_os_libc_address(void)
+/* glibc's smallest chunk. A static program's malloc may be any. */
+size_t nmt_os_malloc_spacing_bytes(uintptr_t malloc_address)
 {
-    return (uintptr_t)gnu_get_libc_version();
+    struct nmt_os_module libc;
+    bool is_glibc = nmt_os_find_module((uintptr_t)gnu_get_libc_version(), &libc) &&
+                    libc.name[0] != '\0' && malloc_address - libc.start < libc.end - libc.start;
+    return is_glibc ? 32 : 0;
 }
 
 size_t nmt_os_module_path(const char *name, char *path, size_t capacity)

@@ -1,55 +1,53 @@
-#include "os/linux/maps.h"
-
+/* Reads /proc/self/maps a letter at a time, since a hook has no room for a line. */
 #include "os/linux/syscall.h"
+#include "os/os.h"
 
+#include <errno.h>
 #include <fcntl.h>
 
-bool nmt_kernel_maps_open(struct nmt_kernel_maps *maps)
-{
-    /* Not /proc/self, which is empty once the main thread has ended. */
-    maps->descriptor =
-        NMT_SYSCALL(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
-    maps->next = maps->count = 0;
-    return maps->descriptor >= 0;
-}
+struct maps {
+    long file, next, end;
+    char text[256];
+};
 
-/* 0 at the end. */
-static char next_character(struct nmt_kernel_maps *maps)
+/* A newline at the end of the file. */
+static char next_letter(struct maps *maps)
 {
-    if (maps->next >= maps->count) {
-        maps->count = NMT_SYSCALL(SYS_read, maps->descriptor, maps->text, sizeof maps->text);
+    while (maps->next == maps->end) {
+        long got = NMT_SYSCALL(SYS_read, maps->file, maps->text, sizeof maps->text);
+        if (got <= 0 && got != -EINTR)
+            return '\n';
         maps->next = 0;
+        maps->end = got > 0 ? got : 0;
     }
-    if (maps->count <= 0)
-        return 0;
     return maps->text[maps->next++];
 }
 
-/* Also passes the character that follows it. */
-static uint64_t next_hexadecimal(struct nmt_kernel_maps *maps)
+/* Also takes the letter that ends it. */
+static uintptr_t next_address(struct maps *maps)
 {
-    uint64_t value = 0;
-    for (char digit; (digit = next_character(maps)) >= '0';)
-        value = value << 4 | (uint64_t)(digit <= '9' ? digit - '0' : digit - 'a' + 10);
-    return value;
+    uintptr_t address = 0;
+    for (char digit; (digit = next_letter(maps)) >= '0';)
+        address = address * 16 + (uintptr_t)(digit <= '9' ? digit - '0' : digit - 'a' + 10);
+    return address;
 }
 
-/* A line begins "7f0000000000-7f0000001000 rwxp". */
-bool nmt_kernel_maps_next(struct nmt_kernel_maps *maps, struct nmt_kernel_mapping *out)
+bool nmt_os_visit_mappings(nmt_mapping_visitor *visit, void *context)
 {
-    out->start = next_hexadecimal(maps);
-    out->end = next_hexadecimal(maps);
-    out->is_accessible = false;
-    for (int permission = 0; permission < 3; permission++)
-        out->is_accessible |= next_character(maps) != '-';
-    char rest;
-    do
-        rest = next_character(maps);
-    while (rest != '\n' && rest != 0);
-    return rest == '\n';
-}
-
-void nmt_kernel_maps_close(struct nmt_kernel_maps *maps)
-{
-    NMT_SYSCALL(SYS_close, maps->descriptor);
+    struct maps maps = {
+        .file = NMT_SYSCALL(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC)};
+    if (maps.file < 0)
+        return false;
+    for (bool goes_on = true; goes_on;) {
+        struct nmt_range mapping = {.start = next_address(&maps)};
+        mapping.end = next_address(&maps);
+        bool is_accessible = false;
+        for (int i = 0; i < 3; i++)
+            is_accessible |= next_letter(&maps) != '-';
+        while (next_letter(&maps) != '\n') {
+        }
+        goes_on = mapping.end != 0 && visit(context, mapping, is_accessible);
+    }
+    NMT_SYSCALL(SYS_close, maps.file);
+    return true;
 }

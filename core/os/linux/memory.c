@@ -3,7 +3,7 @@
  * the host has just made and means to map again. The sanitizers, too, allow mappings there. */
 #include "os/linux/memory.h"
 
-#include "os/compiler.h"
+#include "base/compiler.h"
 #include "os/linux/glibc.h"
 #include "os/linux/syscall.h"
 #include "os/os.h"

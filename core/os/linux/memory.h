@@ -2,11 +2,7 @@
 #ifndef NMT_OS_LINUX_MEMORY_H
 #define NMT_OS_LINUX_MEMORY_H
 
-#include <stdint.h>
-
-struct nmt_range {
-    uintptr_t start, end;
-};
+#include "os/os.h"
 
 /* The zone of every process on this machine lies below this address. */
 uintptr_t nmt_zone_limit(void);

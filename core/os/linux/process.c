@@ -1,5 +1,5 @@
-#include "os/compiler.h"
-#include "os/digits.h"
+#include "base/compiler.h"
+#include "base/digits.h"
 #include "os/linux/glibc.h"
 #include "os/linux/proc.h"
 #include "os/linux/seccomp.h"
@@ -23,9 +23,11 @@ bool nmt_os_is_supported(void)
     return gnu_get_libc_version != NULL;
 }
 
-void nmt_os_start(void)
+bool nmt_os_start(void)
 {
-    nmt_seccomp_inherit();
+    if (nmt_os_is_supported())
+        nmt_seccomp_inherit();
+    return nmt_os_is_supported();
 }
 
 bool nmt_os_sees_sandboxing(void)

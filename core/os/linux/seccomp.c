@@ -2,7 +2,7 @@
  * filter its length and then its instructions, as 64-bit words in hexadecimal. */
 #include "os/linux/seccomp.h"
 
-#include "os/compiler.h"
+#include "base/compiler.h"
 #include "os/os.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "os/linux/syscall.h"
 
-#include "os/compiler.h"
+#include "base/compiler.h"
 #include "os/linux/seccomp.h"
 #include "os/os.h"
 

@@ -1,4 +1,4 @@
-#include "os/digits.h"
+#include "base/digits.h"
 #include "os/linux/glibc.h"
 #include "os/linux/proc.h"
 #include "os/linux/syscall.h"

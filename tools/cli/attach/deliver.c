@@ -4,7 +4,7 @@
 #include "attach/process.h"
 #include "attach/remote.h"
 #include "attach/safe_point.h"
-#include "os/compiler.h"
+#include "base/compiler.h"
 #include "report/ledger/locate.h"
 
 #include <errno.h>
@@ -152,7 +152,7 @@ static bool reject_if_tracked(pid_t pid)
                      ? ", from its start and until it ends"
                      : ": it links libnmt",
                  pid);
-    nmt_snapshot_free(summary);
+    nmt_snapshot_destroy(summary);
     return true;
 }
 

@@ -1,6 +1,6 @@
 #include "attach/image.h"
 
-#include "os/compiler.h"
+#include "base/compiler.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -2,7 +2,7 @@
 #ifndef NMT_CLI_ATTACH_REMOTE_H
 #define NMT_CLI_ATTACH_REMOTE_H
 
-#include "arch/x86_64/report/borrow.h"
+#include "attach/borrow.h"
 #include "attach/image.h"
 #include "report/error.h"
 #include "tools/preload/control.h"

@@ -5,7 +5,7 @@
  * libc is unsafe unless it is known to be harmless. */
 #include "attach/safe_point.h"
 
-#include "os/compiler.h"
+#include "base/compiler.h"
 
 #include <linux/futex.h>
 #include <pthread.h>

@@ -2,7 +2,7 @@
 #ifndef NMT_CLI_ATTACH_SAFE_POINT_H
 #define NMT_CLI_ATTACH_SAFE_POINT_H
 
-#include "arch/x86_64/report/borrow.h"
+#include "attach/borrow.h"
 #include "attach/image.h"
 
 #define HARMLESS_ENTRIES     6

@@ -1,6 +1,6 @@
 #include "attach/attach.h"
-#include "config.h"
-#include "os/compiler.h"
+#include "api/config.h"
+#include "base/compiler.h"
 #include "report/files.h"
 #include "report_options.h"
 

@@ -1,8 +1,7 @@
 target_sources(nmt-cli PRIVATE attach/options.c)
 if(NMT_ARCH STREQUAL "x86_64")
   target_sources(nmt-cli PRIVATE attach/deliver.c attach/image.c attach/process.c attach/remote.c
-                 attach/safe_point.c ${PROJECT_SOURCE_DIR}/arch/x86_64/report/borrow.c
-                 ${PROJECT_SOURCE_DIR}/arch/x86_64/report/thread_state.c)
+                 attach/safe_point.c attach/borrow.c attach/thread_state.c)
 else()
   target_sources(nmt-cli PRIVATE attach/unsupported.c)
 endif()

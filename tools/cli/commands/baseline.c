@@ -19,7 +19,7 @@ static int baseline(char **operands)
     printf("Baseline taken at %s of live heap. `nmt diff %s` shows the changes from now on.\n",
            nmt_bytes(snapshot->categories.at[0].values[NMT_METRIC_LIVE_BYTES], NMT_SCALE_AUTO).text,
            operands[0]);
-    nmt_snapshot_free(snapshot);
+    nmt_snapshot_destroy(snapshot);
     return EXIT_SUCCESS;
 }
 

@@ -1,7 +1,7 @@
 /* Holds a target to limits. A recording is judged by the largest of its processes, so that a shell
  * or a test runner in front cannot make a check pass. */
-#include "backend/size.h"
-#include "os/compiler.h"
+#include "base/compiler.h"
+#include "base/size.h"
 #include "report/diff.h"
 #include "report/format/grid.h"
 #include "report/format/names.h"
@@ -158,7 +158,7 @@ static struct nmt_snapshot *measure_target(const char *name, uint32_t pid, bool 
     for (size_t i = 0; pid == 0 && i < first->others.count; i++) {
         struct nmt_snapshot *other = read_process(name, first->others.at[i].pid, NMT_READ_SUMMARY);
         measure(other, is_baseline);
-        nmt_snapshot_free(other);
+        nmt_snapshot_destroy(other);
     }
     return first;
 }
@@ -208,8 +208,8 @@ static struct nmt_snapshot *read_changes(const char *name, const struct limit *l
         return now;
     struct nmt_snapshot *before = read_process(baseline, limit->before.pid, NMT_READ_DETAIL);
     struct nmt_snapshot *changes = nmt_diff_snapshots(before, now);
-    nmt_snapshot_free(before);
-    nmt_snapshot_free(now);
+    nmt_snapshot_destroy(before);
+    nmt_snapshot_destroy(now);
     if (changes == NULL)
         cli_fail("not enough memory to compare the snapshots");
     return changes;
@@ -222,7 +222,7 @@ static void print_evidence(struct nmt_page *page, const char *name, const struct
     nmt_page_turn(page, snapshot);
     nmt_text_gists(page, nmt_rows_of_sites(page, nmt_sites_kept(page), NMT_BY_GIST),
                    figures[limit->figure].evidence, EVIDENCE_STACKS);
-    nmt_snapshot_free(snapshot);
+    nmt_snapshot_destroy(snapshot);
 }
 
 static struct nmt_snapshot *measure_all(const char *name)
@@ -235,7 +235,7 @@ static struct nmt_snapshot *measure_all(const char *name)
         cli_usage_error("no limit to check; give --peak, --live, --committed or --growth");
     uint64_t pid = process != NULL ? cli_parse_number("--process", process, 1, INT_MAX) : 0;
     if (baseline != NULL)
-        nmt_snapshot_free(measure_target(baseline, 0, true));
+        nmt_snapshot_destroy(measure_target(baseline, 0, true));
     struct nmt_snapshot *first = measure_target(name, (uint32_t)pid, false);
     NMT_EACH (limit, limits) {
         if (!limit->now.found)
@@ -261,7 +261,7 @@ static int check(char **operands)
     struct nmt_error error;
     if (!nmt_page_close(&page, &error))
         cli_fail("%s", error.text);
-    nmt_snapshot_free(snapshot);
+    nmt_snapshot_destroy(snapshot);
     return failed != NULL ? CLI_EXIT_FAILURE : EXIT_SUCCESS;
 }
 

@@ -25,12 +25,12 @@ static int diff(char **operands)
     nmt_target_close(target);
 
     struct nmt_snapshot *changes = nmt_diff_snapshots(before, after);
-    nmt_snapshot_free(before);
-    nmt_snapshot_free(after);
+    nmt_snapshot_destroy(before);
+    nmt_snapshot_destroy(after);
     if (changes == NULL)
         cli_fail("not enough memory to compare the snapshots");
     cli_print_report(changes);
-    nmt_snapshot_free(changes);
+    nmt_snapshot_destroy(changes);
     return EXIT_SUCCESS;
 }
 

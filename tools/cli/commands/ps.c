@@ -38,7 +38,7 @@ static void list_target(struct nmt_target *target, void *context)
                       .level = process->level,
                       .command = nmt_page_text(&listing->page, "%s", process->command),
                   });
-    nmt_snapshot_free(snapshot);
+    nmt_snapshot_destroy(snapshot);
 }
 
 static int running_then_oldest(const void *a, const void *b)

@@ -4,7 +4,7 @@ static int report(char **operands)
 {
     struct nmt_snapshot *snapshot = cli_read_once(operands[0], cli_plan_report());
     cli_print_report(snapshot);
-    nmt_snapshot_free(snapshot);
+    nmt_snapshot_destroy(snapshot);
     return EXIT_SUCCESS;
 }
 

@@ -1,6 +1,6 @@
 /* Splits the kernel's resident figure. Each part is measured by address, but for the line between
  * live and free heap: nmt knows how many bytes are live, and not in which pages. */
-#include "os/compiler.h"
+#include "base/compiler.h"
 #include "report/files.h"
 #include "report/format/grid.h"
 #include "report/format/json_values.h"

@@ -1,6 +1,6 @@
-#include "backend/size.h"
-#include "config.h"
-#include "os/compiler.h"
+#include "api/config.h"
+#include "base/compiler.h"
+#include "base/size.h"
 #include "report/files.h"
 #include "report_options.h"
 #include "run/harvest.h"
@@ -110,7 +110,7 @@ static void sample(struct cli_harvest *harvest, struct nmt_timeline *timeline)
     struct nmt_snapshot *snapshot = cli_harvest_read_launched(harvest, &ignored);
     if (snapshot != NULL && snapshot->process.state == NMT_PROCESS_RUNNING)
         nmt_timeline_add(timeline, snapshot);
-    nmt_snapshot_free(snapshot);
+    nmt_snapshot_destroy(snapshot);
 }
 
 static void supervise(struct cli_launch *launch, struct cli_harvest *harvest,
@@ -200,7 +200,7 @@ static bool record(const struct cli_launch *launch, struct cli_harvest *harvest,
     if (saved && quiet == NULL)
         print_summary(snapshot, harvest);
     cli_harvest_close(harvest, !saved || snapshot == NULL || WIFSIGNALED(launch->wait_status));
-    nmt_snapshot_free(snapshot);
+    nmt_snapshot_destroy(snapshot);
     return saved;
 }
 

@@ -1,4 +1,4 @@
-#include "os/compiler.h"
+#include "base/compiler.h"
 #include "report/files.h"
 #include "report/recording/recording.h"
 #include "report/replacement.h"
@@ -23,7 +23,7 @@ static bool renew(struct nmt_target *target, struct nmt_snapshot **last)
 {
     struct nmt_error error;
     if (*last != NULL && !(*last)->is_from_memory) {
-        nmt_snapshot_free(*last);
+        nmt_snapshot_destroy(*last);
         *last = NULL;
     }
     if (*last == NULL) {
@@ -33,7 +33,7 @@ static bool renew(struct nmt_target *target, struct nmt_snapshot **last)
     struct nmt_snapshot *fresh = nmt_target_read(target, NMT_READ_DETAIL, &error);
     if (fresh == NULL)
         return false;
-    nmt_snapshot_free(*last);
+    nmt_snapshot_destroy(*last);
     *last = fresh;
     return true;
 }
@@ -81,7 +81,7 @@ static void plan_output(struct nmt_target *target, bool makes_timeline)
     if (!nmt_replacement_probe(&file, output, &error))
         cli_fail("%s", error.text);
     protect_recording(&summary->process, makes_timeline || summary->timeline.count > 0);
-    nmt_snapshot_free(summary);
+    nmt_snapshot_destroy(summary);
 }
 
 static int save(char **operands)
@@ -112,7 +112,7 @@ static int save(char **operands)
     cli_progress_begin();
     if (!nmt_recording_save(output, snapshot, &error))
         cli_fail("%s", error.text);
-    nmt_snapshot_free(snapshot);
+    nmt_snapshot_destroy(snapshot);
     cli_note("saved %s", output);
     return EXIT_SUCCESS;
 }

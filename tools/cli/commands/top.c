@@ -1,5 +1,5 @@
 /* The terminal side of `nmt top`: keys, scrolling and refreshing. */
-#include "os/compiler.h"
+#include "base/compiler.h"
 #include "report/diff.h"
 #include "report/files.h"
 #include "report/format/text.h"
@@ -59,7 +59,7 @@ static void compose(struct top *top)
     struct cli_screen old = top->screen;
     top->screen =
         cli_screen_new(changes != NULL ? changes : top->latest, &top->options, top->opened);
-    nmt_snapshot_free(changes);
+    nmt_snapshot_destroy(changes);
 
     /* Once it has left the first line, the cursor follows its row. */
     const char *row =
@@ -80,7 +80,7 @@ static void reread(struct top *top)
         cli_fail("%s", error.text);
     }
     if (top->latest != top->baseline)
-        nmt_snapshot_free(top->latest);
+        nmt_snapshot_destroy(top->latest);
     top->latest = snapshot;
 }
 
@@ -187,7 +187,7 @@ static void ask_for_filter(struct top *top)
 static void toggle_changes(struct top *top)
 {
     if (top->baseline != top->latest)
-        nmt_snapshot_free(top->baseline);
+        nmt_snapshot_destroy(top->baseline);
     top->baseline = top->baseline == NULL ? top->latest : NULL;
 }
 
@@ -261,8 +261,8 @@ static int run_top(char **operands)
     close_row(&top);
     cli_screen_free(&top.screen);
     if (top.baseline != top.latest)
-        nmt_snapshot_free(top.baseline);
-    nmt_snapshot_free(top.latest);
+        nmt_snapshot_destroy(top.baseline);
+    nmt_snapshot_destroy(top.latest);
     nmt_target_close(top.target);
     return EXIT_SUCCESS;
 }

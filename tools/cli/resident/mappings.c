@@ -1,7 +1,7 @@
 #include "resident/mappings.h"
 
+#include "base/compiler.h"
 #include "cli.h"
-#include "os/compiler.h"
 #include "report/files.h"
 
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "resident/pieces.h"
 
-#include "os/compiler.h"
+#include "base/compiler.h"
 #include "report/files.h"
 #include "report/format/names.h"
 #include "report/format/text.h"
@@ -223,5 +223,5 @@ void cli_survey_end(struct cli_survey *survey)
         cli_fail("%s", error.text);
     free(survey->pieces.at);
     cli_mappings_free(&survey->mappings);
-    nmt_snapshot_free(survey->snapshot);
+    nmt_snapshot_destroy(survey->snapshot);
 }

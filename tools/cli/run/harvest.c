@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <glob.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -172,7 +173,7 @@ static void add_other(struct cli_harvest *harvest, struct cli_watched *other, bo
                                                  nmt_snapshot_text(harvest->roll, process->command),
                                                  all->values[NMT_METRIC_LIVE_BYTES],
                                                  all->peak_bytes});
-    nmt_snapshot_free(snapshot);
+    nmt_snapshot_destroy(snapshot);
 }
 
 /* In the middle of an exec a ledger is unlocked, though its process goes on. */
@@ -186,7 +187,7 @@ static bool has_ended(const struct nmt_ledger_file *file)
 static void read_launched_at_exit(struct cli_harvest *harvest, struct nmt_ledger_file *file)
 {
     struct nmt_error ignored; /* the attempt after its end says what is wrong */
-    nmt_snapshot_free(harvest->launched_at_exit);
+    nmt_snapshot_destroy(harvest->launched_at_exit);
     harvest->launched_at_exit = nmt_ledger_file_read(file, &harvest->symbols, &ignored);
     fchmod(file->fd, NMT_LEDGER_MODE);
 }
@@ -219,6 +220,15 @@ static bool is_in_pass(const struct cli_harvest *harvest, const struct nmt_proc_
     return false;
 }
 
+/* A process may have been seen just before it made its ledger. */
+static bool is_listed(const struct cli_harvest *harvest, const struct nmt_ledger_file *file)
+{
+    const struct nmt_proc_identity *id = &file->identity;
+    const char *name = NMT_PATH("%u-%" PRIu64 "-%" PRIu64 NMT_LEDGER_SUFFIX, id->pid,
+                                id->pid_namespace, id->start_ticks);
+    return access(file->path, F_OK) == 0 || faccessat(harvest->lock_fd, name, F_OK, 0) == 0;
+}
+
 /* Backwards, since a failure removes the one at hand. */
 static void visit_unlisted(struct cli_harvest *harvest)
 {
@@ -226,7 +236,7 @@ static void visit_unlisted(struct cli_harvest *harvest)
         struct cli_watched *other = &harvest->watch.processes.at[i];
         const struct nmt_ledger_file *file = &other->file;
         if (is_removed(file->fd) && !is_launched(harvest, file->identity) &&
-            (harvest->ending || has_ended(file)) && access(file->path, F_OK) != 0 &&
+            (harvest->ending || has_ended(file)) && !is_listed(harvest, file) &&
             !is_in_pass(harvest, &file->identity))
             add_other(harvest, other, false);
     }
@@ -326,6 +336,6 @@ void cli_harvest_close(struct cli_harvest *harvest, bool keep_launched)
     while (harvest->watch.processes.count > 0)
         cli_watch_remove(&harvest->watch, harvest->watch.processes.at);
     free(harvest->watch.processes.at);
-    nmt_snapshot_free(harvest->roll);
+    nmt_snapshot_destroy(harvest->roll);
     nmt_symbols_free(&harvest->symbols);
 }

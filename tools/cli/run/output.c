@@ -1,6 +1,6 @@
 #include "run/output.h"
 
-#include "os/compiler.h"
+#include "base/compiler.h"
 #include "report/files.h"
 #include "report/recording/recording.h"
 #include "saving.h"

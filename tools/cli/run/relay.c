@@ -1,6 +1,6 @@
 #include "run/relay.h"
 
-#include "os/compiler.h"
+#include "base/compiler.h"
 #include "report/files.h"
 #include "saving.h"
 

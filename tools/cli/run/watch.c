@@ -38,7 +38,7 @@ void cli_watch_remove(struct cli_watch *watch, struct cli_watched *watched)
     if (watched == NULL)
         return;
     nmt_ledger_file_close(&watched->file);
-    nmt_snapshot_free(watched->last);
+    nmt_snapshot_destroy(watched->last);
     *watched = watch->processes.at[--watch->processes.count];
 }
 
@@ -66,7 +66,7 @@ static void read_if_fileless(struct cli_watch *watch, pid_t pid, struct nmt_symb
     if (snapshot != NULL && (watched = cli_watch_find(watch, &identity)) != NULL)
         watched->last = snapshot;
     else
-        nmt_snapshot_free(snapshot);
+        nmt_snapshot_destroy(snapshot);
 }
 
 static void search_tree(struct cli_watch *watch, pid_t pid, struct nmt_symbols *symbols)

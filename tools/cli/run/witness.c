@@ -1,6 +1,6 @@
 #include "run/witness.h"
 
-#include "os/compiler.h"
+#include "base/compiler.h"
 #include "report/files.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "serve/routes.h"
 
-#include "os/compiler.h"
+#include "base/compiler.h"
 #include "report/format/json_values.h"
 #include "report/format/names.h"
 #include "report/target.h"
@@ -45,14 +45,14 @@ static void count_in(struct nmt_target *target, void *context)
             snapshot = smaller;
         }
     }
-    nmt_snapshot_free(snapshot);
+    nmt_snapshot_destroy(snapshot);
     census->omitted++;
 }
 
 static void free_census(struct census *census)
 {
     NMT_EACH (snapshot, *census)
-        nmt_snapshot_free(*snapshot);
+        nmt_snapshot_destroy(*snapshot);
 }
 
 static enum cli_http_status status_of(bool succeeded)
@@ -145,7 +145,7 @@ static enum cli_http_status get_report(struct cli_exchange *exchange,
     nmt_target_close(target);
     bool written =
         snapshot != NULL && nmt_render(exchange->body, snapshot, options, &exchange->error);
-    nmt_snapshot_free(snapshot);
+    nmt_snapshot_destroy(snapshot);
     return status_of(written);
 }
 

@@ -1,0 +1,15 @@
+/* Setting budgets. */
+#ifndef NMT_API_BUDGETS_H
+#define NMT_API_BUDGETS_H
+
+#include <nmt/base.h>
+
+/* nmt_budget_set_hard() for a known category, while nmt starts or after. */
+nmt_status nmt_budget_limit(nmt_category category, uint64_t bytes);
+
+/* Sets the budgets in a value of NMT_LIMIT. Each bad one gets a line on standard error. */
+void nmt_limits_apply(const char *text);
+
+void nmt_budgets_after_fork(void);
+
+#endif

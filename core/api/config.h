@@ -1,0 +1,28 @@
+/* The settings that a process takes from its environment when nmt starts. */
+#ifndef NMT_API_CONFIG_H
+#define NMT_API_CONFIG_H
+
+#include <nmt/base.h>
+
+#define NMT_DEFAULT_DEPTH      128
+#define NMT_LEAST_MEMORY_BYTES (1 << 20)
+#define NMT_CONFIG_VARIABLES                                                                       \
+    "NMT_LEVEL", "NMT_DEPTH", "NMT_PUBLISH", "NMT_KEEP", "NMT_FOLLOW", "NMT_DIR", "NMT_LIMIT",     \
+        "NMT_GUARD", "NMT_MEMORY"
+
+struct nmt_config {
+    nmt_level level;
+    uint32_t depth;
+    uint64_t memory_bytes; /* NMT_MEMORY, or 0 */
+    bool publishes;        /* NMT_PUBLISH */
+    bool keeps_ledger;     /* NMT_KEEP: somebody else will save it and remove it */
+    bool follows_forks;    /* NMT_FOLLOW */
+    bool guards;           /* NMT_GUARD */
+    /* NMT_DIR and NMT_LIMIT, or NULL. They lie in the environment. */
+    const char *folder, *limits;
+};
+
+/* A bad value gets a line on standard error, and the default. */
+struct nmt_config nmt_config_read(void);
+
+#endif

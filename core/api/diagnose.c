@@ -1,0 +1,141 @@
+/* Questions about single addresses, blocks and tickets. */
+#include "api/diagnose.h"
+
+#include "api/pool.h"
+#include "heap/heap.h"
+#include "region/region.h"
+#include "stack/cell.h"
+#include "thread/category.h"
+
+#include <nmt/heap.h>
+#include <nmt/region.h>
+
+size_t nmt_block_bytes(const void *block)
+{
+    return nmt_blocks_find(&nmt_heap_blocks, (uintptr_t)block).bytes;
+}
+
+nmt_extent nmt_extent_of_block(nmt_category pool, uintptr_t address, struct nmt_block block)
+{
+    /* The table is read with no ordering, so a racing block's site may not be visible yet. */
+    bool is_sound = block.ticket < NMT_FIRST_SITE || nmt_ticket_is_site(block.ticket);
+    return (nmt_extent){
+        .base = address,
+        .bytes = block.bytes,
+        .kind = pool != NMT_NO_CATEGORY ? NMT_EXTENT_POOL_BLOCK : NMT_EXTENT_BLOCK,
+        .category = is_sound ? nmt_ticket_category(block.ticket) : NMT_ALL,
+        .pool = pool,
+        .ticket = block.ticket,
+    };
+}
+
+static nmt_extent extent_of_region(const nmt_region *region)
+{
+    nmt_extent_kind kind =
+        region->committed_by != NMT_NO_TICKET ? NMT_EXTENT_COMMITTED : NMT_EXTENT_RESERVED;
+    if (region->use != NMT_REGION_PROGRAM)
+        kind = region->use == NMT_REGION_ALLOCATOR ? NMT_EXTENT_ALLOCATOR : NMT_EXTENT_THREAD_STACK;
+    return (nmt_extent){region->base,     region->bytes,   kind,
+                        region->category, NMT_NO_CATEGORY, region->reserved_by};
+}
+
+/* Things lie inside each other, so the smallest is the innermost. */
+static void consider(nmt_extent *best, nmt_extent found)
+{
+    if (found.bytes < best->bytes)
+        *best = found;
+}
+
+static void consider_blocks(nmt_extent *best, nmt_category pool, struct nmt_block_table *table,
+                            uintptr_t address)
+{
+    uintptr_t start;
+    struct nmt_block block = nmt_blocks_find_around(table, address, &start);
+    if (block.ticket != NMT_NO_TICKET)
+        consider(best, nmt_extent_of_block(pool, start, block));
+}
+
+nmt_status nmt_address_find(const void *address, nmt_extent *out)
+{
+    if (out == NULL)
+        return NMT_EINVAL;
+    if (!nmt_start())
+        return NMT_ENOENT;
+    const uintptr_t at = (uintptr_t)address;
+    nmt_extent best = {.bytes = UINT64_MAX};
+    struct nmt_block_table *table;
+    for (nmt_category pool = 0; (table = nmt_pool_next(&pool, at, at)) != NULL; pool++)
+        consider_blocks(&best, pool, table, at);
+    nmt_region region;
+    if (nmt_thread_stacks_find(at, &region)) {
+        region.use = NMT_REGION_THREAD_STACK;
+        consider(&best, extent_of_region(&region));
+    }
+    consider_blocks(&best, NMT_NO_CATEGORY, &nmt_heap_blocks, at);
+
+    if (best.bytes == UINT64_MAX) {
+        if (nmt_region_find(address, &region) != NMT_OK)
+            return NMT_ENOENT;
+        best = extent_of_region(&region);
+    }
+    *out = best;
+    return NMT_OK;
+}
+
+struct listing {
+    nmt_category category, pool;
+    bool (*visit)(const nmt_extent *block, void *context);
+    void *context;
+    bool goes_on;
+};
+
+static bool list_block(void *context, uintptr_t address, struct nmt_block block)
+{
+    struct listing *listing = context;
+    nmt_extent extent = nmt_extent_of_block(listing->pool, address, block);
+    if (nmt_category_is_within(extent.category, listing->category))
+        listing->goes_on = listing->visit(&extent, listing->context);
+    return listing->goes_on;
+}
+
+nmt_status nmt_category_blocks(nmt_category category,
+                               bool (*visit)(const nmt_extent *block, void *context), void *context)
+{
+    if (visit == NULL || !nmt_category_is_known(category))
+        return NMT_EINVAL;
+    struct listing listing = {category, NMT_NO_CATEGORY, visit, context, true};
+    nmt_blocks_visit(&nmt_heap_blocks, list_block, &listing);
+    struct nmt_block_table *table;
+    for (listing.pool = 0;
+         listing.goes_on && (table = nmt_pool_next(&listing.pool, 0, UINTPTR_MAX)) != NULL;
+         listing.pool++)
+        nmt_blocks_visit(table, list_block, &listing);
+    return NMT_OK;
+}
+
+/* Where the code's module was last loaded; NULL for a frame that had no name. */
+static void *address_of(uint32_t code)
+{
+    uint32_t count = nmt_table_used_bytes(NMT_TABLE_MODULES) / sizeof(struct nmt_module);
+    for (uint32_t number = 0; number < count; number++) {
+        struct nmt_module *module = NMT_RECORD(NMT_TABLE_MODULES, struct nmt_module, number);
+        if (atomic_load(&module->kind) != 0 && code - module->first_code < module->code_bytes)
+            return (void *)(uintptr_t)(nmt_load(&module->address) + (code - module->first_code));
+    }
+    return NULL;
+}
+
+size_t nmt_ticket_stack(nmt_ticket ticket, void **frames, size_t count)
+{
+    if (frames == NULL || !nmt_start() || !nmt_ticket_is_site(ticket))
+        return 0;
+    const struct nmt_cell *site = nmt_site_record(ticket);
+    count = NMT_MIN(count, site->depth);
+    uint32_t index = site->stack;
+    for (size_t i = 0; i < count; i++) {
+        if (i > 0)
+            index = nmt_frame_outwards(index);
+        frames[i] = address_of(nmt_frame_code(index));
+    }
+    return count;
+}

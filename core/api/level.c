@@ -1,0 +1,30 @@
+#include "thread/process.h"
+
+#include <nmt/process.h>
+
+nmt_level nmt_level_get(void)
+{
+    return nmt_start() ? nmt_current_level() : NMT_LEVEL_OFF;
+}
+
+nmt_status nmt_level_set(nmt_level level)
+{
+    if (level != NMT_LEVEL_OFF && level != NMT_LEVEL_SUMMARY && level != NMT_LEVEL_DETAIL)
+        return nmt_bad_call();
+    if (!nmt_start())
+        return level == NMT_LEVEL_OFF ? NMT_OK : NMT_ENOMEM;
+    _Atomic uint32_t *current = &nmt_header()->level;
+    uint32_t before = atomic_load(current);
+    do {
+        if (before == NMT_LEVEL_OFF && level != NMT_LEVEL_OFF)
+            return NMT_EOFF;
+    } while (!atomic_compare_exchange_weak(current, &before, level));
+    nmt_mirror_shared(current);
+    nmt_generation_advance();
+    return NMT_OK;
+}
+
+void nmt_shutdown(void)
+{
+    nmt_level_set(NMT_LEVEL_OFF);
+}

@@ -1,0 +1,222 @@
+#include "api/lifecycle.h"
+
+#include "api/budgets.h"
+#include "api/config.h"
+#include "api/guard.h"
+#include "api/reset.h"
+#include "ledger/file.h"
+#include "ledger/mirror.h"
+#include "region/region.h"
+#include "stack/cap.h"
+#include "thread/category.h"
+#include "thread/thread_records.h"
+
+#include <nmt/process.h>
+
+#include <string.h>
+
+/* Unlike the state page, a child inherits these. */
+static struct nmt_config config;
+static bool has_started; /* in this process or an ancestor */
+static uint64_t fork_count;
+static _Atomic enum nmt_phase publishing;
+
+static void identify(void)
+{
+    struct nmt_ledger_header *header = nmt_header();
+    struct nmt_os_identity identity = nmt_os_identity();
+    /* A child that is an orphan by now, or begins a PID namespace, still knows whose it was. */
+    header->parent_pid =
+        identity.parent_pid > 1 || !has_started ? identity.parent_pid : header->pid;
+    header->pid = identity.pid;
+    header->pid_namespace = identity.pid_namespace;
+    header->start_ticks = identity.start_ticks;
+    nmt_store(&header->started_unix_ns, nmt_os_unix_ns());
+}
+
+static void describe_program(void)
+{
+    static char text[4096]; /* too much for a hook's stack */
+    nmt_header()->executable = nmt_text_add(text, nmt_os_module_path("", text, sizeof text));
+    nmt_header()->command = nmt_text_add(text, nmt_os_command(text, sizeof text));
+}
+
+/* Copied, since children need it and the host may overwrite its environment. */
+static void choose_folder(const char *folder)
+{
+    nmt_header()->folder =
+        folder != NULL && folder[0] != '\0' ? nmt_text_add(folder, strlen(folder)) : 0;
+}
+
+static bool publish(void)
+{
+    /* The file's size is the room that it has where nmt may not lengthen it. */
+    enum { FIRST_SIZE_BYTES = 16 << 20, FINAL_SIZE_BYTES = 64 << 20 };
+    enum nmt_phase state = NMT_PHASE_STOPPED;
+    if (!atomic_compare_exchange_strong(&publishing, &state, NMT_PHASE_STARTING))
+        return state != NMT_PHASE_FAILED;
+    uint32_t folder = nmt_header()->folder;
+    uint64_t size_bytes = nmt_os_sees_sandboxing() ? FIRST_SIZE_BYTES
+                                                   : NMT_MAX(FINAL_SIZE_BYTES, config.memory_bytes);
+    /* A child that could not tell that it is one would write to its parent's file. */
+    bool is_open =
+        !atomic_load(&nmt_state_page)->survives_fork &&
+        nmt_mirror_open(folder != 0 ? nmt_table_at(NMT_TABLE_TEXT, folder) : NULL, size_bytes);
+    atomic_store(&publishing, is_open ? NMT_PHASE_RUNNING : NMT_PHASE_FAILED);
+    return is_open;
+}
+
+/* A fork may cut this short at any point, and the child then does it again. So each step must bear
+ * repeating. */
+static void start_first(struct nmt_state_page *page)
+{
+    nmt_tables_start((char *)page + nmt_os_page_bytes());
+    nmt_mirror_abandon();
+    atomic_store(&publishing, NMT_PHASE_STOPPED);
+    config = nmt_config_read();
+    identify();
+    describe_program();
+    choose_folder(config.folder);
+    nmt_store(&nmt_header()->is_kept, config.keeps_ledger);
+    nmt_store(&nmt_header()->level, config.level);
+    nmt_store(&nmt_header()->depth, config.depth);
+    if (nmt_upcalls.role() != NMT_ROLE_LINKED)
+        nmt_note_flag(NMT_LEDGER_PRELOADED);
+    nmt_cap_set(config.memory_bytes);
+    nmt_categories_start();
+    nmt_shards_start();
+    nmt_settings_unlock();
+    if (config.limits != NULL && config.level != NMT_LEVEL_OFF)
+        nmt_limits_apply(config.limits);
+    atomic_store(&nmt_is_unguarded, !config.guards);
+    if (config.publishes)
+        publish();
+}
+
+static void start_child(void)
+{
+    bool parent_published = atomic_exchange(&publishing, NMT_PHASE_STOPPED) != NMT_PHASE_STOPPED;
+    nmt_mirror_abandon();
+    fork_count++;
+    identify();
+    nmt_note_flag(NMT_LEDGER_FORKED);
+    nmt_clear_flag(NMT_LEDGER_EXITED | NMT_LEDGER_REPLACED);
+    nmt_store(&nmt_header()->is_kept, config.keeps_ledger);
+    nmt_settings_unlock();
+    nmt_accounts_rebuild(true);
+    nmt_regions_after_fork();
+    nmt_budgets_after_fork();
+    nmt_shards_after_fork();
+    if (!config.follows_forks) {
+        nmt_store(&nmt_header()->level, NMT_LEVEL_OFF);
+    } else if (parent_published && !nmt_load(&nmt_is_detached)) {
+        nmt_reset_for_child();
+        publish();
+    }
+}
+
+static void start_in(struct nmt_state_page *page)
+{
+    if (has_started)
+        start_child();
+    else
+        start_first(page);
+    has_started = true;
+    /* A child's generations differ from all that the thread which forked can remember. */
+    atomic_store(&page->generation, (fork_count << 48) + NMT_FIRST_GENERATION);
+    /* Pairs with the loads in nmt_start(). */
+    atomic_store(&page->phase, NMT_PHASE_RUNNING);
+}
+
+/* The tables' heads follow the state page: that is how a reader outside finds them. The page is set
+ * to be wiped before anyone can use it. */
+static void make_state_page(struct nmt_state_page *placeholder)
+{
+    size_t bytes = nmt_os_page_bytes() + NMT_HEAD_SPANS * NMT_SPAN_BYTES;
+    struct nmt_state_page *page = nmt_os_start() ? nmt_os_map(bytes) : NULL;
+    if (page == NULL) {
+        atomic_store(&placeholder->phase, NMT_PHASE_FAILED);
+        return;
+    }
+    page->survives_fork = !nmt_os_wipe_on_fork(page, nmt_os_page_bytes());
+    if (!atomic_compare_exchange_strong(&nmt_state_page, &placeholder, page))
+        nmt_os_unmap(page, bytes);
+}
+
+NMT_COLD bool nmt_start_slow(void)
+{
+    struct nmt_state_page *page = atomic_load(&nmt_state_page);
+    if (atomic_load(&page->generation) == NMT_GENERATION_BEFORE_START &&
+        atomic_load(&page->phase) != NMT_PHASE_FAILED)
+        make_state_page(page);
+    page = atomic_load(&nmt_state_page);
+    if (atomic_load(&page->phase) == NMT_PHASE_FAILED)
+        return false;
+    /* A handler that allocated would wait here for the very code that it interrupted. */
+    uint64_t signals = nmt_os_block_signals();
+    if (atomic_compare_exchange_strong(&page->phase, &(uint32_t){NMT_PHASE_STOPPED},
+                                       NMT_PHASE_STARTING))
+        start_in(page);
+    nmt_os_restore_signals(signals);
+    while (atomic_load(&page->phase) == NMT_PHASE_STARTING)
+        nmt_os_yield();
+    return true;
+}
+
+/* The mappings stay, so whatever is freed after this is still counted. */
+static void finish(void)
+{
+    if (nmt_load(&nmt_mirror_distance) != 0)
+        nmt_threads_rename_all();
+    nmt_note_flag(NMT_LEDGER_EXITED);
+    if (!nmt_load(&nmt_header()->is_kept))
+        nmt_file_remove();
+    else if (atomic_load(&publishing) == NMT_PHASE_FAILED ||
+             nmt_load(&nmt_header()->flags) & NMT_LEDGER_TRUNCATED)
+        nmt_file_await_reading();
+}
+
+void nmt_finish(void)
+{
+    if (nmt_phase() == NMT_PHASE_RUNNING && nmt_is_own_process(false))
+        finish();
+}
+
+/* A vfork child must not call exit(), so this is no such child even if we may not ask. */
+__attribute__((destructor)) static void finish_at_exit(void)
+{
+    if (nmt_phase() == NMT_PHASE_RUNNING && nmt_is_own_process(true))
+        finish();
+}
+
+bool nmt_note_leaving(uint32_t flags)
+{
+    if (nmt_phase() != NMT_PHASE_RUNNING || !nmt_is_own_process(false))
+        return false;
+    if (flags != 0)
+        nmt_note_flag(flags);
+    else
+        nmt_clear_flag(NMT_LEDGER_EXITED | NMT_LEDGER_REPLACED);
+    return true;
+}
+
+bool nmt_follows_children(void)
+{
+    return config.follows_forks;
+}
+
+nmt_status nmt_publish(void)
+{
+    if (!nmt_start())
+        return NMT_ENOMEM;
+    return publish() ? NMT_OK : NMT_EIO;
+}
+
+bool nmt_publish_in(const char *folder)
+{
+    if (atomic_load(&publishing) == NMT_PHASE_RUNNING)
+        return true;
+    choose_folder(folder);
+    atomic_store(&publishing, NMT_PHASE_STOPPED);
+    return publish();
+}

@@ -1,0 +1,17 @@
+#include "api/reader.h"
+
+#include "thread/shard.h"
+
+bool nmt_ledger_read(unsigned table, uint32_t offset, void *out, size_t bytes)
+{
+    if (!nmt_start())
+        return false;
+    nmt_table_read(table, offset, out, bytes);
+    return true;
+}
+
+void nmt_ignore(bool on)
+{
+    nmt_self.ignores += on ? 1 : -1;
+    nmt_request_slow_path(on);
+}

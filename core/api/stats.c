@@ -1,0 +1,45 @@
+/* A category's figures, from the heap, the arenas and the regions. */
+#include "api/stats.h"
+
+#include "region/totals.h"
+#include "thread/category.h"
+#include "thread/category_sum.h"
+
+nmt_stats nmt_category_read(nmt_category category)
+{
+    const struct nmt_category_record *record = nmt_category_record(category);
+    struct nmt_sum sum = nmt_category_sum(category);
+    /* A sum is no instant: it can miss a free, and see the allocation that this made room for. If
+     * a second one shows that threads were at work, the ceiling is nearer the truth. */
+    uint64_t ceiling = (uint64_t)atomic_load(&record->ceiling_bytes);
+    if (ceiling != 0 && nmt_live(sum.allocated_bytes, sum.freed_bytes) > ceiling &&
+        nmt_category_sum(category).freed_bytes != sum.freed_bytes)
+        sum.freed_bytes = sum.allocated_bytes - ceiling;
+
+    nmt_region_totals regions = nmt_totals_read(NMT_PROCESS_SPACE, category);
+    int64_t arena_bytes = atomic_load(&record->arena_bytes);
+    int64_t arena_peak_bytes = atomic_load(&record->arena_peak_bytes);
+    return (nmt_stats){
+        .live_bytes = nmt_live(sum.allocated_bytes, sum.freed_bytes),
+        .live_blocks = nmt_live(sum.allocated_blocks, sum.freed_blocks),
+        .peak_bytes = nmt_peak_bytes(record, &sum),
+        .total_bytes = sum.allocated_bytes,
+        .total_blocks = sum.allocated_blocks,
+        .reserved_bytes = regions.reserved_bytes,
+        .committed_bytes = regions.committed_bytes,
+        .peak_committed_bytes = regions.peak_committed_bytes,
+        .arenas = (uint64_t)atomic_load(&record->arenas),
+        .arena_bytes = (uint64_t)arena_bytes,
+        .arena_peak_bytes = (uint64_t)NMT_MAX(arena_peak_bytes, arena_bytes),
+    };
+}
+
+nmt_status nmt_category_stats(nmt_category category, nmt_stats *out)
+{
+    if (out == NULL || !nmt_category_is_known(category))
+        return NMT_EINVAL;
+    if (!nmt_start())
+        return NMT_ENOMEM;
+    *out = nmt_category_read(category);
+    return NMT_OK;
+}

@@ -1,0 +1,9 @@
+#ifndef NMT_API_STATS_H
+#define NMT_API_STATS_H
+
+#include <nmt/category.h>
+
+/* nmt_category_stats() of a known category, also for use while nmt starts. */
+nmt_stats nmt_category_read(nmt_category category);
+
+#endif

@@ -1,0 +1,367 @@
+#include "heap/blocks.h"
+
+#include "base/hash.h"
+
+enum {
+    PIECE_WORDS = 1 << NMT_PIECE_BITS,
+    PIECE_BYTES = PIECE_WORDS * sizeof(nmt_block_word),
+    LEAST_LINKS = 256,
+    MOST_LINKS_PER_PIECE = 32,
+};
+
+/* The words of a large block. */
+enum { HEAD, OFFSET, LOW_SIZE, HIGH_SIZE, LARGE_WORDS };
+
+/* An unset link starts at 0, which leads to the first link alone. That one starts a piece later. */
+#define NO_LINKS(word_bits)                                                                        \
+    {                                                                                              \
+        sizeof(struct nmt_piece_link),                                                             \
+        {                                                                                          \
+            {                                                                                      \
+                .start = (uintptr_t)1 << ((word_bits) + NMT_PIECE_BITS)                            \
+            }                                                                                      \
+        }                                                                                          \
+    }
+
+struct nmt_piece_links nmt_no_links[NMT_TIERS] = {NO_LINKS(10), NO_LINKS(5), NO_LINKS(3),
+                                                  NO_LINKS(0)};
+
+/* A word of a table, by number, whether or not it exists yet. */
+struct place {
+    struct nmt_block_table *table;
+    enum nmt_tier tier;
+    uint64_t number;
+};
+
+/* In NMT_TABLE_PRIVATE. */
+struct piece {
+    nmt_block_word *words;
+    uint64_t first_number;
+    enum nmt_tier tier;
+    uint32_t older;
+};
+
+static const struct piece *piece_at(uint32_t offset)
+{
+    return offset != 0 ? nmt_table_at(NMT_TABLE_PRIVATE, offset) : NULL;
+}
+
+#define EACH_PIECE(piece, table)                                                                   \
+    for (const struct piece *piece = piece_at(atomic_load(&(table)->newest_piece));                \
+         (piece) != NULL; (piece) = piece_at((piece)->older))
+
+NMT_INLINE uint64_t stride_of(enum nmt_tier tier)
+{
+    return tier == NMT_TIER_LARGE ? LARGE_WORDS : 1;
+}
+
+NMT_INLINE struct place place_of(struct nmt_block_table *table, enum nmt_tier tier,
+                                 uintptr_t address)
+{
+    return (struct place){table, tier, address >> nmt_word_bits(tier) & -stride_of(tier)};
+}
+
+NMT_INLINE uintptr_t address_of(struct place place)
+{
+    return place.number << nmt_word_bits(place.tier);
+}
+
+NMT_INLINE struct place beside(struct place place, int distance)
+{
+    place.number += (uint64_t)distance;
+    return place;
+}
+
+static uint64_t key_of(struct place place)
+{
+    return nmt_mix(place.number / PIECE_WORDS * NMT_TIERS + place.tier + 1);
+}
+
+/* A conflict gives the tier a larger cache, which fills again as its pieces are used. */
+static void grow_links(struct place place, struct nmt_piece_links *links)
+{
+    size_t count = NMT_MAX(2 * (links->mask / sizeof *links->at + 1), LEAST_LINKS);
+    size_t most = MOST_LINKS_PER_PIECE * NMT_MAX(nmt_load(&place.table->piece_count), LEAST_LINKS);
+    struct nmt_piece_links *larger =
+        count <= most ? nmt_own_memory(sizeof *links + count * sizeof *links->at) : NULL;
+    if (larger == NULL)
+        return;
+    *larger = nmt_no_links[place.tier];
+    larger->mask = (count - 1) * sizeof *links->at;
+    atomic_compare_exchange_strong(&place.table->links[place.tier], &links, larger);
+}
+
+static void link_piece(struct place place, const struct piece *piece)
+{
+    struct nmt_piece_links *links = atomic_load(&place.table->links[place.tier]);
+    struct nmt_piece_link *link = nmt_link_of(links, place.tier, address_of(place));
+    nmt_block_word *held = atomic_load(&link->words);
+    if (piece->first_number == 0 || held == piece->words)
+        return; /* a null pointer must not be found in the cache */
+    if (links != &nmt_no_links[place.tier] && held == NULL &&
+        atomic_compare_exchange_strong(&link->words, &held, piece->words))
+        atomic_store(&link->start, piece->first_number << nmt_word_bits(place.tier));
+    else if (held != piece->words)
+        grow_links(place, links);
+}
+
+static NMT_NOINLINE nmt_block_word *unlinked_word_at(struct place place)
+{
+    const struct piece *piece = piece_at(nmt_hash_map_find(&place.table->pieces, key_of(place)));
+    if (piece == NULL)
+        return NULL;
+    link_piece(place, piece);
+    return &piece->words[place.number % PIECE_WORDS];
+}
+
+/* NULL if its piece was never made. */
+NMT_INLINE nmt_block_word *word_at(struct place place)
+{
+    nmt_block_word *word;
+    return nmt_linked_word(place.table, place.tier, address_of(place), &word)
+               ? word
+               : unlinked_word_at(place);
+}
+
+NMT_INLINE nmt_block_word *word_after(struct place place, nmt_block_word *word)
+{
+    return NMT_LIKELY((place.number + 1) % PIECE_WORDS != 0) ? word + 1
+                                                             : unlinked_word_at(beside(place, 1));
+}
+
+/* In quarters, judged by four samples. */
+static unsigned density_of(struct place place)
+{
+    enum { SAMPLE_WORDS = 256 };
+    place.number -= place.number % PIECE_WORDS;
+    const nmt_block_word *words = word_at(place);
+    unsigned quarters = 0;
+    for (size_t start = PIECE_WORDS / 8; words != NULL && start < PIECE_WORDS;
+         start += PIECE_WORDS / 4) {
+        size_t i = 0;
+        while (i < SAMPLE_WORDS && nmt_load(&words[start + i]) == 0)
+            i++;
+        quarters += i < SAMPLE_WORDS;
+    }
+    return quarters;
+}
+
+/* A piece is likely to be used as much as its neighbours are. If that is throughout, one call gets
+ * its pages for far less than their faults would cost. */
+static nmt_block_word *allocate_words(struct place place)
+{
+    unsigned below = density_of(beside(place, -PIECE_WORDS)),
+             above = density_of(beside(place, PIECE_WORDS));
+    unsigned quarters = NMT_MAX(below, above);
+    nmt_block_word *words =
+        nmt_own_sparse_memory(PIECE_BYTES, NMT_MAX(quarters * PIECE_BYTES / 4, 8192));
+    if (words != NULL && quarters == 4)
+        nmt_os_populate(words, PIECE_BYTES);
+    return words;
+}
+
+/* A piece that loses the race for its place stays empty. */
+static NMT_COLD void add_piece(struct place place)
+{
+    struct nmt_block_table *table = place.table;
+    nmt_block_word *words = allocate_words(place);
+    uint32_t offset = words != NULL ? nmt_table_append(NMT_TABLE_PRIVATE, sizeof(struct piece),
+                                                       _Alignof(struct piece))
+                                    : NMT_TABLE_FULL;
+    if (offset == NMT_TABLE_FULL)
+        return;
+    struct piece *piece = nmt_table_at(NMT_TABLE_PRIVATE, offset);
+    *piece = (struct piece){words, place.number - place.number % PIECE_WORDS, place.tier, 0};
+    while (!atomic_compare_exchange_weak(&table->newest_piece, &piece->older, offset)) {
+    }
+    nmt_add(&table->piece_count, 1);
+    atomic_fetch_or(&table->used_tiers, 1 << place.tier);
+    nmt_hash_map_insert(&table->pieces, key_of(place), offset);
+}
+
+/* The block whose first word this is, and its address. word may be NULL. */
+NMT_INLINE struct nmt_block read_block(struct place place, nmt_block_word *word, uintptr_t *address)
+{
+    uint32_t head = word != NULL ? nmt_load(word) : 0;
+    struct nmt_block block = {(uint8_t)head, head >> 8 & ((1 << NMT_TICKET_BITS) - 1)};
+    if (head == 0 || block.bytes == NMT_SPILL)
+        return (struct nmt_block){0};
+    *address = address_of(place) | (head >> 31) * 16;
+    if (place.tier == NMT_TIER_LARGE) {
+        *address = address_of(place) + nmt_load(&word[OFFSET]);
+        block.bytes = (uint64_t)nmt_load(&word[HIGH_SIZE]) << 32 | nmt_load(&word[LOW_SIZE]);
+    } else if (block.bytes == NMT_SIZE_SPILLED) {
+        block.bytes = nmt_load(word_after(place, word)) >> 8;
+    }
+    return block;
+}
+
+NMT_INLINE void erase_block(struct place place, nmt_block_word *word, struct nmt_block block)
+{
+    nmt_store(word, 0);
+    if (place.tier != NMT_TIER_LARGE && block.bytes >= NMT_SIZE_SPILLED)
+        nmt_store(word_after(place, word), 0);
+}
+
+/* The block that starts at address, if it is in this tier. */
+NMT_INLINE struct nmt_block find_in_tier(struct nmt_block_table *table, enum nmt_tier tier,
+                                         uintptr_t address, bool takes)
+{
+    if ((nmt_load(&table->used_tiers) & 1 << tier) == 0)
+        return (struct nmt_block){0};
+    uintptr_t found_address = 0;
+    struct place place = place_of(table, tier, address);
+    nmt_block_word *word = word_at(place);
+    struct nmt_block block = read_block(place, word, &found_address);
+    if (block.ticket == NMT_NO_TICKET || found_address != address)
+        return (struct nmt_block){0};
+    if (takes)
+        erase_block(place, word, block);
+    return block;
+}
+
+/* Written out, so that each tier's shifts are constants. */
+NMT_INLINE struct nmt_block find_block(struct nmt_block_table *table, uintptr_t address, bool takes)
+{
+    struct nmt_block block = find_in_tier(table, NMT_TIER_32, address, takes);
+    if (block.ticket == NMT_NO_TICKET)
+        block = find_in_tier(table, NMT_TIER_LARGE, address, takes);
+    if (block.ticket == NMT_NO_TICKET)
+        block = find_in_tier(table, NMT_TIER_8, address, takes);
+    return block.ticket == NMT_NO_TICKET ? find_in_tier(table, NMT_TIER_1, address, takes) : block;
+}
+
+struct nmt_block nmt_blocks_find(struct nmt_block_table *table, uintptr_t address)
+{
+    return find_block(table, address, false);
+}
+
+struct nmt_block nmt_blocks_take(struct nmt_block_table *table, uintptr_t address)
+{
+    return find_block(table, address, true);
+}
+
+/* Makes the word, and frees it of any entry that reaches into it. */
+static NMT_COLD nmt_block_word *claim_word_slow(struct place place,
+                                                void (*on_stale)(struct nmt_block))
+{
+    if (word_at(place) == NULL)
+        add_piece(place);
+    nmt_block_word *word = word_at(place);
+    if (word == NULL || nmt_load(word) == 0)
+        return word;
+    if ((uint8_t)nmt_load(word) == NMT_SPILL)
+        place = beside(place, -1);
+    uintptr_t address;
+    struct nmt_block stale = read_block(place, word_at(place), &address);
+    if (stale.ticket != NMT_NO_TICKET) {
+        erase_block(place, word_at(place), stale);
+        on_stale(stale);
+    }
+    return word;
+}
+
+NMT_INLINE bool put_in_tier(struct nmt_block_table *table, enum nmt_tier tier, uintptr_t address,
+                            struct nmt_block block, void (*on_stale)(struct nmt_block))
+{
+    struct place place = place_of(table, tier, address);
+    nmt_block_word *word = word_at(place);
+    if (NMT_UNLIKELY(word == NULL || nmt_load(word) != 0) &&
+        (word = claim_word_slow(place, on_stale)) == NULL)
+        return false;
+    if (tier == NMT_TIER_LARGE) {
+        nmt_store(&word[OFFSET], address % NMT_LARGE_BLOCK_BYTES);
+        nmt_store(&word[LOW_SIZE], (uint32_t)block.bytes);
+        nmt_store(&word[HIGH_SIZE], (uint32_t)(block.bytes >> 32));
+    } else if (block.bytes >= NMT_SIZE_SPILLED) {
+        nmt_block_word *spill = word_after(place, word);
+        if (NMT_UNLIKELY(spill == NULL || nmt_load(spill) != 0) &&
+            (spill = claim_word_slow(beside(place, 1), on_stale)) == NULL)
+            return false;
+        nmt_store(spill, (uint32_t)block.bytes << 8 | NMT_SPILL);
+    }
+    uint32_t size = (uint32_t)NMT_MIN(block.bytes, NMT_SIZE_SPILLED);
+    nmt_store(word, (block.ticket << 8 | size) ^ nmt_address_bit(tier, address));
+    return true;
+}
+
+bool nmt_blocks_put(struct nmt_block_table *table, uintptr_t address, struct nmt_block block,
+                    void (*on_stale)(struct nmt_block))
+{
+    NMT_ASSERT(block.ticket != NMT_NO_TICKET && block.ticket >> NMT_TICKET_BITS == 0);
+    if (block.bytes >= NMT_LARGE_BLOCK_BYTES) {
+        /* A stale entry in another tier would hide this one. */
+        struct nmt_block stale = nmt_blocks_take(table, address);
+        if (NMT_UNLIKELY(stale.ticket != NMT_NO_TICKET))
+            on_stale(stale);
+        return put_in_tier(table, NMT_TIER_LARGE, address, block, on_stale);
+    }
+    if (address % 16 == 0 && block.bytes >= nmt_load(&table->least_spaced_bytes))
+        return put_in_tier(table, NMT_TIER_32, address, block, on_stale);
+    return address % 8 == 0 ? put_in_tier(table, NMT_TIER_8, address, block, on_stale)
+                            : put_in_tier(table, NMT_TIER_1, address, block, on_stale);
+}
+
+void nmt_blocks_visit(struct nmt_block_table *table,
+                      bool (*visit)(void *context, uintptr_t address, struct nmt_block block),
+                      void *context)
+{
+    EACH_PIECE(piece, table)
+    {
+        for (uint64_t i = 0, stride = stride_of(piece->tier); i < PIECE_WORDS; i += stride) {
+            uintptr_t address = 0;
+            struct place place = {table, piece->tier, piece->first_number + i};
+            struct nmt_block block = read_block(place, &piece->words[i], &address);
+            if (block.ticket != NMT_NO_TICKET && !visit(context, address, block))
+                return;
+        }
+    }
+}
+
+/* The end of the tier's last piece below a place; 0 if there is none. */
+static uint64_t end_of_piece_below(struct place place)
+{
+    uint64_t end = 0;
+    EACH_PIECE(piece, place.table)
+    {
+        if (piece->tier == place.tier && piece->first_number + PIECE_WORDS <= place.number)
+            end = NMT_MAX(end, piece->first_number + PIECE_WORDS);
+    }
+    return end;
+}
+
+/* The last block of a tier that starts from lowest to address. */
+static struct nmt_block find_last(struct place place, uintptr_t lowest, uintptr_t address,
+                                  uintptr_t *start)
+{
+    const uint64_t stride = stride_of(place.tier),
+                   first = place_of(place.table, place.tier, lowest).number;
+    for (;;) {
+        nmt_block_word *word = word_at(place);
+        struct nmt_block block = read_block(place, word, start);
+        if (block.ticket != NMT_NO_TICKET && *start <= address)
+            return block;
+        if (word == NULL && first < place.number - place.number % PIECE_WORDS)
+            place.number = end_of_piece_below(place);
+        else if (word == NULL)
+            break;
+        if (place.number <= first)
+            break;
+        place.number -= stride;
+    }
+    return (struct nmt_block){0};
+}
+
+struct nmt_block nmt_blocks_find_around(struct nmt_block_table *table, uintptr_t address,
+                                        uintptr_t *start)
+{
+    for (enum nmt_tier tier = NMT_TIERS; tier-- > 0;) {
+        uintptr_t reach =
+            tier == NMT_TIER_LARGE ? address : NMT_MIN(address, NMT_LARGE_BLOCK_BYTES);
+        struct nmt_block block =
+            find_last(place_of(table, tier, address), address - reach, address, start);
+        if (block.ticket != NMT_NO_TICKET && address - *start < NMT_MAX(block.bytes, 1))
+            return block;
+    }
+    return (struct nmt_block){0};
+}

@@ -1,0 +1,187 @@
+/* A block table maps the address of a live block to its ticket and size, without touching the
+ * block.
+ *
+ * It is direct-mapped: each granule of addresses has a 32-bit word, in pieces that are made on
+ * demand. A block goes to the coarsest tier in which no other live block can start in its granule.
+ * So its words are its own while it lives, and the allocator orders one owner before the next: no
+ * access to a word needs a lock or a fence.
+ *
+ *   granule  takes                                                     costs
+ *   4 KiB    blocks of 4 KiB or more, in four words                    0.4% of their addresses
+ *   32       16-aligned blocks over 16 bytes, or known to be spaced    12.5%
+ *   8, 1     the rest, by their alignment                              50%, 400%
+ *
+ * A word holds bit 4 of the address, the ticket and the size. A larger size spills into the next
+ * word, whose granule the block covers. */
+#ifndef NMT_HEAP_BLOCKS_H
+#define NMT_HEAP_BLOCKS_H
+
+#include "ledger/hash_map.h"
+#include "ledger/table.h"
+
+enum nmt_tier { NMT_TIER_LARGE, NMT_TIER_32, NMT_TIER_8, NMT_TIER_1, NMT_TIERS };
+
+enum {
+    NMT_TINY_BYTES = 16,
+    NMT_LARGE_BLOCK_BYTES = 4096,
+    NMT_SIZE_SPILLED = 254, /* in place of a size: it is in the next word */
+    NMT_SPILL = 255,        /* marks that next word */
+    NMT_PIECE_BITS = 15,    /* of the number of words in a piece */
+};
+
+typedef _Atomic uint32_t nmt_block_word;
+
+/* A direct-mapped cache of one tier's pieces. Each link is set once. Until then it starts at an
+ * address that does not lead to it. */
+struct nmt_piece_links {
+    _Alignas(16) uintptr_t mask; /* of a byte offset in at */
+    struct nmt_piece_link {
+        _Alignas(16) _Atomic uintptr_t start; /* set last */
+        nmt_block_word *_Atomic words;
+    } at[2]; /* or more */
+};
+
+extern NMT_HIDDEN struct nmt_piece_links nmt_no_links[NMT_TIERS];
+
+struct nmt_block_table {
+    struct nmt_piece_links *_Atomic links[NMT_TIERS];
+    /* The smallest block that goes to the tier of 32 bytes: 0 if the allocator keeps the starts of
+     * its blocks that far apart, however small they are. */
+    _Atomic uint64_t least_spaced_bytes;
+    _Atomic uint8_t used_tiers; /* a bit for each */
+    _Atomic uint32_t newest_piece, piece_count;
+    struct nmt_hash_map pieces;
+};
+
+#define NMT_EMPTY_BLOCK_TABLE                                                                      \
+    {                                                                                              \
+        {nmt_no_links, nmt_no_links + 1, nmt_no_links + 2, nmt_no_links + 3},                      \
+            .least_spaced_bytes = NMT_TINY_BYTES + 1                                               \
+    }
+
+struct nmt_block {
+    uint64_t bytes;
+    nmt_ticket ticket; /* NMT_NO_TICKET if there is no block */
+};
+
+/* Of the addresses that one word stands for. */
+NMT_INLINE unsigned nmt_word_bits(enum nmt_tier tier)
+{
+    return (const uint8_t[NMT_TIERS]){10, 5, 3, 0}[tier];
+}
+
+NMT_INLINE uintptr_t nmt_piece_span_bytes(enum nmt_tier tier)
+{
+    return (uintptr_t)1 << (nmt_word_bits(tier) + NMT_PIECE_BITS);
+}
+
+NMT_INLINE struct nmt_piece_link *nmt_link_of(struct nmt_piece_links *links, enum nmt_tier tier,
+                                              uintptr_t address)
+{
+    uintptr_t offset = address / (nmt_piece_span_bytes(tier) / sizeof *links->at) & links->mask;
+    return (struct nmt_piece_link *)((char *)links + offsetof(struct nmt_piece_links, at) + offset);
+}
+
+/* The word of an address, if that is aligned for the tier and the cache leads to it. */
+NMT_INLINE bool nmt_linked_word(struct nmt_block_table *table, enum nmt_tier tier,
+                                uintptr_t address, nmt_block_word **word)
+{
+    const uintptr_t alignment = (const uint8_t[NMT_TIERS]){1, 16, 8, 1}[tier];
+    /* This acquire and the fence pair with the stores in link_piece(). */
+    const struct nmt_piece_link *link =
+        nmt_link_of(atomic_load_explicit(&table->links[tier], memory_order_acquire), tier, address);
+    uintptr_t offset = address - nmt_load_plain(&link->start);
+    if (NMT_UNLIKELY((offset & ~(nmt_piece_span_bytes(tier) - alignment)) != 0))
+        return false;
+    nmt_acquire_fence();
+    *word = &nmt_load_plain(&link->words)[offset >> nmt_word_bits(tier)];
+    return true;
+}
+
+/* A word is the ticket and the size, XORed with this. Two addresses that share a word differ in bit
+ * 4 alone, which becomes the sign. */
+NMT_INLINE uint32_t nmt_address_bit(enum nmt_tier tier, uintptr_t address)
+{
+    return tier == NMT_TIER_32 ? (uint32_t)address << 27 : 0;
+}
+
+_Static_assert(NMT_TICKET_BITS == 23, "a ticket lies between a word's sign and its size");
+
+/* The fast forms of nmt_blocks_put() and nmt_blocks_take(), for small blocks of the usual tier.
+ * Each has two halves, so that a caller can still back out in between. The first finds the block's
+ * word, or declines, as it does for a null pointer. */
+
+NMT_INLINE bool nmt_blocks_vacancy(struct nmt_block_table *table, uintptr_t address, uint64_t bytes,
+                                   nmt_block_word **word)
+{
+    return NMT_LIKELY(bytes - nmt_load_plain(&table->least_spaced_bytes) <
+                      NMT_SIZE_SPILLED - NMT_TINY_BYTES - 1) &&
+           nmt_linked_word(table, NMT_TIER_32, address, word) &&
+           NMT_LIKELY(nmt_load_plain(*word) == 0);
+}
+
+/* An entry is a ticket times 256, plus a size. */
+NMT_INLINE void nmt_blocks_fill(nmt_block_word *word, uintptr_t address, uint32_t entry)
+{
+    nmt_store(word, entry ^ nmt_address_bit(NMT_TIER_32, address));
+}
+
+/* The entry may be of no small block. */
+NMT_INLINE bool nmt_blocks_peek(struct nmt_block_table *table, uintptr_t address,
+                                nmt_block_word **word, uint32_t *entry)
+{
+    if (!nmt_linked_word(table, NMT_TIER_32, address, word))
+        return false;
+    *entry = nmt_load_plain(*word) ^ nmt_address_bit(NMT_TIER_32, address);
+    return true;
+}
+
+NMT_INLINE uint32_t nmt_block_entry(struct nmt_block block)
+{
+    return block.ticket << 8 | (uint32_t)block.bytes;
+}
+
+/* False unless it is a small block's. */
+NMT_INLINE bool nmt_entry_block(uint32_t entry, struct nmt_block *block)
+{
+    *block = (struct nmt_block){(uint8_t)entry, entry >> 8};
+    return NMT_LIKELY((int32_t)entry >= 1 << 8 && block->bytes < NMT_SIZE_SPILLED);
+}
+
+NMT_INLINE void nmt_blocks_clear(nmt_block_word *word)
+{
+    nmt_store(word, 0);
+}
+
+/* Both halves. */
+NMT_INLINE bool nmt_blocks_take_fast(struct nmt_block_table *table, uintptr_t address,
+                                     struct nmt_block *block)
+{
+    nmt_block_word *word;
+    uint32_t entry;
+    if (!nmt_blocks_peek(table, address, &word, &entry) || !nmt_entry_block(entry, block))
+        return false;
+    nmt_blocks_clear(word);
+    return true;
+}
+
+/* Adds a block; false if there is no room. An entry in its way must be that of a block whose free
+ * went unseen: each is removed and passed to on_stale. */
+bool nmt_blocks_put(struct nmt_block_table *table, uintptr_t address, struct nmt_block block,
+                    void (*on_stale)(struct nmt_block));
+
+/* The block that starts at address. nmt_blocks_take() also removes it. */
+struct nmt_block nmt_blocks_find(struct nmt_block_table *table, uintptr_t address);
+struct nmt_block nmt_blocks_take(struct nmt_block_table *table, uintptr_t address);
+
+/* The block that holds address, and its start. Takes up to some microseconds. */
+struct nmt_block nmt_blocks_find_around(struct nmt_block_table *table, uintptr_t address,
+                                        uintptr_t *start);
+
+/* Calls visit for each block that is live throughout, in no order, until it returns false. It may
+ * take the block. Blocks that come or go meanwhile may be missed, or seen with a wrong size. */
+void nmt_blocks_visit(struct nmt_block_table *table,
+                      bool (*visit)(void *context, uintptr_t address, struct nmt_block block),
+                      void *context);
+
+#endif

@@ -1,0 +1,216 @@
+#include "heap/heap.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+struct nmt_allocator nmt_allocator = {malloc, free, calloc, realloc,
+                                      .posix_memalign = posix_memalign};
+struct nmt_block_table nmt_heap_blocks = NMT_EMPTY_BLOCK_TABLE;
+
+/* Until the allocator is known to keep its blocks apart, the table assumes nothing. */
+static void check_spacing(void)
+{
+    static _Atomic uintptr_t checked_malloc;
+    uintptr_t allocator = (uintptr_t)nmt_allocator.malloc;
+    if (nmt_load(&checked_malloc) == allocator)
+        return;
+    nmt_store(&checked_malloc, allocator);
+    if (nmt_os_malloc_spacing_bytes(allocator) >= 2 * NMT_TINY_BYTES)
+        nmt_store(&nmt_heap_blocks.least_spaced_bytes, 0);
+}
+
+static void discharge_stale(struct nmt_block entry)
+{
+    nmt_discharge_slow(entry);
+    nmt_note_loss(NMT_LOSS_UNSEEN_FREES);
+}
+
+static void put_block(void *block, struct nmt_block entry)
+{
+    if (entry.ticket == NMT_UNTRACKED_TICKET)
+        return;
+    check_spacing();
+    if (!nmt_blocks_put(&nmt_heap_blocks, (uintptr_t)block, entry, discharge_stale))
+        nmt_note_loss(NMT_LOSS_UNINDEXED_BLOCKS);
+}
+
+void *nmt_heap_refuse(const struct nmt_allocator *allocator, void *block)
+{
+    allocator->free(block);
+    errno = ENOMEM;
+    return NULL;
+}
+
+void *nmt_heap_add_stack(void *block, size_t bytes, nmt_block_word *word, struct nmt_caller caller)
+{
+    nmt_blocks_fill(word, (uintptr_t)block,
+                    nmt_block_entry((struct nmt_block){
+                        bytes, nmt_charge_stack(nmt_self.shard, bytes, caller)}));
+    return block;
+}
+
+void *nmt_heap_add_slow(const struct nmt_allocator *allocator, nmt_category category, void *block,
+                        size_t bytes, struct nmt_caller caller)
+{
+    if (block == NULL)
+        return NULL;
+    if (allocator == NULL) {
+        struct nmt_resize resize = {.request = {.category = category, .bytes = bytes}};
+        nmt_heap_resize_end(&resize, block, bytes, caller);
+        return block;
+    }
+    nmt_ticket ticket = nmt_charge_here(category, bytes, &caller);
+    if (NMT_UNLIKELY(ticket == NMT_NO_TICKET))
+        return nmt_heap_refuse(allocator, block);
+    put_block(block, (struct nmt_block){bytes, ticket});
+    return block;
+}
+
+void *nmt_heap_add_unusual(const struct nmt_allocator *allocator, nmt_category category,
+                           void *block, size_t bytes, struct nmt_caller caller)
+{
+    struct nmt_shard *shard = nmt_self.shard;
+    if (NMT_UNLIKELY(!nmt_charge_any(shard, category, bytes))) {
+        nmt_shard_leave_fast(shard);
+        return nmt_heap_add_slow(allocator, category, block, bytes, caller);
+    }
+    nmt_block_word *word = shard->vacant_word;
+    if (nmt_stack_is_due(shard, bytes))
+        return nmt_heap_add_stack(block, bytes, word, caller);
+    nmt_blocks_fill(word, (uintptr_t)block,
+                    nmt_block_entry((struct nmt_block){bytes, nmt_charge_no_stack(shard)}));
+    return block;
+}
+
+static struct nmt_block take_block(void *block)
+{
+    return block != NULL && !atomic_load(&nmt_is_detached)
+               ? nmt_blocks_take(&nmt_heap_blocks, (uintptr_t)block)
+               : (struct nmt_block){0};
+}
+
+static void discharge_if_known(void *block, struct nmt_block entry)
+{
+    if (entry.ticket != NMT_NO_TICKET)
+        nmt_discharge_here(entry);
+    else if (block != NULL)
+        nmt_note_unmatched_free();
+}
+
+void nmt_heap_remove(void *block)
+{
+    discharge_if_known(block, take_block(block));
+}
+
+void nmt_heap_free_slow(void *block, const struct nmt_allocator *allocator, uintptr_t caller)
+{
+    if (block != NULL) {
+        /* The fast path need not ask, since the record of a module is never a small block. */
+        if (NMT_UNLIKELY(nmt_is_watched_loader(caller)))
+            nmt_modules_note_loader_free(block);
+        nmt_heap_remove(block);
+    }
+    allocator->free(block);
+}
+
+static NMT_NOINLINE void free_in_any_category(void *block, const struct nmt_allocator *allocator,
+                                              nmt_block_word *word, uint32_t entry,
+                                              uintptr_t caller)
+{
+    struct nmt_shard *shard = nmt_self.shard;
+    struct nmt_block small;
+    bool is_done = nmt_entry_block(entry, &small) && nmt_discharge_any(shard, small);
+    nmt_shard_leave_fast(shard);
+    if (NMT_UNLIKELY(!is_done))
+        return nmt_heap_free_slow(block, allocator, caller);
+    nmt_blocks_clear(word);
+    nmt_budgets_call_back();
+    allocator->free(block);
+}
+
+void nmt_heap_free_unusual(void *block, const struct nmt_allocator *allocator, nmt_block_word *word,
+                           uint32_t entry, uintptr_t caller)
+{
+    struct nmt_shard *shard = nmt_self.shard;
+    struct nmt_block small;
+    if (!nmt_entry_block(entry, &small) || small.ticket < NMT_FIRST_SITE ||
+        !nmt_discharge_fast(shard, small))
+        return free_in_any_category(block, allocator, word, entry, caller);
+    nmt_shard_leave_fast(shard);
+    nmt_blocks_clear(word);
+    allocator->free(block);
+}
+
+static void put_back(const struct nmt_resize *resize)
+{
+    if (resize->entry.ticket != NMT_NO_TICKET)
+        put_block(resize->block, resize->entry);
+}
+
+bool nmt_heap_resize_begin(struct nmt_resize *resize, nmt_category category, void *block,
+                           size_t bytes)
+{
+    *resize = (struct nmt_resize){block, take_block(block), {.category = category}};
+    bool is_free = block != NULL && bytes == 0;
+    if (is_free || nmt_request_admit(&resize->request, category, bytes, resize->entry))
+        return true;
+    put_back(resize);
+    return false;
+}
+
+void nmt_heap_resize_end(struct nmt_resize *resize, void *resized, size_t bytes,
+                         struct nmt_caller caller)
+{
+    if (resized != NULL) {
+        if (resize->block != NULL && resize->entry.ticket == NMT_NO_TICKET)
+            nmt_note_unmatched_free();
+        put_block(resized, (struct nmt_block){bytes, nmt_request_complete(&resize->request,
+                                                                          resize->entry, caller)});
+    } else {
+        nmt_request_cancel(&resize->request);
+        if (bytes != 0)
+            put_back(resize);
+        else
+            discharge_if_known(resize->block, resize->entry);
+    }
+    nmt_budgets_call_back();
+}
+
+static NMT_NOINLINE void *realloc_slow(const struct nmt_allocator *allocator, nmt_category category,
+                                       void *block, size_t bytes, struct nmt_caller caller)
+{
+    struct nmt_resize resize;
+    if (!nmt_heap_resize_begin(&resize, category, block, bytes))
+        return nmt_heap_refuse(allocator, NULL);
+    void *resized = allocator->realloc(block, bytes);
+    nmt_heap_resize_end(&resize, resized, bytes, caller);
+    return resized;
+}
+
+static NMT_COLD void *end_without_block(void *block, struct nmt_block entry, size_t bytes)
+{
+    nmt_heap_resize_end(&(struct nmt_resize){block, .entry = entry}, NULL, bytes,
+                        (struct nmt_caller){0});
+    return NULL;
+}
+
+/* Where no budget can refuse it, a resize is a free and then an allocation. */
+void *nmt_heap_realloc(const struct nmt_allocator *allocator, nmt_category category, void *block,
+                       size_t bytes, struct nmt_caller caller)
+{
+    struct nmt_block entry;
+    if (NMT_UNLIKELY(!nmt_shard_is_open() || (nmt_self.shard->streak.in.category !=
+                                                  nmt_shard_category(nmt_self.shard, category) &&
+                                              nmt_budgets_exist())))
+        return realloc_slow(allocator, category, block, bytes, caller);
+    if (!nmt_blocks_take_fast(&nmt_heap_blocks, (uintptr_t)block, &entry))
+        entry = take_block(block);
+    void *resized = allocator->realloc(block, bytes);
+    if (NMT_UNLIKELY(resized == NULL))
+        return end_without_block(block, entry, bytes);
+    if (NMT_LIKELY(entry.ticket != NMT_NO_TICKET))
+        nmt_discharge_here(entry);
+    else
+        discharge_if_known(block, entry);
+    return nmt_heap_add(NULL, category, resized, bytes, &caller);
+}

@@ -1,0 +1,105 @@
+/* Turns the shards' records into totals, in the same way inside and outside the process. */
+#ifndef NMT_LEDGER_SUMS_H
+#define NMT_LEDGER_SUMS_H
+
+#include "base/compiler.h"
+#include "ledger/layout.h"
+
+struct nmt_sum {
+    uint64_t allocated_bytes, allocated_blocks, freed_bytes, freed_blocks;
+    int64_t at_peak_bytes;
+    int64_t rise_bytes; /* the largest among the category's own accounts */
+    int64_t fall_bytes; /* the most that a streak under way has come down from its highest point */
+};
+
+static inline int64_t nmt_tally_live_bytes(const struct nmt_tally *tally)
+{
+    return (int64_t)(nmt_load(&tally->allocated_bytes) - nmt_load(&tally->freed_bytes));
+}
+
+static inline int64_t nmt_tally_live_blocks(const struct nmt_tally *tally)
+{
+    return (int64_t)(nmt_load(&tally->allocated_blocks) - nmt_load(&tally->freed_blocks));
+}
+
+/* Forgets what has been freed, as a fork child does. It does not mirror the change. */
+static inline void nmt_tally_restart(struct nmt_tally *tally)
+{
+    int64_t bytes = nmt_tally_live_bytes(tally), blocks = nmt_tally_live_blocks(tally);
+    *tally = (struct nmt_tally){(uint64_t)bytes, (uint64_t)blocks, .at_peak_bytes = bytes};
+}
+
+/* marked: the record that holds the tally carries the header's peak_mark. */
+static inline void nmt_sum_tally(struct nmt_sum *sum, const struct nmt_tally *tally, _Bool marked)
+{
+    sum->freed_bytes += nmt_load(&tally->freed_bytes);
+    sum->freed_blocks += nmt_load(&tally->freed_blocks);
+    sum->allocated_bytes += nmt_load(&tally->allocated_bytes);
+    sum->allocated_blocks += nmt_load(&tally->allocated_blocks);
+    int64_t at_peak = marked ? nmt_load(&tally->at_peak_bytes) : nmt_tally_live_bytes(tally);
+    sum->at_peak_bytes = (int64_t)((uint64_t)sum->at_peak_bytes + (uint64_t)at_peak);
+}
+
+static inline void nmt_sum_peaks(struct nmt_sum *sum, const struct nmt_account_record *account)
+{
+    int32_t least_room = nmt_load(&account->least_room_bytes);
+    uint32_t fall = nmt_load(&account->streak_top_bytes) - (uint32_t)least_room -
+                    (uint32_t)nmt_tally_live_bytes(&account->tally);
+    int64_t rise = nmt_load(&account->rise_bytes);
+    sum->rise_bytes = NMT_MAX(sum->rise_bytes, rise);
+    if (least_room != NMT_NO_FREE_YET && fall <= 2 * NMT_STREAK_BYTES)
+        sum->fall_bytes = NMT_MAX(sum->fall_bytes, fall);
+}
+
+static inline void nmt_sum_account(struct nmt_sum *sum, const struct nmt_account_record *account,
+                                   uint32_t peak_mark)
+{
+    nmt_sum_tally(sum, &account->tally, nmt_load(&account->peak_mark) == peak_mark);
+    nmt_sum_peaks(sum, account);
+}
+
+static inline void nmt_sum_descendant(struct nmt_sum *sum, const struct nmt_sum *part)
+{
+    sum->allocated_bytes += part->allocated_bytes;
+    sum->allocated_blocks += part->allocated_blocks;
+    sum->freed_bytes += part->freed_bytes;
+    sum->freed_blocks += part->freed_blocks;
+    sum->at_peak_bytes = (int64_t)((uint64_t)sum->at_peak_bytes + (uint64_t)part->at_peak_bytes);
+    sum->fall_bytes = NMT_MAX(sum->fall_bytes, part->fall_bytes);
+}
+
+static inline nmt_thread_totals nmt_sum_totals(const struct nmt_sum *sum)
+{
+    return (nmt_thread_totals){sum->allocated_bytes, sum->allocated_blocks, sum->freed_bytes,
+                               sum->freed_blocks};
+}
+
+static inline nmt_thread_totals nmt_totals_minus(nmt_thread_totals a, nmt_thread_totals b)
+{
+    return (nmt_thread_totals){a.allocated_bytes - b.allocated_bytes,
+                               a.allocated_blocks - b.allocated_blocks,
+                               a.freed_bytes - b.freed_bytes, a.freed_blocks - b.freed_blocks};
+}
+
+/* allocated - freed, or zero if a free was seen before its allocation. */
+static inline uint64_t nmt_live(uint64_t allocated, uint64_t freed)
+{
+    return (int64_t)(allocated - freed) > 0 ? allocated - freed : 0;
+}
+
+static inline uint64_t nmt_peak_bytes(const struct nmt_category_record *category,
+                                      const struct nmt_sum *sum)
+{
+    int64_t recent =
+        (int64_t)((uint64_t)nmt_load(&category->settled_bytes) + (uint64_t)sum->rise_bytes);
+    int64_t live = (int64_t)nmt_live(sum->allocated_bytes, sum->freed_bytes);
+    int64_t settled = nmt_load(&category->peak_bytes), past = NMT_MAX(recent, settled);
+    past = NMT_MAX(past, (int64_t)((uint64_t)live + (uint64_t)sum->fall_bytes));
+    /* Batching must not show a peak that a hard budget has ruled out. */
+    int64_t ceiling = nmt_load(&category->ceiling_bytes);
+    if (ceiling > 0)
+        past = NMT_MIN(past, ceiling);
+    return (uint64_t)NMT_MAX(past, live);
+}
+
+#endif

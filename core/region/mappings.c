@@ -1,0 +1,219 @@
+#include "region/mappings.h"
+
+#include "budget/budget.h"
+#include "region/query.h"
+#include "stack/site.h"
+#include "thread/category.h"
+
+#define RELEASE(anomaly) nmt_overwrite_rule(NMT_STATE_FREE, anomaly)
+
+static uint64_t bytes_of(struct nmt_range range)
+{
+    return range.end - range.start;
+}
+
+static nmt_status submit(struct nmt_range range, struct nmt_change change)
+{
+    if (range.start >= range.end)
+        return NMT_OK;
+    if (NMT_UNLIKELY(!nmt_os_has_tls())) {
+        if (nmt_phase() == NMT_PHASE_RUNNING)
+            nmt_note_loss(NMT_LOSS_REGION_FAILURES);
+        return NMT_ENOTSUP;
+    }
+    change.start = range.start;
+    change.end = range.end;
+    return nmt_regions_submit(nmt_shard_enter(), &change);
+}
+
+static void record(struct nmt_range range, struct nmt_region_rule rule)
+{
+    submit(range, (struct nmt_change){.rule = rule, .is_forced = true});
+}
+
+static nmt_status stash(struct nmt_mapping_call *call, struct nmt_region_rule rule)
+{
+    nmt_status status = submit(
+        call->range, (struct nmt_change){NMT_CHANGE_STASH, .rule = rule, .stash = &call->stash});
+    if (status != NMT_OK)
+        call->stash = 0;
+    return status;
+}
+
+/* Lays down as much of the stash as fits, and draws it out if it falls short. */
+static void restore(struct nmt_mapping_call *call, struct nmt_range to)
+{
+    uint64_t kept_bytes = NMT_MIN(bytes_of(call->range), bytes_of(to));
+    if (call->stash != 0)
+        submit((struct nmt_range){call->range.start, call->range.start + kept_bytes},
+               (struct nmt_change){NMT_CHANGE_RESTORE, .to = to.start,
+                                   .extra_bytes = bytes_of(to) - kept_bytes, .stash = &call->stash,
+                                   .is_forced = true});
+}
+
+static void drop_stash(const struct nmt_mapping_call *call)
+{
+    struct nmt_shard *shard = call->stash != 0 ? nmt_shard_enter() : NULL;
+    if (shard == NULL) /* its nodes are lost, but no figure is */
+        return;
+    nmt_regions_drop_stash(&shard->regions, call->stash);
+    nmt_shard_leave(shard);
+}
+
+/* A call on given addresses cannot be undone, so where a budget may refuse it, it is recorded
+ * first. */
+static bool record_ahead(struct nmt_mapping_call *call)
+{
+    return NMT_LIKELY(!nmt_budgets_exist()) || stash(call, call->rule) != NMT_EBUDGET;
+}
+
+struct doubt {
+    struct nmt_range range; /* what is left of it */
+    nmt_ticket committer;
+};
+
+static bool resolve_mapping(void *context, struct nmt_range mapping, bool is_accessible)
+{
+    struct doubt *doubt = context;
+    struct nmt_range *range = &doubt->range;
+    if (doubt->committer == NMT_NO_TICKET)
+        record((struct nmt_range){range->start, NMT_MIN(mapping.start, range->end)},
+               RELEASE(NMT_NO_ANOMALY));
+    else
+        record((struct nmt_range){NMT_MAX(mapping.start, range->start),
+                                  NMT_MIN(mapping.end, range->end)},
+               nmt_commit_rule(is_accessible ? doubt->committer : NMT_NO_TICKET, NMT_NO_ANOMALY));
+    range->start = NMT_MAX(range->start, mapping.end);
+    return range->start < range->end;
+}
+
+/* A call that fails may have done part of its work, and only the kernel knows which. committer is
+ * the stack of a failed change of protection; without one, the call may have unmapped the range. */
+static NMT_COLD void ask_kernel(struct nmt_range range, nmt_ticket committer)
+{
+    nmt_region first;
+    size_t count = 0;
+    if (range.start < range.end && nmt_tracking_status() == NMT_OK)
+        nmt_regions_list(&(void *){NULL}, NMT_PROCESS_SPACE, range.start, &first, 1, &count);
+    if (count == 1 && first.base < range.end)
+        nmt_os_visit_mappings(resolve_mapping, &(struct doubt){range, committer});
+}
+
+/* The caller's stack and the thread's category. */
+static nmt_region_state owner_here(size_t bytes, struct nmt_caller caller)
+{
+    struct nmt_shard *shard = nmt_os_has_tls() ? nmt_shard_enter() : NULL;
+    if (shard == NULL)
+        return NMT_NO_STACK;
+    nmt_region_state owner = nmt_state_owned_by(NMT_REGION_PROGRAM, shard->scope,
+                                                nmt_ticket_here(shard, NMT_ALL, bytes, caller));
+    nmt_shard_leave(shard);
+    return owner;
+}
+
+bool nmt_map_begin(struct nmt_mapping_call *call, struct nmt_new_mapping mapping,
+                   struct nmt_caller caller)
+{
+    nmt_region_state owner = owner_here(mapping.bytes, caller);
+    nmt_ticket stack = nmt_state_stack(owner);
+    if (mapping.is_allocators)
+        owner = nmt_state_owned_by(NMT_REGION_ALLOCATOR, NMT_ALL, stack);
+    owner |=
+        NMT_STATE_FROM_SHIM | nmt_state_committed_by(mapping.is_accessible ? stack : NMT_NO_TICKET);
+    *call = (struct nmt_mapping_call){
+        mapping.overlaid,
+        nmt_overwrite_rule(owner, mapping.is_fixed ? NMT_NO_ANOMALY : NMT_ANOMALY_ON_REGIONS), 0};
+    return record_ahead(call);
+}
+
+bool nmt_map_end(struct nmt_mapping_call *call, struct nmt_range mapped)
+{
+    struct nmt_change change = {.rule = call->rule, .is_forced = bytes_of(call->range) != 0};
+    nmt_status status = submit(mapped, change);
+    if (NMT_UNLIKELY(bytes_of(mapped) == 0)) {
+        if (call->stash != 0)
+            record(call->range, RELEASE(NMT_NO_ANOMALY));
+        restore(call, call->range);
+        ask_kernel(call->range, NMT_NO_TICKET);
+    }
+    drop_stash(call);
+    return status != NMT_EBUDGET;
+}
+
+void nmt_unmap_begin(struct nmt_mapping_call *call, struct nmt_range range)
+{
+    *call = (struct nmt_mapping_call){.range = range};
+    stash(call, RELEASE(NMT_ANOMALY_ON_HOLES));
+}
+
+void nmt_unmap_end(struct nmt_mapping_call *call, bool has_failed)
+{
+    if (NMT_UNLIKELY(has_failed))
+        restore(call, call->range);
+    drop_stash(call);
+}
+
+/* Where the pages will go is not known yet, so nothing can be recorded, and this only asks. */
+static NMT_COLD bool budgets_allow_growth(struct nmt_range from, uint64_t bytes)
+{
+    nmt_region last;
+    if (nmt_tracking_status() != NMT_OK ||
+        nmt_regions_find(&(void *){NULL}, NMT_PROCESS_SPACE, from.end - 1, &last) != NMT_OK ||
+        last.use != NMT_REGION_PROGRAM || last.committed_by == NMT_NO_TICKET)
+        return true;
+    for (nmt_category category = last.category; nmt_budget_take(category, bytes);
+         category = nmt_category_parent(category)) {
+        nmt_budget_add(category, -(int64_t)bytes);
+        if (category == NMT_ALL)
+            return true;
+    }
+    return false;
+}
+
+bool nmt_remap_begin(struct nmt_mapping_call *call, struct nmt_range from, uint64_t new_bytes,
+                     bool is_copy)
+{
+    uint64_t freed_bytes = is_copy ? 0 : bytes_of(from);
+    if (NMT_UNLIKELY(nmt_budgets_exist()) && new_bytes > freed_bytes &&
+        !budgets_allow_growth(from, new_bytes - freed_bytes))
+        return false;
+    *call = (struct nmt_mapping_call){.range = from};
+    stash(call, is_copy ? NMT_KEEP_RULE : RELEASE(NMT_ANOMALY_ON_HOLES));
+    return true;
+}
+
+void nmt_remap_end(struct nmt_mapping_call *call, struct nmt_range target, struct nmt_range moved)
+{
+    if (NMT_LIKELY(bytes_of(moved) != 0)) {
+        record(target, RELEASE(NMT_NO_ANOMALY));
+        restore(call, moved);
+    } else {
+        restore(call, call->range);
+        if (bytes_of(target) != 0) { /* it unmaps the target, and any surplus, before it moves */
+            ask_kernel(target, NMT_NO_TICKET);
+            ask_kernel(call->range, NMT_NO_TICKET);
+        }
+    }
+    drop_stash(call);
+}
+
+bool nmt_protect_begin(struct nmt_mapping_call *call, struct nmt_range range, bool is_accessible,
+                       struct nmt_caller caller)
+{
+    nmt_ticket stack =
+        is_accessible ? nmt_state_stack(owner_here(bytes_of(range), caller)) : NMT_NO_TICKET;
+    *call = (struct nmt_mapping_call){range, nmt_commit_rule(stack, NMT_NO_ANOMALY), 0};
+    return !is_accessible || record_ahead(call);
+}
+
+void nmt_protect_end(struct nmt_mapping_call *call, enum nmt_protect_result result,
+                     struct nmt_caller caller)
+{
+    if (NMT_LIKELY(result == NMT_PROTECTED))
+        record(call->range, call->rule);
+    else
+        restore(call, call->range);
+    if (NMT_UNLIKELY(result == NMT_PARTLY_PROTECTED))
+        ask_kernel(call->range, nmt_state_stack(owner_here(bytes_of(call->range), caller)));
+    drop_stash(call);
+}

@@ -1,0 +1,33 @@
+#include "stack/frames.h"
+
+enum { BATCH_BYTES = 1024, WORD_BYTES = sizeof(uint32_t), LINK_WORDS = 2 };
+
+uint32_t nmt_frames_store(struct nmt_frame_writer *writer, const struct nmt_trail_frame *frames,
+                          uint32_t count)
+{
+    uint32_t shared = 0;
+    while (shared < count && shared < writer->stored_count &&
+           writer->stored[shared].code == frames[shared].code)
+        shared++;
+    if (shared == count)
+        return count > 0 ? writer->stored[count - 1].index : 0;
+
+    uint32_t bytes = (count - shared + (shared > 0 ? LINK_WORDS : 0)) * WORD_BYTES;
+    uint32_t offset = nmt_batch_take(&writer->batch, NMT_TABLE_FRAMES, bytes, BATCH_BYTES);
+    if (offset == NMT_TABLE_FULL)
+        return offset;
+    uint32_t *first = nmt_table_at(NMT_TABLE_FRAMES, offset), *word = first;
+    if (shared > 0) {
+        *word = writer->stored[shared - 1].index;
+        word += LINK_WORDS;
+    }
+    writer->stored_count = shared;
+    for (uint32_t i = shared; i < count; i++, word++) {
+        *word = frames[i].code;
+        writer->stored[i] =
+            (struct nmt_stored_frame){*word, offset / WORD_BYTES + (uint32_t)(word - first)};
+    }
+    nmt_mirror_bytes(first, bytes);
+    writer->stored_count = count;
+    return writer->stored[count - 1].index;
+}

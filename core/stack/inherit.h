@@ -1,0 +1,12 @@
+/* What a fork child that publishes keeps of its parent's stacks.
+ *
+ * The child still has all of them, in pages that it shares with its parent. But its ledger gets
+ * only those that hold memory, and those that it goes on to use, so a worker costs little however
+ * many stacks its parent has known. Each ledger stays whole by itself, and outlives the other. */
+#ifndef NMT_STACK_INHERIT_H
+#define NMT_STACK_INHERIT_H
+
+/* While no other thread runs and there is no mirror. Each site's totals start from what is live. */
+void nmt_sites_inherit(void);
+
+#endif

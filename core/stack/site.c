@@ -1,0 +1,128 @@
+#include "stack/site.h"
+
+#include "ledger/hash_map.h"
+#include "stack/cap.h"
+
+#include <string.h>
+
+enum { SITES_PER_BATCH = 16 };
+
+static struct nmt_hash_map sites;
+/* A shard owns sites under a number of its own, which it gets anew after each restart. */
+static _Atomic uint32_t last_owner;
+static uint32_t last_old_owner;
+
+NMT_COLD nmt_ticket nmt_site_drop(nmt_category category)
+{
+    nmt_note_loss(NMT_LOSS_DROPPED_STACKS);
+    nmt_note_flag(NMT_LEDGER_STACKLESS);
+    return nmt_ticket_of_category(category);
+}
+
+void nmt_sites_restart(void)
+{
+    sites = (struct nmt_hash_map){0};
+    last_old_owner = nmt_load(&last_owner);
+}
+
+/* After a restart a shard lets go of the tables' old parts. */
+static void renew_owner(struct nmt_shard *shard)
+{
+    struct nmt_stack_state *state = shard->stacks;
+    if (state != NULL) {
+        if (shard->cached_cells != NULL)
+            memset(state->cached_cells, 0, sizeof state->cached_cells);
+        shard->cached_cells = NULL;
+        state->held_spares = state->frames.stored_count = 0;
+        state->sites = state->cells = state->frames.batch = (struct nmt_batch){0};
+    }
+    nmt_signal_fence(); /* a child that is forked before here starts over */
+    shard->site_owner = nmt_add(&last_owner, 1) + 1;
+}
+
+void nmt_stacks_catch_up(struct nmt_shard *shard)
+{
+    struct nmt_stack_state *state = shard->stacks;
+    if (shard->site_owner <= last_old_owner)
+        renew_owner(shard);
+    if (state == NULL || state->epoch == shard->epoch)
+        return;
+    uint32_t code_generation = nmt_code_generation();
+    if (state->user_count != shard->user_count)
+        nmt_walker_reset(&state->walker);
+    state->walker.trail.is_stale |= state->code_generation != code_generation;
+    state->code_generation = code_generation;
+    state->user_count = shard->user_count;
+    state->epoch = shard->epoch;
+}
+
+NMT_COLD struct nmt_stack_state *nmt_stack_state_slow(struct nmt_shard *shard)
+{
+    enum { PAGE_BYTES = 4096, TOUCHED_BYTES = 24 << 10 };
+    if (shard->stacks == NULL)
+        shard->stacks =
+            nmt_own_sparse_memory(NMT_ROUND_UP(sizeof *shard->stacks, PAGE_BYTES), TOUCHED_BYTES);
+    nmt_stacks_catch_up(shard);
+    return shard->stacks;
+}
+
+nmt_ticket nmt_site_find(nmt_category category, struct nmt_stack stack)
+{
+    return nmt_hash_map_find(&sites, nmt_site_key(category, stack));
+}
+
+static nmt_ticket add_record(struct nmt_shard *shard, const struct nmt_cell *description)
+{
+    const uint32_t cell_bytes = sizeof(struct nmt_cell);
+    uint32_t offset = nmt_batch_take(&shard->stacks->sites, NMT_TABLE_SITES, cell_bytes,
+                                     SITES_PER_BATCH * cell_bytes);
+    nmt_ticket ticket = NMT_FIRST_SITE + offset / cell_bytes;
+    if (offset == NMT_TABLE_FULL || ticket >> NMT_TICKET_BITS != 0)
+        return NMT_NO_TICKET;
+    struct nmt_cell *site = nmt_site_record(ticket);
+    site->stack = description->stack;
+    site->depth = description->depth;
+    site->category = description->category;
+    site->end = description->end;
+    site->owner = shard->site_owner;
+    nmt_mirror_bytes(&site->stack, sizeof *site - offsetof(struct nmt_cell, stack));
+    nmt_mirror_store(&site->ticket, ticket);
+    return ticket;
+}
+
+/* A site that loses the race for its key stays empty. */
+nmt_ticket nmt_site_add(struct nmt_shard *shard, nmt_category category, struct nmt_stack stack,
+                        uint32_t stored_count)
+{
+    struct nmt_stack_state *state = shard->stacks;
+    const struct nmt_trail *trail = &state->walker.trail;
+    const struct nmt_trail_frame *outermost = &trail->frames[trail->count - stored_count + 1];
+    struct nmt_cell site = {.stack = nmt_frames_store(&state->frames, outermost, stored_count),
+                            .depth = (uint16_t)stack.depth,
+                            .category = (uint16_t)category,
+                            .end = stack.end};
+    nmt_ticket ticket = site.stack != NMT_TABLE_FULL ? add_record(shard, &site) : NMT_NO_TICKET;
+    return ticket != NMT_NO_TICKET
+               ? nmt_hash_map_insert(&sites, nmt_site_key(category, stack), ticket)
+               : NMT_NO_TICKET;
+}
+
+nmt_ticket nmt_site_add_twin(struct nmt_shard *shard, nmt_ticket original)
+{
+    return add_record(shard, nmt_site_record(original));
+}
+
+nmt_ticket nmt_site_here(struct nmt_shard *shard, nmt_category category, uint64_t bytes,
+                         struct nmt_caller caller)
+{
+    struct nmt_stack_state *state = nmt_stack_state_of(shard);
+    if (NMT_UNLIKELY(state == NULL))
+        return nmt_site_drop(category);
+    struct nmt_stack stack = nmt_stack_here(&state->walker, caller, shard->depth);
+    nmt_ticket ticket = nmt_site_find(category, stack);
+    /* With the frames beyond the cut, since the next stack is likely to share them. */
+    if (NMT_UNLIKELY(ticket == NMT_NO_TICKET) && nmt_cap_fullness() < NMT_ROOM_WITHOUT_CARE)
+        ticket = nmt_site_add(shard, category, stack, state->walker.trail.count);
+    return NMT_LIKELY(ticket != NMT_NO_TICKET) ? ticket
+                                               : nmt_cap_choose_site(shard, category, bytes);
+}

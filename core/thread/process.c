@@ -1,0 +1,63 @@
+#include "thread/process.h"
+
+static struct nmt_state_page before_start = {.generation = NMT_GENERATION_BEFORE_START};
+struct nmt_state_page *_Atomic nmt_state_page = &before_start;
+
+atomic_bool nmt_is_detached;
+static atomic_flag settings_are_locked = ATOMIC_FLAG_INIT;
+
+void nmt_generation_advance(void)
+{
+    /* While nmt starts, it must not become a value that a thread's key can have. */
+    struct nmt_state_page *page = atomic_load(&nmt_state_page);
+    if (atomic_load(&page->generation) >= NMT_FIRST_GENERATION)
+        atomic_fetch_add(&page->generation, 1); /* pairs with the load in shard.c's catch_up() */
+}
+
+nmt_status nmt_tracking_status(void)
+{
+    if (!nmt_start())
+        return NMT_ENOMEM;
+    return nmt_current_level() != NMT_LEVEL_OFF ? NMT_OK : NMT_EOFF;
+}
+
+nmt_status nmt_bad_call(void)
+{
+    if (nmt_start())
+        nmt_note_loss(NMT_LOSS_BAD_CALLS);
+    return NMT_EINVAL;
+}
+
+bool nmt_is_own_process(bool if_unknown)
+{
+    uint32_t process = nmt_os_process_id();
+    return process != 0 ? process == nmt_header()->pid : if_unknown;
+}
+
+bool nmt_thread_exit_begin(void)
+{
+    while (nmt_start()) {
+        /* Sequentially consistent: nmt_reset_if_idle() sees this thread, or this sees its phase. */
+        atomic_fetch_add(&atomic_load(&nmt_state_page)->ending_threads, 1);
+        if (nmt_phase() == NMT_PHASE_RUNNING)
+            return true;
+        nmt_thread_exit_end();
+    }
+    return false;
+}
+
+void nmt_thread_exit_end(void)
+{
+    atomic_fetch_sub(&atomic_load(&nmt_state_page)->ending_threads, 1);
+}
+
+void nmt_settings_lock(void)
+{
+    while (atomic_flag_test_and_set(&settings_are_locked))
+        nmt_os_yield();
+}
+
+void nmt_settings_unlock(void)
+{
+    atomic_flag_clear(&settings_are_locked);
+}

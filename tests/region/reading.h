@@ -1,0 +1,37 @@
+/* Reads region books as reports do. */
+#ifndef NMT_TESTS_REGION_READING_H
+#define NMT_TESTS_REGION_READING_H
+
+#include "api/reader.h"
+#include "ledger/table.h"
+#include "report/ledger/region_reader.h"
+#include "support.h"
+
+static inline bool read_own_ledger(void *unused, unsigned table, uint32_t offset, void *out,
+                                   size_t bytes)
+{
+    (void)unused;
+    return nmt_ledger_read(table, offset, out, bytes);
+}
+
+static inline struct nmt_region_copies read_regions(struct nmt_ledger_source source)
+{
+    struct nmt_region_copies books = {0};
+    assert_true(nmt_region_copies_read_totals(&books, &source));
+    assert_true(nmt_region_copies_read_regions(&books, &source));
+    return books;
+}
+
+static inline struct nmt_region_copies own_regions(void)
+{
+    return read_regions((struct nmt_ledger_source){read_own_ledger, NULL});
+}
+
+static inline uint64_t losses(enum nmt_loss loss)
+{
+    struct nmt_ledger_header header;
+    nmt_ledger_read(NMT_TABLE_HEADER, 0, &header, sizeof header);
+    return header.losses[loss];
+}
+
+#endif

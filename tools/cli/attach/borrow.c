@@ -1,0 +1,242 @@
+/* A call returns to the landing code, which asks for sigreturn. We stop the thread on its way into
+ * that system call, cancel it, and restore the thread ourselves, which also keeps the rest of a
+ * timeout. No breakpoint or fault is involved, since those would kill a thread with no tracer. */
+#include "attach/borrow.h"
+
+#include "attach/thread_state.h"
+
+#include <errno.h>
+#include <linux/rseq.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <time.h>
+
+static const uint8_t landing_code[NMT_BORROW_LANDING_BYTES] = {
+    0x48, 0x89,
+    0xc7, /* mov %rax, %rdi: the result */
+    0x48, 0x89,
+    0xdc, /* mov %rbx, %rsp: the signal frame */
+    0xb8, SYS_rt_sigreturn,
+    0,    0,
+    0, /* mov $SYS_rt_sigreturn, %eax */
+    0x0f, 0x1f,
+    0x00,       /* nop */
+    0x0f, 0x05, /* syscall */
+};
+
+enum { SYSCALL_STOP = SIGTRAP | 0x80, DIRECTION_FLAG = 1 << 10 };
+
+#define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
+/* The kernel resets the handler of a fault that is blocked. A thread in setuid() holds a lock that
+ * dlopen() needs until every other thread has taken glibc's second private signal. */
+#define NEVER_HELD_BACK                                                                            \
+    (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |          \
+     SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(__SIGRTMIN + 1))
+
+struct nmt_borrowed {
+    pid_t tid;
+    enum { UNTOUCHED, RETURNED, IN_CALL } progress;
+    uint64_t landing, frame;
+    struct nmt_thread_state saved;
+};
+
+/* The status of the next stop, or -1. */
+static int await_stop(pid_t tid, int64_t deadline_ns)
+{
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    for (;;) {
+        int status;
+        pid_t changed = waitpid(tid, &status, __WALL | WNOHANG);
+        if (changed > 0 && WIFSTOPPED(status))
+            return status;
+        int64_t left_ns = deadline_ns - nmt_borrow_now_ns();
+        errno = changed != 0 ? ESRCH : ETIMEDOUT;
+        if (changed != 0 || left_ns <= 0)
+            return -1;
+        sigtimedwait(&child, NULL,
+                     &(struct timespec){left_ns / NMT_NS_PER_SECOND, left_ns % NMT_NS_PER_SECOND});
+    }
+}
+
+static bool is_event_stop(int status)
+{
+    return status >> 16 == PTRACE_EVENT_STOP;
+}
+
+/* The signal that the thread was about to take, or 0. */
+static long signal_of(int status)
+{
+    return is_event_stop(status) || WSTOPSIG(status) == SYSCALL_STOP ? 0 : WSTOPSIG(status);
+}
+
+struct nmt_borrowed *nmt_borrow_stop(pid_t tid, int64_t deadline_ns)
+{
+    if (ptrace(PTRACE_SEIZE, tid, NULL, PTRACE_O_TRACESYSGOOD) != 0)
+        return NULL;
+    ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+    int status = await_stop(tid, deadline_ns);
+    struct user_regs_struct registers;
+    if (status < 0 || ptrace(PTRACE_GETREGS, tid, NULL, &registers) != 0)
+        return NULL;
+    bool by_job_control = is_event_stop(status) && WSTOPSIG(status) != SIGTRAP;
+    if (!by_job_control && nmt_hide_interruption(&registers))
+        ptrace(PTRACE_SETREGS, tid, NULL, &registers);
+
+    struct nmt_borrowed *thread =
+        is_event_stop(status) && !by_job_control ? calloc(1, sizeof *thread) : NULL;
+    if (thread == NULL) {
+        ptrace(PTRACE_DETACH, tid, NULL, signal_of(status));
+        errno = by_job_control ? EBUSY : EAGAIN;
+        return NULL;
+    }
+    thread->tid = tid;
+    thread->saved.registers = registers;
+    return thread;
+}
+
+bool nmt_borrow_read(const struct nmt_borrowed *thread, uint64_t address, void *bytes, size_t size)
+{
+    struct iovec here = {bytes, size}, there = {(void *)address, size};
+    return process_vm_readv(thread->tid, &here, 1, &there, 1, 0) == (ssize_t)size;
+}
+
+bool nmt_borrow_write(const struct nmt_borrowed *thread, uint64_t address, const void *bytes,
+                      size_t size)
+{
+    struct iovec here = {(void *)bytes, size}, there = {(void *)address, size};
+    return process_vm_writev(thread->tid, &here, 1, &there, 1, 0) == (ssize_t)size;
+}
+
+/* The kernel aborts such a sequence only if the thread next resumes inside it. */
+static bool is_in_restartable_sequence(const struct nmt_borrowed *thread)
+{
+    struct __ptrace_rseq_configuration area;
+    uint64_t current;
+    struct rseq_cs sequence;
+    return ptrace(PTRACE_GET_RSEQ_CONFIGURATION, thread->tid, sizeof area, &area) > 0 &&
+           nmt_borrow_read(thread, area.rseq_abi_pointer + offsetof(struct rseq, rseq_cs), &current,
+                           sizeof current) &&
+           nmt_borrow_read(thread, current, &sequence, sizeof sequence) &&
+           thread->saved.registers.rip - sequence.start_ip < sequence.post_commit_offset;
+}
+
+struct nmt_stopping_point nmt_borrow_point(const struct nmt_borrowed *thread)
+{
+    const struct user_regs_struct *registers = &thread->saved.registers;
+    return (struct nmt_stopping_point){
+        .system_call = (long)registers->orig_rax < 0 ? -1 : (long)registers->orig_rax,
+        .arguments = {registers->rdi, registers->rsi},
+        .was_waiting = nmt_is_interrupted(registers),
+        .in_restartable_sequence = is_in_restartable_sequence(thread),
+    };
+}
+
+static bool write_landing(const struct nmt_borrowed *thread)
+{
+    for (size_t offset = 0; offset < NMT_BORROW_LANDING_BYTES; offset += sizeof(long)) {
+        long word;
+        memcpy(&word, landing_code + offset, sizeof word);
+        if (ptrace(PTRACE_POKETEXT, thread->tid, thread->landing + offset, word) != 0)
+            return false;
+    }
+    return true;
+}
+
+bool nmt_borrow_prepare(struct nmt_borrowed *thread, uint64_t landing)
+{
+    if (!nmt_thread_state_get(thread->tid, &thread->saved))
+        return false;
+    struct nmt_signal_frame frame;
+    nmt_signal_frame_build(&thread->saved, &frame);
+    thread->frame = frame.address;
+    thread->landing = landing;
+    return nmt_borrow_write(thread, frame.address, frame.bytes, frame.size) &&
+           nmt_borrow_write(thread, frame.address - sizeof landing, &landing, sizeof landing) &&
+           write_landing(thread);
+}
+
+/* The registers come first: from then on, the signal frame will undo the rest. */
+static bool start_call(struct nmt_borrowed *thread, const struct nmt_remote_call *call)
+{
+    struct user_regs_struct registers = thread->saved.registers;
+    registers.rip = call->function;
+    registers.rsp = (call->stack_top ? call->stack_top : thread->frame) - sizeof thread->landing;
+    registers.rbx = thread->frame;
+    registers.rdi = call->arguments[0];
+    registers.rsi = call->arguments[1];
+    registers.rdx = call->arguments[2];
+    registers.rcx = call->arguments[3];
+    registers.r8 = call->arguments[4];
+    registers.r9 = call->arguments[5];
+    registers.rax = 0;
+    registers.orig_rax = (uint64_t)-1;
+    registers.eflags &= ~(uint64_t)DIRECTION_FLAG;
+    uint64_t blocked = thread->saved.blocked_signals | ~NEVER_HELD_BACK;
+    if (!nmt_borrow_write(thread, registers.rsp, &thread->landing, sizeof thread->landing) ||
+        ptrace(PTRACE_SETREGS, thread->tid, NULL, &registers) != 0)
+        return false;
+    thread->progress = IN_CALL;
+    return ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof blocked, &blocked) == 0;
+}
+
+bool nmt_borrow_call(struct nmt_borrowed *thread, struct nmt_remote_call *call, int64_t deadline_ns)
+{
+    if (!start_call(thread, call))
+        return false;
+    for (long signal = 0;;) {
+        struct user_regs_struct registers;
+        ptrace(PTRACE_SYSCALL, thread->tid, NULL, signal);
+        int status = await_stop(thread->tid, deadline_ns);
+        if (status < 0 || ptrace(PTRACE_GETREGS, thread->tid, NULL, &registers) != 0)
+            return false;
+        if (WSTOPSIG(status) == SYSCALL_STOP &&
+            registers.rip == thread->landing + NMT_BORROW_LANDING_BYTES) {
+            thread->progress = RETURNED;
+            call->result = registers.rdi;
+            return true;
+        }
+        signal = signal_of(status);
+    }
+}
+
+/* Takes the thread, whether stopped or running, to a new stop. Returns its status, or -1. */
+static int stop_again(pid_t tid)
+{
+    ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+    ptrace(PTRACE_CONT, tid, NULL, NULL);
+    return await_stop(tid, nmt_borrow_now_ns() + 10 * NMT_NS_PER_SECOND);
+}
+
+/* The thread is whole after each step. The last hands an interrupted system call back to the
+ * kernel, where it decides between a restart and EINTR by the signals that have come meanwhile. */
+static int restore(struct nmt_borrowed *thread)
+{
+    struct user_regs_struct self_restarting = nmt_self_restarting(thread->saved.registers);
+    if (!nmt_thread_state_set(thread->tid, &thread->saved))
+        return -1; /* sigreturn will do it */
+    ptrace(PTRACE_SETREGS, thread->tid, NULL, &self_restarting);
+    int status = stop_again(thread->tid);
+    ptrace(PTRACE_SETREGS, thread->tid, NULL, &thread->saved.registers);
+    return status;
+}
+
+void nmt_borrow_release(struct nmt_borrowed *thread)
+{
+    int saved_errno = errno, status = -1;
+    if (thread->progress == RETURNED)
+        status = restore(thread);
+    if (thread->progress == IN_CALL) {
+        ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL);
+        status = await_stop(thread->tid, nmt_borrow_now_ns() + NMT_NS_PER_SECOND);
+    }
+    ptrace(PTRACE_DETACH, thread->tid, NULL, status < 0 ? 0 : signal_of(status));
+    free(thread);
+    errno = saved_errno;
+}

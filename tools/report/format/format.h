@@ -1,0 +1,67 @@
+/* Renders a snapshot as text for people, or as a file for other tools. */
+#ifndef NMT_REPORT_FORMAT_FORMAT_H
+#define NMT_REPORT_FORMAT_FORMAT_H
+
+#include "report/error.h"
+#include "report/format/units.h"
+#include "report/snapshot.h"
+
+#include <stdio.h>
+
+enum nmt_format {
+    NMT_FORMAT_TEXT,
+    NMT_FORMAT_FOLDED,
+    NMT_FORMAT_JSON,
+    NMT_FORMAT_PPROF, /* binary */
+    NMT_FORMAT_PROMETHEUS,
+    NMT_FORMAT_HTML,
+    NMT_FORMATS,
+};
+
+enum nmt_view {
+    NMT_VIEW_OVERVIEW, /* whatever suits the format */
+    NMT_VIEW_CATEGORY,
+    NMT_VIEW_STACK,
+    NMT_VIEW_FUNCTION,
+    NMT_VIEW_LIBRARY,
+    NMT_VIEW_THREAD,
+    NMT_VIEWS,
+};
+
+/* The names that users type. */
+extern const char *const nmt_format_names[NMT_FORMATS];
+extern const char *const nmt_view_names[NMT_VIEWS];
+extern const char *const nmt_metric_names[NMT_METRICS];
+
+/* Zeroed options give the one-screen text report. */
+struct nmt_render_options {
+    enum nmt_format format;
+    enum nmt_view view;
+    enum nmt_metric metric;
+    bool metric_chosen; /* otherwise the text report picks the metrics that tell the most */
+    enum nmt_scale scale;
+    bool detail;        /* in text: every row and frame, and the address map */
+    const char *filter; /* keeps rows with this text in a name, in any letter case; or NULL */
+    size_t top;         /* the most rows in a list; 0 for the format's default */
+    bool colour;
+    unsigned columns; /* the terminal's width, or 0 */
+    FILE *notes;      /* gets the losses and warnings if the format has no room for them; or NULL */
+};
+
+/* Whether the output would show stacks. If not, a summary is enough, and quicker to read. */
+bool nmt_render_needs_detail(const struct nmt_render_options *options);
+
+/* Fails if the snapshot lacks what the view needs, or memory runs out. The caller checks out for
+ * write errors. */
+bool nmt_render(FILE *out, const struct nmt_snapshot *snapshot,
+                const struct nmt_render_options *options, struct nmt_error *error);
+
+/* About ten lines of text, for the end of a run. Obeys scale, colour and columns. */
+bool nmt_render_summary(FILE *out, const struct nmt_snapshot *snapshot,
+                        const struct nmt_render_options *options, struct nmt_error *error);
+
+/* One Prometheus document for several processes, whose PIDs must differ. */
+bool nmt_render_metrics(FILE *out, const struct nmt_snapshot *const *snapshots, size_t count,
+                        const struct nmt_render_options *options, struct nmt_error *error);
+
+#endif

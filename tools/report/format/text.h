@@ -1,0 +1,42 @@
+/* The parts of the text report. Each prints nothing if it has nothing to show. */
+#ifndef NMT_REPORT_FORMAT_TEXT_H
+#define NMT_REPORT_FORMAT_TEXT_H
+
+#include "report/format/rows.h"
+
+/* text.c: the metric that was asked for, or else the one that tells the most. */
+enum nmt_metric nmt_text_lead_metric(const struct nmt_page *page);
+
+/* text_totals.c */
+void nmt_text_title(struct nmt_page *page);
+void nmt_text_totals(struct nmt_page *page);
+void nmt_text_notes(struct nmt_page *page);
+
+/* text_tables.c. usual is the number of rows to show if the options name none. */
+extern const char *const nmt_metric_titles[NMT_METRICS];
+void nmt_text_rows(struct nmt_page *page, struct nmt_rows rows, enum nmt_metric metric,
+                   const char *title, size_t usual);
+void nmt_text_left_out(struct nmt_page *page, size_t count);
+void nmt_text_threads(struct nmt_page *page, size_t usual);
+void nmt_text_thread_stacks(struct nmt_page *page, size_t usual);
+void nmt_text_spaces(struct nmt_page *page, size_t usual);
+void nmt_text_others(struct nmt_page *page, size_t usual);
+void nmt_text_timeline(struct nmt_page *page);
+const char *nmt_text_region_owner(struct nmt_page *page, const struct nmt_region_row *region);
+void nmt_text_address_map(struct nmt_page *page);
+
+/* text_categories.c */
+void nmt_text_categories(struct nmt_page *page, enum nmt_metric metric, size_t usual);
+
+/* text_stacks.c */
+/* A stack on one line, innermost first: "grow < insert < main". */
+const char *nmt_text_outline(struct nmt_page *page, uint32_t stack, size_t columns);
+void nmt_text_gists(struct nmt_page *page, struct nmt_rows rows, enum nmt_metric metric,
+                    size_t usual);
+void nmt_text_outlines(struct nmt_page *page, struct nmt_rows rows, enum nmt_metric metric,
+                       size_t usual);
+void nmt_text_growth(struct nmt_page *page, const bool *kept, size_t usual);
+void nmt_text_stacks(struct nmt_page *page, struct nmt_rows rows, enum nmt_metric metric,
+                     size_t usual);
+
+#endif

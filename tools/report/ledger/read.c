@@ -1,0 +1,167 @@
+#include "report/files.h"
+#include "report/ledger/reading.h"
+#include "report/progress.h"
+
+#include <errno.h>
+#include <string.h>
+
+bool nmt_ledger_read_header(const struct nmt_ledger_request *request,
+                            struct nmt_ledger_header *header, struct nmt_error *error)
+{
+    const struct nmt_ledger_source *source = &request->source;
+    const char *name = request->name;
+    if (!nmt_source_read(source, NMT_TABLE_HEADER, 0, header, sizeof *header))
+        return nmt_fail(error, "cannot read %s: %m", name);
+    if (header->magic != NMT_LEDGER_MAGIC)
+        return nmt_fail(error, "%s is not a ledger, or is damaged", name);
+    if (header->version != NMT_LEDGER_VERSION)
+        return nmt_fail(error, "%s is a ledger of version %u, and this nmt reads version %d", name,
+                        header->version, NMT_LEDGER_VERSION);
+    uint64_t bytes = NMT_HEAD_BYTES;
+    for (int table = 0; table < NMT_LEDGER_TABLES; table++) {
+        uint32_t end = header->tables[table].used_bytes;
+        if (end > NMT_TABLE_MAX_BYTES)
+            return nmt_fail(error, "%s is damaged: a table is out of bounds", name);
+        bytes += nmt_live(end, header->tables[table].first_byte);
+    }
+    if (bytes > request->most_bytes)
+        return nmt_fail(error, "%s is damaged: it ends before its tables do", name);
+    return true;
+}
+
+void *nmt_reading_allocate(struct nmt_reading *reading, size_t count, size_t item_bytes)
+{
+    void *items = calloc(count + 1, item_bytes);
+    reading->snapshot->out_of_memory |= items == NULL;
+    return items;
+}
+
+/* The copy ends with a NUL. It is aligned for any record. */
+static void *copy_table(struct nmt_reading *reading, enum nmt_table table, size_t record_bytes,
+                        size_t *count, uint32_t *first)
+{
+    const struct nmt_ledger_source *source = &reading->request->source;
+    struct nmt_table_bounds bounds;
+    bool is_read = nmt_source_bounds(source, table, &bounds);
+    size_t bytes = NMT_MIN(bounds.end - bounds.first, reading->request->most_bytes);
+    size_t alignment = _Alignof(struct nmt_thread_record);
+    char *copy = aligned_alloc(alignment, NMT_ROUND_UP(bytes + 1, alignment));
+    reading->snapshot->out_of_memory |= copy == NULL;
+    if (copy == NULL || reading->read_errno != 0)
+        return copy;
+    if (!is_read || !nmt_source_read(source, table, bounds.first, copy, bytes)) {
+        reading->read_errno = errno;
+        return copy;
+    }
+    copy[bytes] = '\0';
+    *count = bytes / record_bytes;
+    *first = (uint32_t)(bounds.first / record_bytes);
+    return copy;
+}
+
+#define COPY_TABLE(reading, member, table)                                                         \
+    ((reading)->member.at = copy_table(reading, table, sizeof *(reading)->member.at,               \
+                                       &(reading)->member.count, &(reading)->member.first))
+
+/* Referrers come before what they refer to. */
+static void copy_tables(struct nmt_reading *reading)
+{
+    const struct nmt_ledger_source *source = &reading->request->source;
+    errno = ENOMEM;
+    if (!nmt_region_copies_read_totals(&reading->regions, source) ||
+        (reading->snapshot->has_detail &&
+         !nmt_region_copies_read_regions(&reading->regions, source)))
+        reading->read_errno = errno;
+    if (reading->snapshot->has_detail) {
+        COPY_TABLE(reading, cells, NMT_TABLE_CELLS);
+        COPY_TABLE(reading, sites, NMT_TABLE_SITES);
+    }
+    COPY_TABLE(reading, threads, NMT_TABLE_THREADS);
+    COPY_TABLE(reading, categories, NMT_TABLE_CATEGORIES); /* first, or a peak could count twice */
+    COPY_TABLE(reading, accounts, NMT_TABLE_ACCOUNTS);
+    if (reading->snapshot->has_detail) {
+        COPY_TABLE(reading, frames, NMT_TABLE_FRAMES);
+        COPY_TABLE(reading, modules, NMT_TABLE_MODULES);
+    }
+    COPY_TABLE(reading, text, NMT_TABLE_TEXT);
+}
+
+static void free_reading(struct nmt_reading *reading)
+{
+    nmt_region_copies_free(&reading->regions);
+    free(reading->cells.at);
+    free(reading->sites.at);
+    free(reading->frames.at);
+    free(reading->modules.at);
+    free(reading->threads.at);
+    free(reading->accounts.at);
+    free(reading->categories.at);
+    free(reading->text.at);
+    free(reading->site_stacks);
+    free(reading->inherited_sites.slots);
+    free(reading);
+}
+
+const char *nmt_reading_text(const struct nmt_reading *reading, uint32_t offset)
+{
+    return offset < reading->text.count ? reading->text.at + offset : "";
+}
+
+static void interpret_tables(struct nmt_reading *reading)
+{
+    if (reading->request->is_inherited)
+        nmt_start_as_child(reading);
+    nmt_index_inherited_sites(reading);
+    nmt_read_summary(reading);
+    nmt_read_region_totals(reading);
+    if (reading->snapshot->has_detail)
+        nmt_read_stacks(reading);
+    if (reading->snapshot->out_of_memory)
+        return;
+    nmt_read_thread_stacks(reading);
+    if (!reading->snapshot->has_detail)
+        return;
+    nmt_read_sites(reading);
+    nmt_read_region_sites(reading);
+    nmt_read_address_map(reading);
+    nmt_add_stackless_sites(reading);
+}
+
+static bool fill_snapshot(struct nmt_reading *reading, struct nmt_error *error)
+{
+    const struct nmt_ledger_request *request = reading->request;
+    struct nmt_snapshot *snapshot = reading->snapshot;
+    if (!nmt_ledger_read_header(request, &reading->header, error))
+        return false;
+    snapshot->taken_unix_ns = nmt_clock_ns(CLOCK_REALTIME);
+    snapshot->has_detail = request->symbols != NULL;
+    if (snapshot->has_detail)
+        nmt_symbols_trim(request->symbols);
+    nmt_progress("reading", request->name);
+    copy_tables(reading);
+    interpret_tables(reading);
+    if (reading->read_errno != 0)
+        return nmt_fail(error, "cannot read %s: %s", request->name, strerror(reading->read_errno));
+    return !snapshot->out_of_memory ||
+           nmt_fail(error, "not enough memory to read %s", request->name);
+}
+
+struct nmt_snapshot *nmt_ledger_snapshot(const struct nmt_ledger_request *request,
+                                         struct nmt_error *error)
+{
+    struct nmt_reading *reading = calloc(1, sizeof *reading);
+    struct nmt_snapshot *snapshot = reading != NULL ? nmt_snapshot_new() : NULL;
+    if (snapshot == NULL) {
+        free(reading);
+        nmt_fail(error, "not enough memory to read %s", request->name);
+        return NULL;
+    }
+    reading->request = request;
+    reading->snapshot = snapshot;
+    bool filled = fill_snapshot(reading, error);
+    free_reading(reading);
+    if (filled)
+        return snapshot;
+    nmt_snapshot_destroy(snapshot);
+    return NULL;
+}

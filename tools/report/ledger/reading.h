@@ -1,0 +1,86 @@
+/* The state that the steps of nmt_ledger_snapshot() share. */
+#ifndef NMT_REPORT_LEDGER_READING_H
+#define NMT_REPORT_LEDGER_READING_H
+
+#include "ledger/sums.h"
+#include "report/ledger/read.h"
+
+/* A private copy of a table. */
+#define NMT_COPY(type)                                                                             \
+    struct {                                                                                       \
+        type *at;                                                                                  \
+        size_t count;                                                                              \
+        uint32_t first; /* the number that at[0] has in the table */                               \
+    }
+
+struct nmt_reading {
+    const struct nmt_ledger_request *request;
+    struct nmt_ledger_header header;
+    struct nmt_snapshot *snapshot;
+    int read_errno; /* of the first read that failed */
+
+    struct nmt_region_copies regions;
+    NMT_COPY(struct nmt_cell) cells, sites;
+    NMT_COPY(uint32_t) frames;
+    NMT_COPY(struct nmt_module) modules;
+    NMT_COPY(struct nmt_thread_record) threads;
+    NMT_COPY(struct nmt_account_record) accounts;
+    NMT_COPY(struct nmt_category_record) categories;
+    NMT_COPY(char) text;
+
+    uint32_t category_rows[NMT_MAX_CATEGORIES]; /* the root's, for a number that is not in use */
+    uint32_t *site_stacks;                      /* parallel to sites */
+    struct nmt_row_index inherited_sites;       /* the rows of those that lie before the first */
+};
+
+const char *nmt_reading_text(const struct nmt_reading *reading, uint32_t offset);
+
+/* Zeroed memory, or NULL, which is noted in the snapshot. */
+void *nmt_reading_allocate(struct nmt_reading *reading, size_t count, size_t item_bytes);
+
+/* The category, stack and end that a ticket names. */
+struct nmt_site nmt_reading_site(const struct nmt_reading *reading, nmt_ticket ticket);
+
+/* Makes the copies what they would be once nmt had started in the child. */
+void nmt_start_as_child(struct nmt_reading *reading);
+void nmt_index_inherited_sites(struct nmt_reading *reading);
+void nmt_read_summary(struct nmt_reading *reading);
+void nmt_read_region_totals(struct nmt_reading *reading);
+/* Fills site_stacks. */
+void nmt_read_stacks(struct nmt_reading *reading);
+void nmt_read_sites(struct nmt_reading *reading);
+void nmt_read_thread_stacks(struct nmt_reading *reading);
+void nmt_read_region_sites(struct nmt_reading *reading);
+void nmt_read_address_map(struct nmt_reading *reading);
+/* Gives each category a site with no stack for what its other sites do not explain. */
+void nmt_add_stackless_sites(struct nmt_reading *reading);
+
+static inline uint32_t nmt_reading_category(const struct nmt_reading *reading, uint32_t number)
+{
+    return number < NMT_MAX_CATEGORIES ? reading->category_rows[number] : 0;
+}
+
+/* Whether to ask the kernel about each of so many threads. That takes tens of microseconds a time,
+ * and a summary must stay quick. */
+static inline bool nmt_reading_may_probe(const struct nmt_reading *reading, size_t threads)
+{
+    return reading->request->live_pid != 0 && threads > 0 &&
+           (reading->snapshot->has_detail || threads <= 256);
+}
+
+/* A counter as a figure of the model. */
+static inline int64_t nmt_clamp(uint64_t counter)
+{
+    return (int64_t)nmt_live(counter, 0);
+}
+
+static inline void nmt_set_heap_values(int64_t values[NMT_METRICS], const struct nmt_sum *sum)
+{
+    values[NMT_METRIC_LIVE_BYTES] = nmt_clamp(sum->allocated_bytes - sum->freed_bytes);
+    values[NMT_METRIC_LIVE_BLOCKS] = nmt_clamp(sum->allocated_blocks - sum->freed_blocks);
+    values[NMT_METRIC_TOTAL_BYTES] = nmt_clamp(sum->allocated_bytes);
+    values[NMT_METRIC_TOTAL_BLOCKS] = nmt_clamp(sum->allocated_blocks);
+    values[NMT_METRIC_AT_PEAK] = NMT_MAX(sum->at_peak_bytes, 0);
+}
+
+#endif

@@ -1,0 +1,319 @@
+#include "report/ledger/region_reader.h"
+
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    RECORD_BYTES = 64, /* of spaces, totals and stacks alike */
+    CHUNK_RECORDS = 64,
+    MAX_PASSES = 24,   /* at copying one version, before versions are stitched */
+    MAX_STALLS = 4096, /* tries in a row that reach no further region */
+};
+
+_Static_assert(sizeof(struct nmt_space_record) == RECORD_BYTES &&
+                   sizeof(struct nmt_region_total) == RECORD_BYTES &&
+                   sizeof(struct nmt_stack_record) == RECORD_BYTES,
+               "read_table() serves all three");
+
+struct table {
+    const struct nmt_ledger_source *source;
+    unsigned number;
+    uint32_t used_bytes;
+    bool has_failed; /* the source or malloc; not the contents */
+};
+
+static void read_at(struct table *table, void *out, size_t bytes, uint32_t offset)
+{
+    if (!nmt_source_read(table->source, table->number, offset, out, bytes)) {
+        memset(out, 0, bytes);
+        table->has_failed = true;
+    }
+}
+
+static struct table open_table(const struct nmt_ledger_source *source, enum nmt_table number)
+{
+    struct nmt_table_bounds bounds;
+    bool is_read = nmt_source_bounds(source, number, &bounds);
+    return (struct table){source, number, bounds.end, !is_read};
+}
+
+union record {
+    struct nmt_space_record space;
+    struct nmt_region_total total;
+    struct nmt_stack_record stack;
+};
+
+/* again is the same record, read later. False if there is no memory. */
+typedef bool record_reader(struct nmt_region_copies *copies, uint32_t number,
+                           const union record *record, const union record *again);
+
+static bool read_space(struct nmt_region_copies *copies, uint32_t number,
+                       const union record *record, const union record *again)
+{
+    (void)again;
+    uint32_t name = nmt_load(&record->space.name);
+    if (number >= NMT_MAX_SPACES || (name == 0) != (number == NMT_PROCESS_SPACE))
+        return true;
+    return nmt_array_push(&copies->spaces, (struct nmt_space_copy){number, name});
+}
+
+static bool read_total(struct nmt_region_copies *copies, uint32_t number,
+                       const union record *record, const union record *again)
+{
+    (void)number, (void)again;
+    uint64_t key = nmt_load(&record->total.key);
+    struct nmt_total_copy copy = {nmt_total_key_space(key), nmt_state_use(key),
+                                  nmt_state_category(key), nmt_state_stack(key),
+                                  nmt_total_figures(&record->total)};
+    if (copy.stack == NMT_NO_TICKET || copy.use > NMT_REGION_THREAD_STACK ||
+        (copy.totals.reserved_bytes == 0 && copy.totals.peak_committed_bytes == 0))
+        return true;
+    return nmt_array_push(&copies->totals, copy);
+}
+
+/* A stack that came or went during the read is left out. */
+static bool read_stack(struct nmt_region_copies *copies, uint32_t number,
+                       const union record *record, const union record *again)
+{
+    (void)number;
+    uint32_t generation = nmt_load(&record->stack.generation);
+    const struct nmt_stack_facts *facts = &record->stack.facts;
+    if (generation % 2 == 0 || generation != nmt_load(&again->stack.generation) ||
+        memcmp(facts, &again->stack.facts, sizeof *facts) != 0 || facts->form > NMT_STACK_LABEL ||
+        facts->bytes > UINT64_MAX - facts->base)
+        return true;
+    struct nmt_stack_copy copy = {facts->base,
+                                  facts->bytes,
+                                  nmt_state_category(facts->owner),
+                                  nmt_state_stack(facts->owner),
+                                  (nmt_stack_form)facts->form,
+                                  facts->tid};
+    return nmt_array_push(&copies->stacks, copy);
+}
+
+static bool read_table(struct nmt_region_copies *copies, const struct nmt_ledger_source *source,
+                       enum nmt_table number, record_reader *read_record)
+{
+    struct table table = open_table(source, number);
+    uint32_t count = (uint32_t)(table.used_bytes / RECORD_BYTES);
+    for (uint32_t first = 0; first < count && !table.has_failed; first += CHUNK_RECORDS) {
+        union record chunks[2][CHUNK_RECORDS];
+        size_t records = NMT_MIN(count - first, (uint32_t)CHUNK_RECORDS);
+        for (size_t copy = 0; copy < NMT_COUNT_OF(chunks); copy++)
+            read_at(&table, chunks[copy], records * RECORD_BYTES, first * RECORD_BYTES);
+        for (uint32_t i = 0; i < records; i++)
+            table.has_failed |= !read_record(copies, first + i, &chunks[0][i], &chunks[1][i]);
+    }
+    return !table.has_failed;
+}
+
+bool nmt_region_copies_read_totals(struct nmt_region_copies *copies,
+                                   const struct nmt_ledger_source *source)
+{
+    return read_table(copies, source, NMT_TABLE_THREAD_STACKS, read_stack) &&
+           read_table(copies, source, NMT_TABLE_REGION_TOTALS, read_total) &&
+           read_table(copies, source, NMT_TABLE_REGION_SPACES, read_space);
+}
+
+/* Writers reuse nodes without waiting for us, so a pass over a version may lose some. But versions
+ * share most nodes: each further pass reads only what has changed since the last, and is quicker.
+ */
+
+struct node_copy {
+    nmt_node_ref ref;
+    uint32_t pass;    /* that last looked below it */
+    bool is_complete; /* all below it is copied */
+    nmt_space space;
+    struct nmt_tree_slot slots[NMT_NODE_SLOTS];
+};
+
+struct tree_reader {
+    struct nmt_region_copies *copies;
+    struct table spaces, nodes;
+    NMT_ARRAY(struct node_copy) known; /* the latest at each offset */
+    struct nmt_row_index copy_index;
+    uint32_t pass;
+
+    nmt_space space;
+    uint64_t done;          /* all regions below this address are in the copies */
+    nmt_region_state state; /* at done */
+};
+
+static nmt_node_ref read_root(struct tree_reader *reader)
+{
+    nmt_node_ref root;
+    read_at(&reader->spaces, &root, sizeof root, reader->space * RECORD_BYTES);
+    return root;
+}
+
+static bool read_node(struct tree_reader *reader, nmt_node_ref ref, struct node_copy *copy)
+{
+    if (nmt_ref_count(ref) == 0 || nmt_ref_height(ref) >= NMT_TREE_LEVELS ||
+        nmt_ref_offset(ref) >= NMT_TABLE_MAX_BYTES)
+        return false;
+    *copy = (struct node_copy){.is_complete = nmt_ref_height(ref) == 0, .space = reader->space};
+    read_at(&reader->nodes, copy->slots, sizeof copy->slots,
+            nmt_ref_offset(ref) + offsetof(struct nmt_tree_node, slots));
+    read_at(&reader->nodes, &copy->ref, sizeof copy->ref, nmt_ref_offset(ref));
+    return copy->ref == ref;
+}
+
+/* The row of the node's copy, or NMT_NO_ROW if it has been reused or is damaged. */
+static uint32_t fetch(struct tree_reader *reader, nmt_node_ref ref)
+{
+    uint64_t hash = nmt_hash_word(0, nmt_ref_offset(ref));
+    uint32_t found = NMT_NO_ROW;
+    NMT_EACH_MATCH (row, &reader->copy_index, hash) {
+        if (nmt_ref_offset(reader->known.at[row].ref) == nmt_ref_offset(ref))
+            found = row;
+    }
+    if (found != NMT_NO_ROW && reader->known.at[found].ref == ref) /* spaces share no nodes */
+        return reader->known.at[found].space == reader->space ? found : NMT_NO_ROW;
+
+    struct node_copy copy;
+    if (!read_node(reader, ref, &copy))
+        return NMT_NO_ROW;
+    if (found != NMT_NO_ROW) {
+        reader->known.at[found] = copy;
+        return found;
+    }
+    size_t row = reader->known.count;
+    reader->nodes.has_failed |=
+        !nmt_array_push(&reader->known, copy) || !nmt_row_index_add(&reader->copy_index, hash, row);
+    return reader->nodes.has_failed ? NMT_NO_ROW : (uint32_t)row;
+}
+
+static bool is_child(nmt_node_ref child, nmt_node_ref parent)
+{
+    return nmt_ref_height(child) + 1 == nmt_ref_height(parent);
+}
+
+/* Copies what it can of a subtree. Returns whether that is all. */
+static bool copy_subtree(struct tree_reader *reader, nmt_node_ref ref)
+{
+    uint32_t row = fetch(reader, ref);
+    if (row == NMT_NO_ROW)
+        return false;
+    struct node_copy node = reader->known.at[row];
+    if (node.is_complete || node.pass == reader->pass)
+        return node.is_complete;
+    node.is_complete = true;
+    node.pass = reader->pass;
+    for (unsigned i = 0; i < nmt_ref_count(ref); i++) {
+        nmt_node_ref child = node.slots[i].value;
+        node.is_complete &= is_child(child, ref) && copy_subtree(reader, child);
+    }
+    reader->known.at[row] = node;
+    return node.is_complete;
+}
+
+static void pass_boundary(struct tree_reader *reader, struct nmt_tree_slot boundary)
+{
+    if (boundary.key > reader->done) {
+        struct nmt_region_copy copy = {
+            reader->space, nmt_region_from_state(reader->done, boundary.key, reader->state)};
+        if (reader->state != NMT_STATE_FREE && copy.region.use <= NMT_REGION_THREAD_STACK)
+            reader->nodes.has_failed |= !nmt_array_push(&reader->copies->regions, copy);
+        reader->done = boundary.key;
+    }
+    reader->state = boundary.value;
+}
+
+/* Adds the subtree's regions from done on. Its keys must rise from first_key to at most last_key,
+ * which also keeps a damaged tree from leading to a node twice. */
+static bool list_subtree(struct tree_reader *reader, nmt_node_ref ref, uint64_t first_key,
+                         uint64_t last_key)
+{
+    uint32_t row = fetch(reader, ref);
+    if (row == NMT_NO_ROW || reader->known.at[row].slots[0].key != first_key)
+        return false;
+    const struct node_copy node = reader->known.at[row];
+    for (unsigned i = 0, count = nmt_ref_count(ref); i < count; i++) {
+        struct nmt_tree_slot slot = node.slots[i];
+        if (i + 1 < count &&
+            (node.slots[i + 1].key <= slot.key || node.slots[i + 1].key > last_key))
+            return false;
+        uint64_t last = i + 1 < count ? node.slots[i + 1].key - 1 : last_key;
+        if (nmt_ref_height(ref) == 0)
+            pass_boundary(reader, slot);
+        else if (last >= reader->done &&
+                 !(is_child(slot.value, ref) && list_subtree(reader, slot.value, slot.key, last)))
+            return false;
+    }
+    return true;
+}
+
+static void read_tree(struct tree_reader *reader)
+{
+    nmt_node_ref root = read_root(reader), tried = 0;
+    if (root == 0)
+        return;
+    /* While a root stands, its nodes do. So to fail twice on one root is damage, not a race. */
+    for (unsigned passes = 0; passes < MAX_PASSES && root != tried; passes++) {
+        reader->pass++;
+        if (copy_subtree(reader, root))
+            break;
+        tried = root;
+        root = read_root(reader);
+    }
+    reader->done = 0;
+    reader->state = NMT_STATE_FREE;
+    for (unsigned stalls = 0; stalls < MAX_STALLS; stalls++) {
+        uint64_t before = reader->done;
+        if (list_subtree(reader, root, 0, NMT_NO_KEY))
+            return;
+        tried = root;
+        if ((root = read_root(reader)) == tried)
+            break;
+        reader->copies->is_stitched = true;
+        stalls = reader->done != before ? 0 : stalls;
+    }
+    reader->copies->is_incomplete = true;
+}
+
+bool nmt_region_copies_read_regions(struct nmt_region_copies *copies,
+                                    const struct nmt_ledger_source *source)
+{
+    struct tree_reader reader = {.copies = copies,
+                                 .spaces = open_table(source, NMT_TABLE_REGION_SPACES),
+                                 .nodes = open_table(source, NMT_TABLE_REGION_NODES)};
+    NMT_EACH (space, copies->spaces) {
+        reader.space = space->space;
+        read_tree(&reader);
+    }
+    free(reader.known.at);
+    free(reader.copy_index.slots);
+    return !reader.spaces.has_failed && !reader.nodes.has_failed;
+}
+
+void nmt_region_copies_free(struct nmt_region_copies *copies)
+{
+    free(copies->spaces.at);
+    free(copies->totals.at);
+    free(copies->stacks.at);
+    free(copies->regions.at);
+    *copies = (struct nmt_region_copies){0};
+}
+
+uint64_t nmt_stack_touched_bytes(int pagemap, const struct nmt_stack_copy *stack)
+{
+    const uint64_t present_or_swapped = UINT64_C(3) << 62, most_bytes = UINT64_C(4) << 30;
+    const uint64_t page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
+    uint64_t end = stack->base + stack->bytes, touched = 0;
+    for (uint64_t at = end - NMT_MIN(stack->bytes, most_bytes); at < end;) {
+        uint64_t entries[512], first_page = at / page_bytes;
+        size_t wanted = NMT_MIN(NMT_COUNT_OF(entries), (end - 1) / page_bytes - first_page + 1);
+        ssize_t got = pread(pagemap, entries, wanted * sizeof *entries,
+                            (off_t)(first_page * sizeof *entries));
+        if (got < (ssize_t)sizeof *entries)
+            break;
+        for (size_t i = 0; i < (size_t)got / sizeof *entries; i++) {
+            uint64_t part = NMT_MIN(page_bytes - at % page_bytes, end - at);
+            touched += entries[i] & present_or_swapped ? part : 0;
+            at += part;
+        }
+    }
+    return touched;
+}

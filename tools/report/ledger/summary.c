@@ -1,0 +1,140 @@
+/* The process, its categories and its threads: all that needs no stacks. */
+#include "report/format/units.h"
+#include "report/ledger/reading.h"
+#include "report/proc.h"
+
+#include <string.h>
+
+static const char *kept_text(struct nmt_reading *reading, uint32_t offset)
+{
+    return nmt_snapshot_text(reading->snapshot, nmt_reading_text(reading, offset));
+}
+
+static void read_process(struct nmt_reading *reading)
+{
+    const struct nmt_ledger_header *header = &reading->header;
+    struct nmt_snapshot *snapshot = reading->snapshot;
+    snapshot->process = (struct nmt_process){
+        .pid = header->pid,
+        .parent_pid = header->parent_pid,
+        .pid_namespace = header->pid_namespace,
+        .start_ticks = header->start_ticks,
+        .started_unix_ns = nmt_clamp(header->started_unix_ns),
+        .executable = kept_text(reading, header->executable),
+        .command = kept_text(reading, header->command),
+        .allocator = kept_text(reading, header->allocator),
+        .level = (nmt_level)NMT_MIN(header->level, NMT_LEVEL_DETAIL),
+        .depth = header->depth,
+        .flags = header->flags,
+        .state = reading->request->running           ? NMT_PROCESS_RUNNING
+                 : header->flags & NMT_LEDGER_EXITED ? NMT_PROCESS_EXITED
+                                                     : NMT_PROCESS_KILLED,
+        .exit_status = NMT_UNKNOWN,
+        .signal = NMT_UNKNOWN,
+    };
+    snapshot->own_bytes = nmt_clamp(header->own_bytes);
+    for (int loss = 0; loss < NMT_LOSS_KINDS; loss++)
+        snapshot->losses[loss] = nmt_clamp(header->losses[loss]);
+}
+
+static void add_category(struct nmt_reading *reading, uint32_t number, const struct nmt_sum *sum)
+{
+    static const struct nmt_category_record unwritten;
+    const struct nmt_category_record *record =
+        number < reading->categories.count ? &reading->categories.at[number] : &unwritten;
+    const char *path = number != NMT_ALL ? nmt_reading_text(reading, record->path) : "";
+    uint32_t row = nmt_snapshot_category(reading->snapshot, path,
+                                         nmt_reading_category(reading, record->parent));
+    if (row == 0 && number != NMT_ALL)
+        return;
+    reading->category_rows[number] = row;
+    struct nmt_category_row *category = &reading->snapshot->categories.at[row];
+    nmt_set_heap_values(category->values, sum);
+    category->peak_bytes = nmt_clamp(nmt_peak_bytes(record, sum));
+    category->arenas = nmt_clamp((uint64_t)record->arenas);
+    category->arena_bytes = nmt_clamp((uint64_t)record->arena_bytes);
+    category->arena_peak_bytes = nmt_clamp((uint64_t)record->arena_peak_bytes);
+    if (record->refusals != 0)
+        nmt_snapshot_warn(reading->snapshot, "The hard budget of %s, %s, refused %s request%s.",
+                          row != 0 ? path : "the process",
+                          nmt_bytes(nmt_clamp(record->refusing_bytes), NMT_SCALE_AUTO).text,
+                          nmt_count(nmt_clamp(record->refusals)).text,
+                          record->refusals == 1 ? "" : "s");
+}
+
+static void read_categories(struct nmt_reading *reading)
+{
+    uint32_t count = (uint32_t)NMT_MIN(NMT_MAX(reading->categories.count, 1), NMT_MAX_CATEGORIES);
+    struct nmt_sum *sums = nmt_reading_allocate(reading, count, sizeof *sums);
+    if (sums == NULL)
+        return;
+    NMT_EACH (account, reading->accounts) {
+        /* A category that is newer than our copy, or than a truncated file, still counts in the
+         * root. */
+        uint32_t number = account->owner % NMT_MAX_CATEGORIES;
+        if (account->owner != 0)
+            nmt_sum_account(&sums[number < count ? number : NMT_ALL], account,
+                            reading->header.peak_mark);
+    }
+    for (uint32_t number = count - 1; number > 0; number--) {
+        uint32_t parent = reading->categories.at[number].parent;
+        nmt_sum_descendant(&sums[parent < number ? parent : NMT_ALL], &sums[number]);
+    }
+    nmt_sum_tally(&sums[NMT_ALL], &reading->header.unassigned, false);
+    for (uint32_t number = 0; number < count; number++)
+        add_category(reading, number, &sums[number]);
+    free(sums);
+}
+
+/* shard is the sum of the thread's shard, if it runs. */
+static void add_thread(struct nmt_reading *reading, const struct nmt_thread_record *thread,
+                       const struct nmt_sum *shard)
+{
+    struct nmt_sum own = {0};
+    nmt_sum_tally(&own, &thread->tally, false);
+    bool running = shard != NULL;
+    nmt_thread_totals totals = running
+                                   ? nmt_totals_minus(nmt_sum_totals(shard), nmt_sum_totals(&own))
+                                   : nmt_sum_totals(&own);
+    char name[NMT_THREAD_NAME_BYTES + 1] = "";
+    memcpy(name, (const uint64_t[]){thread->name[0], thread->name[1]}, NMT_THREAD_NAME_BYTES);
+    /* Threads tend to be named after their first allocation. */
+    if (running && nmt_reading_may_probe(reading, reading->threads.count))
+        nmt_proc_thread_name(reading->request->live_pid, thread->tid, name);
+    nmt_snapshot_push(reading->snapshot, threads,
+                      (struct nmt_thread_row){
+                          .name = nmt_snapshot_text(reading->snapshot, name),
+                          .tid = running ? thread->tid : 0,
+                          .exited_count = running ? 0 : thread->exited_count,
+                          .allocated_bytes = nmt_clamp(totals.allocated_bytes),
+                          .allocated_blocks = nmt_clamp(totals.allocated_blocks),
+                          .freed_bytes = nmt_clamp(totals.freed_bytes),
+                          .freed_blocks = nmt_clamp(totals.freed_blocks),
+                      });
+}
+
+static void read_threads(struct nmt_reading *reading)
+{
+    size_t count = reading->accounts.count + 1; /* each shard has an account */
+    struct nmt_sum *shards = nmt_reading_allocate(reading, count, sizeof *shards);
+    if (shards == NULL)
+        return;
+    NMT_EACH (account, reading->accounts) {
+        if (account->owner / NMT_MAX_CATEGORIES < count)
+            nmt_sum_tally(&shards[account->owner / NMT_MAX_CATEGORIES], &account->tally, false);
+    }
+    NMT_EACH (thread, reading->threads) {
+        if (thread->state == NMT_THREAD_RUNNING && thread->shard < count)
+            add_thread(reading, thread, &shards[thread->shard]);
+        else if (thread->state == NMT_THREAD_EXITED)
+            add_thread(reading, thread, NULL);
+    }
+    free(shards);
+}
+
+void nmt_read_summary(struct nmt_reading *reading)
+{
+    read_process(reading);
+    read_categories(reading);
+    read_threads(reading);
+}

@@ -1,0 +1,24 @@
+/* The recording: a SQLite file of snapshots, one for each process. docs/recording.md has the
+ * schema, and spool.h writes a recording of several. */
+#ifndef NMT_REPORT_RECORDING_RECORDING_H
+#define NMT_REPORT_RECORDING_RECORDING_H
+
+#include "report/target.h"
+
+/* A recording of one snapshot. Whatever is at path stays there until the new file is complete. */
+bool nmt_recording_save(const char *path, const struct nmt_snapshot *snapshot,
+                        struct nmt_error *error);
+
+/* Judges by the first bytes alone. */
+bool nmt_is_recording(const char *path);
+
+/* process is a PID, or 0 for the principal snapshot. */
+struct nmt_snapshot *nmt_recording_load(const char *path, uint32_t process,
+                                        enum nmt_read_level level, struct nmt_error *error);
+
+/* If path is a recording of this process that holds more than a new snapshot of it would, names
+ * what would be lost. Otherwise NULL. */
+const char *nmt_recording_surplus(const char *path, const struct nmt_process *process,
+                                  bool has_timeline);
+
+#endif

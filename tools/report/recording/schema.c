@@ -1,0 +1,211 @@
+#include "report/recording/schema.h"
+
+#include "base/compiler.h"
+
+#include <endian.h>
+
+_Static_assert(BYTE_ORDER == LITTLE_ENDIAN, "blobs hold arrays as they are in memory");
+
+// clang-format off
+#define TYPE_OF(value) _Generic(value,                                                             \
+    const char *: NMT_SQL_TYPE_TEXT, bool: NMT_SQL_TYPE_BOOL, int64_t *: NMT_SQL_TYPE_SERIES,            \
+    int32_t: NMT_SQL_TYPE_INT32, uint32_t: NMT_SQL_TYPE_UINT32,                                        \
+    int64_t: NMT_SQL_TYPE_INT64, uint64_t: NMT_SQL_TYPE_INT64)
+#define NAMED(row, name, member)                                                                   \
+    {name, TYPE_OF(((struct row *)0)->member), offsetof(struct row, member)}
+#define COLUMN(row, member) NAMED(row, #member, member)
+#define STACK(row, member)  {#member, NMT_SQL_TYPE_STACK, offsetof(struct row, member)}
+#define PROCESS(member)     NAMED(nmt_snapshot, #member, process.member)
+#define METRICS(row)                                                                               \
+    NAMED(row, "live_bytes", values[NMT_METRIC_LIVE_BYTES]),                                       \
+    NAMED(row, "live_blocks", values[NMT_METRIC_LIVE_BLOCKS]),                                     \
+    NAMED(row, "total_bytes", values[NMT_METRIC_TOTAL_BYTES]),                                     \
+    NAMED(row, "total_blocks", values[NMT_METRIC_TOTAL_BLOCKS]),                                   \
+    NAMED(row, "at_peak_bytes", values[NMT_METRIC_AT_PEAK]),                                       \
+    NAMED(row, "reserved_bytes", values[NMT_METRIC_RESERVED]),                                     \
+    NAMED(row, "committed_bytes", values[NMT_METRIC_COMMITTED])
+// clang-format on
+
+static const struct nmt_sql_column snapshot_columns[] = {
+    PROCESS(pid),
+    PROCESS(parent_pid),
+    PROCESS(pid_namespace),
+    PROCESS(start_ticks),
+    PROCESS(started_unix_ns),
+    PROCESS(executable),
+    PROCESS(command),
+    PROCESS(allocator),
+    PROCESS(level),
+    PROCESS(depth),
+    PROCESS(flags),
+    PROCESS(state),
+    PROCESS(exit_status),
+    PROCESS(signal),
+    COLUMN(nmt_snapshot, taken_unix_ns),
+    COLUMN(nmt_snapshot, own_bytes),
+    COLUMN(nmt_snapshot, ledger_bytes),
+    COLUMN(nmt_snapshot, allocator_reserved_bytes),
+    COLUMN(nmt_snapshot, allocator_committed_bytes),
+    COLUMN(nmt_snapshot, stack_threads),
+    COLUMN(nmt_snapshot, stack_reserved_bytes),
+    COLUMN(nmt_snapshot, stack_touched_bytes),
+    COLUMN(nmt_snapshot, has_touched_bytes),
+    COLUMN(nmt_snapshot, has_detail),
+};
+
+static const struct nmt_sql_column frame_columns[] = {
+    COLUMN(nmt_frame, function), COLUMN(nmt_frame, file),     COLUMN(nmt_frame, line),
+    COLUMN(nmt_frame, module),   COLUMN(nmt_frame, build_id), NAMED(nmt_frame, "address", offset),
+    COLUMN(nmt_frame, named),    COLUMN(nmt_frame, inlined),
+};
+
+static const struct nmt_sql_column category_columns[] = {
+    COLUMN(nmt_category_row, path),
+    COLUMN(nmt_category_row, parent),
+    METRICS(nmt_category_row),
+    COLUMN(nmt_category_row, peak_bytes),
+    COLUMN(nmt_category_row, peak_committed_bytes),
+    COLUMN(nmt_category_row, arenas),
+    COLUMN(nmt_category_row, arena_bytes),
+    COLUMN(nmt_category_row, arena_peak_bytes),
+};
+
+static const struct nmt_sql_column site_columns[] = {
+    COLUMN(nmt_site, category),
+    STACK(nmt_site, stack),
+    NAMED(nmt_site, "stack_end", end),
+    METRICS(nmt_site),
+    COLUMN(nmt_site, peak_committed_bytes),
+};
+
+static const struct nmt_sql_column loss_columns[] = {{"count", NMT_SQL_TYPE_INT64, 0}};
+static const struct nmt_sql_column warning_columns[] = {{"text", NMT_SQL_TYPE_TEXT, 0}};
+
+static const struct nmt_sql_column thread_columns[] = {
+    COLUMN(nmt_thread_row, name),
+    COLUMN(nmt_thread_row, tid),
+    COLUMN(nmt_thread_row, exited_count),
+    COLUMN(nmt_thread_row, allocated_bytes),
+    COLUMN(nmt_thread_row, allocated_blocks),
+    COLUMN(nmt_thread_row, freed_bytes),
+    COLUMN(nmt_thread_row, freed_blocks),
+};
+
+static const struct nmt_sql_column space_columns[] = {
+    COLUMN(nmt_space_row, name),
+    COLUMN(nmt_space_row, reserved_bytes),
+    COLUMN(nmt_space_row, committed_bytes),
+    COLUMN(nmt_space_row, peak_committed_bytes),
+};
+
+static const struct nmt_sql_column thread_stacks_columns[] = {
+    COLUMN(nmt_thread_stacks, category),      STACK(nmt_thread_stacks, stack),
+    COLUMN(nmt_thread_stacks, threads),       COLUMN(nmt_thread_stacks, reserved_bytes),
+    COLUMN(nmt_thread_stacks, touched_bytes),
+};
+
+static const struct nmt_sql_column region_columns[] = {
+    COLUMN(nmt_region_row, space),        COLUMN(nmt_region_row, base),
+    COLUMN(nmt_region_row, bytes),        COLUMN(nmt_region_row, category),
+    STACK(nmt_region_row, reserve_stack), STACK(nmt_region_row, commit_stack),
+    COLUMN(nmt_region_row, use),          COLUMN(nmt_region_row, committed),
+};
+
+static const struct nmt_sql_column timeline_columns[] = {
+    COLUMN(nmt_timeline_point, unix_ns),         COLUMN(nmt_timeline_point, live_bytes),
+    COLUMN(nmt_timeline_point, live_blocks),     COLUMN(nmt_timeline_point, reserved_bytes),
+    COLUMN(nmt_timeline_point, committed_bytes),
+};
+
+static const struct nmt_sql_column growth_columns[] = {
+    COLUMN(nmt_growth, site),
+    COLUMN(nmt_growth, grown_bytes),
+    COLUMN(nmt_growth, bytes_per_second),
+    COLUMN(nmt_growth, bytes),
+};
+
+#define TABLE(name, row) #name, name##_columns, NMT_COUNT_OF(name##_columns), sizeof(row)
+#define ARRAY(member)    offsetof(struct nmt_snapshot, member)
+
+const struct nmt_sql_table nmt_sql_tables[NMT_SQL_TABLES] = {
+    [NMT_SQL_SNAPSHOT] = {TABLE(snapshot, struct nmt_snapshot), 0, false},
+    [NMT_SQL_FRAME] = {TABLE(frame, struct nmt_frame), 0, true},
+    [NMT_SQL_CATEGORY] = {TABLE(category, struct nmt_category_row), ARRAY(categories), false},
+    [NMT_SQL_SITE] = {TABLE(site, struct nmt_site), ARRAY(sites), true},
+    [NMT_SQL_LOSS] = {TABLE(loss, int64_t), 0, false},
+    [NMT_SQL_WARNING] = {TABLE(warning, const char *), ARRAY(warnings), false},
+    [NMT_SQL_THREAD] = {TABLE(thread, struct nmt_thread_row), ARRAY(threads), false},
+    [NMT_SQL_SPACE] = {TABLE(space, struct nmt_space_row), ARRAY(spaces), false},
+    [NMT_SQL_THREAD_STACKS] = {TABLE(thread_stacks, struct nmt_thread_stacks), ARRAY(thread_stacks),
+                               true},
+    [NMT_SQL_REGION] = {TABLE(region, struct nmt_region_row), ARRAY(regions), true},
+    [NMT_SQL_TIMELINE] = {TABLE(timeline, struct nmt_timeline_point), ARRAY(timeline), false},
+    [NMT_SQL_GROWTH] = {TABLE(growth, struct nmt_growth), ARRAY(growth), true},
+};
+
+static const char *sql_type(enum nmt_sql_type type)
+{
+    if (type == NMT_SQL_TYPE_TEXT)
+        return "TEXT";
+    return type == NMT_SQL_TYPE_SERIES ? "BLOB" : "INTEGER";
+}
+
+static void append_table(sqlite3_str *sql, enum nmt_sql_table_id id)
+{
+    const struct nmt_sql_table *table = &nmt_sql_tables[id];
+    bool shared = nmt_key_columns(id) == 1;
+    sqlite3_str_appendf(sql, "CREATE TABLE %s (%s", table->name,
+                        shared ? "id INTEGER PRIMARY KEY" : "snapshot INTEGER, id INTEGER");
+    for (size_t i = 0; i < table->column_count; i++)
+        sqlite3_str_appendf(sql, ", %s %s", table->columns[i].name,
+                            sql_type(table->columns[i].type));
+    sqlite3_str_appendall(sql, shared ? ");" : ", PRIMARY KEY (snapshot, id)) WITHOUT ROWID;");
+}
+
+int nmt_schema_create(sqlite3 *database)
+{
+    sqlite3_str *sql = sqlite3_str_new(database);
+    sqlite3_str_appendf(sql,
+                        "PRAGMA application_id = %d; PRAGMA user_version = %d;"
+                        "CREATE TABLE recording (principal INTEGER, partial INTEGER);"
+                        "INSERT INTO recording VALUES (1, 1);"
+                        "CREATE TABLE stacks (snapshot INTEGER PRIMARY KEY, base INTEGER, "
+                        "nodes BLOB);",
+                        NMT_RECORDING_APPLICATION_ID, NMT_RECORDING_VERSION);
+    for (enum nmt_sql_table_id id = 0; id < NMT_SQL_TABLES; id++)
+        append_table(sql, id);
+    char *text = sqlite3_str_finish(sql);
+    int status = text != NULL ? sqlite3_exec(database, text, NULL, NULL, NULL) : SQLITE_NOMEM;
+    sqlite3_free(text);
+    return status;
+}
+
+static int prepare(sqlite3 *database, sqlite3_str *sql, sqlite3_stmt **statement)
+{
+    char *text = sqlite3_str_finish(sql);
+    int status =
+        text != NULL ? sqlite3_prepare_v2(database, text, -1, statement, NULL) : SQLITE_NOMEM;
+    sqlite3_free(text);
+    return status;
+}
+
+int nmt_schema_prepare_insert(sqlite3 *database, enum nmt_sql_table_id table, sqlite3_stmt **insert)
+{
+    sqlite3_str *sql = sqlite3_str_new(database);
+    sqlite3_str_appendf(sql, "INSERT INTO %s VALUES (?", nmt_sql_tables[table].name);
+    for (size_t i = 1; i < (size_t)nmt_key_columns(table) + nmt_sql_tables[table].column_count; i++)
+        sqlite3_str_appendall(sql, ", ?");
+    sqlite3_str_appendall(sql, ")");
+    return prepare(database, sql, insert);
+}
+
+int nmt_schema_prepare_select(sqlite3 *database, enum nmt_sql_table_id table, sqlite3_stmt **select)
+{
+    const struct nmt_sql_table *described = &nmt_sql_tables[table];
+    sqlite3_str *sql = sqlite3_str_new(database);
+    for (size_t i = 0; i < described->column_count; i++)
+        sqlite3_str_appendf(sql, "%s %s", i == 0 ? "SELECT" : ",", described->columns[i].name);
+    sqlite3_str_appendf(sql, " FROM %s WHERE %s", described->name,
+                        nmt_key_columns(table) == 1 ? "id = ?" : "snapshot = ? ORDER BY id");
+    return prepare(database, sql, select);
+}

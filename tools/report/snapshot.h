@@ -1,0 +1,219 @@
+/* The snapshot: one process's memory at one moment, symbolised. Every format renders this model,
+ * whether it came from a ledger, a recording or a diff.
+ *
+ * - Text is never NULL, and is interned: within a snapshot, equal text has one address. It is
+ *   untrusted: any bytes but NUL, not always UTF-8.
+ * - Every index is in range, and every parent's index is below its child's.
+ * - Values are signed, since a diff holds changes. Damaged input can give any value, but the sum
+ *   of one metric's magnitudes over all sites fits in 63 bits. */
+#ifndef NMT_REPORT_SNAPSHOT_H
+#define NMT_REPORT_SNAPSHOT_H
+
+#include "ledger/layout.h"
+#include "report/collections.h"
+#include "stack.h"
+
+#include <nmt/snapshot.h>
+#include <sys/types.h>
+
+enum nmt_metric {
+    NMT_METRIC_LIVE_BYTES,
+    NMT_METRIC_LIVE_BLOCKS,
+    NMT_METRIC_TOTAL_BYTES, /* ever allocated */
+    NMT_METRIC_TOTAL_BLOCKS,
+    NMT_METRIC_AT_PEAK, /* the live bytes when the whole heap was at its peak */
+    NMT_METRIC_RESERVED,
+    NMT_METRIC_COMMITTED,
+    NMT_METRICS,
+};
+
+enum nmt_process_state {
+    NMT_PROCESS_RUNNING,
+    NMT_PROCESS_EXITED,
+    NMT_PROCESS_KILLED, /* or, unless its signal is known, exited by a raw system call */
+};
+
+#define NMT_UNKNOWN (-1)
+
+struct nmt_process {
+    uint32_t pid, parent_pid; /* as the process's own PID namespace sees them */
+    uint64_t pid_namespace, start_ticks;
+    int64_t started_unix_ns;
+    const char *executable, *command;
+    const char *allocator; /* the path of the module that implements malloc */
+    nmt_level level;
+    uint32_t depth;
+    uint32_t flags; /* enum nmt_ledger_flag */
+    enum nmt_process_state state;
+    int exit_status, signal; /* NMT_UNKNOWN, unless `nmt run` saw it end in that way */
+};
+
+/* One source-level frame. A return address in inlined code yields several. */
+struct nmt_frame {
+    const char *function; /* bare and qualified; "module+0xoffset" if it has no name */
+    const char *file;     /* "" if unknown */
+    const char *module;   /* a path */
+    const char *build_id; /* hexadecimal, or "" */
+    uint64_t offset;      /* the return address, as a virtual address in the module's file */
+    uint32_t line;        /* 0 if unknown */
+    bool named;
+    bool inlined; /* into the next frame outwards */
+};
+
+#define NMT_GENERATED_MODULE "[generated]" /* code that no file holds */
+
+/* A stack is the index of its innermost node; parents lead outwards. Node 0 is the empty stack,
+ * and has no frame. No two nodes have the same parent and frame. */
+struct nmt_node {
+    uint32_t parent, frame;
+};
+#define NMT_EMPTY_STACK 0
+
+/* Index 0 is the root, whose path is "". Every figure includes the descendants'. */
+struct nmt_category_row {
+    const char *path;
+    uint32_t parent;
+    int64_t values[NMT_METRICS];
+    int64_t peak_bytes, peak_committed_bytes;
+    int64_t arenas, arena_bytes, arena_peak_bytes; /* lie inside blocks or regions */
+};
+
+/* No two sites have the same category, stack and end. Memory that has no stack is in a site with
+ * NMT_EMPTY_STACK, so with has_detail the sites add up to the root category. */
+struct nmt_site {
+    uint32_t category, stack;
+    enum nmt_stack_end end;
+    int64_t values[NMT_METRICS];
+    int64_t peak_committed_bytes;
+};
+
+struct nmt_thread_row {
+    const char *name;
+    uint32_t tid;          /* 0 in a row that sums ended threads */
+    uint32_t exited_count; /* how many it sums */
+    int64_t allocated_bytes, allocated_blocks, freed_bytes, freed_blocks;
+};
+
+/* The stacks of the live threads that one call stack created. */
+struct nmt_thread_stacks {
+    uint32_t category, stack;
+    int64_t threads, reserved_bytes;
+    int64_t touched_bytes; /* meaningful only if has_touched_bytes */
+};
+
+struct nmt_region_row {
+    uint64_t base, bytes;
+    uint32_t space, category;
+    uint32_t reserve_stack, commit_stack;
+    enum nmt_region_use use;
+    bool committed;
+};
+
+/* Index 0, if there is any, is the process's address space, whose name is "". Only that one counts
+ * in categories and sites. */
+struct nmt_space_row {
+    const char *name;
+    int64_t reserved_bytes, committed_bytes, peak_committed_bytes;
+};
+
+struct nmt_timeline_point {
+    int64_t unix_ns;
+    int64_t live_bytes, live_blocks, reserved_bytes, committed_bytes;
+};
+
+#define NMT_MAX_TIMELINE_POINTS 128
+
+/* A site whose live and committed bytes together grew steadily over the timeline. */
+struct nmt_growth {
+    uint32_t site;
+    int64_t grown_bytes, bytes_per_second;
+    int64_t bytes[NMT_MAX_TIMELINE_POINTS]; /* at each point */
+};
+
+/* Another process in the same recording. `--process PID` selects it. */
+struct nmt_other_process {
+    uint32_t pid, parent_pid;
+    const char *command;
+    int64_t live_bytes, peak_bytes;
+};
+
+/* What a row of a diff held in the earlier snapshot. Add the change to get the later value. */
+struct nmt_before {
+    int64_t values[NMT_METRICS];
+};
+
+struct nmt_snapshot {
+    struct nmt_process process;
+    int64_t taken_unix_ns;
+    int64_t losses[NMT_LOSS_KINDS];
+    int64_t own_bytes, ledger_bytes; /* nmt's cost: private memory, and the shared file */
+    int64_t allocator_reserved_bytes, allocator_committed_bytes;      /* malloc's own mappings */
+    int64_t stack_threads, stack_reserved_bytes, stack_touched_bytes; /* of all threads */
+    bool has_touched_bytes;                                           /* the process was alive */
+    bool is_from_memory;              /* the live process had no whole ledger file */
+    NMT_ARRAY(const char *) warnings; /* sentences for every report, such as a changed binary */
+
+    NMT_ARRAY(struct nmt_category_row) categories; /* never empty */
+    NMT_ARRAY(struct nmt_thread_row) threads;
+    NMT_ARRAY(struct nmt_space_row) spaces;
+
+    bool has_detail; /* these were read; otherwise they are empty, but for node 0 */
+    NMT_ARRAY(struct nmt_frame) frames;
+    NMT_ARRAY(struct nmt_node) nodes;
+    NMT_ARRAY(struct nmt_site) sites; /* in no order */
+    NMT_ARRAY(struct nmt_thread_stacks) thread_stacks;
+    NMT_ARRAY(struct nmt_region_row) regions; /* by space, then base */
+
+    NMT_ARRAY(struct nmt_timeline_point) timeline; /* oldest first */
+    NMT_ARRAY(struct nmt_growth) growth;           /* fastest first */
+    NMT_ARRAY(struct nmt_other_process) others;
+
+    bool is_diff; /* figures are changes since baseline_unix_ns; there are no regions */
+    int64_t baseline_unix_ns;
+    NMT_ARRAY(struct nmt_before) categories_before, sites_before; /* parallel to those arrays */
+
+    /* For the functions below. */
+    struct nmt_texts texts;
+    struct nmt_row_index category_index, frame_index, node_index, site_index, thread_stacks_index;
+    uint64_t site_magnitudes[NMT_METRICS];
+    bool out_of_memory;
+};
+
+/* A snapshot with the root category and the empty stack, or NULL. */
+struct nmt_snapshot *nmt_snapshot_new(void);
+/* The work of nmt_snapshot_destroy(), which libnmt-report wraps. */
+void nmt_snapshot_destroy(struct nmt_snapshot *snapshot);
+
+/* These find or add. When memory runs out they set out_of_memory and return something harmless,
+ * so a builder checks once, at its end. */
+const char *nmt_snapshot_text(struct nmt_snapshot *snapshot, const char *text);
+uint32_t nmt_snapshot_frame(struct nmt_snapshot *snapshot, const struct nmt_frame *frame);
+uint32_t nmt_snapshot_node(struct nmt_snapshot *snapshot, uint32_t parent, uint32_t frame);
+/* The category with this path; a new one goes under parent. */
+uint32_t nmt_snapshot_category(struct nmt_snapshot *snapshot, const char *path, uint32_t parent);
+/* Adds site's figures to the site with the same identity, and returns the index of that. */
+uint32_t nmt_snapshot_add_site(struct nmt_snapshot *snapshot, const struct nmt_site *site);
+void nmt_snapshot_add_thread_stacks(struct nmt_snapshot *snapshot,
+                                    const struct nmt_thread_stacks *stacks);
+void nmt_snapshot_warn(struct nmt_snapshot *snapshot, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* Copies stacks from one snapshot into another, each shared part once. Set from, to and perhaps
+ * adapt, and zero the rest. */
+struct nmt_stack_copier {
+    const struct nmt_snapshot *from;
+    struct nmt_snapshot *to;
+    void (*adapt)(struct nmt_frame *frame, void *context);
+    void *context;
+    uint32_t *nodes, *frames; /* the copy's index plus one */
+    NMT_ARRAY(uint32_t) pending;
+};
+uint32_t nmt_copy_frame(struct nmt_stack_copier *copier, uint32_t frame);
+uint32_t nmt_copy_stack(struct nmt_stack_copier *copier, uint32_t stack);
+void nmt_stack_copier_free(struct nmt_stack_copier *copier);
+
+/* Appends a row to one of the snapshot's arrays. */
+#define nmt_snapshot_push(snapshot, array, ...)                                                    \
+    ((void)((snapshot)->out_of_memory |= !nmt_array_push(&(snapshot)->array, __VA_ARGS__)))
+
+#endif

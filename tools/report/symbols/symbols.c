@@ -1,0 +1,317 @@
+#include "report/symbols/symbols.h"
+
+#include "report/files.h"
+#include "report/progress.h"
+#include "report/symbols/call_sites.h"
+#include "report/symbols/debug_info.h"
+#include "report/symbols/elf_files.h"
+#include "report/symbols/names.h"
+#include "report/symbols/perf_map.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_CACHED_BINARIES = 256 /* each may hold a descriptor */
+};
+
+struct nmt_binary {
+    struct nmt_file_identity identity;
+    struct nmt_elf_files files;
+    struct nmt_debug_info debug_info;
+    struct nmt_code_file *code; /* opened on first use */
+    struct nmt_findings findings;
+    NMT_ARRAY(struct nmt_place) places; /* all that were ever looked up */
+    struct nmt_row_index place_index;
+};
+
+/* A return address in code that no file holds. */
+struct generated {
+    uint64_t address;
+    struct nmt_return *entry;
+};
+typedef NMT_ARRAY(struct generated) generated_list;
+
+static void free_findings(struct nmt_findings *findings)
+{
+    free(findings->frames.at);
+    nmt_texts_free(&findings->texts);
+}
+
+void nmt_symbols_free(struct nmt_symbols *symbols)
+{
+    NMT_EACH (each, symbols->binaries) {
+        struct nmt_binary *binary = *each;
+        nmt_debug_info_free(&binary->debug_info);
+        if (binary->code != NULL)
+            nmt_call_decoder->close(binary->code);
+        nmt_elf_files_close(&binary->files);
+        free_findings(&binary->findings);
+        free(binary->places.at);
+        free(binary->place_index.slots);
+        free(binary);
+    }
+    free(symbols->binaries.at);
+    *symbols = (struct nmt_symbols){0};
+}
+
+void nmt_symbols_trim(struct nmt_symbols *symbols)
+{
+    if (symbols->binaries.count > MAX_CACHED_BINARIES)
+        nmt_symbols_free(symbols);
+}
+
+static bool same_build(const struct nmt_file_identity *a, const struct nmt_file_identity *b)
+{
+    return strcmp(a->build_id, b->build_id) == 0 && strcmp(a->path, b->path) == 0 &&
+           a->file_bytes == b->file_bytes && a->modified_unix_ns == b->modified_unix_ns;
+}
+
+static struct nmt_file_identity identity_of(const struct nmt_named_module *module)
+{
+    struct nmt_file_identity identity = {.path = module->path,
+                                         .file_bytes = module->record->file_bytes,
+                                         .modified_unix_ns = module->record->modified_unix_ns};
+    nmt_build_id_text(identity.build_id, module->record->build_id, module->record->build_id_bytes);
+    return identity;
+}
+
+static struct nmt_binary *known_binary(const struct nmt_symbols *symbols,
+                                       const struct nmt_named_module *module)
+{
+    struct nmt_file_identity identity = identity_of(module);
+    NMT_EACH (known, symbols->binaries) {
+        if (same_build(&(*known)->identity, &identity))
+            return *known;
+    }
+    return NULL;
+}
+
+struct nmt_code_file *nmt_symbols_code_file(struct nmt_symbols *symbols,
+                                            const struct nmt_named_module *module)
+{
+    struct nmt_binary *binary =
+        module->record->kind == NMT_MODULE_ELF ? known_binary(symbols, module) : NULL;
+    if (binary == NULL || binary->files.binary == NULL)
+        return NULL;
+    if (binary->code == NULL)
+        binary->code = nmt_call_decoder->open(binary->files.binary);
+    return binary->code;
+}
+
+int nmt_compare_returns(const void *a, const void *b)
+{
+    return NMT_ORDER(((const struct nmt_return *)a)->code, ((const struct nmt_return *)b)->code);
+}
+
+static struct nmt_binary *find_binary(struct nmt_symbols *symbols,
+                                      const struct nmt_named_module *module)
+{
+    struct nmt_binary *known = known_binary(symbols, module);
+    if (known != NULL)
+        return known;
+    struct nmt_binary *binary = calloc(1, sizeof *binary);
+    if (binary == NULL || !nmt_array_push(&symbols->binaries, binary)) {
+        free(binary);
+        return NULL;
+    }
+    binary->identity = identity_of(module);
+    binary->identity.path = nmt_findings_text(&binary->findings, module->path);
+    return binary;
+}
+
+static bool is_open(const struct nmt_binary *binary)
+{
+    return binary->files.binary != NULL || binary->files.debug != NULL;
+}
+
+static void open_binary(struct nmt_binary *binary, struct nmt_naming *naming)
+{
+    const char *path = binary->identity.path;
+    binary->files = nmt_elf_files_open(&binary->identity, naming->live_pid);
+    binary->debug_info.files = &binary->files;
+    if (!is_open(binary) && !nmt_has_prefix(path, "linux-vdso"))
+        nmt_snapshot_warn(naming->snapshot, "%s %s, so its frames have no names.", path,
+                          binary->files.changed ? "has changed since it was loaded"
+                                                : "cannot be read");
+}
+
+static const struct nmt_place *known_place(const struct nmt_binary *binary, uint64_t address)
+{
+    NMT_EACH_MATCH (row, &binary->place_index, nmt_hash_word(0, address)) {
+        if (binary->places.at[row].address == address)
+            return &binary->places.at[row];
+    }
+    return NULL;
+}
+
+/* Looks up the binary's places from first on. */
+static void look_up(struct nmt_binary *binary, size_t first)
+{
+    struct nmt_findings *findings = &binary->findings;
+    struct nmt_place *places = binary->places.at + first;
+    size_t count = binary->places.count - first;
+    nmt_elf_find_symbols(&binary->files, places, count);
+    nmt_debug_info_find(&binary->debug_info, places, count, findings);
+
+    struct nmt_source_frame frame = {"", "", 0};
+    for (size_t i = 0; i < count; i++) {
+        struct nmt_place *place = &places[i];
+        findings->out_of_memory |=
+            !nmt_row_index_add(&binary->place_index, nmt_hash_word(0, place->address), first + i);
+        if (place->frame_count > 0 || place->symbol == NULL)
+            continue;
+        char *name = nmt_bare_name(place->symbol);
+        frame.function = nmt_findings_text(findings, name);
+        free(name);
+        place->first_frame = (uint32_t)findings->frames.count;
+        place->frame_count = nmt_array_push(&findings->frames, frame);
+    }
+}
+
+/* Gives entry its next frame inwards, whose function may be "". */
+static void add_frame(struct nmt_naming *naming, struct nmt_return *entry, struct nmt_frame frame)
+{
+    char label[NAME_MAX + 32];
+    frame.named = frame.function[0] != '\0';
+    if (!frame.named) {
+        snprintf(label, sizeof label, "%.*s+0x%" PRIx64, NAME_MAX, basename(frame.module),
+                 frame.offset);
+        frame.function = label;
+    }
+    if (entry->frame_count == 0)
+        entry->first_frame = (uint32_t)naming->frames.count;
+    if (nmt_array_push(&naming->frames, nmt_snapshot_frame(naming->snapshot, &frame)))
+        entry->frame_count++;
+    else
+        naming->snapshot->out_of_memory = true;
+}
+
+static struct nmt_frame plain_frame(const char *function, const char *module, uint64_t offset)
+{
+    return (struct nmt_frame){
+        .function = function, .file = "", .module = module, .build_id = "", .offset = offset};
+}
+
+static uint64_t file_address(const struct nmt_module *module, const struct nmt_return *entry)
+{
+    return module->file_address + (entry->code - module->first_code);
+}
+
+static void add_source_frames(struct nmt_naming *naming, const struct nmt_binary *binary,
+                              struct nmt_return *entry, uint64_t address)
+{
+    struct nmt_frame frame = plain_frame("", binary->identity.path, address);
+    frame.build_id = binary->identity.build_id;
+    const struct nmt_place *place = known_place(binary, address - 1);
+    if (place == NULL || place->frame_count == 0) {
+        add_frame(naming, entry, frame);
+        return;
+    }
+    for (uint32_t i = place->frame_count; i-- > 0; frame.inlined = true) {
+        const struct nmt_source_frame *source = &binary->findings.frames.at[place->first_frame + i];
+        frame.function = source->function;
+        frame.file = source->file;
+        frame.line = source->line;
+        add_frame(naming, entry, frame);
+    }
+}
+
+static bool name_elf_code(struct nmt_symbols *symbols, struct nmt_naming *naming,
+                          const struct nmt_named_module *module, struct nmt_return *returns,
+                          size_t count)
+{
+    struct nmt_binary *binary = find_binary(symbols, module);
+    if (binary == NULL)
+        return false;
+    nmt_progress("reading the symbols of", module->path);
+    if (!is_open(binary))
+        open_binary(binary, naming);
+
+    size_t known = binary->places.count;
+    for (size_t i = 0; i < count && is_open(binary); i++) {
+        struct nmt_place place = {.address = file_address(module->record, &returns[i]) - 1};
+        if (known_place(binary, place.address) == NULL)
+            binary->findings.out_of_memory |= !nmt_array_push(&binary->places, place);
+    }
+    if (binary->places.count > known)
+        look_up(binary, known);
+    for (size_t i = 0; i < count; i++)
+        add_source_frames(naming, binary, &returns[i], file_address(module->record, &returns[i]));
+    return !binary->findings.out_of_memory;
+}
+
+static int compare_generated(const void *a, const void *b)
+{
+    return NMT_ORDER(((const struct generated *)a)->address,
+                     ((const struct generated *)b)->address);
+}
+
+static bool name_generated_code(struct nmt_naming *naming, generated_list *list)
+{
+    struct nmt_place *places = calloc(list->count, sizeof *places);
+    if (places == NULL)
+        return false;
+    nmt_array_sort(list, compare_generated);
+    for (size_t i = 0; i < list->count; i++)
+        places[i] = (struct nmt_place){.address = list->at[i].address - 1, .symbol = ""};
+
+    struct nmt_findings findings = {0};
+    FILE *map = nmt_perf_map_open(&naming->snapshot->process, naming->live_pid);
+    if (map != NULL) {
+        nmt_perf_map_find(map, places, list->count, &findings);
+        fclose(map);
+    }
+    for (size_t i = 0; i < list->count; i++)
+        add_frame(naming, list->at[i].entry,
+                  plain_frame(places[i].symbol, NMT_GENERATED_MODULE, list->at[i].address));
+    free_findings(&findings);
+    free(places);
+    return !findings.out_of_memory;
+}
+
+static bool name_module(struct nmt_symbols *symbols, struct nmt_naming *naming,
+                        const struct nmt_named_module *module, struct nmt_return *returns,
+                        size_t count, generated_list *generated)
+{
+    const struct nmt_module *record = module->record;
+    if (record->kind == NMT_MODULE_ELF)
+        return name_elf_code(symbols, naming, module, returns, count);
+    for (struct nmt_return *entry = returns; entry < returns + count; entry++) {
+        uint32_t offset = entry->code - record->first_code;
+        if (record->kind == NMT_MODULE_NAMED)
+            add_frame(naming, entry, plain_frame(module->path, NMT_GENERATED_MODULE, offset));
+        else if (!nmt_array_push(generated, (struct generated){record->address + offset, entry}))
+            return false;
+    }
+    return true;
+}
+
+void nmt_symbols_name(struct nmt_symbols *symbols, struct nmt_naming *naming)
+{
+    struct nmt_return *returns = naming->returns.at;
+    size_t count = naming->returns.count, next = 0;
+    generated_list generated = {0};
+    bool ok = true;
+    NMT_EACH (module, naming->modules) {
+        uint32_t first_code = module->record->first_code;
+        while (next < count && returns[next].code < first_code)
+            next++;
+        size_t first = next;
+        while (next < count && returns[next].code - first_code < module->record->code_bytes)
+            next++;
+        if (next > first)
+            ok &= name_module(symbols, naming, module, returns + first, next - first, &generated);
+    }
+    if (generated.count > 0)
+        ok &= name_generated_code(naming, &generated);
+    free(generated.at);
+
+    NMT_EACH (entry, naming->returns) {
+        if (entry->frame_count == 0)
+            add_frame(naming, entry, plain_frame("", "[unknown]", entry->code));
+    }
+    naming->snapshot->out_of_memory |= !ok;
+}
