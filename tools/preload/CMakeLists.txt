@@ -16,4 +16,8 @@ set_source_files_properties(syscalls.c PROPERTIES COMPILE_OPTIONS -O2) # for its
 # symbol table, which binding.c writes to, shares no page with code.
 target_link_options(nmt-preload PRIVATE LINKER:-z,initfirst LINKER:-z,norelro LINKER:-z,separate-code)
 
+if(NMT_ARCH STREQUAL generic) # see generic/unwinder.c
+  target_link_options(nmt-preload PRIVATE -static-libgcc LINKER:--wrap=_dl_find_object,--wrap=pthread_once)
+endif()
+
 add_subdirectory(linked)
