@@ -1,4 +1,4 @@
-// The site table's index, beside liburcu's cds_lfht. Both use fresh memory, so their
+// The hash map of sites, beside liburcu's cds_lfht. Both use fresh memory, so their
 // times include its page faults.
 #include <benchmark/benchmark.h>
 
@@ -54,7 +54,7 @@ void lookup(benchmark::State &state, const site_map *kind)
 }
 
 [[maybe_unused]] const bool registered = [] {
-    const std::pair<std::string, const site_map *> kinds[] = {{"nmt", &index_map},
+    const std::pair<std::string, const site_map *> kinds[] = {{"nmt", &hash_map},
                                                               {"cds_lfht", &lfht_map}};
     for (const auto &[name, kind] : kinds)
         benchmark::RegisterBenchmark(("set_up/" + name).c_str(), set_up, kind)->Iterations(16);

@@ -7,23 +7,23 @@
 #include <urcu/flavor.h>
 #include <urcu/rculfhash.h>
 
-static void *index_create(uint32_t most_entries)
+static void *map_create(uint32_t most_entries)
 {
     (void)most_entries;
     return nmt_start() ? calloc(1, sizeof(struct nmt_hash_map)) : NULL;
 }
 
-static uint32_t index_insert(void *map, uint64_t key, uint32_t value)
+static uint32_t map_insert(void *map, uint64_t key, uint32_t value)
 {
     return nmt_hash_map_insert(map, key, value);
 }
 
-static uint32_t index_find(void *map, uint64_t key)
+static uint32_t map_find(void *map, uint64_t key)
 {
     return nmt_hash_map_find(map, key);
 }
 
-const struct site_map index_map = {index_create, index_insert, index_find};
+const struct site_map hash_map = {map_create, map_insert, map_find};
 
 /* cds_lfht as it would have to run inside a hook. Resizing a table beyond 8,192 buckets starts
  * threads, so there are sixteen, each resized by the insert that takes its count to a power of two.

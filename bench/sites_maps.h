@@ -11,6 +11,6 @@ struct site_map {
     uint32_t (*find)(void *map, uint64_t key);                   /* or 0 */
 };
 
-extern const struct site_map index_map, lfht_map;
+extern const struct site_map hash_map, lfht_map;
 
 #endif

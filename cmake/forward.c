@@ -1,7 +1,7 @@
 /* The public entry points of libnmt.a.
  *
  * Calls into a static library cannot be interposed, so a program that links it and is also
- * preloaded would keep two sets of books. The archive therefore holds the tracker under other
+ * preloaded would have two trackers. The archive therefore holds the tracker under other
  * names, and each entry point jumps to the process's shared copy if it began with one.
  *
  * The API passes only integers and pointers, in registers. Each call here must be a tail call, so

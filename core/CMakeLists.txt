@@ -8,7 +8,8 @@ if(NOT NMT_ARCH STREQUAL generic)
 endif()
 add_library(nmt_core OBJECT ${sources})
 set_target_properties(nmt_core PROPERTIES C_VISIBILITY_PRESET hidden)
-target_include_directories(nmt_core PUBLIC . include .. ../arch/${NMT_ARCH} PRIVATE ${CK_INCLUDE_DIRS})
+target_include_directories(nmt_core PUBLIC . include .. ../arch/${NMT_ARCH}
+                           PRIVATE ../arch/${NMT_ARCH}/${NMT_OS} ${CK_INCLUDE_DIRS})
 # Pairing stores into vectors costs the hot paths more moves than it saves.
 target_compile_options(nmt_core PRIVATE -fno-plt -fno-semantic-interposition -fno-tree-slp-vectorize)
 # The canary lies in thread-local storage, which some hooks must do without.
@@ -27,7 +28,7 @@ target_include_directories(nmt_core_defaults PRIVATE $<TARGET_PROPERTY:nmt_core,
 target_link_libraries(nmt_core INTERFACE nmt_core_defaults)
 
 # libnmt.so is compiled apart, with protected visibility, so that libnmt-hooks.so can reach inside.
-add_library(nmt SHARED ${sources} api/library/shared.c)
+add_library(nmt SHARED ${sources} api/library/${NMT_OS}/shared.c)
 add_library(nmt::nmt ALIAS nmt)
 foreach(property INCLUDE_DIRECTORIES COMPILE_OPTIONS LINK_OPTIONS LINK_LIBRARIES)
   get_target_property(value nmt_core ${property})

@@ -11,7 +11,7 @@ enum { RESERVED_BYTES = 1 << 30, STEP_BYTES = 1 << 20 };
 struct arena {
     char *base;
     size_t used_bytes, committed_bytes;
-    nmt_arena books;
+    nmt_arena tracked;
 };
 
 static bool arena_open(struct arena *arena, nmt_category category)
@@ -21,7 +21,7 @@ static bool arena_open(struct arena *arena, nmt_category category)
     if (arena->base == MAP_FAILED)
         return false;
     nmt_region_reserve(category, arena->base, RESERVED_BYTES);
-    nmt_arena_open(&arena->books, category);
+    nmt_arena_open(&arena->tracked, category);
     return true;
 }
 
@@ -47,13 +47,13 @@ static void *arena_allocate(struct arena *arena, size_t bytes)
         if (!commit_step(arena))
             return NULL;
     arena->used_bytes += bytes;
-    nmt_arena_resize(&arena->books, arena->used_bytes);
+    nmt_arena_resize(&arena->tracked, arena->used_bytes);
     return arena->base + arena->used_bytes - bytes;
 }
 
 static void arena_close(struct arena *arena)
 {
-    nmt_arena_close(&arena->books);
+    nmt_arena_close(&arena->tracked);
     nmt_region_release(arena->base, RESERVED_BYTES);
     munmap(arena->base, RESERVED_BYTES);
 }

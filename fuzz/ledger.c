@@ -63,10 +63,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                write->value, sizeof write->value);
 
     struct nmt_symbols symbols = {0};
-    struct nmt_ledger_request request = {.source = {read_ledger, NULL},
-                                         .most_bytes = sizeof ledger,
-                                         .name = "input",
-                                         .symbols = &symbols};
+    struct nmt_ledger_request request = {
+        .source = {read_ledger, NULL, sizeof ledger}, .name = "input", .symbols = &symbols};
     struct nmt_error error;
     use_snapshot(nmt_ledger_snapshot(&request, &error), size);
     nmt_symbols_free(&symbols);

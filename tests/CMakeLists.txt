@@ -1,5 +1,6 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 find_package(Threads REQUIRED)
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
 # nmt_add_test(NAME SOURCES... [LIBRARIES ...]) builds test-NAME and runs it as the test NAME.
 # Link nmt for the public API, or nmt_core to reach inside.
@@ -9,7 +10,19 @@ function(nmt_add_test name)
   target_include_directories(test-${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(test-${name} PRIVATE PkgConfig::CMOCKA Threads::Threads ${arg_LIBRARIES})
   add_test(NAME ${name} COMMAND test-${name})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+  # cmocka ends with this line only if nothing has failed.
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300 SKIP_REGULAR_EXPRESSION " SKIPPED TEST\\(S\\)\n$")
+endfunction()
+
+# nmt_add_python_test(NAME MODULE [ARGUMENTS ...] [ENVIRONMENT ...]) runs a unittest module of the
+# current folder.
+function(nmt_add_python_test name module)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "ARGUMENTS;ENVIRONMENT")
+  add_test(NAME ${name} COMMAND Python3::Interpreter -B -m unittest -v ${module} ${arg_ARGUMENTS}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  list(APPEND arg_ENVIRONMENT NMT_BUILD_FOLDER=${PROJECT_BINARY_DIR})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "${arg_ENVIRONMENT}"
+                       SKIP_REGULAR_EXPRESSION "OK \\(skipped=" FAIL_REGULAR_EXPRESSION "Ran 0 tests")
 endfunction()
 
 file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)

@@ -2,8 +2,6 @@
 
 #include "arch/x86_64/call.h"
 
-#include <elf.h>
-
 enum { FIRST_ENTRIES = 1024, GROWTH = 4, MOST_ENTRIES = 1 << 22, WORD_BYTES = sizeof(uintptr_t) };
 
 static struct nmt_rule_entry first_entries[FIRST_ENTRIES];
@@ -99,8 +97,7 @@ static nmt_packed_rule call_bit(uintptr_t address)
 static bool is_loader_entry(const struct nmt_os_module *module, uintptr_t address)
 {
     enum { ENTRY_CODE_BYTES = 128 };
-    return nmt_os_loader_address() - module->start < module->end - module->start &&
-           address - module->bias - ((const Elf64_Ehdr *)module->start)->e_entry < ENTRY_CODE_BYTES;
+    return address - nmt_os_loader_entry(module) < ENTRY_CODE_BYTES;
 }
 
 static nmt_packed_rule learn_in_module(const struct nmt_os_module *module, uintptr_t address)

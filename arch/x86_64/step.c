@@ -1,6 +1,6 @@
 #include "arch/x86_64/step.h"
 
-#include <ucontext.h>
+#include "signal_frame.h"
 
 enum { WORD_BYTES = sizeof(uintptr_t), PAGE_BYTES = 4096, LARGEST_GUESSED_FRAME_BYTES = 1 << 20 };
 
@@ -100,10 +100,10 @@ static void follow_unusual(struct reader *reader, struct nmt_step *step)
 
 static void follow_signal(struct reader *reader, struct nmt_step *step)
 {
-    uintptr_t saved = step->slot + WORD_BYTES + offsetof(ucontext_t, uc_mcontext.gregs);
-    uintptr_t rsp = read_word(reader, saved + REG_RSP * sizeof(greg_t));
-    uintptr_t rip = read_word(reader, saved + REG_RIP * sizeof(greg_t));
-    arrive(reader, step, rsp - WORD_BYTES, saved + REG_RBP * sizeof(greg_t));
+    uintptr_t saved = step->slot + WORD_BYTES;
+    uintptr_t rsp = read_word(reader, saved + NMT_SIGNAL_RSP_OFFSET);
+    uintptr_t rip = read_word(reader, saved + NMT_SIGNAL_RIP_OFFSET);
+    arrive(reader, step, rsp - WORD_BYTES, saved + NMT_SIGNAL_RBP_OFFSET);
     step[1].address = rip + 1;
 }
 

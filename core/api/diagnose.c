@@ -125,17 +125,17 @@ static void *address_of(uint32_t code)
     return NULL;
 }
 
+static void store_address(void *frames, uint32_t position, uint32_t code)
+{
+    ((void **)frames)[position] = address_of(code);
+}
+
 size_t nmt_ticket_stack(nmt_ticket ticket, void **frames, size_t count)
 {
     if (frames == NULL || !nmt_start() || !nmt_ticket_is_site(ticket))
         return 0;
     const struct nmt_cell *site = nmt_site_record(ticket);
     count = NMT_MIN(count, site->depth);
-    uint32_t index = site->stack;
-    for (size_t i = 0; i < count; i++) {
-        if (i > 0)
-            index = nmt_frame_outwards(index);
-        frames[i] = address_of(nmt_frame_code(index));
-    }
+    nmt_frames_visit(site->stack, (uint32_t)count, store_address, frames);
     return count;
 }

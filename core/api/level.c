@@ -1,3 +1,4 @@
+#include "ledger/mirror.h"
 #include "thread/process.h"
 
 #include <nmt/process.h>

@@ -6,6 +6,7 @@
 #include "api/reset.h"
 #include "ledger/file.h"
 #include "ledger/mirror.h"
+#include "ledger/notes.h"
 #include "region/region.h"
 #include "stack/cap.h"
 #include "thread/category.h"

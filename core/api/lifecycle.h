@@ -3,6 +3,7 @@
 #define NMT_API_LIFECYCLE_H
 
 #include "budget/budget.h"
+#include "ledger/own_memory.h"
 #include "stack/modules.h"
 
 /* The value of nmt_upcalls. */

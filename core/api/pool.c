@@ -2,6 +2,8 @@
 
 #include "heap/arena.h"
 #include "heap/charge.h"
+#include "ledger/notes.h"
+#include "ledger/own_memory.h"
 
 #include <nmt/diagnose.h>
 #include <nmt/pool.h>

@@ -1,8 +1,11 @@
 #include "api/reset.h"
 
 #include "heap/heap.h"
+#include "ledger/mirror.h"
+#include "ledger/notes.h"
 #include "region/change.h"
 #include "region/query.h"
+#include "region/region.h"
 #include "stack/inherit.h"
 #include "thread/thread_records.h"
 
@@ -91,7 +94,7 @@ bool nmt_reset_if_idle(void)
 
 void nmt_reset_for_child(void)
 {
-    nmt_sites_inherit();
+    nmt_sites_inherit(nmt_regions_visit_stacks);
     nmt_threads_restart(inherit_accounts);
     restart_peaks();
 }

@@ -1,5 +1,6 @@
 #include "budget/budget.h"
 
+#include "ledger/own_memory.h"
 #include "thread/category.h"
 
 #include <nmt/budget.h>

@@ -3,7 +3,7 @@
  * Bytes are taken before they are counted, and given back after they have been counted out. A soft
  * limit that is crossed leaves a note for the thread, which calls back once it has left its shard.
  *
- * A budget can be made in mid-run with no thread waited for. Its maker enrols what each shard has
+ * A budget can be made in mid-run with no thread waited for. Its maker enrolls what each shard has
  * live. The shard's writer, when it next takes the slow path, reconciles that with the truth, and
  * from then on tells the budget of each change. */
 #ifndef NMT_BUDGET_BUDGET_H

@@ -1,5 +1,6 @@
 #include "heap/arena.h"
 
+#include "ledger/mirror.h"
 #include "thread/category.h"
 #include "thread/process.h"
 

@@ -1,6 +1,7 @@
 #include "heap/blocks.h"
 
 #include "base/hash.h"
+#include "ledger/own_memory.h"
 
 enum {
     PIECE_WORDS = 1 << NMT_PIECE_BITS,

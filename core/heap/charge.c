@@ -1,5 +1,6 @@
 #include "heap/charge.h"
 
+#include "ledger/notes.h"
 #include "thread/settings.h"
 
 static bool is_counting(void)

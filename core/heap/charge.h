@@ -14,6 +14,7 @@
 
 #include "budget/budget.h"
 #include "heap/blocks.h"
+#include "ledger/mirror.h"
 #include "stack/charge.h"
 
 /* An entry point passes no caller, so that its own is looked up only if it is needed. */

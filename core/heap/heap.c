@@ -1,5 +1,7 @@
 #include "heap/heap.h"
 
+#include "ledger/notes.h"
+
 #include <errno.h>
 #include <stdlib.h>
 

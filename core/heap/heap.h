@@ -17,6 +17,7 @@
 #define NMT_HEAP_HEAP_H
 
 #include "heap/charge.h"
+#include "ledger/mirror.h"
 
 typedef int nmt_memalign_function(void **block, size_t alignment, size_t bytes);
 

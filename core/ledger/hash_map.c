@@ -7,6 +7,8 @@
  */
 #include "ledger/hash_map.h"
 
+#include "ledger/notes.h"
+#include "ledger/own_memory.h"
 #include "ledger/table.h"
 
 enum {
@@ -80,17 +82,17 @@ NMT_INLINE uint32_t find_in(const struct nmt_hash_table *table, uint64_t key)
     return SEALED_VALUE;
 }
 
-uint32_t nmt_hash_map_find(struct nmt_hash_map *index, uint64_t key)
+uint32_t nmt_hash_map_find(struct nmt_hash_map *map, uint64_t key)
 {
     const struct nmt_hash_table *oldest;
     uint32_t value;
     do {
-        const struct nmt_hash_table *table = oldest = atomic_load(&index->oldest);
+        const struct nmt_hash_table *table = oldest = atomic_load(&map->oldest);
         for (value = SEALED_VALUE; value == SEALED_VALUE && table != NULL;
              table = atomic_load(&table->next))
             value = find_in(table, usable_key(key));
         nmt_acquire_fence();
-    } while (NMT_UNLIKELY(nmt_load(&index->oldest) != oldest));
+    } while (NMT_UNLIKELY(nmt_load(&map->oldest) != oldest));
     return value != SEALED_VALUE ? value : 0;
 }
 
@@ -159,33 +161,34 @@ static void move_part(struct nmt_hash_table *table, struct nmt_hash_table *next)
     atomic_fetch_add(&table->moved_parts, 1);
 }
 
-static void help_growth(struct nmt_hash_map *index)
+static void help_growth(struct nmt_hash_map *map)
 {
-    struct nmt_hash_table *oldest = atomic_load(&index->oldest), *table = oldest, *next;
+    struct nmt_hash_table *oldest = atomic_load(&map->oldest), *table = oldest, *next;
     for (; (next = atomic_load(&table->next)) != NULL; table = next)
         move_part(table, next);
 
     size_t bytes = sizeof(struct bucket) << oldest->bits;
     if (atomic_load(&oldest->moved_parts) == bucket_count(oldest) / PART_BUCKETS &&
-        atomic_compare_exchange_strong(&index->oldest, &oldest, atomic_load(&oldest->next)) &&
+        atomic_compare_exchange_strong(&map->oldest, &oldest, atomic_load(&oldest->next)) &&
         bytes >= LEAST_WIPED_BYTES && nmt_os_map_over(oldest->buckets, bytes))
         nmt_note_own_bytes(-bytes);
 }
 
-uint32_t nmt_hash_map_insert(struct nmt_hash_map *index, uint64_t key, uint32_t value)
+uint32_t nmt_hash_map_insert(struct nmt_hash_map *map, uint64_t key, uint32_t value)
 {
+    NMT_ASSERT(value != 0 && value != SEALED_VALUE);
     struct nmt_hash_table *oldest, *home;
     uint32_t winner;
     do {
-        oldest = add_table(&index->oldest, FIRST_BITS);
+        oldest = add_table(&map->oldest, FIRST_BITS);
         winner = put(oldest, usable_key(key), value, &home);
-    } while (atomic_load(&index->oldest) != oldest);
+    } while (atomic_load(&map->oldest) != oldest);
     if (home == NULL)
         return winner;
     /* One thread adds the successor at 70%; others only at 85%, in case that one is stopped. */
     size_t keys = nmt_add(&home->keys, 1), twentieth = bucket_count(home) * BUCKET_SLOTS / 20;
     if (keys == 14 * twentieth || keys >= 17 * twentieth)
         add_table(&home->next, home->bits + 1);
-    help_growth(index);
+    help_growth(map);
     return winner;
 }

@@ -1,6 +1,6 @@
 /* An insert-only map from well-mixed 64-bit keys to numbers: a hash table that grows a little with
  * each insert. Lookups write nothing and mostly touch one cache line. Both operations are
- * lock-free. Zeroed memory is an empty index. */
+ * lock-free. Zeroed memory is an empty map. */
 #ifndef NMT_LEDGER_HASH_MAP_H
 #define NMT_LEDGER_HASH_MAP_H
 
@@ -11,11 +11,11 @@ struct nmt_hash_map {
 };
 
 /* Returns the key's value, or 0. */
-uint32_t nmt_hash_map_find(struct nmt_hash_map *index, uint64_t key);
+uint32_t nmt_hash_map_find(struct nmt_hash_map *map, uint64_t key);
 
 /* value is neither 0 nor UINT32_MAX. Returns the key's value: this one, or that of an earlier
  * insert, or 0 if there is no room. Whoever finds a value also sees what was written before it was
  * inserted. */
-uint32_t nmt_hash_map_insert(struct nmt_hash_map *index, uint64_t key, uint32_t value);
+uint32_t nmt_hash_map_insert(struct nmt_hash_map *map, uint64_t key, uint32_t value);
 
 #endif

@@ -187,15 +187,23 @@ struct nmt_cell {
     _Atomic uint32_t peak_mark;
     _Atomic uint32_t ticket;
     _Atomic uint32_t spares; /* private: see cell.c */
-    /* The index in NMT_TABLE_FRAMES of the innermost frame's code. The next frame outwards is the
-     * word before, unless that is 0: then the word before the 0 holds its index. Indexes only ever
-     * fall. Stop after depth frames. */
-    uint32_t stack;
+    uint32_t stack;          /* the index in NMT_TABLE_FRAMES of the innermost of depth frames */
     uint16_t depth;
     uint16_t category;
     uint32_t end : 8;    /* enum nmt_stack_end, from arch/stack.h */
     uint32_t owner : 24; /* private: the one shard that counts in a site's own cell */
 };
+
+/* A word of NMT_TABLE_FRAMES, or 0 if there is none. */
+typedef uint32_t nmt_frames_reader(const void *context, uint32_t index);
+
+/* A frame's word is its code. The next frame outwards is the word before, unless that is 0: then
+ * the word before the 0 holds its index. Indexes only fall; a damaged link gives UINT32_MAX. */
+NMT_INLINE uint32_t nmt_frame_outwards(uint32_t index, nmt_frames_reader *read, const void *context)
+{
+    uint32_t next = read(context, index - 1) != 0 ? index - 1 : read(context, index - 2);
+    return next < index ? next : UINT32_MAX;
+}
 
 enum nmt_module_kind {
     NMT_MODULE_ELF = 1,

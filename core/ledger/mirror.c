@@ -6,6 +6,7 @@
 #include "ledger/mirror.h"
 
 #include "ledger/file.h"
+#include "ledger/notes.h"
 
 #include <string.h>
 

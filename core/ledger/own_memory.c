@@ -1,5 +1,7 @@
-/* nmt's own memory: cut from chunks and never freed, with one chunk always mapped ahead. */
-#include "ledger/table.h"
+/* It is cut from chunks and never freed, with one chunk always mapped ahead. */
+#include "ledger/own_memory.h"
+
+#include "ledger/notes.h"
 
 enum { CHUNK_BYTES = 512 << 10, PAGE_BYTES = 4096 };
 

@@ -121,7 +121,7 @@ struct nmt_tree_node {
 struct nmt_space_record {
     _Alignas(64) _Atomic nmt_node_ref root;
     _Atomic uint32_t name;               /* text */
-    _Atomic uint64_t hold_back_until_ns; /* private: see courtesy.h */
+    _Atomic uint64_t hold_back_until_ns; /* private: see region/backoff.h */
 };
 
 /* NMT_TABLE_REGION_TOTALS: one owner's totals in one space. With NMT_NO_STACK it is a category's,

@@ -3,6 +3,7 @@
 #include "ledger/table.h"
 
 #include "ledger/mirror.h"
+#include "ledger/notes.h"
 
 #include <string.h>
 
@@ -88,6 +89,7 @@ uint32_t nmt_table_append(unsigned table, uint32_t bytes, uint32_t alignment)
         nmt_mirror_cover(table, end);
         /* Sequentially consistent: nmt_mirror_open() sees this room, or we see its mirror. */
     } while (!atomic_compare_exchange_weak(used, &before, end));
+    NMT_ASSERT(nmt_table_reaches(table, end - (bytes > 0))); /* T1 */
 
     /* Counted by the page, which keeps most calls off the header's cache line. */
     nmt_note_own_bytes(NMT_ROUND_UP(end, 4096) - NMT_ROUND_UP(before, 4096));
@@ -129,46 +131,6 @@ uint32_t nmt_text_add(const char *text, size_t length)
     memcpy(copy, text, length);
     nmt_mirror_bytes(copy, length);
     return offset;
-}
-
-void nmt_note_loss(enum nmt_loss loss)
-{
-    _Atomic uint64_t *count = &nmt_header()->losses[loss];
-    atomic_fetch_add(count, 1);
-    nmt_mirror_shared(count);
-}
-
-void nmt_note_flag(enum nmt_ledger_flag flag)
-{
-    _Atomic uint32_t *flags = &nmt_header()->flags;
-    if ((nmt_load(flags) & flag) == flag)
-        return;
-    atomic_fetch_or(flags, flag);
-    nmt_mirror_shared(flags);
-}
-
-void nmt_clear_flag(enum nmt_ledger_flag flag)
-{
-    atomic_fetch_and(&nmt_header()->flags, ~(uint32_t)flag);
-    nmt_mirror_shared(&nmt_header()->flags);
-}
-
-void nmt_note_peak(int64_t bytes)
-{
-    _Atomic int64_t *peak = &nmt_header()->peak_bytes;
-    if (bytes / 2 < nmt_load(peak) / 3 * 2)
-        return; /* within a third is near enough, and keeps writers off the header */
-    nmt_raise(peak, bytes);
-    nmt_mirror_shared(peak);
-}
-
-void nmt_note_own_bytes(size_t bytes)
-{
-    if (bytes == 0)
-        return;
-    _Atomic uint64_t *own = &nmt_header()->own_bytes;
-    atomic_fetch_add(own, bytes);
-    nmt_mirror_shared(own);
 }
 
 void nmt_table_read(unsigned table, uint32_t offset, void *out, size_t bytes)

@@ -1,8 +1,5 @@
-/* The ledger's tables inside the process: append-only, lock-free, and never moved.
- *
- * A table grows by segments of private memory. While the process publishes, each segment has a
- * window on the ledger file, its mirror, at a fixed distance. Writers change the private word and
- * then the mirror's; nothing is ever read back, so fork is exact and the file needs no trust. */
+/* The ledger's tables inside the process: append-only, lock-free, and never moved. A table grows by
+ * segments of private memory. */
 #ifndef NMT_LEDGER_TABLE_H
 #define NMT_LEDGER_TABLE_H
 
@@ -30,8 +27,6 @@ _Static_assert(NMT_TABLES <= NMT_DIRECTORY_COLUMNS, "a row has a segment of each
 #define NMT_HEAD_SPANS     (NMT_DIRECTORY_COLUMNS / NMT_HEADS_PER_SPAN)
 
 extern NMT_HIDDEN _Atomic uintptr_t nmt_directory[NMT_DIRECTORY_ROWS][NMT_DIRECTORY_COLUMNS];
-/* From a record to its mirror; 0 while the process does not publish. */
-extern NMT_HIDDEN _Atomic ptrdiff_t nmt_mirror_distance;
 
 /* Lays the heads out in NMT_HEAD_SPANS of zeroed memory, and makes the header. Before any other
  * call; repeating it does no harm. */
@@ -94,49 +89,8 @@ static inline uint32_t nmt_table_first_byte(unsigned table)
          at_ += sizeof(type))                                                                      \
         for (__typeof__(type) *record = nmt_table_at(table, at_); record != NULL; record = NULL)
 
-#define NMT_MIRROR_AT(field, distance) ((__typeof__(field))((char *)(field) + (distance)))
-/* The mirror of a field, or the field itself while the process does not publish. */
-#define NMT_MIRROR(field) NMT_MIRROR_AT(field, nmt_load(&nmt_mirror_distance))
-
-/* Sets an atomic field that has one writer. Release, so that readers inside and outside the
- * process who see it also see what was published before it. */
-#define nmt_mirror_store(field, value)                                                             \
-    do {                                                                                           \
-        __typeof__(nmt_load(field)) stored_ = (value);                                             \
-        atomic_store_explicit(field, stored_, memory_order_release);                               \
-        atomic_store_explicit(NMT_MIRROR(field), stored_, memory_order_release);                   \
-    } while (0)
-
-/* Mirrors an atomic field that has many writers, after a change. Whoever copies last has checked
- * that the copy is current. */
-#define nmt_mirror_shared(field)                                                                   \
-    do {                                                                                           \
-        __auto_type mirror_ = NMT_MIRROR(field);                                                   \
-        while (mirror_ != (field)) {                                                               \
-            __auto_type copied_ = atomic_load(field);                                              \
-            atomic_store(mirror_, copied_);                                                        \
-            if (atomic_load(field) == copied_)                                                     \
-                break;                                                                             \
-        }                                                                                          \
-    } while (0)
-
-/* Mirrors bytes that no other thread is changing. */
-void nmt_mirror_bytes(const void *start, size_t bytes);
-
 /* Stores text, which needs no NUL. Returns its offset, or 0 if there is no room. */
 uint32_t nmt_text_add(const char *text, size_t length);
-
-void nmt_note_loss(enum nmt_loss loss);
-void nmt_note_flag(enum nmt_ledger_flag flag);
-void nmt_clear_flag(enum nmt_ledger_flag flag);
-void nmt_note_peak(int64_t bytes);
-
-/* Zeroed private memory that is never freed and counts as nmt's own, or NULL. Aligned to a cache
- * line. It comes from room that is mapped ahead of need. */
-void *nmt_own_memory(size_t bytes);
-/* The same, for memory of which only about touched_bytes will ever be used. */
-void *nmt_own_sparse_memory(size_t bytes, size_t touched_bytes);
-void nmt_note_own_bytes(size_t bytes);
 
 /* Copies part of a table, which reads as zeros past its end. */
 void nmt_table_read(unsigned table, uint32_t offset, void *out, size_t bytes);

@@ -122,6 +122,8 @@ bool nmt_os_find_module(uintptr_t address, struct nmt_os_module *module);
 bool nmt_os_module_is_permanent(const struct nmt_os_module *module);
 /* An address in the dynamic loader. */
 uintptr_t nmt_os_loader_address(void);
+/* Where the process began to run, if the module is the dynamic loader; otherwise 0. */
+uintptr_t nmt_os_loader_entry(const struct nmt_os_module *module);
 /* How far apart the malloc() at this address is known to keep the starts of its blocks, or 0. */
 size_t nmt_os_malloc_spacing_bytes(uintptr_t malloc_address);
 /* Writes the absolute path of the module that has this name, and returns its length. */

@@ -1,6 +1,8 @@
 #include "region/change.h"
 
 #include "budget/budget.h"
+#include "ledger/notes.h"
+#include "ledger/own_memory.h"
 #include "region/backoff.h"
 #include "region/edit.h"
 #include "region/space.h"

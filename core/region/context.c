@@ -1,6 +1,7 @@
 #include "region/context.h"
 
 #include "base/free_list.h"
+#include "ledger/own_memory.h"
 
 enum {
     FRESH_NODES = 16,  /* taken from the table at a time: one page */
@@ -164,7 +165,7 @@ uint64_t nmt_contexts_sweep(void)
     return total;
 }
 
-/* Someone was preempted in a read section. Left alone, we would pile up garbage for the rest of our
+/* Someone was preempted in a read section. Left alone, we would gather garbage for the rest of our
  * time slice, and so would every other runnable writer. But yields do not help a thread that is
  * stopped, and on a busy machine they cost whole slices: so after a failure they come more rarely.
  */

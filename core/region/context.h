@@ -9,6 +9,7 @@
 #ifndef NMT_REGION_CONTEXT_H
 #define NMT_REGION_CONTEXT_H
 
+#include "ledger/mirror.h"
 #include "region/tree.h"
 
 #include <ck_epoch.h>

@@ -1,5 +1,7 @@
 #include "region/edit.h"
 
+#include "ledger/mirror.h"
+
 #include <string.h>
 
 #define NODE_SLOT_BYTES (NMT_NODE_SLOTS * sizeof(struct nmt_tree_slot))
@@ -8,6 +10,19 @@
 NMT_INLINE void copy_slots(struct nmt_tree_slot *to, const struct nmt_tree_slot *from)
 {
     __builtin_memcpy(to, from, NODE_SLOT_BYTES);
+}
+
+/* T1 and T2, within one node. */
+static inline bool is_sound(const struct nmt_tree_node *node)
+{
+    const nmt_node_ref self = nmt_load(&node->self);
+    for (unsigned i = 0; i < nmt_ref_count(self); i++) {
+        const struct nmt_tree_slot *slot = &node->slots[i];
+        if ((i > 0 && (slot[-1].key >= slot->key || slot[-1].value == slot->value)) ||
+            (nmt_ref_height(self) > 0 && nmt_node_at(slot->value)->slots[0].key != slot->key))
+            return false;
+    }
+    return true;
 }
 
 NMT_INLINE nmt_node_ref seal(const struct nmt_context *context, struct nmt_tree_node *node)
@@ -28,6 +43,7 @@ NMT_INLINE nmt_node_ref make_node(struct nmt_edit *edit, unsigned level,
     copy_slots(node->slots, slots);
     for (unsigned i = count; i < NMT_NODE_SLOTS; i++)
         node->slots[i].key = NMT_NO_KEY;
+    NMT_ASSERT(edit->is_out_of_nodes || is_sound(node));
     return seal(edit->context, node);
 }
 
@@ -49,6 +65,8 @@ static void open_levels_through(struct nmt_edit *edit, unsigned last_level)
 static void promote(struct nmt_edit *edit, unsigned level, const struct nmt_tree_slot *slots,
                     unsigned count)
 {
+    NMT_ASSERT(count >= NMT_NODE_MIN_SLOTS ||
+               nmt_tree_turn(&edit->cursor, level + 1) > edit->cursor.height); /* T3 */
     nmt_node_ref ref = make_node(edit, level, slots, count);
     open_levels_through(edit, level + 1);
     struct nmt_run *above = &edit->runs[level + 1];

@@ -1,6 +1,7 @@
 #include "region/mappings.h"
 
 #include "budget/budget.h"
+#include "ledger/notes.h"
 #include "region/query.h"
 #include "stack/site.h"
 #include "thread/category.h"

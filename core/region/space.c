@@ -1,5 +1,7 @@
 #include "region/space.h"
 
+#include "ledger/mirror.h"
+#include "ledger/notes.h"
 #include "thread/process.h"
 
 #include <string.h>

@@ -3,6 +3,7 @@
 #include "base/free_list.h"
 #include "heap/heap.h"
 #include "ledger/mirror.h"
+#include "ledger/notes.h"
 #include "region/change.h"
 #include "region/query.h"
 #include "region/region.h"

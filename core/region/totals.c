@@ -2,6 +2,8 @@
 
 #include "budget/budget.h"
 #include "ledger/hash_map.h"
+#include "ledger/notes.h"
+#include "ledger/own_memory.h"
 #include "thread/category.h"
 
 #include <string.h>

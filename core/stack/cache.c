@@ -2,6 +2,8 @@
 
 #include "base/hash.h"
 #include "ledger/hash_map.h"
+#include "ledger/notes.h"
+#include "ledger/own_memory.h"
 #include "stack/cap.h"
 #include "stack/site.h"
 

@@ -1,6 +1,7 @@
 #include "stack/cap.h"
 
 #include "base/hash.h"
+#include "ledger/notes.h"
 #include "stack/cell.h"
 #include "thread/category.h"
 

@@ -1,5 +1,6 @@
 #include "stack/charge.h"
 
+#include "ledger/notes.h"
 #include "stack/cap.h"
 
 static nmt_ticket find_site(struct nmt_shard *shard, nmt_category category, uint64_t bytes,

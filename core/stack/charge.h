@@ -2,6 +2,7 @@
 #ifndef NMT_STACK_CHARGE_H
 #define NMT_STACK_CHARGE_H
 
+#include "ledger/mirror.h"
 #include "stack/cache.h"
 #include "stack/cell.h"
 #include "thread/category.h"

@@ -1,5 +1,7 @@
 #include "stack/frames.h"
 
+#include "ledger/mirror.h"
+
 enum { BATCH_BYTES = 1024, WORD_BYTES = sizeof(uint32_t), LINK_WORDS = 2 };
 
 uint32_t nmt_frames_store(struct nmt_frame_writer *writer, const struct nmt_trail_frame *frames,
@@ -23,6 +25,7 @@ uint32_t nmt_frames_store(struct nmt_frame_writer *writer, const struct nmt_trai
     }
     writer->stored_count = shared;
     for (uint32_t i = shared; i < count; i++, word++) {
+        NMT_ASSERT(frames[i].code != 0); /* which marks a link */
         *word = frames[i].code;
         writer->stored[i] =
             (struct nmt_stored_frame){*word, offset / WORD_BYTES + (uint32_t)(word - first)};
@@ -30,4 +33,19 @@ uint32_t nmt_frames_store(struct nmt_frame_writer *writer, const struct nmt_trai
     nmt_mirror_bytes(first, bytes);
     writer->stored_count = count;
     return writer->stored[count - 1].index;
+}
+
+static uint32_t word_at(const void *unused, uint32_t index)
+{
+    (void)unused;
+    return *NMT_RECORD(NMT_TABLE_FRAMES, uint32_t, index);
+}
+
+void nmt_frames_visit(uint32_t innermost, uint32_t count,
+                      void (*visit)(void *context, uint32_t position, uint32_t code), void *context)
+{
+    for (uint32_t position = 0, index = innermost; position < count; position++) {
+        index = position > 0 ? nmt_frame_outwards(index, word_at, NULL) : index;
+        visit(context, position, word_at(NULL, index));
+    }
 }

@@ -1,4 +1,5 @@
-/* Stores the frames of stacks, in the form that struct nmt_cell describes, and reads them back. */
+/* Stores the frames of stacks, in the form that nmt_frame_outwards() describes, and reads them
+ * back. */
 #ifndef NMT_STACK_FRAMES_H
 #define NMT_STACK_FRAMES_H
 
@@ -19,15 +20,9 @@ struct nmt_frame_writer {
 uint32_t nmt_frames_store(struct nmt_frame_writer *writer, const struct nmt_trail_frame *frames,
                           uint32_t count);
 
-static inline uint32_t nmt_frame_code(uint32_t index)
-{
-    return *NMT_RECORD(NMT_TABLE_FRAMES, uint32_t, index);
-}
-
-/* The index of the next frame outwards, which must exist. */
-static inline uint32_t nmt_frame_outwards(uint32_t index)
-{
-    return nmt_frame_code(index - 1) != 0 ? index - 1 : nmt_frame_code(index - 2);
-}
+/* Calls visit with the code of each of the innermost count frames, from 0 outwards. */
+void nmt_frames_visit(uint32_t innermost, uint32_t count,
+                      void (*visit)(void *context, uint32_t position, uint32_t code),
+                      void *context);
 
 #endif

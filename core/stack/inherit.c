@@ -1,6 +1,5 @@
 #include "stack/inherit.h"
 
-#include "region/region.h"
 #include "stack/cache.h"
 #include "stack/cap.h"
 #include "stack/cell.h"
@@ -75,13 +74,15 @@ static struct {
     struct nmt_trail_frame stack[NMT_MAX_DEPTH];
 } copier;
 
+static void store_code(void *end, uint32_t position, uint32_t code)
+{
+    ((struct nmt_trail_frame *)end - 1 - position)->code = code;
+}
+
 /* The copy keeps the ticket, which blocks and regions carry. Nobody counts in it. */
 static void copy_site(const struct nmt_cell *site)
 {
-    for (uint32_t i = site->depth, index = site->stack; i-- > 0;) {
-        copier.stack[i].code = nmt_frame_code(index);
-        index = i > 0 ? nmt_frame_outwards(index) : 0;
-    }
+    nmt_frames_visit(site->stack, site->depth, store_code, &copier.stack[site->depth]);
     uint32_t stack = nmt_frames_store(&copier.frames, copier.stack, site->depth);
     uint32_t offset =
         nmt_batch_take(&copier.sites, NMT_TABLE_SITES, sizeof *site, 16 * sizeof *site);
@@ -116,7 +117,7 @@ static void copy_sites_in_use(struct part sites)
     }
 }
 
-void nmt_sites_inherit(void)
+void nmt_sites_inherit(void (*visit_named)(void (*visit)(nmt_ticket)))
 {
     struct part sites = own_part_of(NMT_TABLE_SITES), cells = own_part_of(NMT_TABLE_CELLS);
     if (!is_worth_restarting() || !nmt_tables_restart_stacks()) {
@@ -130,6 +131,6 @@ void nmt_sites_inherit(void)
     nmt_stack_cache_restart();
     nmt_cap_restart();
     gather_cells(sites, cells);
-    nmt_regions_visit_stacks(mark_named);
+    visit_named(mark_named);
     copy_sites_in_use(sites);
 }

@@ -6,7 +6,10 @@
 #ifndef NMT_STACK_INHERIT_H
 #define NMT_STACK_INHERIT_H
 
-/* While no other thread runs and there is no mirror. Each site's totals start from what is live. */
-void nmt_sites_inherit(void);
+#include <nmt/base.h>
+
+/* While no other thread runs and there is no mirror. Each site's totals start from what is live.
+ * visit_named is to visit the tickets that something other than a block still names. */
+void nmt_sites_inherit(void (*visit_named)(void (*visit)(nmt_ticket)));
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "ledger/hash_map.h"
+#include "ledger/mirror.h"
 #include "stack/code_ranges.h"
 #include "thread/process.h"
 

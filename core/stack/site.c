@@ -1,6 +1,8 @@
 #include "stack/site.h"
 
 #include "ledger/hash_map.h"
+#include "ledger/notes.h"
+#include "ledger/own_memory.h"
 #include "stack/cap.h"
 
 #include <string.h>

@@ -1,5 +1,7 @@
 #include "thread/account.h"
 
+#include "ledger/notes.h"
+#include "ledger/own_memory.h"
 #include "thread/category.h"
 #include "thread/category_sum.h"
 

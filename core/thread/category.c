@@ -2,6 +2,8 @@
 
 #include "base/hash.h"
 #include "ledger/hash_map.h"
+#include "ledger/mirror.h"
+#include "ledger/notes.h"
 #include "thread/process.h"
 
 #include <string.h>

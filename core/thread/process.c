@@ -1,5 +1,7 @@
 #include "thread/process.h"
 
+#include "ledger/notes.h"
+
 static struct nmt_state_page before_start = {.generation = NMT_GENERATION_BEFORE_START};
 struct nmt_state_page *_Atomic nmt_state_page = &before_start;
 

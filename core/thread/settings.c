@@ -1,5 +1,6 @@
 #include "thread/settings.h"
 
+#include "ledger/own_memory.h"
 #include "thread/category.h"
 
 static NMT_COLD struct nmt_thread_settings *make_settings(void)

@@ -1,6 +1,8 @@
 #include "thread/shard.h"
 
 #include "base/free_list.h"
+#include "ledger/notes.h"
+#include "ledger/own_memory.h"
 #include "thread/account.h"
 #include "thread/settings.h"
 #include "thread/thread_records.h"
@@ -63,6 +65,7 @@ void nmt_shard_invalidate(struct nmt_shard *shard)
 /* Readies a shard that nobody writes to for its next user. */
 static void make_idle(struct nmt_shard *shard)
 {
+    NMT_ASSERT(nmt_load(&shard->owner) == 0 && !shard->is_lent);
     nmt_accounts_release(shard);
     shard->generation = STALE_GENERATION; /* its key was made for the last one */
     shard->user_count++;
@@ -155,6 +158,7 @@ void nmt_shard_give_back(struct nmt_shard *shard)
 
 static void adopt(struct nmt_shard *shard)
 {
+    NMT_ASSERT(nmt_load(&shard->owner) == 0 && !shard->streak.in.is_going);
     uint32_t thread_id = nmt_os_thread_id();
     nmt_thread_begin(shard, thread_id);
     atomic_store(&shard->owner, thread_id != 0 ? thread_id : UNKNOWN_THREAD);

@@ -3,8 +3,8 @@
 #ifndef NMT_THREAD_TALLY_H
 #define NMT_THREAD_TALLY_H
 
+#include "ledger/mirror.h"
 #include "ledger/sums.h"
-#include "ledger/table.h"
 
 /* Without a mirror this stores twice to one place, which costs less than asking. */
 #define nmt_store_own(word, value, mirror)                                                         \

@@ -171,7 +171,3 @@ class Files(unittest.TestCase):
                 self.assertEqual(ran.returncode, 2)
                 self.assertEqual(len(ran.stderr.splitlines()), 1, ran.stderr)
                 self.assertIn(cause, ran.stderr)
-
-
-if __name__ == "__main__":
-    unittest.main()

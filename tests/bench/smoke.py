@@ -12,7 +12,7 @@ from harness.results import Key, Results
 
 
 def bench(*arguments):
-    command = [SOURCE / "run", "--build", os.environ["NMT_BUILD"], *arguments]
+    command = [SOURCE / "run", "--build", os.environ["NMT_BUILD_FOLDER"], *arguments]
     return subprocess.run(command, capture_output=True, text=True)
 
 
@@ -50,7 +50,3 @@ class Smoke(unittest.TestCase):
         self.assertEqual(ran.returncode, 1)
         self.assertIn("sh: exit status 3", ran.stdout)
         self.assertNotIn("CPU time", ran.stdout)
-
-
-if __name__ == "__main__":
-    unittest.main()

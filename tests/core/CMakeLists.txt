@@ -3,6 +3,7 @@ foreach(name blocks categories hash_map ledger peaks seccomp sites threads)
   set_tests_properties(core-${name} PROPERTIES ENVIRONMENT NMT_LEVEL=detail)
 endforeach()
 target_sources(test-core-ledger PRIVATE ${PROJECT_SOURCE_DIR}/tools/report/ledger/extents.c
+               ${PROJECT_SOURCE_DIR}/tools/report/ledger/source.c
                ${PROJECT_SOURCE_DIR}/tools/report/collections.c)
 target_include_directories(test-core-ledger PRIVATE ${PROJECT_SOURCE_DIR}/tools)
 

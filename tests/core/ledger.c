@@ -31,15 +31,14 @@ static bool tallies_match(int file, unsigned table, size_t record_bytes)
 {
     struct nmt_file_reader reader = {.fd = file};
     struct nmt_ledger_source source = nmt_file_source(&reader);
-    struct nmt_table_bounds bounds;
-    bool matches = nmt_source_bounds(&source, table, &bounds) &&
-                   bounds.first == nmt_table_first_byte(table) &&
-                   bounds.end == nmt_table_used_bytes(table);
-    for (uint32_t offset = bounds.first; matches && offset < bounds.end; offset += record_bytes) {
-        char tally[sizeof(struct nmt_tally)];
-        matches = nmt_source_read(&source, table, offset, tally, sizeof tally) &&
-                  memcmp(tally, nmt_table_at(table, offset), sizeof tally) == 0;
-    }
+    NMT_COPY(char) copy;
+    bool matches = NMT_COPY_TABLE(&copy, &source, table) &&
+                   copy.first == nmt_table_first_byte(table) &&
+                   copy.first + copy.count == nmt_table_used_bytes(table);
+    for (uint32_t at = 0; matches && at < copy.count; at += record_bytes)
+        matches = memcmp(copy.at + at, nmt_table_at(table, copy.first + at),
+                         sizeof(struct nmt_tally)) == 0;
+    free(copy.at);
     nmt_file_reader_free(&reader);
     return matches;
 }

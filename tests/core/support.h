@@ -1,4 +1,4 @@
-/* What the tests of the core share: seeded numbers, threads, and a look at the books. */
+/* What the tests of the core share: seeded numbers, threads, and a look at the totals. */
 #ifndef NMT_TESTS_CORE_SUPPORT_H
 #define NMT_TESTS_CORE_SUPPORT_H
 

@@ -2,7 +2,6 @@
 if(NOT TARGET nmt-preload OR NOT TARGET nmt-cli)
   return()
 endif()
-find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 include(../cases/case.cmake)
 
 add_custom_target(faults-programs)
@@ -29,7 +28,7 @@ set(environment
     NMT_TEST_PROGRAMS=${CMAKE_CURRENT_BINARY_DIR}
     PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli:${PROJECT_SOURCE_DIR}/tests/hosts)
 
-# Each method is an entry of its own, so that ctest can show it as skipped.
+# Each method is an entry of its own, so that they run side by side.
 file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${scripts})
 foreach(script ${scripts})
@@ -38,11 +37,7 @@ foreach(script ${scripts})
   file(STRINGS ${script} methods REGEX "^    def test_")
   list(TRANSFORM methods REPLACE "^    def test_([a-z0-9_]+).*" "\\1")
   foreach(method ${methods})
-    add_test(NAME faults-${topic}.${method}
-             COMMAND Python3::Interpreter -B -m unittest -v ${module} -k *.test_${method}
-             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-    set_tests_properties(faults-${topic}.${method} PROPERTIES
-      TIMEOUT 300 ENVIRONMENT "${environment}"
-      SKIP_REGULAR_EXPRESSION "OK \\(skipped=" FAIL_REGULAR_EXPRESSION "Ran 0 tests")
+    nmt_add_python_test(faults-${topic}.${method} ${module} ARGUMENTS -k *.test_${method}
+                        ENVIRONMENT ${environment})
   endforeach()
 endforeach()

@@ -14,7 +14,6 @@ if(NOT TARGET nmt-preload)
 endif()
 add_executable(formats-subject subject.c)
 target_link_libraries(formats-subject PRIVATE Threads::Threads)
-find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
 # These drive nmt and the real tools that read its output. A test whose tool is missing is skipped.
 set(environment
@@ -22,8 +21,5 @@ set(environment
     MAKE_RECORDING=$<TARGET_FILE:make-recording> SUBJECT=$<TARGET_FILE:formats-subject>
     PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli)
 foreach(name check exports manual page resident serve top)
-  add_test(NAME formats-${name} COMMAND Python3::Interpreter -B -m unittest -v test_${name}
-           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(formats-${name} PROPERTIES TIMEOUT 300 ENVIRONMENT "${environment}"
-                       SKIP_REGULAR_EXPRESSION "OK \\(skipped=")
+  nmt_add_python_test(formats-${name} test_${name} ENVIRONMENT ${environment})
 endforeach()

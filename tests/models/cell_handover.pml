@@ -1,11 +1,11 @@
-/* Handing a site's spare cells from shard to shard, as core/cell.c does through core/pile.h. Idle
+/* Handing a site's spare cells from shard to shard, as cell.c does through a free list. Idle
  * shards pass from thread to thread in the same way. Each shard pops a cell or makes one, counts in
  * it with a plain load and store, and pushes it back.
  *
  * A cell must have one writer at a time, and no count and no cell may be lost.
  *
  * Removed steps that must be caught:
- *   WITHOUT_CHANGE_COUNT  the pile's word is the top cell alone
+ *   WITHOUT_CHANGE_COUNT  the list's word is the top cell alone
  *   WITHOUT_LINK_FIRST    a push links its cell after the CAS
  *   WITHOUT_COUNT_FIRST   a shard finishes counting after it has put the cell back */
 #define CELLS 5

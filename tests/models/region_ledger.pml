@@ -1,4 +1,4 @@
-/* Reading a region tree from the ledger file, as core/report/region_reader.c does. Two writers
+/* Reading a region tree from the ledger file, as the report's region_reader.c does. Two writers
  * change a tree of one node, whose two slots both hold its version. A node is reused once no
  * writer that could reach it is in its read section; nobody waits for the reader.
  *

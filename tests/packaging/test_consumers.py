@@ -50,7 +50,7 @@ class Consumers(unittest.TestCase):
         shutil.rmtree(tree)
 
     def check(self, program):
-        """Alone it counts its own calls. Under `nmt run` the same books hold malloc's too."""
+        """Alone it counts its own calls. Under `nmt run` the same totals hold malloc's too."""
         nmt, recording = self.prefix / "bin/nmt", self.folder / "consumer.nmt"
         self.assertEqual(run(program), "1000\n")
         self.assertEqual(run(nmt, "run", "-o", recording, "--", program), "1234\n")

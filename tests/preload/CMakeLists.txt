@@ -51,6 +51,4 @@ foreach(name vfork_exit whose_malloc)
   add_executable(case_${name} ${name}.c)
   nmt_case_options(case_${name})
 endforeach()
-add_test(NAME preload.process COMMAND python3 -B -m unittest test_process
-         WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-set_tests_properties(preload.process PROPERTIES ENVIRONMENT NMT_BUILD_FOLDER=${PROJECT_BINARY_DIR})
+nmt_add_python_test(preload.process test_process)

@@ -1,6 +1,7 @@
 /* Every system call of the tracker passes through nmt_syscall6(). Here they are made to fail. */
 #include "api/lifecycle.h"
 #include "base/hash.h"
+#include "ledger/mirror.h"
 #include "os/linux/syscall.h"
 #include "work.h"
 
@@ -64,7 +65,7 @@ static int lowest_free_descriptor(void)
 
 static void work_as_child(void)
 {
-    /* Where the gate could not be set to be wiped, a child does not know that it is one. */
+    /* Where the state page could not be set to be wiped, a child does not know that it is one. */
     bool has_restarted = nmt_start() && (nmt_header()->flags & NMT_LEDGER_FORKED) != 0;
     shared->child = has_restarted ? inherited_totals(shared->parent) : shared->parent;
     work(&shared->child, 20);

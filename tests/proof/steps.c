@@ -1,14 +1,16 @@
 /* Lock-freedom, by suspending a thread at each instruction of each operation.
  *
  * The trap flag takes the victim through an operation one instruction at a time. At each one that
- * it has not been to yet, the process is copied. In the copy the victim stays where it is, while a
- * rival does the same operation on the same records, and then some of every other. The rival must
- * finish. Then the victim goes on, and the books must be as if the two had taken turns.
+ * it has not been to yet in that operation, the process is copied. In the copy the victim stays
+ * where it is, while a rival does the same operation on the same records, and then some of every
+ * other. The rival must finish. Then the victim goes on, and the figures must be as if the two had
+ * taken turns.
  *
  * The rival is another thread, or a signal handler on the victim's own, or the child of a fork in
  * which the victim never goes on. */
 #include "base/hash.h"
 #include "ledger/hash_map.h"
+#include "ledger/own_memory.h"
 #include "stack/cell.h"
 #include "work.h"
 
@@ -51,7 +53,7 @@ static void warm_up(void)
     nmt_discharge(charge_along(2, LEVELS, category, 1 << 20), 1 << 20);
 }
 
-static void learn_shortcut(void)
+static void cache_the_stack(void)
 {
     warm_up();
     for (int i = 0; i < 2000; i++)
@@ -142,8 +144,8 @@ static void grow_tables(enum who who)
 static struct nmt_hash_map numbers;
 static uint32_t number_count;
 
-/* Up to the insert that ends a migration, which a twin index finds out. */
-static void fill_index(void)
+/* Up to the insert that ends a migration, which a twin map finds out. */
+static void fill_map(void)
 {
     unsigned migrations = 8; /* the first table that is large enough to be wiped */
     static struct nmt_hash_map twin;
@@ -186,7 +188,7 @@ static void change_regions(enum who who)
 
 static void set_budget(void)
 {
-    learn_shortcut();
+    cache_the_stack();
     nmt_budget_set_hard(category, 64 << 20);
 }
 
@@ -219,10 +221,10 @@ static const struct operation {
 } * operation,
     operations[] =
         {
-            {"an insert that retires a table", fill_index, insert},
+            {"an insert that retires a table", fill_map, insert},
             {"a thread's first charge", start_only, charge},
             {"a charge at a new site", warm_up, charge},
-            {"a charge by a shortcut", learn_shortcut, charge},
+            {"a charge from the stack cache", cache_the_stack, charge},
             {"a discharge of another thread's", charge_elsewhere, discharge},
             {"the end of a thread", warm_up, say_goodbye},
             {"a new category and peak", warm_up, make_category},
@@ -370,7 +372,7 @@ static unsigned failures_of(const struct operation *chosen)
     /* Only where the file grows, since a ledger for each child takes long. */
     setenv("NMT_PUBLISH", chosen->run == grow_tables ? "1" : "0", 1);
     setenv("NMT_DEPTH", "10", 1);
-    shared->copies = shared->failures = 0;
+    *shared = (struct shared){0};
     run_trial(take_turns);
     run_trial(step_through);
     print_message("%5u steps of %s\n", shared->copies, chosen->name);
@@ -382,7 +384,6 @@ static void expect_no_failures(void (*chosen)(void))
 {
     rival = chosen;
     patience_us = 900000;
-    *shared = (struct shared){0};
     for (size_t i = 0; i < NMT_COUNT_OF(operations); i++)
         assert_int_equal(failures_of(&operations[i]), 0);
 }
@@ -410,7 +411,6 @@ static void test_a_lock_would_be_found(void **state)
     (void)state;
     rival = compete_as_thread;
     patience_us = 50000;
-    *shared = (struct shared){0};
     assert_in_range(failures_of(&locked_operation), 1, shared->copies - 1);
 }
 

@@ -1,6 +1,6 @@
 /* Everything at once, for the sanitizers: threads that start and end, free each other's blocks and
  * are interrupted by allocating signal handlers, while others fork, change the level and budgets,
- * begin to publish, and take snapshots. In the end the books must be exact. */
+ * begin to publish, and take snapshots. In the end the figures must be exact. */
 #include "api/lifecycle.h"
 #include "api/reader.h"
 #include "thread/shard.h"

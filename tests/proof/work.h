@@ -1,4 +1,4 @@
-/* A host that does some of everything, and keeps its own count of what the books should say. */
+/* A host that does some of everything, and keeps its own count of what nmt should say. */
 #ifndef NMT_TESTS_PROOF_WORK_H
 #define NMT_TESTS_PROOF_WORK_H
 
@@ -15,7 +15,7 @@ void work(struct totals *expected, unsigned stacks);
 /* The same on a thread, which then ends. */
 void work_on_thread(struct totals *expected, unsigned stacks);
 
-/* The process's own books are exact, and its sites add up to them unless it says otherwise. */
+/* The process's own totals are exact, and its sites add up to them unless it says otherwise. */
 void require_own_totals(const struct totals *expected);
 /* The same for its ledger, unless that is missing or says that it is cut short. */
 struct ledger require_ledger(pid_t pid, const struct totals *expected, nmt_level level);

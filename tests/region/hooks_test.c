@@ -108,11 +108,11 @@ static void test_a_program_may_record_its_own_mappings(void **state)
 
 static size_t stack_count(nmt_stack_form form)
 {
-    struct nmt_region_copies books = own_regions();
+    struct nmt_region_copies copies = own_regions();
     size_t count = 0;
-    NMT_EACH (stack, books.stacks)
+    NMT_EACH (stack, copies.stacks)
         count += stack->form == form;
-    nmt_region_copies_free(&books);
+    nmt_region_copies_free(&copies);
     return count;
 }
 

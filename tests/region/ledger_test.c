@@ -14,12 +14,12 @@ enum { HERDS = 40, WRITERS = 3 };
 
 static char folder[] = "/tmp/nmt-regions-XXXXXX";
 
-static bool holds_whole_herds(const struct nmt_region_copies *books)
+static bool holds_whole_herds(const struct nmt_region_copies *copies)
 {
     static nmt_region regions[HERDS * HERD_PAGES];
-    size_t count = NMT_MIN(books->regions.count, NMT_COUNT_OF(regions));
+    size_t count = NMT_MIN(copies->regions.count, NMT_COUNT_OF(regions));
     for (size_t i = 0; i < count; i++)
-        regions[i] = books->regions.at[i].region;
+        regions[i] = copies->regions.at[i].region;
     return are_whole_herds(regions, count, HERDS);
 }
 
@@ -71,13 +71,13 @@ static pid_t start_busy_child(int *ledger)
 static bool check_ledger(int ledger)
 {
     struct nmt_file_reader reader = {.fd = ledger};
-    struct nmt_region_copies books = read_regions(nmt_file_source(&reader));
+    struct nmt_region_copies copies = read_regions(nmt_file_source(&reader));
     nmt_file_reader_free(&reader);
-    bool is_one_version = !books.is_stitched && !books.is_incomplete;
-    assert_true(!is_one_version || holds_whole_herds(&books));
-    assert_int_equal(books.totals.count, 1);
-    assert_int_equal(books.totals.at[0].totals.reserved_bytes, HERDS * HERD_BYTES);
-    nmt_region_copies_free(&books);
+    bool is_one_version = !copies.is_stitched && !copies.is_incomplete;
+    assert_true(!is_one_version || holds_whole_herds(&copies));
+    assert_int_equal(copies.totals.count, 1);
+    assert_int_equal(copies.totals.at[0].totals.reserved_bytes, HERDS * HERD_BYTES);
+    nmt_region_copies_free(&copies);
     return is_one_version;
 }
 
@@ -125,20 +125,21 @@ static void test_a_reader_that_is_overtaken(void **state)
 {
     (void)state;
     static struct interference plan = {.interrupted_reads = 200, .reads_between_bursts = 50};
-    struct nmt_ledger_source source = {read_amid_changes, &plan};
+    struct nmt_ledger_source source = {read_amid_changes, &plan, UINT64_MAX};
     for (size_t i = 0; i < HERDS; i++)
         plan.herds[i] = herd_new(i);
-    struct nmt_region_copies books = read_regions(source);
-    assert_true(plan.reads > plan.interrupted_reads && !books.is_stitched && !books.is_incomplete);
-    assert_true(holds_whole_herds(&books));
-    nmt_region_copies_free(&books);
+    struct nmt_region_copies copies = read_regions(source);
+    assert_true(plan.reads > plan.interrupted_reads && !copies.is_stitched &&
+                !copies.is_incomplete);
+    assert_true(holds_whole_herds(&copies));
+    nmt_region_copies_free(&copies);
 
     plan.interrupted_reads = UINT32_MAX;
-    books = read_regions(source);
-    assert_true(books.is_stitched && !books.is_incomplete);
-    struct nmt_region_copy last = books.regions.at[books.regions.count - 1];
+    copies = read_regions(source);
+    assert_true(copies.is_stitched && !copies.is_incomplete);
+    struct nmt_region_copy last = copies.regions.at[copies.regions.count - 1];
     assert_int_equal(last.region.base / PAGE / FIELD_PAGES, HERDS - 1);
-    nmt_region_copies_free(&books);
+    nmt_region_copies_free(&copies);
 }
 
 /* The same offset is damaged in the same way on every read. */
@@ -160,14 +161,14 @@ static void test_damage_gives_ordered_regions(void **state)
     for (size_t i = 0; i < HERDS; i++)
         herd_new(i);
     for (unsigned seed = test_seed(); seed != test_seed() + 100; seed++) {
-        struct nmt_region_copies books =
-            read_regions((struct nmt_ledger_source){read_damaged, &seed});
-        for (size_t i = 1; i < books.regions.count; i++) {
-            nmt_region before = books.regions.at[i - 1].region;
-            assert_true(before.base + before.bytes <= books.regions.at[i].region.base);
+        struct nmt_region_copies copies =
+            read_regions((struct nmt_ledger_source){read_damaged, &seed, UINT64_MAX});
+        for (size_t i = 1; i < copies.regions.count; i++) {
+            nmt_region before = copies.regions.at[i - 1].region;
+            assert_true(before.base + before.bytes <= copies.regions.at[i].region.base);
         }
-        noticed += books.is_incomplete;
-        nmt_region_copies_free(&books);
+        noticed += copies.is_incomplete;
+        nmt_region_copies_free(&copies);
     }
     assert_true(noticed > 0);
 }
@@ -184,20 +185,20 @@ static void test_losses_and_stacks_are_in_the_books(void **state)
     nmt_thread_stack stack;
     nmt_category fibers = nmt_category_get("fibers");
     nmt_thread_stack_record(fibers, fiber, sizeof fiber - 100, NMT_STACK_COUNTED, &stack);
-    struct nmt_region_copies books = own_regions();
-    assert_int_equal(books.stacks.count, 1);
-    assert_int_equal(books.stacks.at[0].category, fibers);
+    struct nmt_region_copies copies = own_regions();
+    assert_int_equal(copies.stacks.count, 1);
+    assert_int_equal(copies.stacks.at[0].category, fibers);
     int pagemap = open("/proc/self/pagemap", O_RDONLY);
-    assert_int_equal(nmt_stack_touched_bytes(pagemap, books.stacks.at), sizeof fiber[2] - 100);
+    assert_int_equal(nmt_stack_touched_bytes(pagemap, copies.stacks.at), sizeof fiber[2] - 100);
     close(pagemap);
-    nmt_region_copies_free(&books);
+    nmt_region_copies_free(&copies);
     nmt_thread_stack_delete(stack);
 
     char *block = nmt_malloc(fibers, 50000);
     nmt_thread_stack_record(fibers, block + 10000, 30000, NMT_STACK_COUNTED, &stack);
-    books = own_regions();
-    assert_int_equal(books.stacks.at[0].form, NMT_STACK_LABEL);
-    nmt_region_copies_free(&books);
+    copies = own_regions();
+    assert_int_equal(copies.stacks.at[0].form, NMT_STACK_LABEL);
+    nmt_region_copies_free(&copies);
     nmt_thread_stack_delete(stack);
     nmt_free(block);
 }

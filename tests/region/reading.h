@@ -1,4 +1,4 @@
-/* Reads region books as reports do. */
+/* Reads regions as reports do. */
 #ifndef NMT_TESTS_REGION_READING_H
 #define NMT_TESTS_REGION_READING_H
 
@@ -16,15 +16,15 @@ static inline bool read_own_ledger(void *unused, unsigned table, uint32_t offset
 
 static inline struct nmt_region_copies read_regions(struct nmt_ledger_source source)
 {
-    struct nmt_region_copies books = {0};
-    assert_true(nmt_region_copies_read_totals(&books, &source));
-    assert_true(nmt_region_copies_read_regions(&books, &source));
-    return books;
+    struct nmt_region_copies copies = {0};
+    assert_true(nmt_region_copies_read_totals(&copies, &source));
+    assert_true(nmt_region_copies_read_regions(&copies, &source));
+    return copies;
 }
 
 static inline struct nmt_region_copies own_regions(void)
 {
-    return read_regions((struct nmt_ledger_source){read_own_ledger, NULL});
+    return read_regions((struct nmt_ledger_source){read_own_ledger, NULL, UINT64_MAX});
 }
 
 static inline uint64_t losses(enum nmt_loss loss)

@@ -90,7 +90,8 @@ static __attribute__((noinline)) void compare(void)
     unwind(&own.theirs);
     expect_equal("walker", &own.ours, &own.theirs);
 
-    /* A site may be found by a shortcut, with no walk. NMT_DEPTH leaves room for this frame. */
+    /* A site may be found in the stack cache, with no walk. NMT_DEPTH leaves room for this frame.
+     */
     nmt_ticket ticket = nmt_charge(NMT_ALL, 0);
     own.ours.count = nmt_ticket_stack(ticket, own.ours.frames, DEPTH + 1) - 1;
     memmove(own.ours.frames, own.ours.frames + 1, own.ours.count * sizeof *own.ours.frames);

@@ -147,7 +147,7 @@ int main(void)
             swapcontext(&first_context, &second_context);
     }
 
-    /* Few stacks, each often enough to earn a shortcut, some through frames of varying size. */
+    /* Few stacks, each often enough to be cached, some through frames of varying size. */
     for (int i = 0; i < 20000; i++)
         descend(1 + pick(2));
 

@@ -1,5 +1,5 @@
 /* A program that links libnmt and switches on the tracking of its whole process, while other
- * threads allocate. It checks its own books. */
+ * threads allocate. It checks its own totals. */
 #include "../cases/case.h"
 
 #include <nmt/nmt.h>

@@ -335,7 +335,3 @@ class Refusals(Attaching):
         self.assertRegex(attempt(private / "bin/nmt", "attach", process.pid).stderr,
                          "cannot load nmt: .*Permission denied")
         self.finish(process)
-
-
-if __name__ == "__main__":
-    unittest.main()

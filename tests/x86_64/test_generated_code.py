@@ -34,7 +34,3 @@ class GeneratedCode(Case):
                               "-XX:+DumpPerfMapAtExit", "-Xbatch", "Leak")
         leaked = sum(value for names, value in rows if "Leak.leakInflater" in ";".join(names))
         self.assertGreater(leaked, 2000 * 7000)
-
-
-if __name__ == "__main__":
-    unittest.main()

@@ -1,4 +1,4 @@
-"""nmt_track_process() adds the whole process to the books that a linked program already has."""
+"""nmt_track_process() adds the whole process to what a linked program already tracks."""
 
 import os
 import unittest
@@ -27,7 +27,3 @@ class Linked(Case):
 
     def test_under_nmt_run(self):
         self.check(self.record(*self.command("pie")))
-
-
-if __name__ == "__main__":
-    unittest.main()

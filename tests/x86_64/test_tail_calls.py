@@ -45,7 +45,3 @@ class TailCalls(Case):
         run("strip", program)
         innermost = {value: names[-1] for names, value in stacks(self.record(program))}
         self.assertEqual(innermost[101], f"stripped+{int(wrap[0], 16) + int(wrap[1], 16):#x}")
-
-
-if __name__ == "__main__":
-    unittest.main()

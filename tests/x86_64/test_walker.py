@@ -49,7 +49,3 @@ class Walker(Case):
                 count = self.compared(PROJECT / f"bench/workloads/{workload}.sh", "env", preload)
                 print(f"{workload}: {count} stacks agree")
                 self.assertGreater(count, 100000)
-
-
-if __name__ == "__main__":
-    unittest.main()

@@ -5,6 +5,8 @@
 #include "api/lifecycle.h"
 #include "api/reset.h"
 #include "imports.h"
+#include "ledger/mirror.h"
+#include "ledger/notes.h"
 #include "lookup.h"
 
 static void set_level(nmt_level level)

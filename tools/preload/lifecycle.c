@@ -3,6 +3,8 @@
 #include "api/config.h"
 #include "binding.h"
 #include "environment.h"
+#include "ledger/mirror.h"
+#include "ledger/notes.h"
 #include "lookup.h"
 #include "stack/modules.h"
 #include "syscalls.h"

@@ -17,9 +17,9 @@
 
 #include <nmt/base.h>
 
-/* Keeps the books in a ledger file from now on, so that the nmt command can report on this process
- * while it runs, hangs or lies dead. Children made by fork() get their own, and their totals and
- * peaks start from what is live. Later calls do nothing.
+/* Keeps the figures in a ledger file from now on, so that the nmt command can report on this
+ * process while it runs, hangs or lies dead. Children made by fork() get their own, and their
+ * totals and peaks start from what is live. Later calls do nothing.
  *
  * Progress: makes system calls, but holds up no other thread.
  * Errors:   NMT_EIO if the file cannot be made; tracking goes on without it. */
@@ -28,7 +28,7 @@ NMT_API nmt_status nmt_publish(void);
 /* Counts every malloc, new and mmap of the process from now on, as `nmt run` would, by redirecting
  * the imports of all modules, present and future; false undoes that. Older blocks, and calls
  * through function pointers that were saved before, are not seen. Blocks that are live when it is
- * undone stay in the books until their addresses are counted again.
+ * undone stay live until their addresses are counted again.
  *
  * Signals:  not async-signal-safe.
  * Progress: calls dlopen(), on libnmt-hooks.so beside libnmt.so. Other threads run on meanwhile.

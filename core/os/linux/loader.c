@@ -97,6 +97,12 @@ uintptr_t nmt_os_loader_address(void)
     return _r_debug.r_brk;
 }
 
+uintptr_t nmt_os_loader_entry(const struct nmt_os_module *module)
+{
+    bool is_loader = nmt_os_loader_address() - module->start < module->end - module->start;
+    return is_loader ? module->bias + ((const ElfW(Ehdr) *)module->start)->e_entry : 0;
+}
+
 /* glibc's smallest chunk. A static program's malloc may be any. */
 size_t nmt_os_malloc_spacing_bytes(uintptr_t malloc_address)
 {

@@ -1,4 +1,4 @@
-/* Prints the bytes on the books, which include a plain malloc only if the shim keeps those books.
+/* Prints the bytes that are tracked, which include a plain malloc only if the shim tracks them.
  */
 #include <nmt/nmt.h>
 

@@ -15,7 +15,8 @@ struct landmarks {
     struct image_symbol string_functions[MAX_STRING_FUNCTIONS];
     size_t string_function_count;
     struct image_symbol loader_state;
-    /* The hooks hold no lock, and detaching touches no books. A busy thread is rarely elsewhere. */
+    /* The hooks hold no lock, and detaching touches no counter. A busy thread is rarely elsewhere.
+     */
     bool allows_nmt_frames;
 };
 

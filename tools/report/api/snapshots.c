@@ -10,7 +10,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-/* Under the shim our own blocks must stay off the books, or each diff would show its baseline. A
+/* Under the shim our own blocks must not be counted, or each diff would show its baseline. A
  * cancelled thread would leave memory and half-written files behind. */
 static int enter(void)
 {
@@ -58,8 +58,7 @@ nmt_status nmt_snapshot_take(nmt_level level, nmt_snapshot **out)
     int cancel_state = enter();
     struct nmt_symbols symbols = {0}; /* not kept: debug information can be larger than the host */
     struct nmt_ledger_request request = {
-        .source = {read_own_tables, NULL},
-        .most_bytes = UINT64_MAX,
+        .source = {read_own_tables, NULL, UINT64_MAX},
         .name = "this process",
         .running = true,
         .live_pid = gettid(),

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static bool read_fully(int fd, void *out, size_t bytes, uint64_t file_offset)
@@ -89,7 +90,9 @@ static bool read_table(void *context, unsigned table, uint32_t offset, void *out
 
 struct nmt_ledger_source nmt_file_source(struct nmt_file_reader *reader)
 {
-    return (struct nmt_ledger_source){read_table, reader};
+    struct stat status = {0};
+    fstat(reader->fd, &status);
+    return (struct nmt_ledger_source){read_table, reader, (uint64_t)status.st_size};
 }
 
 void nmt_file_reader_free(struct nmt_file_reader *reader)

@@ -28,10 +28,7 @@ static bool is_blank(int fd)
 
 static struct nmt_ledger_request request_for(struct nmt_file_reader *reader, const char *path)
 {
-    struct stat status = {0};
-    fstat(reader->fd, &status);
-    return (struct nmt_ledger_request){
-        .source = nmt_file_source(reader), .most_bytes = (uint64_t)status.st_size, .name = path};
+    return (struct nmt_ledger_request){.source = nmt_file_source(reader), .name = path};
 }
 
 bool nmt_ledger_file_open(struct nmt_ledger_file *file, const char *path, struct nmt_error *error)
@@ -129,7 +126,6 @@ static struct nmt_snapshot *read_memory(pid_t pid, pid_t live_thread, struct nmt
     char name[sizeof "process 4294967296"];
     snprintf(name, sizeof name, "process %d", pid);
     struct nmt_ledger_request request = {.source = nmt_memory_source(&reader),
-                                         .most_bytes = UINT64_MAX,
                                          .name = name,
                                          .running = true,
                                          .is_inherited = reader.is_inherited,

@@ -40,13 +40,13 @@ static bool read_table(void *context, unsigned table, uint32_t offset, void *out
 static bool holds_tracker(struct nmt_memory_reader *reader, uint64_t address, uint32_t pid)
 {
     struct nmt_ledger_header *header = &reader->header;
-    uint64_t stamp;
+    uint64_t generation;
     if (!read_memory(reader->fd, address, header, sizeof *header) ||
         header->magic != NMT_LEDGER_MAGIC || header->address != address ||
-        !read_memory(reader->fd, address - (uint64_t)getpagesize(), &stamp, sizeof stamp))
+        !read_memory(reader->fd, address - (uint64_t)getpagesize(), &generation, sizeof generation))
         return false;
-    /* A fork wipes the stamp, and a vfork child shares all with its parent. */
-    reader->is_inherited = stamp == 0 || (header->pid != 0 && header->pid != pid);
+    /* A fork wipes the generation, and a vfork child shares all with its parent. */
+    reader->is_inherited = generation == 0 || (header->pid != 0 && header->pid != pid);
     return header->level != NMT_LEVEL_OFF || (header->flags & NMT_LEDGER_ATTACHED) != 0;
 }
 
@@ -75,5 +75,5 @@ void nmt_memory_reader_close(struct nmt_memory_reader *reader)
 
 struct nmt_ledger_source nmt_memory_source(struct nmt_memory_reader *reader)
 {
-    return (struct nmt_ledger_source){read_table, reader};
+    return (struct nmt_ledger_source){read_table, reader, UINT64_MAX};
 }

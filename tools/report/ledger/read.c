@@ -24,7 +24,7 @@ bool nmt_ledger_read_header(const struct nmt_ledger_request *request,
             return nmt_fail(error, "%s is damaged: a table is out of bounds", name);
         bytes += nmt_live(end, header->tables[table].first_byte);
     }
-    if (bytes > request->most_bytes)
+    if (bytes > source->most_bytes)
         return nmt_fail(error, "%s is damaged: it ends before its tables do", name);
     return true;
 }
@@ -36,54 +36,19 @@ void *nmt_reading_allocate(struct nmt_reading *reading, size_t count, size_t ite
     return items;
 }
 
-/* The copy ends with a NUL. It is aligned for any record. */
-static void *copy_table(struct nmt_reading *reading, enum nmt_table table, size_t record_bytes,
-                        size_t *count, uint32_t *first)
+#define COPY(member, table) NMT_COPY_TABLE(&reading->member, source, NMT_TABLE_##table)
+
+/* Referrers come before what they refer to, and categories before accounts, or a peak could count
+ * twice. False with errno set. */
+static bool copy_tables(struct nmt_reading *reading)
 {
     const struct nmt_ledger_source *source = &reading->request->source;
-    struct nmt_table_bounds bounds;
-    bool is_read = nmt_source_bounds(source, table, &bounds);
-    size_t bytes = NMT_MIN(bounds.end - bounds.first, reading->request->most_bytes);
-    size_t alignment = _Alignof(struct nmt_thread_record);
-    char *copy = aligned_alloc(alignment, NMT_ROUND_UP(bytes + 1, alignment));
-    reading->snapshot->out_of_memory |= copy == NULL;
-    if (copy == NULL || reading->read_errno != 0)
-        return copy;
-    if (!is_read || !nmt_source_read(source, table, bounds.first, copy, bytes)) {
-        reading->read_errno = errno;
-        return copy;
-    }
-    copy[bytes] = '\0';
-    *count = bytes / record_bytes;
-    *first = (uint32_t)(bounds.first / record_bytes);
-    return copy;
-}
-
-#define COPY_TABLE(reading, member, table)                                                         \
-    ((reading)->member.at = copy_table(reading, table, sizeof *(reading)->member.at,               \
-                                       &(reading)->member.count, &(reading)->member.first))
-
-/* Referrers come before what they refer to. */
-static void copy_tables(struct nmt_reading *reading)
-{
-    const struct nmt_ledger_source *source = &reading->request->source;
-    errno = ENOMEM;
-    if (!nmt_region_copies_read_totals(&reading->regions, source) ||
-        (reading->snapshot->has_detail &&
-         !nmt_region_copies_read_regions(&reading->regions, source)))
-        reading->read_errno = errno;
-    if (reading->snapshot->has_detail) {
-        COPY_TABLE(reading, cells, NMT_TABLE_CELLS);
-        COPY_TABLE(reading, sites, NMT_TABLE_SITES);
-    }
-    COPY_TABLE(reading, threads, NMT_TABLE_THREADS);
-    COPY_TABLE(reading, categories, NMT_TABLE_CATEGORIES); /* first, or a peak could count twice */
-    COPY_TABLE(reading, accounts, NMT_TABLE_ACCOUNTS);
-    if (reading->snapshot->has_detail) {
-        COPY_TABLE(reading, frames, NMT_TABLE_FRAMES);
-        COPY_TABLE(reading, modules, NMT_TABLE_MODULES);
-    }
-    COPY_TABLE(reading, text, NMT_TABLE_TEXT);
+    const bool has_detail = reading->snapshot->has_detail;
+    return nmt_region_copies_read_totals(&reading->regions, source) &&
+           (!has_detail || (nmt_region_copies_read_regions(&reading->regions, source) &&
+                            COPY(cells, CELLS) && COPY(sites, SITES))) &&
+           COPY(threads, THREADS) && COPY(categories, CATEGORIES) && COPY(accounts, ACCOUNTS) &&
+           (!has_detail || (COPY(frames, FRAMES) && COPY(modules, MODULES))) && COPY(text, TEXT);
 }
 
 static void free_reading(struct nmt_reading *reading)
@@ -138,10 +103,13 @@ static bool fill_snapshot(struct nmt_reading *reading, struct nmt_error *error)
     if (snapshot->has_detail)
         nmt_symbols_trim(request->symbols);
     nmt_progress("reading", request->name);
-    copy_tables(reading);
-    interpret_tables(reading);
-    if (reading->read_errno != 0)
-        return nmt_fail(error, "cannot read %s: %s", request->name, strerror(reading->read_errno));
+    errno = ENOMEM;
+    if (copy_tables(reading))
+        interpret_tables(reading);
+    else if (errno != ENOMEM)
+        return nmt_fail(error, "cannot read %s: %m", request->name);
+    else
+        snapshot->out_of_memory = true;
     return !snapshot->out_of_memory ||
            nmt_fail(error, "not enough memory to read %s", request->name);
 }

@@ -8,7 +8,6 @@
 
 struct nmt_ledger_request {
     struct nmt_ledger_source source;
-    uint64_t most_bytes; /* that the tables can have together */
     const char *name;    /* for errors */
     bool running;
     bool is_inherited;           /* they are a parent's, in a child that has not touched them */

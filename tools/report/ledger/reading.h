@@ -5,19 +5,10 @@
 #include "ledger/sums.h"
 #include "report/ledger/read.h"
 
-/* A private copy of a table. */
-#define NMT_COPY(type)                                                                             \
-    struct {                                                                                       \
-        type *at;                                                                                  \
-        size_t count;                                                                              \
-        uint32_t first; /* the number that at[0] has in the table */                               \
-    }
-
 struct nmt_reading {
     const struct nmt_ledger_request *request;
     struct nmt_ledger_header header;
     struct nmt_snapshot *snapshot;
-    int read_errno; /* of the first read that failed */
 
     struct nmt_region_copies regions;
     NMT_COPY(struct nmt_cell) cells, sites;

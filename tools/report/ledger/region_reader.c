@@ -6,115 +6,75 @@
 #include <unistd.h>
 
 enum {
-    RECORD_BYTES = 64, /* of spaces, totals and stacks alike */
-    CHUNK_RECORDS = 64,
     MAX_PASSES = 24,   /* at copying one version, before versions are stitched */
     MAX_STALLS = 4096, /* tries in a row that reach no further region */
 };
 
-_Static_assert(sizeof(struct nmt_space_record) == RECORD_BYTES &&
-                   sizeof(struct nmt_region_total) == RECORD_BYTES &&
-                   sizeof(struct nmt_stack_record) == RECORD_BYTES,
-               "read_table() serves all three");
-
-struct table {
-    const struct nmt_ledger_source *source;
-    unsigned number;
-    uint32_t used_bytes;
-    bool has_failed; /* the source or malloc; not the contents */
-};
-
-static void read_at(struct table *table, void *out, size_t bytes, uint32_t offset)
+static bool read_spaces(struct nmt_region_copies *copies, const struct nmt_ledger_source *source)
 {
-    if (!nmt_source_read(table->source, table->number, offset, out, bytes)) {
-        memset(out, 0, bytes);
-        table->has_failed = true;
+    NMT_COPY(struct nmt_space_record) spaces;
+    bool is_read = NMT_COPY_TABLE(&spaces, source, NMT_TABLE_REGION_SPACES);
+    for (uint32_t number = 0; is_read && number < NMT_MIN(spaces.count, NMT_MAX_SPACES); number++) {
+        uint32_t name = nmt_load(&spaces.at[number].name);
+        if ((name == 0) == (number == NMT_PROCESS_SPACE))
+            is_read = nmt_array_push(&copies->spaces, (struct nmt_space_copy){number, name});
     }
+    free(spaces.at);
+    return is_read;
 }
 
-static struct table open_table(const struct nmt_ledger_source *source, enum nmt_table number)
+static bool read_totals(struct nmt_region_copies *copies, const struct nmt_ledger_source *source)
 {
-    struct nmt_table_bounds bounds;
-    bool is_read = nmt_source_bounds(source, number, &bounds);
-    return (struct table){source, number, bounds.end, !is_read};
-}
-
-union record {
-    struct nmt_space_record space;
-    struct nmt_region_total total;
-    struct nmt_stack_record stack;
-};
-
-/* again is the same record, read later. False if there is no memory. */
-typedef bool record_reader(struct nmt_region_copies *copies, uint32_t number,
-                           const union record *record, const union record *again);
-
-static bool read_space(struct nmt_region_copies *copies, uint32_t number,
-                       const union record *record, const union record *again)
-{
-    (void)again;
-    uint32_t name = nmt_load(&record->space.name);
-    if (number >= NMT_MAX_SPACES || (name == 0) != (number == NMT_PROCESS_SPACE))
-        return true;
-    return nmt_array_push(&copies->spaces, (struct nmt_space_copy){number, name});
-}
-
-static bool read_total(struct nmt_region_copies *copies, uint32_t number,
-                       const union record *record, const union record *again)
-{
-    (void)number, (void)again;
-    uint64_t key = nmt_load(&record->total.key);
-    struct nmt_total_copy copy = {nmt_total_key_space(key), nmt_state_use(key),
-                                  nmt_state_category(key), nmt_state_stack(key),
-                                  nmt_total_figures(&record->total)};
-    if (copy.stack == NMT_NO_TICKET || copy.use > NMT_REGION_THREAD_STACK ||
-        (copy.totals.reserved_bytes == 0 && copy.totals.peak_committed_bytes == 0))
-        return true;
-    return nmt_array_push(&copies->totals, copy);
-}
-
-/* A stack that came or went during the read is left out. */
-static bool read_stack(struct nmt_region_copies *copies, uint32_t number,
-                       const union record *record, const union record *again)
-{
-    (void)number;
-    uint32_t generation = nmt_load(&record->stack.generation);
-    const struct nmt_stack_facts *facts = &record->stack.facts;
-    if (generation % 2 == 0 || generation != nmt_load(&again->stack.generation) ||
-        memcmp(facts, &again->stack.facts, sizeof *facts) != 0 || facts->form > NMT_STACK_LABEL ||
-        facts->bytes > UINT64_MAX - facts->base)
-        return true;
-    struct nmt_stack_copy copy = {facts->base,
-                                  facts->bytes,
-                                  nmt_state_category(facts->owner),
-                                  nmt_state_stack(facts->owner),
-                                  (nmt_stack_form)facts->form,
-                                  facts->tid};
-    return nmt_array_push(&copies->stacks, copy);
-}
-
-static bool read_table(struct nmt_region_copies *copies, const struct nmt_ledger_source *source,
-                       enum nmt_table number, record_reader *read_record)
-{
-    struct table table = open_table(source, number);
-    uint32_t count = (uint32_t)(table.used_bytes / RECORD_BYTES);
-    for (uint32_t first = 0; first < count && !table.has_failed; first += CHUNK_RECORDS) {
-        union record chunks[2][CHUNK_RECORDS];
-        size_t records = NMT_MIN(count - first, (uint32_t)CHUNK_RECORDS);
-        for (size_t copy = 0; copy < NMT_COUNT_OF(chunks); copy++)
-            read_at(&table, chunks[copy], records * RECORD_BYTES, first * RECORD_BYTES);
-        for (uint32_t i = 0; i < records; i++)
-            table.has_failed |= !read_record(copies, first + i, &chunks[0][i], &chunks[1][i]);
+    NMT_COPY(struct nmt_region_total) totals;
+    bool is_read = NMT_COPY_TABLE(&totals, source, NMT_TABLE_REGION_TOTALS);
+    for (size_t i = 0; is_read && i < totals.count; i++) {
+        uint64_t key = nmt_load(&totals.at[i].key);
+        struct nmt_total_copy copy = {nmt_total_key_space(key), nmt_state_use(key),
+                                      nmt_state_category(key), nmt_state_stack(key),
+                                      nmt_total_figures(&totals.at[i])};
+        if (copy.stack != NMT_NO_TICKET && copy.use <= NMT_REGION_THREAD_STACK &&
+            (copy.totals.reserved_bytes != 0 || copy.totals.peak_committed_bytes != 0))
+            is_read = nmt_array_push(&copies->totals, copy);
     }
-    return !table.has_failed;
+    free(totals.at);
+    return is_read;
+}
+
+/* again is the same record, read later. False for a stack that came or went in between. */
+static bool is_steady(const struct nmt_stack_record *record, const struct nmt_stack_record *again)
+{
+    uint32_t generation = nmt_load(&record->generation);
+    return generation % 2 != 0 && generation == nmt_load(&again->generation) &&
+           memcmp(&record->facts, &again->facts, sizeof record->facts) == 0;
+}
+
+static bool read_stacks(struct nmt_region_copies *copies, const struct nmt_ledger_source *source)
+{
+    NMT_COPY(struct nmt_stack_record) stacks, again = {0};
+    bool is_read = NMT_COPY_TABLE(&stacks, source, NMT_TABLE_THREAD_STACKS) &&
+                   NMT_COPY_TABLE(&again, source, NMT_TABLE_THREAD_STACKS);
+    for (size_t i = 0; is_read && i < NMT_MIN(stacks.count, again.count); i++) {
+        const struct nmt_stack_facts *facts = &stacks.at[i].facts;
+        struct nmt_stack_copy copy = {facts->base,
+                                      facts->bytes,
+                                      nmt_state_category(facts->owner),
+                                      nmt_state_stack(facts->owner),
+                                      (nmt_stack_form)facts->form,
+                                      facts->tid};
+        if (is_steady(&stacks.at[i], &again.at[i]) && facts->form <= NMT_STACK_LABEL &&
+            facts->bytes <= UINT64_MAX - facts->base)
+            is_read = nmt_array_push(&copies->stacks, copy);
+    }
+    free(stacks.at);
+    free(again.at);
+    return is_read;
 }
 
 bool nmt_region_copies_read_totals(struct nmt_region_copies *copies,
                                    const struct nmt_ledger_source *source)
 {
-    return read_table(copies, source, NMT_TABLE_THREAD_STACKS, read_stack) &&
-           read_table(copies, source, NMT_TABLE_REGION_TOTALS, read_total) &&
-           read_table(copies, source, NMT_TABLE_REGION_SPACES, read_space);
+    return read_stacks(copies, source) && read_totals(copies, source) &&
+           read_spaces(copies, source);
 }
 
 /* Writers reuse nodes without waiting for us, so a pass over a version may lose some. But versions
@@ -131,7 +91,8 @@ struct node_copy {
 
 struct tree_reader {
     struct nmt_region_copies *copies;
-    struct table spaces, nodes;
+    const struct nmt_ledger_source *source;
+    bool has_failed;                   /* the source or malloc; not the contents */
     NMT_ARRAY(struct node_copy) known; /* the latest at each offset */
     struct nmt_row_index copy_index;
     uint32_t pass;
@@ -141,10 +102,20 @@ struct tree_reader {
     nmt_region_state state; /* at done */
 };
 
+static void read_at(struct tree_reader *reader, unsigned table, void *out, size_t bytes,
+                    uint32_t offset)
+{
+    if (!nmt_source_read(reader->source, table, offset, out, bytes)) {
+        memset(out, 0, bytes);
+        reader->has_failed = true;
+    }
+}
+
 static nmt_node_ref read_root(struct tree_reader *reader)
 {
     nmt_node_ref root;
-    read_at(&reader->spaces, &root, sizeof root, reader->space * RECORD_BYTES);
+    read_at(reader, NMT_TABLE_REGION_SPACES, &root, sizeof root,
+            reader->space * (uint32_t)sizeof(struct nmt_space_record));
     return root;
 }
 
@@ -154,9 +125,9 @@ static bool read_node(struct tree_reader *reader, nmt_node_ref ref, struct node_
         nmt_ref_offset(ref) >= NMT_TABLE_MAX_BYTES)
         return false;
     *copy = (struct node_copy){.is_complete = nmt_ref_height(ref) == 0, .space = reader->space};
-    read_at(&reader->nodes, copy->slots, sizeof copy->slots,
+    read_at(reader, NMT_TABLE_REGION_NODES, copy->slots, sizeof copy->slots,
             nmt_ref_offset(ref) + offsetof(struct nmt_tree_node, slots));
-    read_at(&reader->nodes, &copy->ref, sizeof copy->ref, nmt_ref_offset(ref));
+    read_at(reader, NMT_TABLE_REGION_NODES, &copy->ref, sizeof copy->ref, nmt_ref_offset(ref));
     return copy->ref == ref;
 }
 
@@ -180,9 +151,9 @@ static uint32_t fetch(struct tree_reader *reader, nmt_node_ref ref)
         return found;
     }
     size_t row = reader->known.count;
-    reader->nodes.has_failed |=
+    reader->has_failed |=
         !nmt_array_push(&reader->known, copy) || !nmt_row_index_add(&reader->copy_index, hash, row);
-    return reader->nodes.has_failed ? NMT_NO_ROW : (uint32_t)row;
+    return reader->has_failed ? NMT_NO_ROW : (uint32_t)row;
 }
 
 static bool is_child(nmt_node_ref child, nmt_node_ref parent)
@@ -215,7 +186,7 @@ static void pass_boundary(struct tree_reader *reader, struct nmt_tree_slot bound
         struct nmt_region_copy copy = {
             reader->space, nmt_region_from_state(reader->done, boundary.key, reader->state)};
         if (reader->state != NMT_STATE_FREE && copy.region.use <= NMT_REGION_THREAD_STACK)
-            reader->nodes.has_failed |= !nmt_array_push(&reader->copies->regions, copy);
+            reader->has_failed |= !nmt_array_push(&reader->copies->regions, copy);
         reader->done = boundary.key;
     }
     reader->state = boundary.value;
@@ -276,16 +247,14 @@ static void read_tree(struct tree_reader *reader)
 bool nmt_region_copies_read_regions(struct nmt_region_copies *copies,
                                     const struct nmt_ledger_source *source)
 {
-    struct tree_reader reader = {.copies = copies,
-                                 .spaces = open_table(source, NMT_TABLE_REGION_SPACES),
-                                 .nodes = open_table(source, NMT_TABLE_REGION_NODES)};
+    struct tree_reader reader = {.copies = copies, .source = source};
     NMT_EACH (space, copies->spaces) {
         reader.space = space->space;
         read_tree(&reader);
     }
     free(reader.known.at);
     free(reader.copy_index.slots);
-    return !reader.spaces.has_failed && !reader.nodes.has_failed;
+    return !reader.has_failed;
 }
 
 void nmt_region_copies_free(struct nmt_region_copies *copies)

@@ -8,6 +8,7 @@ struct nmt_ledger_source {
     /* What the table does not have reads as zeros. False, with errno set, if the source fails. */
     bool (*read)(void *context, unsigned table, uint32_t offset, void *out, size_t bytes);
     void *context;
+    uint64_t most_bytes; /* that the tables can have together */
 };
 
 /* Every read goes through here. The rules in layout.h rest on each read seeing memory that is no
@@ -20,20 +21,20 @@ static inline bool nmt_source_read(const struct nmt_ledger_source *source, unsig
     return source->read(source->context, table, offset, out, bytes);
 }
 
-/* The part of a table that is in use now. It is empty if the source fails. */
-struct nmt_table_bounds {
-    uint32_t first, end;
-};
+/* A private copy of a table, for free(). It is aligned for any record, and a NUL follows it. */
+#define NMT_COPY(type)                                                                             \
+    struct {                                                                                       \
+        type *at;                                                                                  \
+        size_t count;                                                                              \
+        uint32_t first; /* the number that at[0] has in the table */                               \
+    }
 
-static inline bool nmt_source_bounds(const struct nmt_ledger_source *source, unsigned table,
-                                     struct nmt_table_bounds *bounds)
-{
-    struct nmt_ledger_table entry;
-    uint32_t offset = offsetof(struct nmt_ledger_header, tables) + table * sizeof entry;
-    bool is_read = nmt_source_read(source, NMT_TABLE_HEADER, offset, &entry, sizeof entry);
-    bounds->end = is_read ? NMT_MIN(nmt_load(&entry.used_bytes), NMT_TABLE_MAX_BYTES) : 0;
-    bounds->first = is_read ? NMT_MIN(entry.first_byte, bounds->end) : 0;
-    return is_read;
-}
+/* False, with errno set, if the source fails or memory runs out. The copy is then empty. */
+#define NMT_COPY_TABLE(copy, source, table)                                                        \
+    (((copy)->at = nmt_source_copy(source, table, sizeof *(copy)->at, &(copy)->count,              \
+                                   &(copy)->first)) != NULL)
+
+void *nmt_source_copy(const struct nmt_ledger_source *source, unsigned table, size_t record_bytes,
+                      size_t *count, uint32_t *first);
 
 #endif

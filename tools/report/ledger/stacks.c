@@ -23,19 +23,23 @@ struct builder {
     uint32_t path[NMT_MAX_DEPTH];
 };
 
-/* The index of the next frame outwards. is_frame() rejects it if the stack ends. */
-static uint32_t outwards(const struct nmt_reading *reading, uint32_t index)
-{
-    const uint32_t *words = reading->frames.at;
-    if (index == 0 || words[index - 1] != 0)
-        return index - 1;
-    uint32_t linked = index >= 2 ? words[index - 2] - reading->frames.first : UINT32_MAX;
-    return linked < index ? linked : UINT32_MAX;
-}
-
 static bool is_frame(const struct nmt_reading *reading, uint32_t index)
 {
     return index < reading->frames.count && reading->frames.at[index] != 0;
+}
+
+static uint32_t word_at(const void *context, uint32_t index)
+{
+    const struct nmt_reading *reading = context;
+    index -= reading->frames.first;
+    return index < reading->frames.count ? reading->frames.at[index] : 0;
+}
+
+/* Indexes here are those of the copy. is_frame() rejects the result if the stack ends. */
+static uint32_t outwards(const struct nmt_reading *reading, uint32_t index)
+{
+    const uint32_t first = reading->frames.first;
+    return index > 0 ? nmt_frame_outwards(first + index, word_at, reading) - first : UINT32_MAX;
 }
 
 static uint16_t depth_of(const struct nmt_cell *site)

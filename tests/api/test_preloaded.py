@@ -18,17 +18,17 @@ class Preloaded(unittest.TestCase):
         return json.loads(run(NMT, "report", self.recording, "--format", "json").stdout)
 
     def test_a_limit_holds_a_program_that_knows_nothing_of_it(self):
-        self.assertEqual(self.record(HERE / "backend-plain").stdout, "100 100 100 no error\n")
-        self.assertEqual(self.record(HERE / "backend-plain", NMT_LIMIT="10.5 MiB").stdout,
+        self.assertEqual(self.record(HERE / "api-plain").stdout, "100 100 100 no error\n")
+        self.assertEqual(self.record(HERE / "api-plain", NMT_LIMIT="10.5 MiB").stdout,
                          "10 10 10 ENOMEM\n")
         self.assertIn("refused 3 requests", run(NMT, "report", self.recording).stdout)
 
     def test_a_scope_takes_malloc_and_a_pool_inside_it_counts_once(self):
-        self.record(HERE / "backend-linked", "scope")
+        self.record(HERE / "api-linked", "scope")
         library, = [row for row in self.report()["categories"] if row["path"] == "library"]
         self.assertEqual((library["live_bytes"], library["arena_bytes"]), (5000, 300))
 
     def test_threads_show_under_their_last_names(self):
-        self.record(HERE / "backend-linked", "rename")
+        self.record(HERE / "api-linked", "rename")
         self.assertCountEqual([thread["name"] for thread in self.report()["threads"]],
                               ["ended", "still running", "main, renamed"])

@@ -1,4 +1,4 @@
-/* Threads that allocate into shared slots, and so free each other's blocks. They keep books of
+/* Threads that allocate into shared slots, and so free each other's blocks. They keep count of
  * their own, for nmt's to be compared with. */
 #ifndef NMT_TESTS_CROWD_H
 #define NMT_TESTS_CROWD_H

@@ -1,4 +1,4 @@
-/* Interning sites, as add_site() in core/site.c and core/index.c do. Two threads insert the same
+/* Interning sites, as nmt_site_add() and the hash map do. Two threads insert the same
  * key, each with its own ticket, into a table that holds another key already. Meanwhile a third
  * moves the table to its successor and wipes it, and a fourth looks keys up.
  *

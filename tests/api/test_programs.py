@@ -6,8 +6,8 @@ import unittest
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ["NMT_TEST_BUILD"])
-HERE = BUILD / "tests/backend"
+BUILD = Path(os.environ["NMT_BUILD_FOLDER"])
+HERE = BUILD / "tests/api"
 MIB = 1 << 20
 
 
@@ -63,7 +63,7 @@ class Examples(unittest.TestCase):
 
 class Disabled(unittest.TestCase):
     def test_a_program_runs_without_the_library(self):
-        self.assertEqual(run(HERE / "backend-disabled").stdout,
+        self.assertEqual(run(HERE / "api-disabled").stdout,
                          "engine/meshes: 0 bytes\nengine: 0 bytes\n")
 
     def test_every_call_has_a_stand_in(self):
@@ -77,7 +77,7 @@ class Disabled(unittest.TestCase):
 
 class Settings(unittest.TestCase):
     def limits(self, value):
-        done = run(HERE / "backend-linked", "limits", "", "db/cache", "net", NMT_LIMIT=value)
+        done = run(HERE / "api-linked", "limits", "", "db/cache", "net", NMT_LIMIT=value)
         return [int(line) for line in done.stdout.split()], done.stderr
 
     def test_limits_as_people_type_them(self):
@@ -101,7 +101,7 @@ class Settings(unittest.TestCase):
             self.assertRegex(message, f'^nmt: NMT_LIMIT: "{item[:100]}.*; ignoring it\n$')
 
     def test_guard_mode_names_the_allocating_function(self):
-        message = run(HERE / "backend-linked", "misuse", NMT_GUARD="1").stderr
+        message = run(HERE / "api-linked", "misuse", NMT_GUARD="1").stderr
         faults = re.findall(r"nmt: (.*) of the block of 5 bytes .*\nnmt: +(.*)\+(0x.*)", message)
         self.assertEqual([fault[0] for fault in faults], ["write past the end", "second free"])
         for _, module, offset in faults:

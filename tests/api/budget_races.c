@@ -47,7 +47,7 @@ static void racing_threads_never_pass_a_hard_budget(void **state)
     nmt_level_set(NMT_LEVEL_SUMMARY);
 }
 
-/* Each thread swings between nothing and its share, so purses open and are recalled all the time.
+/* Each thread swings between nothing and its share, so credit is lent and recalled all the time.
  */
 static void swing_within_share(unsigned index)
 {

@@ -1,0 +1,24 @@
+foreach(name budgets budget_races diagnose guard levels pools scopes)
+  nmt_add_test(api-${name} ${name}.c ../core/support.c LIBRARIES nmt_core)
+endforeach()
+
+add_subdirectory(${PROJECT_SOURCE_DIR}/examples examples)
+
+add_executable(api-linked linked.c)
+target_link_libraries(api-linked PRIVATE nmt Threads::Threads)
+add_executable(api-plain plain.c)
+# Without libnmt, so that a call which is not compiled away fails to link.
+add_executable(api-disabled ${PROJECT_SOURCE_DIR}/examples/pmr.cc)
+target_compile_definitions(api-disabled PRIVATE NMT_DISABLE)
+target_include_directories(api-disabled PRIVATE ${PROJECT_SOURCE_DIR}/core/include)
+
+nmt_add_python_test(api-programs test_programs)
+# A sanitizer has its own malloc(), and must be loaded first.
+if(NMT_TOOLS AND NOT NMT_SANITIZE)
+  nmt_add_python_test(api-preloaded test_preloaded)
+endif()
+
+# These ask for impossible sizes, and guard mode never frees a block that was overrun.
+set(lenient string_append::allocator_may_return_null=1:detect_leaks=0)
+set_tests_properties(api-budgets api-guard api-programs PROPERTIES
+                     ENVIRONMENT_MODIFICATION "ASAN_OPTIONS=${lenient};TSAN_OPTIONS=${lenient}")
