@@ -1,9 +1,10 @@
 /* What the stack walkers of all CPUs have in common. Each CPU's folder has a walker.h with
  *
- *   NMT_CALLER()        names the frame that called the function which evaluates it
- *   struct nmt_walker   one thread's state, with a trail; zeroed memory is a valid one
+ *   NMT_CALLER()         names the frame that called the function which evaluates it
+ *   struct nmt_walker    one thread's state, with a trail; zeroed memory is a valid one
  *
- * and implements the functions at the end of this file. */
+ * and the functions that x86_64/walker.h describes. It also implements those at the end of this
+ * file. */
 #ifndef NMT_ARCH_STACK_H
 #define NMT_ARCH_STACK_H
 
@@ -75,6 +76,14 @@ NMT_INLINE struct nmt_stack nmt_trail_stack(struct nmt_trail *trail, uint32_t de
     hash -= trail->frames[trail->count - depth].hash * trail->power;
     return (struct nmt_stack){hash, depth, NMT_STACK_CUT};
 }
+
+/* The stack that a walk begins on, as far as it is known to stay readable: a thread's own, or a
+ * fiber's. Reads there need no check, and earlier walks there may be reused. It may be empty. */
+struct nmt_home {
+    struct nmt_range range;
+    bool is_fiber;
+    bool is_whole; /* the stack has no frames above it */
+};
 
 struct nmt_walker;
 

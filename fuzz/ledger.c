@@ -48,9 +48,12 @@ static void make_sound_ledger(void)
         RECORDS(NMT_TABLE_MODULES, struct nmt_module)
         [i] = (struct nmt_module){.kind = i, .path = 1, .first_code = 8 * i, .code_bytes = 8};
         RECORDS(NMT_TABLE_FRAMES, uint32_t)[i] = 8 * i;
-        RECORDS(NMT_TABLE_SITES, struct nmt_cell)
-        [i] = RECORDS(NMT_TABLE_CELLS, struct nmt_cell)[i] = (struct nmt_cell){
-            .tally = {4, 1}, .ticket = NMT_FIRST_SITE + i, .stack = i, .depth = 2, .category = 2};
+        RECORDS(NMT_TABLE_SITES, struct nmt_site_record)
+        [i] = (struct nmt_site_record){
+            .allocated = UINT64_C(5) << 32 | 1,
+            .facts = {{.stack = i, .category = 2, .size_class = i - 1, .depth = 2}}};
+        RECORDS(NMT_TABLE_CELLS, struct nmt_cell)
+        [i] = (struct nmt_cell){.tally = {4, 1}, .ticket = NMT_FIRST_SITE + i};
     }
 }
 

@@ -7,7 +7,6 @@
 
 struct nmt_pattern;
 
-#define nmt_caller_height(walker, caller)              ((void)(walker), (uintptr_t)0)
 #define nmt_caller_word(caller, place)                 ((void)(caller), (uintptr_t)(place))
 #define nmt_pattern_fits(pattern, caller, height)      ((void)(pattern), false)
 #define nmt_pattern_of_walk(walker, depth, bytes)      ((void)(depth), (struct nmt_pattern *)NULL)

@@ -32,8 +32,10 @@ static bool is_in_unwinder(uintptr_t address)
            unwinder.name[0] != '\0' && address - unwinder.start < unwinder.end - unwinder.start;
 }
 
-struct nmt_stack nmt_walk(struct nmt_walker *walker, struct nmt_caller caller, uint32_t depth)
+struct nmt_stack nmt_walk(struct nmt_walker *walker, struct nmt_caller caller,
+                          const struct nmt_home *home, uint32_t depth)
 {
+    (void)home;
     struct walk walk = {walker->addresses, caller.address, 0, depth, NMT_STACK_WHOLE};
     if (!is_in_unwinder(caller.address))
         _Unwind_Backtrace(visit, &walk);

@@ -21,7 +21,15 @@ struct nmt_walker {
     uintptr_t addresses[NMT_MAX_DEPTH]; /* innermost first */
 };
 
+/* This walker knows no bounds, so every caller is on its thread's stack, of which nothing is known.
+ */
+#define nmt_caller_slot(caller) ((void)(caller), (uintptr_t)0)
+#define nmt_walker_thread_home(walker, caller, home)                                               \
+    ((void)(walker), (void)(caller), *(home) = (struct nmt_home){0}, true)
+#define nmt_walked_home(walker, limit) ((void)(walker), (void)(limit), (struct nmt_home){0})
+
 /* Leaves the innermost depth frames in the trail, or all that there are. */
-struct nmt_stack nmt_walk(struct nmt_walker *walker, struct nmt_caller caller, uint32_t depth);
+struct nmt_stack nmt_walk(struct nmt_walker *walker, struct nmt_caller caller,
+                          const struct nmt_home *home, uint32_t depth);
 
 #endif

@@ -7,12 +7,12 @@ _Static_assert(sizeof(struct nmt_pattern) + (3 * NMT_MAX_DEPTH / NMT_PATTERN_GRO
 
 /* Adds the frames, or else the other witnesses, from innermost to outermost. Returns their size. */
 static uint16_t add_groups(struct nmt_pattern_group *groups, const struct nmt_witness *innermost,
-                           const struct nmt_witness *outermost, bool are_frames)
+                           const struct nmt_witness *outermost, uint32_t depth, bool are_frames)
 {
     const uintptr_t base = are_frames ? 0 : (uintptr_t)innermost->at;
     size_t count = 0;
     for (const struct nmt_witness *witness = innermost; witness >= outermost; witness--) {
-        if ((witness->frame != 0) != are_frames)
+        if ((witness->frame != 0) != are_frames || (witness == innermost && depth > 1))
             continue;
         struct nmt_pattern_group *group = &groups[count / NMT_PATTERN_GROUP_WORDS];
         for (size_t i = count++ % NMT_PATTERN_GROUP_WORDS; i < NMT_PATTERN_GROUP_WORDS; i++) {
@@ -49,11 +49,14 @@ const struct nmt_pattern *nmt_pattern_of_walk(struct nmt_walker *walker, uint32_
 
     struct nmt_pattern *pattern = (struct nmt_pattern *)walker->steps;
     pattern->reach_bytes = (uint32_t)(reach + sizeof(uintptr_t));
-    pattern->rbp = innermost->rbp != 0 ? (innermost->rbp - (uintptr_t)innermost->at) | 1 : 0;
-    pattern->address_bytes = add_groups(pattern->groups, innermost, outermost, true);
+    pattern->first_address = innermost->value;
+    pattern->address_bytes = add_groups(pattern->groups, innermost, outermost, depth, true);
     pattern->pointer_bytes =
         add_groups(&pattern->groups[pattern->address_bytes / sizeof *pattern->groups], innermost,
-                   outermost, false);
+                   outermost, depth, false);
+    pattern->rbp = innermost->rbp != 0
+                       ? nmt_needed_rbp(innermost->rbp / 2 - (uintptr_t)innermost->at)
+                       : pattern->pointer_bytes;
     *bytes = sizeof *pattern + pattern->address_bytes + pattern->pointer_bytes;
     return pattern;
 }

@@ -11,21 +11,15 @@ struct nmt_pattern {
     uint32_t reach_bytes;   /* from the first slot to the last word, inclusive */
     uint16_t address_bytes; /* of groups that hold return addresses */
     uint16_t pointer_bytes; /* of groups, after those, that hold distances from the first slot */
-    uintptr_t rbp;          /* as such a distance with the low bit set, or 0 if any will do */
+    /* nmt_needed_rbp() of such a distance. If any will do, it is pointer_bytes. */
+    uintptr_t rbp;
+    uintptr_t first_address; /* which is in no group, unless there is no other */
     /* Innermost first. A group that is not full repeats its last word. */
     struct nmt_pattern_group {
         uint16_t places[NMT_PATTERN_GROUP_WORDS];
         uintptr_t values[NMT_PATTERN_GROUP_WORDS];
     } groups[];
 };
-
-/* The bytes from the caller's first slot to the top of the thread's own stack; 0 on another stack.
- */
-NMT_INLINE uintptr_t nmt_caller_height(const struct nmt_walker *walker, struct nmt_caller caller)
-{
-    uintptr_t height = walker->bounds.home_top - (uintptr_t)caller.slot;
-    return height <= walker->bounds.home_top - walker->bounds.home_low ? height : 0;
-}
 
 /* The word at a place of the caller's stack, which must lie within its height. */
 NMT_INLINE uintptr_t nmt_caller_word(struct nmt_caller caller, uint32_t place)
@@ -52,7 +46,8 @@ NMT_INLINE bool nmt_pattern_fits(const struct nmt_pattern *pattern, struct nmt_c
                                  uintptr_t height)
 {
     const uintptr_t base = (uintptr_t)caller.slot;
-    if (NMT_UNLIKELY(pattern->reach_bytes > height))
+    if (NMT_UNLIKELY(pattern->reach_bytes > height ||
+                     pattern->first_address != nmt_caller_word(caller, 0)))
         return false;
     const struct nmt_pattern_group *group = pattern->groups;
     const struct nmt_pattern_group *end = nmt_pattern_group_at(pattern, pattern->address_bytes);
@@ -60,10 +55,12 @@ NMT_INLINE bool nmt_pattern_fits(const struct nmt_pattern *pattern, struct nmt_c
         if (NMT_UNLIKELY(!nmt_pattern_group_fits(group, caller.slot, 0)))
             return false;
     } while (++group != end);
+    if (pattern->rbp == 0)
+        return true;
     for (end = (const void *)((const char *)end + pattern->pointer_bytes); group != end; group++)
         if (NMT_UNLIKELY(!nmt_pattern_group_fits(group, caller.slot, base)))
             return false;
-    return pattern->rbp == 0 || pattern->rbp == ((caller.rbp - base) | 1);
+    return pattern->rbp % 2 == 0 || pattern->rbp == nmt_needed_rbp(caller.rbp - base);
 }
 
 /* The pattern of the innermost depth frames of the last walk, in the walker's scratch space, and

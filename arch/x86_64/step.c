@@ -8,39 +8,45 @@ enum { WORD_BYTES = sizeof(uintptr_t), PAGE_BYTES = 4096, LARGEST_GUESSED_FRAME_
 
 static bool is_home(const struct nmt_bounds *bounds, uintptr_t address)
 {
-    return address >= bounds->home_low && address <= bounds->home_top - WORD_BYTES;
+    return nmt_range_holds(bounds->home.range, address);
 }
 
-/* Home reaches down to slot if all between is readable. Going upwards, no check can make the main
- * thread's stack grow. Where a sandbox forbids the check, a stack of the usual size is trusted. */
-static void extend_home(struct nmt_bounds *bounds, uintptr_t slot)
+/* The thread's stack reaches down to slot if all between is readable. Going upwards, no check can
+ * make the main thread's stack grow. Where a sandbox forbids the check, a stack of the usual size
+ * is trusted. */
+static void extend_thread(struct nmt_bounds *bounds, uintptr_t slot)
 {
     uintptr_t low = slot & ~(uintptr_t)(PAGE_BYTES - 1);
-    for (uintptr_t page = low + PAGE_BYTES; page < bounds->home_low; page += PAGE_BYTES) {
-        if (slot >= bounds->home_top - SURE_STACK_BYTES ? nmt_os_is_unreadable(page)
-                                                        : !nmt_os_is_readable(page)) {
-            bounds->home_floor = page;
+    for (uintptr_t page = low + PAGE_BYTES; page < bounds->thread.start; page += PAGE_BYTES) {
+        if (slot >= bounds->thread.end - SURE_STACK_BYTES ? nmt_os_is_unreadable(page)
+                                                          : !nmt_os_is_readable(page)) {
+            bounds->thread_floor = page;
             return;
         }
     }
-    bounds->home_low = NMT_MAX(low, bounds->home_floor);
+    bounds->thread.start = NMT_MAX(low, bounds->thread_floor);
+}
+
+bool nmt_bounds_reach(struct nmt_bounds *bounds, uintptr_t slot)
+{
+    if (bounds->thread.end == 0) {
+        struct nmt_os_stack stack = nmt_os_thread_stack();
+        bounds->thread_floor = stack.floor;
+        bounds->thread = (struct nmt_range){stack.top, stack.top};
+    }
+    if (slot < bounds->thread.start && slot >= bounds->thread_floor)
+        extend_thread(bounds, slot);
+    return nmt_range_holds(bounds->thread, slot);
 }
 
 void nmt_bounds_move(struct nmt_bounds *bounds, uintptr_t slot)
 {
-    if (bounds->home_top == 0) {
-        struct nmt_os_stack stack = nmt_os_thread_stack();
-        bounds->home_floor = stack.floor;
-        bounds->home_low = bounds->home_top = stack.top;
-    }
-    if (slot < bounds->home_low && slot >= bounds->home_floor)
-        extend_home(bounds, slot);
-    if (is_home(bounds, slot)) {
-        bounds->last_word = bounds->home_top - WORD_BYTES;
-    } else {
-        bounds->last_word = (slot | (PAGE_BYTES - 1)) + 1 - WORD_BYTES;
+    uintptr_t end = bounds->home.range.end;
+    if (!is_home(bounds, slot)) {
+        end = nmt_bounds_reach(bounds, slot) ? bounds->thread.end : (slot | (PAGE_BYTES - 1)) + 1;
         bounds->has_left_home = true;
     }
+    bounds->last_word = end - WORD_BYTES;
 }
 
 struct reader {
@@ -59,7 +65,8 @@ static uintptr_t read_word(struct reader *reader, uintptr_t address)
         return 0;
     }
     if (!is_home(bounds, address) && (address < reader->slot || address > bounds->last_word)) {
-        if (page != reader->checked_page && !nmt_os_is_readable(address)) {
+        if (page != reader->checked_page && !nmt_range_holds(bounds->thread, address) &&
+            !nmt_os_is_readable(address)) {
             reader->has_failed = true;
             return 0;
         }
@@ -107,10 +114,17 @@ static void follow_signal(struct reader *reader, struct nmt_step *step)
     step[1].address = rip + 1;
 }
 
+static bool leads_out_of(struct nmt_range stack, const struct nmt_step *step)
+{
+    return nmt_range_holds(stack, step->slot) && !nmt_range_holds(stack, step->rbp + WORD_BYTES);
+}
+
 static bool follow_frame_pointer(struct reader *reader, struct nmt_step *step)
 {
+    const struct nmt_bounds *bounds = reader->bounds;
     if (step->rbp - step->slot > LARGEST_GUESSED_FRAME_BYTES ||
-        (is_home(reader->bounds, step->slot) && !is_home(reader->bounds, step->rbp + WORD_BYTES)))
+        leads_out_of(bounds->thread, step) ||
+        (bounds->home.is_whole && leads_out_of(bounds->home.range, step)))
         return false;
     arrive(reader, step, step->rbp + WORD_BYTES, step->rbp);
     return !reader->has_failed && step->rbp > step->slot &&

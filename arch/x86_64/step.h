@@ -20,14 +20,18 @@ struct nmt_step {
     nmt_packed_rule rule;
 };
 
-/* What is known to be readable. The thread's own stack, its home, stays mapped while the thread
- * lives. Any other stack may be gone by the next walk, so there each page is checked each time. */
+/* What is known to be readable. The thread's own stack stays mapped while the thread lives, and a
+ * walk's home while the walk lasts. Anywhere else each page is checked each time. */
 struct nmt_bounds {
-    uintptr_t home_low, home_top; /* readable */
-    uintptr_t home_floor;         /* home reaches no lower */
-    uintptr_t last_word;          /* readable from the current frame's slot up to this word */
-    bool has_left_home;           /* during this walk */
+    struct nmt_home home;
+    struct nmt_range thread;
+    uintptr_t thread_floor; /* the thread's stack reaches no lower */
+    uintptr_t last_word;    /* readable from the current frame's slot up to this word */
+    bool has_left_home;     /* during this walk */
 };
+
+/* Whether a slot that is known to be readable lies on the thread's own stack. */
+bool nmt_bounds_reach(struct nmt_bounds *bounds, uintptr_t slot);
 
 /* Sets last_word for a frame whose slot is known to be readable. */
 void nmt_bounds_move(struct nmt_bounds *bounds, uintptr_t slot);

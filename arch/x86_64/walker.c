@@ -31,7 +31,7 @@ NMT_INLINE struct nmt_witness *innermost_valid(struct nmt_witness *witness)
 NMT_INLINE bool is_same_frame(const struct nmt_witness *witness, const struct nmt_step *step)
 {
     return (uintptr_t)witness->at == step->slot && witness->value == step->address &&
-           witness->frame != 0 && (witness->rbp == 0 || witness->rbp == (step->rbp | 1));
+           witness->frame != 0 && (witness->rbp == 0 || witness->rbp == nmt_needed_rbp(step->rbp));
 }
 
 /* The step that nearly all frames take. By pack_plain(), its reads lie between the two slots. */
@@ -140,7 +140,7 @@ NMT_INLINE void extend_trail(struct nmt_walker *walker, struct nmt_witness *last
                 last = add_rbp_witnesses(last, step, &needs_rbp);
             else
                 needs_rbp = nmt_rule_kind(step->rule) != NMT_STEP_OUTERMOST;
-            rbp = needs_rbp ? step->rbp | 1 : 0;
+            rbp = needs_rbp ? nmt_needed_rbp(step->rbp) : 0;
         }
         nmt_frame_follow(frame++, step->address, nmt_rule_code(step->rule));
         *++last = (struct nmt_witness){(const uintptr_t *)step->slot, step->address, rbp, ++count};
@@ -158,6 +158,7 @@ NMT_INLINE bool walk_onto(struct nmt_walker *walker, struct nmt_witness *known,
      * by depth frames before it has to be walked again. */
     uint32_t most_new = depth <= SHALLOW_DEPTH ? depth : NMT_MIN(2 * depth, NMT_TRAIL_FRAMES);
     struct nmt_step first = {(uintptr_t)caller.slot, *caller.slot, caller.rbp, 0};
+    walker->first_slot = first.slot;
     struct nmt_step *end = walk_new_frames(walker, first, most_new, &known);
     uint32_t count = known->frame + (uint32_t)(end - walker->steps);
     if (NMT_UNLIKELY(count < depth ? walker->trail.end == NMT_STACK_CUT
@@ -178,17 +179,37 @@ static NMT_NOINLINE struct nmt_stack walk_afresh(struct nmt_walker *walker,
     return nmt_trail_stack(&walker->trail, depth);
 }
 
-struct nmt_stack nmt_walk(struct nmt_walker *walker, struct nmt_caller caller, uint32_t depth)
+/* Whether the witnesses of the last walk all lie in this home. */
+NMT_INLINE bool can_reuse(const struct nmt_walker *walker, const struct nmt_home *home)
 {
-    /* After a walk that left no stale trail, the bounds are those of home. */
-    struct nmt_bounds *bounds = &walker->bounds;
-    if (NMT_UNLIKELY(walker->trail.is_stale || depth <= SHALLOW_DEPTH ||
-                     (uintptr_t)caller.slot - bounds->home_low >=
-                         bounds->home_top - bounds->home_low ||
-                     !walk_onto(walker, innermost_valid(walker->witnesses), caller, depth)))
+    const struct nmt_range last = walker->bounds.home.range;
+    return !walker->trail.is_stale && home->range.end == last.end && last.end != 0 &&
+           home->range.start <= walker->first_slot;
+}
+
+/* A walk that leaves a fiber's home is always one afresh, for nmt_walked_home(). */
+struct nmt_stack nmt_walk(struct nmt_walker *walker, struct nmt_caller caller,
+                          const struct nmt_home *home, uint32_t depth)
+{
+    bool reuses = can_reuse(walker, home) && depth > SHALLOW_DEPTH;
+    walker->bounds.home = *home;
+    if (NMT_UNLIKELY(!reuses ||
+                     !walk_onto(walker, innermost_valid(walker->witnesses), caller, depth) ||
+                     (walker->bounds.has_left_home && home->is_fiber)))
         return walk_afresh(walker, caller, depth);
-    walker->trail.is_stale = bounds->has_left_home;
+    walker->trail.is_stale = walker->bounds.has_left_home;
     return nmt_trail_stack(&walker->trail, depth);
+}
+
+struct nmt_home nmt_walked_home(const struct nmt_walker *walker, uintptr_t limit)
+{
+    const struct nmt_step *step = walker->steps, *end = step + walker->trail.count;
+    while (step < end && step[1].slot > step->slot && step[1].slot < limit &&
+           step[1].slot % sizeof(uintptr_t) == 0 && nmt_rule_kind(step->rule) != NMT_STEP_SIGNAL)
+        step++;
+    return (struct nmt_home){{walker->steps[0].slot, step->slot + sizeof(uintptr_t)},
+                             .is_fiber = true,
+                             .is_whole = step + 1 >= end && walker->trail.end != NMT_STACK_CUT};
 }
 
 void nmt_walker_reset(struct nmt_walker *walker)

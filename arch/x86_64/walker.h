@@ -20,16 +20,29 @@ NMT_INLINE uintptr_t nmt_caller_address(struct nmt_caller caller)
     return *caller.slot;
 }
 
+/* Where on its stack the caller is. */
+NMT_INLINE uintptr_t nmt_caller_slot(struct nmt_caller caller)
+{
+    return (uintptr_t)caller.slot;
+}
+
+/* Odd, so that an even value can stand for any rbp. */
+NMT_INLINE uintptr_t nmt_needed_rbp(uintptr_t rbp)
+{
+    return 2 * rbp + 1;
+}
+
 /* A word of the stack that the last walk depended on. */
 struct nmt_witness {
     const uintptr_t *at;
     uintptr_t value;
-    uintptr_t rbp;  /* of a frame: its rbp with the low bit set, or 0 if nothing depended on it */
+    uintptr_t rbp;  /* of a frame: nmt_needed_rbp() of its rbp, or 0 if nothing depended on it */
     uint32_t frame; /* if value is a return address, its place in the trail; otherwise 0 */
 };
 
 struct nmt_walker {
     struct nmt_bounds bounds;
+    uintptr_t first_slot; /* of the last walk */
     struct nmt_trail trail;
     struct nmt_step steps[NMT_TRAIL_FRAMES + 1];
     /* Those of the trail, all on the home stack unless it is stale. Outermost first, after one that
@@ -37,7 +50,24 @@ struct nmt_walker {
     struct nmt_witness witnesses[3 * NMT_TRAIL_FRAMES + 3];
 };
 
-/* Leaves at least the innermost depth frames in the trail, or all that there are. */
-struct nmt_stack nmt_walk(struct nmt_walker *walker, struct nmt_caller caller, uint32_t depth);
+/* False if the caller is on another stack than its thread's own. */
+NMT_INLINE bool nmt_walker_thread_home(struct nmt_walker *walker, struct nmt_caller caller,
+                                       struct nmt_home *home)
+{
+    struct nmt_bounds *bounds = &walker->bounds;
+    bool is_own = NMT_LIKELY(nmt_range_holds(bounds->thread, (uintptr_t)caller.slot)) ||
+                  nmt_bounds_reach(bounds, (uintptr_t)caller.slot);
+    *home = (struct nmt_home){bounds->thread, .is_whole = true};
+    return is_own;
+}
+
+/* Leaves at least the innermost depth frames in the trail, or all that there are. home holds the
+ * caller, or is empty. If the walk leaves it, the trail is stale. */
+struct nmt_stack nmt_walk(struct nmt_walker *walker, struct nmt_caller caller,
+                          const struct nmt_home *home, uint32_t depth);
+
+/* After a walk that left a stale trail: the part of its first stack that its frames lie in, as far
+ * as that is below limit. */
+struct nmt_home nmt_walked_home(const struct nmt_walker *walker, uintptr_t limit);
 
 #endif

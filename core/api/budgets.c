@@ -99,6 +99,6 @@ nmt_status nmt_budget_get(nmt_category category, nmt_budget *out)
 
 void nmt_budgets_after_fork(void)
 {
-    NMT_EACH_BUDGET(budget)
-    nmt_budget_restart(budget, committed_bytes_of(budget->category));
+    NMT_EACH_BUDGET (budget)
+        nmt_budget_restart(budget, committed_bytes_of(budget->category));
 }

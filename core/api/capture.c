@@ -8,7 +8,8 @@ static size_t capture(struct nmt_walker *walker, struct nmt_caller caller, void 
                       size_t count, size_t skip)
 {
     uint32_t depth = (uint32_t)NMT_MIN(NMT_MIN(count, NMT_MAX_DEPTH) + skip, NMT_MAX_DEPTH);
-    depth = nmt_stack_here(walker, caller, depth).depth;
+    struct nmt_home home = nmt_home_of(walker, caller);
+    depth = nmt_stack_here(walker, caller, &home, depth).depth;
     const struct nmt_trail *trail = &walker->trail;
     size_t stored = 0;
     for (; skip + stored < depth; stored++)

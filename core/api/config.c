@@ -50,12 +50,12 @@ static void reject(const struct setting *setting, const char *expected, const ch
 
 static nmt_level read_level(nmt_level fallback)
 {
-    static const char *const names[] = {"off", "summary", "detail"};
+    static const char *const names[] = {NMT_LEVEL_NAMES};
     struct setting setting = setting_of("NMT_LEVEL");
     for (size_t level = 0; level < NMT_COUNT_OF(names); level++)
         if (is_word(&setting, names[level]))
             return (nmt_level)level;
-    reject(&setting, "off, summary or detail", names[fallback]);
+    reject(&setting, "off, summary, sampled or detail", names[fallback]);
     return fallback;
 }
 
@@ -83,26 +83,32 @@ static uint32_t read_depth(void)
     return NMT_DEFAULT_DEPTH;
 }
 
-/* A tiny size is refused, since whoever writes 64 does not mean bytes. */
-static uint64_t read_memory(void)
+static uint64_t read_size(const char *name, uint64_t least, uint64_t most, const char *expected,
+                          uint64_t fallback)
 {
-    struct setting setting = setting_of("NMT_MEMORY");
+    struct setting setting = setting_of(name);
     uint64_t bytes;
-    if (nmt_parse_size(setting.value, &bytes) && bytes >= NMT_LEAST_MEMORY_BYTES)
+    if (nmt_parse_size(setting.value, &bytes) && bytes >= least && bytes <= most)
         return bytes;
-    reject(&setting, "a size from 1M up, such as 64M or 1.5 GiB", "the default");
-    return 0;
+    reject(&setting, expected, "the default");
+    return fallback;
 }
 
 struct nmt_config nmt_config_read(void)
 {
     if (nmt_upcalls.role() == NMT_ROLE_ATTACHED)
-        return (struct nmt_config){.depth = NMT_DEFAULT_DEPTH, .follows_forks = true};
+        return (struct nmt_config){.depth = NMT_DEFAULT_DEPTH,
+                                   .sample_bytes = NMT_DEFAULT_SAMPLE_BYTES,
+                                   .follows_forks = true};
     const bool is_preloaded = nmt_upcalls.role() == NMT_ROLE_PRELOADED;
     struct nmt_config config;
     config.level = read_level(is_preloaded ? NMT_LEVEL_DETAIL : NMT_LEVEL_SUMMARY);
     config.depth = read_depth();
-    config.memory_bytes = read_memory();
+    /* A tiny cap is refused, since whoever writes 64 does not mean bytes. */
+    config.memory_bytes =
+        read_size("NMT_MEMORY", NMT_LEAST_MEMORY_BYTES, UINT64_MAX, NMT_MEMORY_HINT, 0);
+    config.sample_bytes = (uint32_t)read_size("NMT_SAMPLE", 1, NMT_MOST_SAMPLE_BYTES,
+                                              NMT_SAMPLE_HINT, NMT_DEFAULT_SAMPLE_BYTES);
     config.publishes = read_switch("NMT_PUBLISH", is_preloaded);
     config.keeps_ledger = read_switch("NMT_KEEP", false);
     config.follows_forks = read_switch("NMT_FOLLOW", true);

@@ -2,7 +2,9 @@
 #include "api/diagnose.h"
 
 #include "api/pool.h"
+#include "base/hash.h"
 #include "heap/heap.h"
+#include "region/query.h"
 #include "region/region.h"
 #include "stack/cell.h"
 #include "thread/category.h"
@@ -82,6 +84,24 @@ nmt_status nmt_address_find(const void *address, nmt_extent *out)
     return NMT_OK;
 }
 
+struct nmt_holder nmt_holder_of(uintptr_t address, uintptr_t first_page)
+{
+    uintptr_t start;
+    struct nmt_block block = first_page != 0
+                                 ? nmt_blocks_find_large(&nmt_heap_blocks, first_page, &start)
+                                 : nmt_blocks_find_around(&nmt_heap_blocks, address, &start);
+    if (block.bytes >= NMT_LARGE_BLOCK_BYTES && address - start < block.bytes)
+        return (struct nmt_holder){start, start + block.bytes, nmt_mix(start) + block.bytes};
+    /* A region grows and shrinks as its neighbours merge with it, so its state is its identity. */
+    struct nmt_space_record *space;
+    struct nmt_piece piece;
+    if (nmt_space_open(NMT_PROCESS_SPACE, &space) == NMT_OK &&
+        nmt_tree_find(atomic_load(&space->root), address, &piece) &&
+        (piece.state & NMT_STATE_COMMIT) != 0)
+        return (struct nmt_holder){piece.start, piece.end, piece.state};
+    return (struct nmt_holder){0};
+}
+
 struct listing {
     nmt_category category, pool;
     bool (*visit)(const nmt_extent *block, void *context);
@@ -134,7 +154,7 @@ size_t nmt_ticket_stack(nmt_ticket ticket, void **frames, size_t count)
 {
     if (frames == NULL || !nmt_start() || !nmt_ticket_is_site(ticket))
         return 0;
-    const struct nmt_cell *site = nmt_site_record(ticket);
+    const union nmt_site_facts *site = &nmt_site_record(ticket)->facts;
     count = NMT_MIN(count, site->depth);
     nmt_frames_visit(site->stack, (uint32_t)count, store_address, frames);
     return count;

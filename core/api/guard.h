@@ -17,7 +17,7 @@ bool nmt_guard_is_on(void);
 
 NMT_INLINE bool nmt_may_guard(void)
 {
-    return NMT_UNLIKELY(!nmt_load(&nmt_is_unguarded));
+    return NMT_UNLIKELY(!nmt_load_plain(&nmt_is_unguarded));
 }
 
 /* Guards a new block that has room for the trailer. */

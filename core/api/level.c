@@ -10,7 +10,7 @@ nmt_level nmt_level_get(void)
 
 nmt_status nmt_level_set(nmt_level level)
 {
-    if (level != NMT_LEVEL_OFF && level != NMT_LEVEL_SUMMARY && level != NMT_LEVEL_DETAIL)
+    if ((unsigned)level > NMT_LEVEL_SAMPLED)
         return nmt_bad_call();
     if (!nmt_start())
         return level == NMT_LEVEL_OFF ? NMT_OK : NMT_ENOMEM;

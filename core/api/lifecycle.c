@@ -81,6 +81,7 @@ static void start_first(struct nmt_state_page *page)
     nmt_store(&nmt_header()->is_kept, config.keeps_ledger);
     nmt_store(&nmt_header()->level, config.level);
     nmt_store(&nmt_header()->depth, config.depth);
+    nmt_header()->sample_bytes = config.sample_bytes;
     if (nmt_upcalls.role() != NMT_ROLE_LINKED)
         nmt_note_flag(NMT_LEDGER_PRELOADED);
     nmt_cap_set(config.memory_bytes);

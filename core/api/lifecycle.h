@@ -2,6 +2,7 @@
 #ifndef NMT_API_LIFECYCLE_H
 #define NMT_API_LIFECYCLE_H
 
+#include "api/diagnose.h"
 #include "budget/budget.h"
 #include "ledger/own_memory.h"
 #include "stack/modules.h"
@@ -10,7 +11,7 @@
 #define NMT_UPCALLS(role_function)                                                                 \
     {                                                                                              \
         role_function, nmt_start_slow, nmt_budgets_reconcile, nmt_module_frame_code,               \
-            nmt_own_memory                                                                         \
+            nmt_own_memory, nmt_holder_of                                                          \
     }
 
 bool nmt_start_slow(void);

@@ -96,8 +96,7 @@ nmt_ticket nmt_charge(nmt_category category, size_t bytes)
 
 void nmt_discharge(nmt_ticket ticket, size_t bytes)
 {
-    if (NMT_UNLIKELY(bytes > NMT_STREAK_BYTES ||
-                     (ticket >= NMT_FIRST_SITE && !nmt_ticket_has_record(ticket))))
+    if (NMT_UNLIKELY(ticket >= NMT_FIRST_SITE && !nmt_ticket_has_record(ticket)))
         nmt_discharge_slow((struct nmt_block){bytes, ticket});
     else
         nmt_discharge_here((struct nmt_block){bytes, ticket});

@@ -4,6 +4,7 @@
 #include "heap/charge.h"
 #include "ledger/notes.h"
 #include "ledger/own_memory.h"
+#include "thread/category.h"
 
 #include <nmt/diagnose.h>
 #include <nmt/pool.h>
@@ -95,7 +96,9 @@ static nmt_ticket add_to_arena(nmt_category category, uint64_t bytes, struct nmt
         nmt_bad_call();
         category = NMT_ALL;
     }
-    nmt_ticket ticket = nmt_ticket_here(shard, category, bytes, caller);
+    nmt_ticket ticket = shard->level == NMT_LEVEL_DETAIL
+                            ? nmt_site_here(shard, category, bytes, caller)
+                            : nmt_ticket_of_category(category);
     nmt_shard_leave(shard);
     nmt_arenas_add(category, 0, (int64_t)bytes);
     return ticket;

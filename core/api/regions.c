@@ -27,7 +27,7 @@ NMT_INLINE struct nmt_region_rule rule_for(struct request request, struct nmt_sh
     if (operation == RETAG)
         return nmt_retag_rule(request.category);
 
-    nmt_ticket stack = nmt_ticket_here(shard, NMT_ALL, request.bytes, caller);
+    nmt_ticket stack = nmt_ticket_here(shard, request.bytes, caller);
     nmt_region_state state = nmt_state_owned_by(NMT_REGION_PROGRAM, request.category, stack);
     if (operation != RESERVE)
         state |= nmt_state_committed_by(stack);

@@ -68,15 +68,19 @@ static void reset_all(void)
 {
     nmt_blocks_visit(&nmt_heap_blocks, forget_block, NULL);
     nmt_stack_cache_forget();
-    for (unsigned table = NMT_TABLE_SITES; table <= NMT_TABLE_CELLS; table++)
-        NMT_EACH_RECORD (struct nmt_cell, cell, table)
-            clear_tally(&cell->tally);
+    NMT_EACH_RECORD (struct nmt_site_record, site, NMT_TABLE_SITES) {
+        nmt_mirror_store(&site->allocated, 0);
+        nmt_mirror_store(&site->freed, 0);
+    }
+    NMT_EACH_RECORD (struct nmt_cell, cell, NMT_TABLE_CELLS)
+        clear_tally(&cell->tally);
     nmt_threads_restart(clear_accounts);
     clear_regions();
     restart_peaks();
     for (unsigned loss = 0; loss < NMT_LOSS_KINDS; loss++)
         nmt_mirror_store(&nmt_header()->losses[loss], 0);
-    nmt_clear_flag(NMT_LEDGER_STACKLESS | NMT_LEDGER_FORKED | NMT_LEDGER_CAPPED);
+    nmt_clear_flag(NMT_LEDGER_STACKLESS | NMT_LEDGER_FORKED | NMT_LEDGER_CAPPED |
+                   NMT_LEDGER_SAMPLED);
 }
 
 bool nmt_reset_if_idle(void)

@@ -45,6 +45,11 @@
 #define nmt_load_plain(word) (*(const __typeof__(nmt_load(word)) *)(word))
 #endif
 
+/* ThreadSanitizer ignores fences. What nmt orders by them is atomic, or exempt from it. */
+#if defined(NMT_UNDER_TSAN) && !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wtsan"
+#endif
+
 /* Orders this thread's accesses as its own signal handlers, and a fork child, see them. */
 #define nmt_signal_fence()  atomic_signal_fence(memory_order_seq_cst)
 #define nmt_acquire_fence() atomic_thread_fence(memory_order_acquire)

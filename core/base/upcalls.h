@@ -19,6 +19,12 @@ enum nmt_role {
     NMT_ROLE_ATTACHED, /* it reads no variables, and starts with tracking off */
 };
 
+/* A live block, or a committed region. */
+struct nmt_holder {
+    uintptr_t start, end; /* both 0 if there is none */
+    uint64_t identity;    /* differs for another that takes its place */
+};
+
 extern NMT_HIDDEN const struct nmt_upcalls {
     enum nmt_role (*role)(void);
     /* The slow half of nmt_start(). */
@@ -31,6 +37,9 @@ extern NMT_HIDDEN const struct nmt_upcalls {
     uint32_t (*frame_code)(uintptr_t address, const struct nmt_os_module *module);
     /* Zeroed memory for good, or NULL. */
     void *(*own_memory)(size_t bytes);
+    /* What holds a fiber's stack. Unless first_page is 0, only a block that begins in that page is
+     * looked for, which is quick. */
+    struct nmt_holder (*holder_of)(uintptr_t address, uintptr_t first_page);
 } nmt_upcalls;
 
 #endif

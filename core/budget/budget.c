@@ -109,17 +109,22 @@ static bool suits_credit(const struct nmt_request *request, uint32_t count)
                nmt_budget_over(request->category, count);
 }
 
+static bool moves_credit(struct nmt_account *budgeted, uint64_t bytes, bool gives_back)
+{
+    return bytes == 0 || (bytes <= NMT_MOST_CREDIT_BYTES &&
+                          nmt_credit_move(&budgeted->credit, bytes, gives_back));
+}
+
 bool nmt_budgets_admit(struct nmt_shard *shard, struct nmt_account *account,
                        struct nmt_request *request)
 {
     const uint32_t count = request->budget_count = nmt_load(&shard->budget_count);
-    int64_t need = (int64_t)nmt_live(request->bytes, request->replaced_bytes);
+    uint64_t need = nmt_live(request->bytes, request->replaced_bytes);
     if (account->budgeted == NULL ||
-        (suits_credit(request, count) && (need == 0 || nmt_credit_add(account->budgeted, -need))))
+        (suits_credit(request, count) && moves_credit(account->budgeted, need, false)))
         return true;
     nmt_credit_return(account->budgeted);
-    NMT_EACH_BUDGET_OVER(budget, request->category, count)
-    {
+    NMT_EACH_BUDGET_OVER (budget, request->category, count) {
         if (take(budget, advance_of(request, budget)))
             continue;
         for (struct nmt_budget_state *inner = nmt_budget_over(request->category, count);
@@ -135,18 +140,17 @@ void nmt_budgets_conclude(struct nmt_shard *shard, struct nmt_account *account,
                           const struct nmt_request *request, bool is_counted)
 {
     const uint32_t count = nmt_load(&shard->budget_count);
-    int64_t surplus = (int64_t)(is_counted ? nmt_live(request->replaced_bytes, request->bytes)
-                                           : nmt_live(request->bytes, request->replaced_bytes));
+    uint64_t surplus = is_counted ? nmt_live(request->replaced_bytes, request->bytes)
+                                  : nmt_live(request->bytes, request->replaced_bytes);
     if ((request->budget_count == count || request->bytes == 0) && suits_credit(request, count) &&
-        (account->budgeted == NULL || surplus == 0 || nmt_credit_add(account->budgeted, surplus)))
+        (account->budgeted == NULL || moves_credit(account->budgeted, surplus, true)))
         return;
     if (account->budgeted != NULL)
         nmt_credit_return(account->budgeted);
-    NMT_EACH_BUDGET_OVER(budget, request->category, count)
-    add(budget, (is_counted ? change_of(request, budget) : 0) - advance_of(request, budget));
+    NMT_EACH_BUDGET_OVER (budget, request->category, count)
+        add(budget, (is_counted ? change_of(request, budget) : 0) - advance_of(request, budget));
     if (is_counted && request->replaced_bytes != 0) {
-        NMT_EACH_BUDGET_OVER(budget, request->replaced_category, count)
-        {
+        NMT_EACH_BUDGET_OVER (budget, request->replaced_category, count) {
             if (!nmt_category_is_within(request->category, budget->category))
                 add(budget, -(int64_t)request->replaced_bytes);
         }
@@ -160,6 +164,7 @@ void nmt_budgets_bind(struct nmt_shard *shard, struct nmt_account *account)
     const struct nmt_budget_state *nearest =
         nmt_budget_over(account->category, nmt_load(&shard->budget_count));
     account->budgeted = nearest != NULL ? nmt_load(&shard->accounts[nearest->category]) : NULL;
+    account->target.credit = nearest != NULL ? &account->budgeted->credit : NULL;
     if (nearest != NULL)
         nmt_streak_bypass_fast_path(&account->target);
 }
@@ -177,11 +182,10 @@ void nmt_budgets_reconcile(struct nmt_shard *shard)
     if (known == count)
         return;
     nmt_shard_invalidate(shard);
-    NMT_EACH_ACCOUNT(account, shard)
-    nmt_credit_return(account); /* the new budgets have lent none of it */
+    NMT_EACH_ACCOUNT (account, shard)
+        nmt_credit_return(account); /* the new budgets have lent none of it */
     atomic_store(&shard->budget_count, count);
-    NMT_EACH_BUDGET(budget)
-    {
+    NMT_EACH_BUDGET (budget) {
         struct nmt_account *account = nmt_load(&shard->accounts[budget->category]);
         if (budget->number <= known)
             break;
@@ -192,7 +196,7 @@ void nmt_budgets_reconcile(struct nmt_shard *shard)
     }
 }
 
-static void enrol(struct nmt_budget_state *budget, struct nmt_shard *shard)
+static void enroll(struct nmt_budget_state *budget, struct nmt_shard *shard)
 {
     struct nmt_account *account = atomic_load(&shard->accounts[budget->category]);
     if (account == NULL)
@@ -221,7 +225,7 @@ struct nmt_budget_state *nmt_budget_make(nmt_category category, uint64_t committ
     atomic_store(&nmt_budgets.count, budget->number);
     nmt_generation_advance();
     NMT_EACH_SHARD (shard)
-        enrol(budget, shard);
+        enroll(budget, shard);
     return budget;
 }
 
@@ -229,7 +233,9 @@ struct nmt_budget_state *nmt_budget_make(nmt_category category, uint64_t committ
 void nmt_budget_restart(struct nmt_budget_state *budget, uint64_t committed_bytes)
 {
     budget->taken_bytes = (int64_t)committed_bytes;
-    budget->lent_bytes = budget->recalled_bytes = budget->recallers = 0;
+    budget->lent_bytes = 0;
+    budget->recalled_bytes = 0;
+    budget->recallers = 0;
     budget->is_crossed = false;
     nmt_store(&nmt_crossed_budgets, 0);
     /* The fork may have cut its making short. */
@@ -240,6 +246,6 @@ void nmt_budget_restart(struct nmt_budget_state *budget, uint64_t committed_byte
         if (account != NULL)
             account->credit = 0;
         shard->budget_count = 0;
-        enrol(budget, shard);
+        enroll(budget, shard);
     }
 }

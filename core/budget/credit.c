@@ -4,7 +4,6 @@
 
 enum {
     LEAST_CREDIT_BYTES = 1 << 10,
-    MOST_CREDIT_BYTES = NMT_CREDIT_MASK / 2,
     CREDITS_PER_DISTANCE = 4, /* all shards together are lent at most this part of the way */
     MOST_YIELDS = 1000,
 };
@@ -54,10 +53,10 @@ void nmt_credit_return(struct nmt_account *budgeted)
     uint32_t count = (uint32_t)(word >> 2 * NMT_CREDIT_BITS);
     if (word == 0)
         return;
-    NMT_EACH_BUDGET_OVER(budget, budgeted->category, count)
-    {
+    NMT_EACH_BUDGET_OVER (budget, budgeted->category, count) {
         atomic_fetch_sub(&budget->taken_bytes, word & NMT_CREDIT_MASK);
-        atomic_fetch_add(&budget->recalled_bytes, word >> NMT_CREDIT_BITS & NMT_CREDIT_MASK);
+        atomic_fetch_add(&budget->recalled_bytes,
+                         (word + (word >> NMT_CREDIT_BITS)) & NMT_CREDIT_MASK);
     }
 }
 
@@ -74,26 +73,24 @@ static int64_t distance_to_limit(struct nmt_budget_state *budget)
 void nmt_credit_lend(struct nmt_account *budgeted, uint32_t count)
 {
     NMT_ASSERT(nmt_load(&budgeted->credit) == 0);
-    int64_t credit = MOST_CREDIT_BYTES, shares = (int64_t)CREDITS_PER_DISTANCE * nmt_shard_count();
-    NMT_EACH_BUDGET_OVER(budget, budgeted->category, count)
-    {
+    int64_t credit = NMT_MOST_CREDIT_BYTES / 2,
+            shares = (int64_t)CREDITS_PER_DISTANCE * nmt_shard_count();
+    NMT_EACH_BUDGET_OVER (budget, budgeted->category, count) {
         int64_t distance = distance_to_limit(budget);
         if (distance < shares * LEAST_CREDIT_BYTES)
             return;
         credit = NMT_MIN(credit, distance / shares);
     }
     uint64_t capacity = 2 * (uint64_t)credit;
-    NMT_EACH_BUDGET_OVER(budget, budgeted->category, count)
-    {
+    NMT_EACH_BUDGET_OVER (budget, budgeted->category, count) {
         atomic_fetch_add(&budget->lent_bytes, capacity);
         atomic_fetch_add(&budget->taken_bytes, credit);
     }
-    atomic_store(&budgeted->credit, ((uint64_t)count << NMT_CREDIT_BITS | capacity)
+    atomic_store(&budgeted->credit, ((uint64_t)count << NMT_CREDIT_BITS | (uint64_t)credit)
                                             << NMT_CREDIT_BITS |
                                         (uint64_t)credit);
     /* Whoever has come near a limit meanwhile, or moved one, has seen this word or is seen here. */
-    NMT_EACH_BUDGET_OVER(budget, budgeted->category, count)
-    {
+    NMT_EACH_BUDGET_OVER (budget, budgeted->category, count) {
         struct range use = bytes_in_use(budget);
         if (use.most > atomic_load(&budget->hard_bytes) ||
             is_in_doubt(use, atomic_load(&budget->soft_bytes)))
@@ -103,8 +100,7 @@ void nmt_credit_lend(struct nmt_account *budgeted, uint32_t count)
 
 void nmt_credit_recall(const struct nmt_budget_state *budget)
 {
-    NMT_EACH_BUDGET(inner)
-    {
+    NMT_EACH_BUDGET (inner) {
         if (atomic_load(&inner->recalled_bytes) == atomic_load(&inner->lent_bytes) ||
             !nmt_category_is_within(inner->category, budget->category))
             continue;

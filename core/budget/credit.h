@@ -52,25 +52,22 @@ struct nmt_budget_state *nmt_budget_above(const struct nmt_budget_state *budget,
     for (struct nmt_budget_state *budget = nmt_budget_over(category, count); (budget) != NULL;     \
          (budget) = nmt_budget_above(budget, count))
 
-/* An account's credit word holds, from the top: how many budgets there were when it was lent, its
- * capacity, and the credit. It is 0 if there is none. */
-#define NMT_CREDIT_BITS 25
-#define NMT_CREDIT_MASK ((UINT64_C(1) << NMT_CREDIT_BITS) - 1)
+/* An account's credit word holds, from the top: how many budgets there were when it was lent, the
+ * room for more credit, and the credit. It is 0 if there is none. The last two add up to a fixed
+ * capacity, and the top bit of each shows that it would have gone below zero. */
+#define NMT_CREDIT_BITS       25
+#define NMT_CREDIT_MASK       ((UINT64_C(1) << NMT_CREDIT_BITS) - 1)
+#define NMT_MOST_CREDIT_BYTES ((1 << (NMT_CREDIT_BITS - 1)) - 1)
 
-NMT_INLINE bool nmt_credit_can_add(uint64_t word, int64_t bytes)
+/* Takes from credit, or gives back to it. bytes is at most
+ * NMT_MOST_CREDIT_BYTES. If false, nothing has changed. */
+NMT_INLINE bool nmt_credit_move(_Atomic uint64_t *credit, uint64_t bytes, bool gives_back)
 {
-    return NMT_LIKELY((word & NMT_CREDIT_MASK) + (uint64_t)bytes <=
-                      (word >> NMT_CREDIT_BITS & NMT_CREDIT_MASK));
-}
-
-/* Adds to the credit of an account that has a budget, or takes from it. If false, nothing has
- * changed. */
-NMT_INLINE bool nmt_credit_add(struct nmt_account *budgeted, int64_t bytes)
-{
-    uint64_t word = nmt_load(&budgeted->credit);
-    return nmt_credit_can_add(word, bytes) &&
-           NMT_LIKELY(
-               atomic_compare_exchange_strong(&budgeted->credit, &word, word + (uint64_t)bytes));
+    uint64_t word = nmt_load(credit);
+    const uint64_t moved =
+        gives_back ? word - bytes * NMT_CREDIT_MASK : word + bytes * NMT_CREDIT_MASK;
+    return NMT_LIKELY((moved >> ((1 + gives_back) * NMT_CREDIT_BITS - 1) & 1) == 0) &&
+           NMT_LIKELY(atomic_compare_exchange_strong(credit, &word, moved));
 }
 
 /* By the account's writer, while it has none. count is the budgets that its shard knows of. */

@@ -95,7 +95,8 @@ static void grow_links(struct place place, struct nmt_piece_links *links)
 static void link_piece(struct place place, const struct piece *piece)
 {
     struct nmt_piece_links *links = atomic_load(&place.table->links[place.tier]);
-    struct nmt_piece_link *link = nmt_link_of(links, place.tier, address_of(place));
+    struct nmt_piece_link *link =
+        links->at + nmt_link_offset(links, place.tier, address_of(place)) / sizeof *link;
     nmt_block_word *held = atomic_load(&link->words);
     if (piece->first_number == 0 || held == piece->words)
         return; /* a null pointer must not be found in the cache */
@@ -242,6 +243,13 @@ struct nmt_block nmt_blocks_take(struct nmt_block_table *table, uintptr_t addres
     return find_block(table, address, true);
 }
 
+struct nmt_block nmt_blocks_find_large(struct nmt_block_table *table, uintptr_t address,
+                                       uintptr_t *start)
+{
+    struct place place = place_of(table, NMT_TIER_LARGE, address);
+    return read_block(place, word_at(place), start);
+}
+
 /* Makes the word, and frees it of any entry that reaches into it. */
 static NMT_COLD nmt_block_word *claim_word_slow(struct place place,
                                                 void (*on_stale)(struct nmt_block))
@@ -307,8 +315,7 @@ void nmt_blocks_visit(struct nmt_block_table *table,
                       bool (*visit)(void *context, uintptr_t address, struct nmt_block block),
                       void *context)
 {
-    EACH_PIECE(piece, table)
-    {
+    EACH_PIECE (piece, table) {
         for (uint64_t i = 0, stride = stride_of(piece->tier); i < PIECE_WORDS; i += stride) {
             uintptr_t address = 0;
             struct place place = {table, piece->tier, piece->first_number + i};
@@ -323,8 +330,7 @@ void nmt_blocks_visit(struct nmt_block_table *table,
 static uint64_t end_of_piece_below(struct place place)
 {
     uint64_t end = 0;
-    EACH_PIECE(piece, place.table)
-    {
+    EACH_PIECE (piece, place.table) {
         if (piece->tier == place.tier && piece->first_number + PIECE_WORDS <= place.number)
             end = NMT_MAX(end, piece->first_number + PIECE_WORDS);
     }

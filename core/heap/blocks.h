@@ -17,22 +17,22 @@
 #define NMT_HEAP_BLOCKS_H
 
 #include "ledger/hash_map.h"
-#include "ledger/table.h"
+#include "thread/streak.h"
 
 enum nmt_tier { NMT_TIER_LARGE, NMT_TIER_32, NMT_TIER_8, NMT_TIER_1, NMT_TIERS };
 
 enum {
     NMT_TINY_BYTES = 16,
     NMT_LARGE_BLOCK_BYTES = 4096,
-    NMT_SIZE_SPILLED = 254, /* in place of a size: it is in the next word */
-    NMT_SPILL = 255,        /* marks that next word */
-    NMT_PIECE_BITS = 15,    /* of the number of words in a piece */
+    NMT_SIZE_SPILLED = NMT_SMALL_BYTES, /* in place of a size: it is in the next word */
+    NMT_SPILL = 255,                    /* marks that next word */
+    NMT_PIECE_BITS = 15,                /* of the number of words in a piece */
 };
 
 typedef _Atomic uint32_t nmt_block_word;
 
-/* A direct-mapped cache of one tier's pieces. Each link is set once. Until then it starts at an
- * address that does not lead to it. */
+/* A direct-mapped cache of one tier's pieces. Each link is set once. Until then its start is an
+ * address that belongs to another link, so every lookup misses. */
 struct nmt_piece_links {
     _Alignas(16) uintptr_t mask; /* of a byte offset in at */
     struct nmt_piece_link {
@@ -75,12 +75,15 @@ NMT_INLINE uintptr_t nmt_piece_span_bytes(enum nmt_tier tier)
     return (uintptr_t)1 << (nmt_word_bits(tier) + NMT_PIECE_BITS);
 }
 
-NMT_INLINE struct nmt_piece_link *nmt_link_of(struct nmt_piece_links *links, enum nmt_tier tier,
-                                              uintptr_t address)
+NMT_INLINE uintptr_t nmt_link_offset(const struct nmt_piece_links *links, enum nmt_tier tier,
+                                     uintptr_t address)
 {
-    uintptr_t offset = address / (nmt_piece_span_bytes(tier) / sizeof *links->at) & links->mask;
-    return (struct nmt_piece_link *)((char *)links + offsetof(struct nmt_piece_links, at) + offset);
+    return address / (nmt_piece_span_bytes(tier) / sizeof *links->at) & links->mask;
 }
+
+/* A field of the link at a byte offset. In this form the compiler needs no address of the link. */
+#define NMT_LINK(links, offset, field)                                                             \
+    ((__typeof__(&(links)->at->field))((char *)&(links)->at->field + (offset)))
 
 /* The word of an address, if that is aligned for the tier and the cache leads to it. */
 NMT_INLINE bool nmt_linked_word(struct nmt_block_table *table, enum nmt_tier tier,
@@ -88,13 +91,13 @@ NMT_INLINE bool nmt_linked_word(struct nmt_block_table *table, enum nmt_tier tie
 {
     const uintptr_t alignment = (const uint8_t[NMT_TIERS]){1, 16, 8, 1}[tier];
     /* This acquire and the fence pair with the stores in link_piece(). */
-    const struct nmt_piece_link *link =
-        nmt_link_of(atomic_load_explicit(&table->links[tier], memory_order_acquire), tier, address);
-    uintptr_t offset = address - nmt_load_plain(&link->start);
+    struct nmt_piece_links *links = atomic_load_explicit(&table->links[tier], memory_order_acquire);
+    const uintptr_t link = nmt_link_offset(links, tier, address);
+    uintptr_t offset = address - nmt_load_plain(NMT_LINK(links, link, start));
     if (NMT_UNLIKELY((offset & ~(nmt_piece_span_bytes(tier) - alignment)) != 0))
         return false;
     nmt_acquire_fence();
-    *word = &nmt_load_plain(&link->words)[offset >> nmt_word_bits(tier)];
+    *word = &nmt_load_plain(NMT_LINK(links, link, words))[offset >> nmt_word_bits(tier)];
     return true;
 }
 
@@ -141,11 +144,15 @@ NMT_INLINE uint32_t nmt_block_entry(struct nmt_block block)
     return block.ticket << 8 | (uint32_t)block.bytes;
 }
 
-/* False unless it is a small block's. */
-NMT_INLINE bool nmt_entry_block(uint32_t entry, struct nmt_block *block)
+/* False if it is empty, of the other address, or of a block whose size has spilled. */
+NMT_INLINE bool nmt_entry_is_small(uint32_t entry)
 {
-    *block = (struct nmt_block){(uint8_t)entry, entry >> 8};
-    return NMT_LIKELY((int32_t)entry >= 1 << 8 && block->bytes < NMT_SIZE_SPILLED);
+    return NMT_LIKELY((int32_t)entry >= 1 << 8) && NMT_LIKELY((uint8_t)entry < NMT_SIZE_SPILLED);
+}
+
+NMT_INLINE struct nmt_block nmt_entry_block(uint32_t entry)
+{
+    return (struct nmt_block){(uint8_t)entry, entry >> 8};
 }
 
 NMT_INLINE void nmt_blocks_clear(nmt_block_word *word)
@@ -159,8 +166,9 @@ NMT_INLINE bool nmt_blocks_take_fast(struct nmt_block_table *table, uintptr_t ad
 {
     nmt_block_word *word;
     uint32_t entry;
-    if (!nmt_blocks_peek(table, address, &word, &entry) || !nmt_entry_block(entry, block))
+    if (!nmt_blocks_peek(table, address, &word, &entry) || !nmt_entry_is_small(entry))
         return false;
+    *block = nmt_entry_block(entry);
     nmt_blocks_clear(word);
     return true;
 }
@@ -173,6 +181,10 @@ bool nmt_blocks_put(struct nmt_block_table *table, uintptr_t address, struct nmt
 /* The block that starts at address. nmt_blocks_take() also removes it. */
 struct nmt_block nmt_blocks_find(struct nmt_block_table *table, uintptr_t address);
 struct nmt_block nmt_blocks_take(struct nmt_block_table *table, uintptr_t address);
+
+/* The block of 4 KiB or more that starts in the same 4 KiB as address, and its start. */
+struct nmt_block nmt_blocks_find_large(struct nmt_block_table *table, uintptr_t address,
+                                       uintptr_t *start);
 
 /* The block that holds address, and its start. Takes up to some microseconds. */
 struct nmt_block nmt_blocks_find_around(struct nmt_block_table *table, uintptr_t address,

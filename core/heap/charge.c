@@ -1,6 +1,7 @@
 #include "heap/charge.h"
 
 #include "ledger/notes.h"
+#include "thread/category.h"
 #include "thread/settings.h"
 
 static bool is_counting(void)
@@ -13,7 +14,7 @@ NMT_INLINE struct nmt_shard *enter(void)
 {
     struct nmt_shard *shard = nmt_shard_is_open() ? nmt_shard_enter_fast() : nmt_shard_enter_slow();
     /* A streak shows that these have been done in this epoch. */
-    if (shard != NULL && !shard->streak.in.is_going) {
+    if (shard != NULL && !nmt_streak_is_going(&shard->streak)) {
         nmt_budgets_reconcile(shard);
         nmt_stacks_catch_up(shard);
     }
@@ -34,7 +35,7 @@ NMT_INLINE struct nmt_account *account_of(struct nmt_shard *shard, nmt_category 
         account = nmt_account_open(shard, category);
         nmt_budgets_bind(shard, account);
         /* Where an account is ready, the fast paths count on a streak. */
-        if (!shard->streak.in.is_going)
+        if (!nmt_streak_is_going(&shard->streak))
             nmt_streak_begin(shard, account);
     }
     return account;
@@ -94,7 +95,7 @@ static nmt_ticket count_in(struct nmt_shard *shard, struct nmt_account *account,
                            const struct nmt_request *request, struct nmt_caller caller)
 {
     nmt_ticket ticket = nmt_stack_is_due(shard, request->bytes)
-                            ? nmt_site_charge(shard, request->category, request->bytes, caller)
+                            ? nmt_site_charge_slow(shard, request->category, request->bytes, caller)
                             : nmt_ticket_of_category(request->category);
     nmt_account_count(shard, account, request->bytes, false);
     conclude(shard, account, request, true);
@@ -106,7 +107,7 @@ static nmt_ticket count_in(struct nmt_shard *shard, struct nmt_account *account,
 /* Leaves the budgets to the caller. Returns the block's account, or NULL if it was in none. */
 static struct nmt_account *count_out(struct nmt_shard *shard, struct nmt_block block)
 {
-    nmt_category category = nmt_site_discharge(shard, block.ticket, block.bytes);
+    nmt_category category = nmt_ticket_checked_category(block.ticket);
     if (NMT_UNLIKELY(category == NMT_NO_CATEGORY || shard == NULL)) {
         if (category == NMT_NO_CATEGORY)
             nmt_note_loss(NMT_LOSS_BAD_CALLS);
@@ -114,6 +115,8 @@ static struct nmt_account *count_out(struct nmt_shard *shard, struct nmt_block b
             count_unassigned(&nmt_header()->unassigned.freed_bytes, block.bytes);
         return NULL;
     }
+    if (block.ticket >= NMT_FIRST_SITE)
+        nmt_site_discharge_slow(shard, block.ticket, block.bytes);
     struct nmt_account *account = account_of(shard, category);
     nmt_account_count(shard, account, block.bytes, true);
     return account;
@@ -138,19 +141,31 @@ nmt_ticket nmt_charge_slow(nmt_category category, uint64_t bytes, struct nmt_cal
     return ticket;
 }
 
-nmt_ticket nmt_charge_with_stack(uint64_t bytes, struct nmt_caller caller)
-{
-    return nmt_charge_stack(nmt_self.shard, bytes, caller);
-}
-
-nmt_ticket nmt_charge_unusual(nmt_category category, uint64_t bytes, struct nmt_caller caller)
+nmt_ticket nmt_finish_with_site(uint64_t bytes, struct nmt_caller caller)
 {
     struct nmt_shard *shard = nmt_self.shard;
-    if (NMT_LIKELY(nmt_charge_any(shard, category, bytes)))
-        return nmt_stack_is_due(shard, bytes) ? nmt_charge_with_stack(bytes, caller)
-                                              : nmt_charge_no_stack(shard);
+    const struct nmt_cached_stack *cached;
+    nmt_ticket ticket =
+        nmt_site_find_fast(shard, caller, &cached) && nmt_site_charge_fast(shard, cached, bytes)
+            ? cached->ticket
+            : nmt_site_charge_slow(shard, shard->streak.in.category, bytes, caller);
     nmt_shard_leave_fast(shard);
-    return nmt_charge_slow(category, bytes, caller);
+    return ticket;
+}
+
+NMT_INLINE bool reaches(struct nmt_shard *shard, nmt_category category)
+{
+    return shard->streak.in.category == category || nmt_streak_move(shard, category);
+}
+
+nmt_ticket nmt_finish_charge(nmt_category category, uint64_t bytes, struct nmt_caller caller)
+{
+    struct nmt_shard *shard = nmt_self.shard;
+    bool is_charged = reaches(shard, category) && nmt_charge_on_credit(&shard->streak, bytes);
+    if (is_charged && nmt_stack_is_due(shard, bytes))
+        return nmt_finish_with_site(bytes, caller);
+    nmt_shard_leave_fast(shard);
+    return is_charged ? nmt_ticket_of_category(category) : nmt_charge_slow(category, bytes, caller);
 }
 
 static void release(struct nmt_shard *shard, struct nmt_account *account, uint64_t bytes)
@@ -159,9 +174,10 @@ static void release(struct nmt_shard *shard, struct nmt_account *account, uint64
     conclude(shard, account, &request, true);
 }
 
-NMT_COLD void nmt_discharge_from_budgets(uint64_t bytes)
+NMT_COLD void nmt_finish_with_budgets(uint64_t bytes)
 {
     release(nmt_self.shard, nmt_self.shard->streak.in.account, bytes);
+    leave(nmt_self.shard);
 }
 
 void nmt_discharge_slow(struct nmt_block block)
@@ -182,18 +198,26 @@ void nmt_discharge_slow(struct nmt_block block)
     leave(shard);
 }
 
-void nmt_discharge_unusual(struct nmt_block block)
+void nmt_finish_discharge(struct nmt_block block)
 {
     struct nmt_shard *shard = nmt_self.shard;
-    bool is_done = nmt_discharge_any(shard, block);
-    leave(shard);
-    if (NMT_UNLIKELY(!is_done))
+    enum nmt_discharge result = NMT_DECLINED;
+    nmt_category category;
+    if (nmt_discharge_site(shard, block, &category)) {
+        block.ticket = nmt_ticket_of_category(category);
+        if (reaches(shard, category))
+            result = nmt_discharge_on_credit(&shard->streak, block.bytes);
+    }
+    if (NMT_UNLIKELY(result == NMT_OWES_BUDGETS))
+        return nmt_finish_with_budgets(block.bytes);
+    nmt_shard_leave_fast(shard);
+    if (NMT_UNLIKELY(result == NMT_DECLINED))
         nmt_discharge_slow(block);
 }
 
 static void note_replaced(struct nmt_request *request, struct nmt_block replaced)
 {
-    request->replaced_category = nmt_site_discharge(NULL, replaced.ticket, 0);
+    request->replaced_category = nmt_ticket_checked_category(replaced.ticket);
     request->replaced_bytes = request->replaced_category != NMT_NO_CATEGORY ? replaced.bytes : 0;
 }
 

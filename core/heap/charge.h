@@ -1,146 +1,112 @@
 /* Counts a block in or out: in its category, its site if it gets one, and its budgets.
  *
  * A thread whose shard is open enters it, and tries these in turn. Each declines with no figure
- * changed. Only the first is in line in an entry point, and it makes no call.
+ * changed.
  *
- *   nmt_charge_fast()      nmt_discharge_fast()      in the streak's category, with no budget
- *   nmt_charge_any()       nmt_discharge_any()       in any category that is ready, or on credit
- *   nmt_charge_slow()      nmt_discharge_slow()      from outside the shard: every case
+ *   nmt_charge_fast()       nmt_discharge_fast()        in the streak's category, with no budget
+ *   nmt_streak_move()                                   to any category that is ready
+ *   nmt_charge_on_credit()  nmt_discharge_on_credit()   in the streak's category, budget or none
+ *   nmt_charge_slow()       nmt_discharge_slow()        from outside the shard: every case
  *
- * After a charge by one of the first two, nmt_stack_is_due() says whether nmt_charge_stack()
- * follows. */
+ * The site is counted after the streak if nmt_stack_is_due(), and before it in a free. */
 #ifndef NMT_HEAP_CHARGE_H
 #define NMT_HEAP_CHARGE_H
 
 #include "budget/budget.h"
 #include "heap/blocks.h"
-#include "ledger/mirror.h"
 #include "stack/charge.h"
 
 /* An entry point passes no caller, so that its own is looked up only if it is needed. */
 #define NMT_CALLER_OR_OWN(caller) ((caller) != NULL ? *(caller) : NMT_CALLER())
 
-NMT_INLINE bool nmt_charge_fast(struct nmt_shard *shard, nmt_category category, uint64_t bytes)
+/* In these four a category may have any value, and bytes is at most NMT_STREAK_BYTES. */
+
+NMT_INLINE bool nmt_charge_fast(struct nmt_streak *streak, nmt_category category, uint64_t bytes)
 {
-    struct nmt_streak *streak = &shard->streak;
-    if (NMT_UNLIKELY(streak->in.category != category || !nmt_streak_can_allocate(streak, bytes)))
+    if (NMT_UNLIKELY(streak->in.fast_category != category) || !nmt_streak_take_room(streak, bytes))
         return false;
-    nmt_streak_allocate(streak, bytes, nmt_load(&nmt_mirror_distance));
+    nmt_streak_allocate(streak, bytes);
     return true;
 }
 
-/* Makes the streak go on in the category, if that is ready. Returns its account, or NULL. */
-NMT_INLINE struct nmt_account *nmt_streak_move(struct nmt_shard *shard, nmt_category category)
+NMT_INLINE bool nmt_discharge_fast(struct nmt_streak *streak, nmt_category category, uint64_t bytes)
 {
-    struct nmt_account *account = nmt_account_if_open(shard, category);
-    if (NMT_LIKELY(account != NULL) && account != shard->streak.in.account)
-        nmt_streak_switch(shard, account);
-    return account;
+    return NMT_LIKELY(streak->in.fast_category == category) && nmt_streak_free(streak, bytes);
 }
 
-NMT_INLINE bool nmt_charge_any(struct nmt_shard *shard, nmt_category category, uint64_t bytes)
+NMT_INLINE bool nmt_charge_on_credit(struct nmt_streak *streak, uint64_t bytes)
 {
-    struct nmt_account *account = nmt_streak_move(shard, nmt_shard_category(shard, category));
-    if (NMT_UNLIKELY(account == NULL || !nmt_streak_can_allocate(&shard->streak, bytes)) ||
-        (account->budgeted != NULL && !nmt_credit_add(account->budgeted, -(int64_t)bytes)))
+    if (!nmt_streak_take_room(streak, bytes))
         return false;
-    nmt_streak_allocate(&shard->streak, bytes, nmt_load(&nmt_mirror_distance));
+    if (streak->in.credit != NULL &&
+        NMT_UNLIKELY(!nmt_credit_move(streak->in.credit, bytes, false))) {
+        nmt_streak_give_room(streak, bytes);
+        return false;
+    }
+    nmt_streak_allocate(streak, bytes);
     return true;
 }
 
-NMT_INLINE bool nmt_stack_is_due(struct nmt_shard *shard, uint64_t bytes)
-{
-    return NMT_UNLIKELY((shard->bytes_until_stack -= (int64_t)bytes) < 0);
-}
+enum nmt_discharge { NMT_DECLINED, NMT_DISCHARGED, NMT_OWES_BUDGETS };
 
-/* These two end a charge. They leave the shard, and return the block's ticket. */
-NMT_INLINE nmt_ticket nmt_charge_stack(struct nmt_shard *shard, uint64_t bytes,
-                                       struct nmt_caller caller)
+NMT_INLINE enum nmt_discharge nmt_discharge_on_credit(struct nmt_streak *streak, uint64_t bytes)
 {
-    nmt_ticket ticket = nmt_site_charge(shard, shard->streak.in.account->category, bytes, caller);
-    nmt_shard_leave_fast(shard);
-    return ticket;
-}
-
-NMT_INLINE nmt_ticket nmt_charge_no_stack(struct nmt_shard *shard)
-{
-    nmt_ticket ticket = nmt_ticket_of_category(shard->streak.in.account->category);
-    nmt_shard_leave_fast(shard);
-    return ticket;
+    if (!nmt_streak_free(streak, bytes))
+        return NMT_DECLINED;
+    return streak->in.credit == NULL || NMT_LIKELY(nmt_credit_move(streak->in.credit, bytes, true))
+               ? NMT_DISCHARGED
+               : NMT_OWES_BUDGETS;
 }
 
 /* Returns NMT_UNTRACKED_TICKET if tracking is off, and NMT_NO_TICKET if the block is refused. */
 nmt_ticket nmt_charge_slow(nmt_category category, uint64_t bytes, struct nmt_caller caller);
+/* The ticket may have any value. */
+void nmt_discharge_slow(struct nmt_block block);
 
-/* The rest of nmt_charge_here(), in a shard that has been entered. */
-nmt_ticket nmt_charge_unusual(nmt_category category, uint64_t bytes, struct nmt_caller caller);
-nmt_ticket nmt_charge_with_stack(uint64_t bytes, struct nmt_caller caller);
+/* These four go on from where the fast path stopped, in the shard that it entered, and leave that.
+ */
+nmt_ticket nmt_finish_charge(nmt_category category, uint64_t bytes, struct nmt_caller caller);
+nmt_ticket nmt_finish_with_site(uint64_t bytes, struct nmt_caller caller);
+void nmt_finish_discharge(struct nmt_block block);
+void nmt_finish_with_budgets(uint64_t bytes);
 
 /* All of the above in turn. */
 NMT_INLINE nmt_ticket nmt_charge_here(nmt_category category, uint64_t bytes,
                                       const struct nmt_caller *caller)
 {
-    if (!nmt_shard_is_open())
+    uint64_t key;
+    if (NMT_UNLIKELY(bytes > NMT_STREAK_BYTES) || !nmt_shard_is_open_for(&key))
         return nmt_charge_slow(category, bytes, NMT_CALLER_OR_OWN(caller));
     struct nmt_shard *shard = nmt_shard_enter_fast();
-    if (!nmt_charge_fast(shard, category, bytes))
-        return nmt_charge_unusual(category, bytes, NMT_CALLER_OR_OWN(caller));
+    category = nmt_shard_category(shard, category);
+    if (!nmt_charge_fast(&shard->streak, category, bytes))
+        return nmt_finish_charge(category, bytes, NMT_CALLER_OR_OWN(caller));
     if (nmt_stack_is_due(shard, bytes))
-        return nmt_charge_with_stack(bytes, NMT_CALLER_OR_OWN(caller));
-    nmt_shard_leave_fast(shard);
+        return nmt_finish_with_site(bytes, NMT_CALLER_OR_OWN(caller));
+    nmt_shard_leave_with(key);
     return nmt_ticket_of_category(category);
 }
 
-/* A site's ticket must have a record. */
-NMT_INLINE bool nmt_discharge_fast(struct nmt_shard *shard, struct nmt_block block)
+/* Counts a block out of its site, if it has one, and gives its category. False if that is left to
+ * the slow path. A site's ticket must have a record. */
+NMT_INLINE bool nmt_discharge_site(struct nmt_shard *shard, struct nmt_block block,
+                                   nmt_category *category)
 {
-    struct nmt_streak *streak = &shard->streak;
-    struct nmt_cell *cell = NULL;
-    if (block.ticket >= NMT_FIRST_SITE && !nmt_cell_is_ready(shard, block.ticket, &cell))
-        return false;
-    if (NMT_UNLIKELY(streak->in.category != (cell != NULL ? cell->category : block.ticket - 1) ||
-                     !nmt_streak_can_free(streak, block.bytes)))
-        return false;
-    const ptrdiff_t mirror = nmt_load(&nmt_mirror_distance);
-    nmt_streak_free(streak, block.bytes, mirror);
-    if (cell != NULL)
-        nmt_tally_free(&cell->tally, block.bytes, mirror);
-    return true;
+    *category = nmt_category_of_ticket(block.ticket);
+    return block.ticket < NMT_FIRST_SITE ||
+           (NMT_LIKELY(nmt_streak_is_going(&shard->streak)) &&
+            nmt_site_count_fast(shard, block.ticket, NULL, block.bytes, true, category));
 }
-
-/* Gives bytes back to the streak's budgets, where its credit has no room for them. */
-void nmt_discharge_from_budgets(uint64_t bytes);
-
-NMT_INLINE bool nmt_discharge_any(struct nmt_shard *shard, struct nmt_block block)
-{
-    struct nmt_cell *cell = NULL;
-    if (block.ticket >= NMT_FIRST_SITE && !nmt_cell_is_ready(shard, block.ticket, &cell))
-        return false;
-    struct nmt_account *account =
-        nmt_streak_move(shard, cell != NULL ? cell->category : block.ticket - 1);
-    if (NMT_UNLIKELY(account == NULL || !nmt_streak_can_free(&shard->streak, block.bytes)))
-        return false;
-    const ptrdiff_t mirror = nmt_load(&nmt_mirror_distance);
-    nmt_streak_free(&shard->streak, block.bytes, mirror);
-    if (cell != NULL)
-        nmt_tally_free(&cell->tally, block.bytes, mirror);
-    if (account->budgeted != NULL && !nmt_credit_add(account->budgeted, (int64_t)block.bytes))
-        nmt_discharge_from_budgets(block.bytes);
-    return true;
-}
-
-/* The ticket may have any value. */
-void nmt_discharge_slow(struct nmt_block block);
-void nmt_discharge_unusual(struct nmt_block block);
 
 NMT_INLINE void nmt_discharge_here(struct nmt_block block)
 {
-    if (!nmt_shard_is_open())
+    uint64_t key;
+    if (NMT_UNLIKELY(block.bytes > NMT_STREAK_BYTES) || !nmt_shard_is_open_for(&key))
         return nmt_discharge_slow(block);
     struct nmt_shard *shard = nmt_shard_enter_fast();
-    if (!nmt_discharge_fast(shard, block))
-        return nmt_discharge_unusual(block);
-    nmt_shard_leave_fast(shard);
+    if (!nmt_discharge_fast(&shard->streak, nmt_category_of_ticket(block.ticket), block.bytes))
+        return nmt_finish_discharge(block);
+    nmt_shard_leave_with(key);
 }
 
 /* The slow path in two steps, for realloc(), which cannot be undone and so is admitted first. */

@@ -43,12 +43,28 @@ void *nmt_heap_refuse(const struct nmt_allocator *allocator, void *block)
     return NULL;
 }
 
-void *nmt_heap_add_stack(void *block, size_t bytes, nmt_block_word *word, struct nmt_caller caller)
+NMT_INLINE void *put_saved(struct nmt_shard *shard, size_t bytes, nmt_ticket ticket)
 {
-    nmt_blocks_fill(word, (uintptr_t)block,
-                    nmt_block_entry((struct nmt_block){
-                        bytes, nmt_charge_stack(nmt_self.shard, bytes, caller)}));
+    void *block = shard->saved.block;
+    nmt_blocks_fill(shard->saved.word, (uintptr_t)block,
+                    nmt_block_entry((struct nmt_block){bytes, ticket}));
+    nmt_shard_leave_fast(shard);
     return block;
+}
+
+static NMT_NOINLINE void *add_site_slow(struct nmt_shard *shard, size_t bytes,
+                                        struct nmt_caller caller)
+{
+    return put_saved(shard, bytes,
+                     nmt_site_charge_slow(shard, shard->streak.in.category, bytes, caller));
+}
+
+void *nmt_heap_add_site(struct nmt_shard *shard, size_t bytes, struct nmt_caller caller)
+{
+    const struct nmt_cached_stack *cached;
+    if (nmt_site_find_fast(shard, caller, &cached) && nmt_site_charge_fast(shard, cached, bytes))
+        return put_saved(shard, bytes, cached->ticket);
+    return add_site_slow(shard, bytes, caller);
 }
 
 void *nmt_heap_add_slow(const struct nmt_allocator *allocator, nmt_category category, void *block,
@@ -56,7 +72,7 @@ void *nmt_heap_add_slow(const struct nmt_allocator *allocator, nmt_category cate
 {
     if (block == NULL)
         return NULL;
-    if (allocator == NULL) {
+    if (allocator == NMT_UNREFUSABLE) {
         struct nmt_resize resize = {.request = {.category = category, .bytes = bytes}};
         nmt_heap_resize_end(&resize, block, bytes, caller);
         return block;
@@ -65,22 +81,6 @@ void *nmt_heap_add_slow(const struct nmt_allocator *allocator, nmt_category cate
     if (NMT_UNLIKELY(ticket == NMT_NO_TICKET))
         return nmt_heap_refuse(allocator, block);
     put_block(block, (struct nmt_block){bytes, ticket});
-    return block;
-}
-
-void *nmt_heap_add_unusual(const struct nmt_allocator *allocator, nmt_category category,
-                           void *block, size_t bytes, struct nmt_caller caller)
-{
-    struct nmt_shard *shard = nmt_self.shard;
-    if (NMT_UNLIKELY(!nmt_charge_any(shard, category, bytes))) {
-        nmt_shard_leave_fast(shard);
-        return nmt_heap_add_slow(allocator, category, block, bytes, caller);
-    }
-    nmt_block_word *word = shard->vacant_word;
-    if (nmt_stack_is_due(shard, bytes))
-        return nmt_heap_add_stack(block, bytes, word, caller);
-    nmt_blocks_fill(word, (uintptr_t)block,
-                    nmt_block_entry((struct nmt_block){bytes, nmt_charge_no_stack(shard)}));
     return block;
 }
 
@@ -115,32 +115,29 @@ void nmt_heap_free_slow(void *block, const struct nmt_allocator *allocator, uint
     allocator->free(block);
 }
 
-static NMT_NOINLINE void free_in_any_category(void *block, const struct nmt_allocator *allocator,
-                                              nmt_block_word *word, uint32_t entry,
-                                              uintptr_t caller)
+void nmt_heap_finish_free(void *block, const struct nmt_allocator *allocator,
+                          struct nmt_block entry, enum nmt_discharge so_far)
 {
-    struct nmt_shard *shard = nmt_self.shard;
-    struct nmt_block small;
-    bool is_done = nmt_entry_block(entry, &small) && nmt_discharge_any(shard, small);
-    nmt_shard_leave_fast(shard);
-    if (NMT_UNLIKELY(!is_done))
-        return nmt_heap_free_slow(block, allocator, caller);
-    nmt_blocks_clear(word);
-    nmt_budgets_call_back();
+    if (so_far == NMT_OWES_BUDGETS)
+        nmt_finish_with_budgets(entry.bytes);
+    else
+        nmt_finish_discharge(entry);
     allocator->free(block);
 }
 
-void nmt_heap_free_unusual(void *block, const struct nmt_allocator *allocator, nmt_block_word *word,
-                           uint32_t entry, uintptr_t caller)
+void nmt_heap_free_other(void *block, const struct nmt_allocator *allocator, nmt_block_word *word,
+                         uint32_t entry, struct nmt_shard *shard)
 {
-    struct nmt_shard *shard = nmt_self.shard;
-    struct nmt_block small;
-    if (!nmt_entry_block(entry, &small) || small.ticket < NMT_FIRST_SITE ||
-        !nmt_discharge_fast(shard, small))
-        return free_in_any_category(block, allocator, word, entry, caller);
-    nmt_shard_leave_fast(shard);
+    struct nmt_block small = nmt_entry_block(entry);
+    nmt_category category;
     nmt_blocks_clear(word);
-    allocator->free(block);
+    if (!nmt_discharge_site(shard, small, &category))
+        return nmt_heap_finish_free(block, allocator, small, NMT_DECLINED);
+    struct nmt_streak *streak = &shard->streak;
+    nmt_heap_end_free(block, allocator, shard->key, category, small.bytes,
+                      NMT_LIKELY(streak->in.category == category)
+                          ? nmt_discharge_on_credit(streak, small.bytes)
+                          : NMT_DECLINED);
 }
 
 static void put_back(const struct nmt_resize *resize)
@@ -201,7 +198,7 @@ void *nmt_heap_realloc(const struct nmt_allocator *allocator, nmt_category categ
                        size_t bytes, struct nmt_caller caller)
 {
     struct nmt_block entry;
-    if (NMT_UNLIKELY(!nmt_shard_is_open() || (nmt_self.shard->streak.in.category !=
+    if (NMT_UNLIKELY(!nmt_shard_is_open() || (nmt_self.shard->streak.in.fast_category !=
                                                   nmt_shard_category(nmt_self.shard, category) &&
                                               nmt_budgets_exist())))
         return realloc_slow(allocator, category, block, bytes, caller);
@@ -214,5 +211,5 @@ void *nmt_heap_realloc(const struct nmt_allocator *allocator, nmt_category categ
         nmt_discharge_here(entry);
     else
         discharge_if_known(block, entry);
-    return nmt_heap_add(NULL, category, resized, bytes, &caller);
+    return nmt_heap_add(NMT_UNREFUSABLE, category, resized, bytes, &caller);
 }

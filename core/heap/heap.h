@@ -1,18 +1,18 @@
 /* The process's heap, for those who wrap its allocator. A block is recorded after the allocator has
  * given it out and forgotten before it goes back, so its address is never in doubt.
  *
- *   nmt_heap_add()                  in line, in malloc() and nmt_malloc()
- *     nmt_blocks_vacancy()          finds the word for a small block
- *     nmt_charge_fast()             counts it in the streak
+ *   nmt_heap_add()               in line, in malloc() and nmt_malloc()
+ *     nmt_blocks_vacancy()       finds the word for a block of under 254 bytes
+ *     nmt_charge_fast()          counts it in the streak; or else nmt_charge_on_credit() does
  *     nmt_blocks_fill()
- *     nmt_heap_add_stack()          in place of the last, if its stack is due
- *     nmt_heap_add_unusual()        for another category, or a budget
- *     nmt_heap_add_slow()           for any other block, or any other state
+ *     nmt_heap_add_site()        if its stack is due
+ *     nmt_heap_add_slow()        for any other block, or any other state
  *
- *   nmt_heap_free()                 in line, in free() and nmt_free()
+ *   nmt_heap_free()              in line, in free() and nmt_free()
  *     nmt_blocks_peek(), nmt_streak_free(), nmt_blocks_clear()
- *     nmt_heap_free_unusual()       for a site, another category, or a budget
- *     nmt_heap_free_slow()          for any other block, or any other state */
+ *     nmt_discharge_on_credit()  under a budget
+ *     nmt_heap_free_other()      for a small block that has a site, or another category
+ *     nmt_heap_free_slow()       for any other block, or any other state */
 #ifndef NMT_HEAP_HEAP_H
 #define NMT_HEAP_HEAP_H
 
@@ -43,14 +43,28 @@ extern NMT_HIDDEN struct nmt_block_table nmt_heap_blocks;
 /* Frees a block, if any, that was refused. Returns NULL, and sets errno. */
 NMT_COLD void *nmt_heap_refuse(const struct nmt_allocator *allocator, void *block);
 
-/* The same as nmt_heap_add(), which rarer entry points call directly. With no allocator, the block
- * cannot be refused. */
+/* The same as nmt_heap_add(), which rarer entry points call directly. */
 void *nmt_heap_add_slow(const struct nmt_allocator *allocator, nmt_category category, void *block,
                         size_t bytes, struct nmt_caller caller);
-/* These two go on in the shard that nmt_heap_add() has entered. */
-void *nmt_heap_add_stack(void *block, size_t bytes, nmt_block_word *word, struct nmt_caller caller);
-void *nmt_heap_add_unusual(const struct nmt_allocator *allocator, nmt_category category,
-                           void *block, size_t bytes, struct nmt_caller caller);
+/* As the allocator, for a block that can no longer be refused. */
+#define NMT_UNREFUSABLE ((const struct nmt_allocator *)NULL)
+
+/* As nmt_heap_put(), for the shard's saved block and word. */
+void *nmt_heap_add_site(struct nmt_shard *shard, size_t bytes, struct nmt_caller caller);
+
+/* Puts a block that the streak has counted in its word, and leaves the shard. */
+NMT_INLINE void *nmt_heap_put(struct nmt_shard *shard, uint64_t key, void *block, size_t bytes,
+                              nmt_block_word *word, const struct nmt_caller *caller)
+{
+    if (nmt_stack_is_due(shard, bytes)) {
+        shard->saved.block = block;
+        shard->saved.word = word;
+        return nmt_heap_add_site(shard, bytes, NMT_CALLER_OR_OWN(caller));
+    }
+    nmt_blocks_fill(word, (uintptr_t)block, shard->streak.in.ticket_bits + (uint32_t)bytes);
+    nmt_shard_leave_with(key);
+    return block;
+}
 
 /* Records the allocator's answer, which may be NULL, and returns what the program gets: NULL if a
  * hard budget refuses it. */
@@ -58,45 +72,79 @@ NMT_INLINE void *nmt_heap_add(const struct nmt_allocator *allocator, nmt_categor
                               void *block, size_t bytes, const struct nmt_caller *caller)
 {
     nmt_block_word *word;
+    uint64_t key;
     if (!nmt_blocks_vacancy(&nmt_heap_blocks, (uintptr_t)block, bytes, &word) ||
-        !nmt_shard_is_open())
+        !nmt_shard_is_open_for(&key))
         return nmt_heap_add_slow(allocator, category, block, bytes, NMT_CALLER_OR_OWN(caller));
     struct nmt_shard *shard = nmt_shard_enter_fast();
-    if (!nmt_charge_fast(shard, nmt_shard_category(shard, category), bytes)) {
-        shard->vacant_word = word;
-        return nmt_heap_add_unusual(allocator, category, block, bytes, NMT_CALLER_OR_OWN(caller));
+    if (nmt_charge_fast(&shard->streak, nmt_shard_category(shard, category), bytes))
+        return nmt_heap_put(shard, key, block, bytes, word, caller);
+
+    nmt_signal_fence(); /* so that the compiler keeps no register for what follows */
+    bool is_in_category = shard->streak.in.category == nmt_shard_category(shard, category);
+    if (!is_in_category) {
+        shard->saved.block = block;
+        shard->saved.word = word;
+        is_in_category = nmt_streak_move(shard, nmt_shard_category(shard, category));
+        shard = nmt_self.shard;
+        block = shard->saved.block;
+        word = shard->saved.word;
+        key = shard->key;
     }
-    if (nmt_stack_is_due(shard, bytes))
-        return nmt_heap_add_stack(block, bytes, word, NMT_CALLER_OR_OWN(caller));
-    nmt_blocks_fill(word, (uintptr_t)block, shard->streak.in.ticket_bits | (uint32_t)bytes);
-    nmt_shard_leave_fast(shard);
-    return block;
+    if (is_in_category && nmt_charge_on_credit(&shard->streak, bytes))
+        return nmt_heap_put(shard, key, block, bytes, word, caller);
+    nmt_shard_leave_with(key);
+    return nmt_heap_add_slow(allocator, category, block, bytes, NMT_CALLER_OR_OWN(caller));
 }
 
 /* block may be NULL, or one that nmt has never seen. */
 void nmt_heap_remove(void *block);
 void nmt_heap_free_slow(void *block, const struct nmt_allocator *allocator, uintptr_t caller);
-/* For a small block that has a site or a budget, or is not of the streak's category. The shard has
- * been entered. */
-void nmt_heap_free_unusual(void *block, const struct nmt_allocator *allocator, nmt_block_word *word,
-                           uint32_t entry, uintptr_t caller);
+/* These two go on in the shard that nmt_heap_free() has entered. For the second, the word is clear.
+ */
+void nmt_heap_free_other(void *block, const struct nmt_allocator *allocator, nmt_block_word *word,
+                         uint32_t entry, struct nmt_shard *shard);
+void nmt_heap_finish_free(void *block, const struct nmt_allocator *allocator,
+                          struct nmt_block entry, enum nmt_discharge so_far);
+
+/* For a small block whose word is clear, and that is in no site any more. */
+NMT_INLINE void nmt_heap_end_free(void *block, const struct nmt_allocator *allocator, uint64_t key,
+                                  nmt_category category, uint64_t bytes, enum nmt_discharge result)
+{
+    if (NMT_UNLIKELY(result != NMT_DISCHARGED))
+        return nmt_heap_finish_free(
+            block, allocator, (struct nmt_block){bytes, nmt_ticket_of_category(category)}, result);
+    nmt_shard_leave_with(key);
+    allocator->free(block);
+}
 
 NMT_INLINE void nmt_heap_free(const struct nmt_allocator *allocator, void *block)
 {
     nmt_block_word *word;
     uint32_t entry;
-    if (NMT_UNLIKELY(!nmt_blocks_peek(&nmt_heap_blocks, (uintptr_t)block, &word, &entry) ||
-                     !nmt_shard_is_open()))
-        return nmt_heap_free_slow(block, allocator, (uintptr_t)__builtin_return_address(0));
-    struct nmt_shard *shard = nmt_shard_enter_fast();
-    uint32_t bytes = entry - shard->streak.in.ticket_bits;
-    if (NMT_UNLIKELY(bytes >= NMT_SIZE_SPILLED || !nmt_streak_can_free(&shard->streak, bytes)))
-        return nmt_heap_free_unusual(block, allocator, word, entry,
-                                     (uintptr_t)__builtin_return_address(0));
-    nmt_streak_free(&shard->streak, bytes, nmt_load(&nmt_mirror_distance));
-    nmt_shard_leave_fast(shard);
-    nmt_blocks_clear(word);
-    allocator->free(block);
+    uint64_t key;
+    if (NMT_LIKELY(nmt_blocks_peek(&nmt_heap_blocks, (uintptr_t)block, &word, &entry) &&
+                   nmt_shard_is_open_for(&key))) {
+        struct nmt_shard *shard = nmt_shard_enter_fast();
+        struct nmt_streak *streak = &shard->streak;
+        /* This is a size only if the entry has the streak's ticket, so one test checks both. */
+        uint64_t bytes = entry - streak->in.ticket_bits;
+        if (NMT_LIKELY(bytes < streak->in.fast_bytes)) {
+            nmt_blocks_clear(word);
+            bool fits = nmt_streak_free(streak, bytes);
+            return nmt_heap_end_free(block, allocator, key, streak->in.category, bytes,
+                                     fits ? NMT_DISCHARGED : NMT_DECLINED);
+        }
+        if (bytes < NMT_SMALL_BYTES && streak->in.credit != NULL) {
+            nmt_blocks_clear(word);
+            return nmt_heap_end_free(block, allocator, key, streak->in.category, bytes,
+                                     nmt_discharge_on_credit(streak, bytes));
+        }
+        if (nmt_entry_is_small(entry))
+            return nmt_heap_free_other(block, allocator, word, entry, shard);
+        nmt_shard_leave_with(key);
+    }
+    nmt_heap_free_slow(block, allocator, (uintptr_t)__builtin_return_address(0));
 }
 
 /* As realloc(). */

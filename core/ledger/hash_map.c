@@ -185,9 +185,9 @@ uint32_t nmt_hash_map_insert(struct nmt_hash_map *map, uint64_t key, uint32_t va
     } while (atomic_load(&map->oldest) != oldest);
     if (home == NULL)
         return winner;
-    /* One thread adds the successor at 70%; others only at 85%, in case that one is stopped. */
+    /* One thread adds the successor at 85%; others only at 95%, in case that one is stopped. */
     size_t keys = nmt_add(&home->keys, 1), twentieth = bucket_count(home) * BUCKET_SLOTS / 20;
-    if (keys == 14 * twentieth || keys >= 17 * twentieth)
+    if (keys == 17 * twentieth || keys >= 19 * twentieth)
         add_table(&home->next, home->bits + 1);
     help_growth(map);
     return winner;

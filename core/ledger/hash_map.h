@@ -6,6 +6,9 @@
 
 #include <stdint.h>
 
+/* The most memory for each key: just after the map has doubled. */
+#define NMT_HASH_MAP_ENTRY_BYTES 32
+
 struct nmt_hash_map {
     struct nmt_hash_table *_Atomic oldest; /* that is still in use */
 };

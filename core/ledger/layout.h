@@ -30,9 +30,9 @@ enum nmt_table {
     NMT_TABLE_CATEGORIES, /* nmt_category_record, by nmt_category */
     NMT_TABLE_ACCOUNTS,   /* nmt_account_record */
     NMT_TABLE_THREADS,    /* nmt_thread_record */
-    NMT_TABLE_SITES,      /* nmt_cell, by ticket - NMT_FIRST_SITE */
-    NMT_TABLE_CELLS,      /* nmt_cell: further counters for sites that threads share */
-    NMT_TABLE_FRAMES,     /* uint32_t words: see nmt_cell.stack */
+    NMT_TABLE_SITES,      /* nmt_site_record, by ticket - NMT_FIRST_SITE */
+    NMT_TABLE_CELLS,      /* nmt_cell */
+    NMT_TABLE_FRAMES,     /* uint32_t words: see nmt_frame_outwards() */
     NMT_TABLE_MODULES,    /* nmt_module */
     NMT_TABLE_REGION_SPACES,
     NMT_TABLE_REGION_NODES,
@@ -70,6 +70,7 @@ enum nmt_ledger_flag {
     NMT_LEDGER_ATTACHED = 1 << 6,    /* tracking began in mid-run, at started_unix_ns */
     NMT_LEDGER_CAPPED = 1 << 7,      /* stacks were shortened to stay within NMT_MEMORY */
     NMT_LEDGER_REPLACED = 1 << 8,    /* it exited by exec: its process may run another program */
+    NMT_LEDGER_SAMPLED = 1 << 9, /* it has been at the sampled level: some sites may be samples */
 };
 
 /* Ever-growing totals with one writer at a time. live = allocated - freed, which in one tally may
@@ -101,11 +102,12 @@ struct nmt_ledger_header {
     _Atomic uint32_t allocator; /* text: the path of the module that implements malloc */
     _Atomic uint32_t level;     /* nmt_level */
     _Atomic uint32_t depth;
+    uint32_t sample_bytes;    /* NMT_SAMPLE */
     uint32_t folder;          /* text: NMT_DIR */
     _Atomic uint32_t is_kept; /* the file is to outlive an exit */
 
     _Atomic int64_t peak_bytes; /* roughly, of the heap or of committed regions: for pruning */
-    _Atomic uint32_t peak_mark; /* counts the moments at which the heap set a new 1% record */
+    _Atomic uint32_t peak_mark; /* counts the moments at which the heap set a new record, by 0.8% */
     _Atomic uint64_t own_bytes; /* private memory that nmt uses, without the file */
     _Atomic uint64_t losses[NMT_LOSS_KINDS];
     struct nmt_tally unassigned; /* belongs to NMT_ALL, beside its accounts */
@@ -179,29 +181,66 @@ struct nmt_thread_record {
 #define NMT_UNTRACKED_TICKET (NMT_FIRST_SITE - 1)
 #define NMT_MAX_SITES        ((1u << NMT_TICKET_BITS) - NMT_FIRST_SITE)
 
-/* A site is a category and a stack. Its totals are the sum over the cells that name it. The cell
- * in NMT_TABLE_SITES also describes it; for a site that lies before the table's first_byte, any
- * record there may. In use if ticket is set. */
+static inline nmt_ticket nmt_ticket_of_category(nmt_category category)
+{
+    return category + 1;
+}
+
+/* For a ticket below NMT_FIRST_SITE. */
+static inline nmt_category nmt_category_of_ticket(nmt_ticket ticket)
+{
+    return ticket - 1;
+}
+
+/* What a site is: a category and a stack. */
+union nmt_site_facts {
+    struct {
+        uint32_t stack; /* the index in NMT_TABLE_FRAMES of the innermost of depth frames */
+        uint32_t category : 13;
+        uint32_t size_class : 7; /* of the sampled blocks that it counts, or 0: see sampling.h */
+        uint32_t end : 2;        /* enum nmt_stack_end, from arch/stack.h */
+        uint32_t depth : 10;
+    };
+    _Atomic uint64_t word;
+};
+
+/* Most sites are used little and by one thread, so a site has a narrow tally for the shard that
+ * made it. Its totals are the sum of that and of the cells that name it. In use if facts is set. */
+struct nmt_site_record {
+    /* Each is bytes plus blocks, times 2^32, plus blocks; so the top bit tells if either is full.
+     */
+    _Alignas(32) _Atomic uint64_t allocated;
+    _Atomic uint64_t freed;
+    _Atomic int32_t at_peak_bytes;
+    _Atomic uint32_t mark_and_owner; /* a peak mark, above 16 bits that name the shard */
+    union nmt_site_facts facts;
+};
+
+/* A full tally for a site, with one writer at a time. In use if ticket is set. A site that lies
+ * before the first_byte of NMT_TABLE_SITES has its facts in one of its cells; all other cells have
+ * only the category. */
 struct nmt_cell {
     _Alignas(64) struct nmt_tally tally;
     _Atomic uint32_t peak_mark;
     _Atomic uint32_t ticket;
-    _Atomic uint32_t spares; /* private: see cell.c */
-    uint32_t stack;          /* the index in NMT_TABLE_FRAMES of the innermost of depth frames */
-    uint16_t depth;
-    uint16_t category;
-    uint32_t end : 8;    /* enum nmt_stack_end, from arch/stack.h */
-    uint32_t owner : 24; /* private: the one shard that counts in a site's own cell */
+    union nmt_site_facts facts;
+    /* Private, as numbers of cells. */
+    uint32_t older;        /* of the same site */
+    _Atomic uint32_t link; /* the next idle one; or this one, while a shard holds it */
 };
 
-/* A word of NMT_TABLE_FRAMES, or 0 if there is none. */
-typedef uint32_t nmt_frames_reader(const void *context, uint32_t index);
+_Static_assert(sizeof(struct nmt_site_record) == 32 && sizeof(struct nmt_cell) == 64 &&
+                   NMT_MAX_CATEGORIES == 1 << 13,
+               "the records are full");
 
-/* A frame's word is its code. The next frame outwards is the word before, unless that is 0: then
- * the word before the 0 holds its index. Indexes only fall; a damaged link gives UINT32_MAX. */
-NMT_INLINE uint32_t nmt_frame_outwards(uint32_t index, nmt_frames_reader *read, const void *context)
+/* A word of NMT_TABLE_FRAMES from this up is a link: this plus an index. No code is as high. */
+#define NMT_FRAME_LINK UINT32_C(0xf0000000)
+
+/* Any other word is a frame's code. The next frame outwards is the word before, or where that links
+ * to. Indexes only fall, so a damaged link gives UINT32_MAX. */
+static inline uint32_t nmt_frame_outwards(uint32_t index, uint32_t word_before)
 {
-    uint32_t next = read(context, index - 1) != 0 ? index - 1 : read(context, index - 2);
+    uint32_t next = word_before >= NMT_FRAME_LINK ? word_before - NMT_FRAME_LINK : index - 1;
     return next < index ? next : UINT32_MAX;
 }
 

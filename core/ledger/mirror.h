@@ -1,8 +1,9 @@
 /* The mirror: the tables' copy in the ledger file.
  *
  * While the process publishes, each segment has a window on the file at a fixed distance. Writers
- * change the private word and then the mirror's. Nothing is ever read back, so fork is exact and
- * the file needs no trust. */
+ * store each change to both places, in either order; without a mirror they store twice to one,
+ * which costs less than asking. Nothing is ever read back, so fork is exact and the file needs no
+ * trust. */
 #ifndef NMT_LEDGER_MIRROR_H
 #define NMT_LEDGER_MIRROR_H
 
@@ -22,6 +23,14 @@ extern NMT_HIDDEN _Atomic ptrdiff_t nmt_mirror_distance;
         __typeof__(nmt_load(field)) stored_ = (value);                                             \
         atomic_store_explicit(field, stored_, memory_order_release);                               \
         atomic_store_explicit(NMT_MIRROR(field), stored_, memory_order_release);                   \
+    } while (0)
+
+/* The same for a counter, which orders nothing. distance is nmt_mirror_distance, loaded once. */
+#define nmt_mirror_store_relaxed(field, value, distance)                                           \
+    do {                                                                                           \
+        __typeof__(nmt_load(field)) stored_ = (value);                                             \
+        nmt_store(NMT_MIRROR_AT(field, distance), stored_);                                        \
+        nmt_store(field, stored_);                                                                 \
     } while (0)
 
 /* Mirrors an atomic field that has many writers, after a change. Whoever copies last has checked

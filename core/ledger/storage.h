@@ -12,6 +12,11 @@
 #define NMT_SEGMENT_BYTES (256u << 10)
 #define NMT_HEAD_BYTES    NMT_MAX(16u << 10, NMT_OS_MAX_PAGE_BYTES)
 
+/* That page begins with the generation (thread/process.h), which is 0 in a child until nmt starts
+ * there. A tool that has changed the level counts that in the two bytes at this offset of it. The
+ * process adds only to the bytes below, so a race loses neither change. */
+#define NMT_OUTSIDE_CHANGES_OFFSET 4
+
 /* The directory has a row for the heads and one for each further segment, with a word for each
  * table: what to add to an offset to get its address, or 0. */
 #define NMT_DIRECTORY_ROWS (NMT_TABLE_MAX_BYTES / NMT_SEGMENT_BYTES + 1)

@@ -40,6 +40,28 @@ static inline void nmt_sum_tally(struct nmt_sum *sum, const struct nmt_tally *ta
     sum->at_peak_bytes = (int64_t)((uint64_t)sum->at_peak_bytes + (uint64_t)at_peak);
 }
 
+/* A site's narrow tally, as a cell that has no ticket. */
+static inline struct nmt_cell nmt_site_as_cell(const struct nmt_site_record *site)
+{
+    const uint64_t words[] = {nmt_load(&site->allocated), nmt_load(&site->freed)};
+    uint64_t bytes[2], blocks[2];
+    for (int i = 0; i < 2; i++) {
+        blocks[i] = (uint64_t)(int32_t)words[i]; /* a fork child's may be below zero */
+        bytes[i] = (uint64_t)((int64_t)(words[i] - blocks[i]) >> 32) - blocks[i];
+    }
+    return (struct nmt_cell){
+        .tally = {bytes[0], blocks[0], bytes[1], blocks[1], nmt_load(&site->at_peak_bytes)},
+        .peak_mark = nmt_load(&site->mark_and_owner) >> 16,
+        .facts.word = nmt_load(&site->facts.word),
+    };
+}
+
+static inline void nmt_sum_site(struct nmt_sum *sum, const struct nmt_site_record *site)
+{
+    struct nmt_cell cell = nmt_site_as_cell(site);
+    nmt_sum_tally(sum, &cell.tally, false);
+}
+
 static inline void nmt_sum_peaks(struct nmt_sum *sum, const struct nmt_account_record *account)
 {
     int32_t least_room = nmt_load(&account->least_room_bytes);

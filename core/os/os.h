@@ -38,6 +38,11 @@ struct nmt_range {
     uintptr_t start, end;
 };
 
+static inline bool nmt_range_holds(struct nmt_range range, uintptr_t address)
+{
+    return address - range.start < range.end - range.start;
+}
+
 /* Visits the process's mappings in rising order, until visit returns false. Holds a descriptor
  * meanwhile. False if they cannot be listed. */
 typedef bool nmt_mapping_visitor(void *context, struct nmt_range mapping, bool is_accessible);

@@ -106,8 +106,8 @@ static nmt_region_state owner_here(size_t bytes, struct nmt_caller caller)
     struct nmt_shard *shard = nmt_os_has_tls() ? nmt_shard_enter() : NULL;
     if (shard == NULL)
         return NMT_NO_STACK;
-    nmt_region_state owner = nmt_state_owned_by(NMT_REGION_PROGRAM, shard->scope,
-                                                nmt_ticket_here(shard, NMT_ALL, bytes, caller));
+    nmt_region_state owner =
+        nmt_state_owned_by(NMT_REGION_PROGRAM, shard->scope, nmt_ticket_here(shard, bytes, caller));
     nmt_shard_leave(shard);
     return owner;
 }

@@ -44,7 +44,7 @@ uint32_t nmt_stack_record_take(struct nmt_shard *shard, nmt_category category,
         }
         number = offset / RECORD_BYTES + 1;
     }
-    nmt_ticket stack = nmt_ticket_here(shard, NMT_ALL, 0, caller);
+    nmt_ticket stack = nmt_ticket_here(shard, 0, caller);
     nmt_stack_record_at(number)->facts = (struct nmt_stack_facts){
         .owner = nmt_state_owned_by(NMT_REGION_THREAD_STACK, category, stack)};
     return number;

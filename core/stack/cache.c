@@ -65,7 +65,7 @@ static uint32_t add_cached(const struct nmt_cached_stack *head, const struct nmt
 static uint32_t intern(struct nmt_shard *shard, nmt_ticket ticket, uint64_t charges)
 {
     struct nmt_walker *walker = &shard->stacks->walker;
-    const struct nmt_cell *site = nmt_site_record(ticket);
+    const union nmt_site_facts *site = &nmt_site_record(ticket)->facts;
     const struct nmt_trail *trail = &walker->trail;
     bool is_transient = (trail->frames[trail->count].code_bits & NMT_CODE_IS_TRANSIENT) != 0;
     if (site->depth != NMT_MIN(trail->count, shard->depth) ||
@@ -80,20 +80,20 @@ static uint32_t intern(struct nmt_shard *shard, nmt_ticket ticket, uint64_t char
     uint32_t distance = nmt_hash_map_find(&by_content, key), used = nmt_load(&used_bytes);
     if (distance == 0 && used < MOST_BYTES && charges >> used / STEP_BYTES >= LEAST_CHARGES &&
         nmt_cap_fullness() < NMT_ROOM_FOR_8_FRAMES) {
-        struct nmt_cached_stack head = {ticket, site->category, 0};
+        struct nmt_cached_stack head = {nmt_site_record(ticket), ticket, site->category, 0};
         distance = add_cached(&head, pattern, bytes);
         distance = distance != 0 ? nmt_hash_map_insert(&by_content, key, distance) : 0;
     }
     if (distance != 0)
         nmt_raise(&nmt_cached_stack_at(nmt_cache_table(), distance)->last_generation,
-                  is_transient ? shard->stacks->code_generation : UINT32_MAX);
+                  is_transient ? shard->code_generation : UINT32_MAX);
     return distance;
 }
 
 static void set_slot(_Atomic uint64_t *slot, uint64_t key, uint32_t place, uint32_t distance)
 {
     /* Release, pairs with the acquires of slots: whoever finds a cached stack sees all of it. */
-    atomic_store_explicit(slot, key >> 48 << 48 | (uint64_t)place << 32 | distance,
+    atomic_store_explicit(slot, (uint64_t)(place << 16 | nmt_key_tag(key)) << 32 | distance,
                           memory_order_release);
 }
 
@@ -125,14 +125,13 @@ static void lead_to(uint32_t distance, struct nmt_caller caller, uintptr_t heigh
     }
 }
 
-void nmt_stack_cache_consider(struct nmt_shard *shard, struct nmt_caller caller, nmt_ticket ticket,
-                              uint64_t charges)
+void nmt_stack_cache_consider(struct nmt_shard *shard, struct nmt_caller caller, uintptr_t height,
+                              nmt_ticket ticket, uint64_t charges)
 {
     /* By chance, so that no rhythm in the program can keep a stack from ever being learned. */
-    if (charges < LEAST_CHARGES || nmt_mix(++shard->stacks->walks) % LEARN_ONE_IN != 0)
+    if (charges < LEAST_CHARGES || nmt_mix(++shard->draws) % LEARN_ONE_IN != 0)
         return;
-    uintptr_t height = nmt_caller_height(&shard->stacks->walker, caller);
-    uint32_t distance = height != 0 ? intern(shard, ticket, charges) : 0;
+    uint32_t distance = intern(shard, ticket, charges);
     if (distance != 0)
         lead_to(distance, caller, height);
 }

@@ -13,9 +13,9 @@
 
 /* A pattern follows it. */
 struct nmt_cached_stack {
-    _Alignas(uint64_t) nmt_ticket ticket;
+    struct nmt_site_record *site;
+    nmt_ticket ticket;
     nmt_category category;
-
     _Atomic uint32_t last_generation; /* of code in which its return addresses mean the same */
 };
 
@@ -25,7 +25,7 @@ extern NMT_HIDDEN struct nmt_stack_cache {
     _Atomic uint64_t *_Atomic slots; /* set before mask first grows */
 } nmt_stack_cache;
 
-/* From the top, a slot holds 16 bits of the key, the place of the word to look at or 0, and the
+/* From the top, a slot holds the place of the word to look at or 0, 16 bits of the key, and the
  * signed distance in words from the slots to a cached stack. Where the way forks, that cached stack
  * is just one of those further on. */
 struct nmt_cache_table {
@@ -48,7 +48,8 @@ NMT_INLINE uint64_t nmt_cache_key(uint64_t key, uintptr_t word)
 NMT_INLINE uint64_t nmt_cache_first_key(nmt_category category, struct nmt_caller caller,
                                         uintptr_t height)
 {
-    return nmt_cache_key((height << 13) + ((uint64_t)category << 40), nmt_caller_word(caller, 0));
+    return nmt_cache_key((height * NMT_MAX_CATEGORIES + category) << 16,
+                         nmt_caller_word(caller, 0));
 }
 
 NMT_INLINE _Atomic uint64_t *nmt_cache_slot(struct nmt_cache_table table, uint64_t key)
@@ -56,14 +57,20 @@ NMT_INLINE _Atomic uint64_t *nmt_cache_slot(struct nmt_cache_table table, uint64
     return &table.slots[key >> 32 & table.mask];
 }
 
+/* Never 0, so no key is found in an empty slot. */
+NMT_INLINE uint32_t nmt_key_tag(uint64_t key)
+{
+    return (uint32_t)(key >> 48) | 1;
+}
+
 NMT_INLINE bool nmt_slot_has_key(uint64_t slot, uint64_t key)
 {
-    return (slot ^ key) >> 48 == 0 && (uint32_t)slot != 0;
+    return (uint16_t)(slot >> 32) == nmt_key_tag(key);
 }
 
 NMT_INLINE uint32_t nmt_slot_place(uint64_t slot)
 {
-    return (uint16_t)(slot >> 32);
+    return (uint32_t)(slot >> 48);
 }
 
 NMT_INLINE struct nmt_cached_stack *nmt_cached_stack_at(struct nmt_cache_table table,
@@ -77,28 +84,26 @@ NMT_INLINE const struct nmt_pattern *nmt_cached_stack_pattern(const struct nmt_c
     return (const struct nmt_pattern *)(cached + 1);
 }
 
-/* The site of the caller's stack, or NMT_NO_TICKET if it has no cached stack. */
-NMT_INLINE nmt_ticket nmt_stack_cache_find(const struct nmt_stack_state *state,
-                                           nmt_category category, struct nmt_caller caller)
+/* False if the caller's stack is not cached. height is the bytes that may be read from its first
+ * slot upwards. */
+NMT_INLINE bool nmt_stack_cache_find(const struct nmt_shard *shard, nmt_category category,
+                                     struct nmt_caller caller, uintptr_t height,
+                                     const struct nmt_cached_stack **found)
 {
-    const uintptr_t height = nmt_caller_height(&state->walker, caller);
-    const struct nmt_cache_table table = nmt_cache_table();
-    if (NMT_UNLIKELY(height == 0))
-        return NMT_NO_TICKET;
     for (uint64_t key = nmt_cache_first_key(category, caller, height);;) {
+        const struct nmt_cache_table table = nmt_cache_table();
         /* Acquire, pairs with the release in set_slot(). */
         uint64_t slot = atomic_load_explicit(nmt_cache_slot(table, key), memory_order_acquire);
-        uint32_t place = nmt_slot_place(slot);
-        if (NMT_UNLIKELY(!nmt_slot_has_key(slot, key) || place >= height / sizeof(uintptr_t)))
-            return NMT_NO_TICKET;
-        if (place == 0) {
-            const struct nmt_cached_stack *cached = nmt_cached_stack_at(table, (uint32_t)slot);
-            bool applies = cached->category == category &&
-                           nmt_load(&cached->last_generation) >= state->code_generation &&
-                           nmt_pattern_fits(nmt_cached_stack_pattern(cached), caller, height);
-            return NMT_LIKELY(applies) ? cached->ticket : NMT_NO_TICKET;
+        if (NMT_LIKELY((uint32_t)(slot >> 32) == nmt_key_tag(key))) { /* and no place */
+            const struct nmt_cached_stack *cached = *found =
+                nmt_cached_stack_at(table, (uint32_t)slot);
+            return NMT_LIKELY(cached->category == category &&
+                              nmt_load_plain(&cached->last_generation) >= shard->code_generation) &&
+                   nmt_pattern_fits(nmt_cached_stack_pattern(cached), caller, height);
         }
-        key = nmt_cache_key(key, nmt_caller_word(caller, place));
+        if (!nmt_slot_has_key(slot, key) || nmt_slot_place(slot) * sizeof(uintptr_t) >= height)
+            return false;
+        key = nmt_cache_key(key, nmt_caller_word(caller, nmt_slot_place(slot)));
     }
 }
 
@@ -108,7 +113,7 @@ void nmt_stack_cache_forget(void);
 void nmt_stack_cache_restart(void);
 
 /* After a walk that came to ticket, whose site has been charged so many times. */
-void nmt_stack_cache_consider(struct nmt_shard *shard, struct nmt_caller caller, nmt_ticket ticket,
-                              uint64_t charges);
+void nmt_stack_cache_consider(struct nmt_shard *shard, struct nmt_caller caller, uintptr_t height,
+                              nmt_ticket ticket, uint64_t charges);
 
 #endif

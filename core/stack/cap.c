@@ -7,7 +7,6 @@
 
 enum {
     DEFAULT_BYTES = 32 << 20, /* and a twentieth of the heap's peak */
-    MAP_BYTES_PER_SITE = 40,  /* just after the hash map has doubled */
     SHORT_DEPTH = 8,
 
     MET_FRAME_BITS = 19,
@@ -55,7 +54,7 @@ static unsigned fullness_of_cap(void)
     uint64_t sites = own_bytes_of(NMT_TABLE_SITES);
     uint64_t tables = sites + own_bytes_of(NMT_TABLE_CELLS) + own_bytes_of(NMT_TABLE_FRAMES);
     uint64_t bytes = tables * (nmt_load(&nmt_mirror_distance) != 0 ? 2 : 1) +
-                     sites / sizeof(struct nmt_cell) * MAP_BYTES_PER_SITE +
+                     sites / sizeof(struct nmt_site_record) * NMT_HASH_MAP_ENTRY_BYTES +
                      nmt_load(&counted_bytes);
     return (unsigned)NMT_MIN(32 * bytes / nmt_cap_bytes(), 32);
 }
@@ -64,8 +63,8 @@ static unsigned fullness_of_cap(void)
 unsigned nmt_cap_fullness(void)
 {
     unsigned cap = fullness_of_cap();
-    unsigned sites =
-        nmt_table_used_bytes(NMT_TABLE_SITES) / sizeof(struct nmt_cell) / (NMT_MAX_SITES / 32);
+    unsigned sites = nmt_table_used_bytes(NMT_TABLE_SITES) / sizeof(struct nmt_site_record) /
+                     (NMT_MAX_SITES / 32);
     unsigned frames = nmt_table_used_bytes(NMT_TABLE_FRAMES) / (NMT_TABLE_MAX_BYTES / 32);
     unsigned addresses = nmt_room_is_short() ? NMT_ROOM_FOR_ANY_STACK : 0;
     return NMT_MAX(NMT_MAX(cap, sites), NMT_MAX(frames, addresses));
@@ -88,16 +87,16 @@ static bool meet_frames(const struct nmt_trail *trail, uint32_t depth)
 
 /* The longest of the short forms of the stack that has a site or may get one. Short stacks are far
  * fewer, so the room that is left goes a long way. */
-static nmt_ticket shortened_site(struct nmt_shard *shard, nmt_category category, unsigned fullness,
-                                 unsigned limit)
+static nmt_ticket shortened_site(struct nmt_shard *shard, struct nmt_site_kind kind,
+                                 unsigned fullness, unsigned limit)
 {
     nmt_ticket ticket = NMT_NO_TICKET;
     for (uint32_t depth = SHORT_DEPTH; depth > 0 && ticket == NMT_NO_TICKET; depth /= 2, limit++) {
         struct nmt_stack stack =
             nmt_trail_stack(&shard->stacks->walker.trail, NMT_MIN(depth, shard->depth));
-        ticket = nmt_site_find(category, stack);
+        ticket = nmt_site_find(kind, stack);
         if (ticket == NMT_NO_TICKET && fullness < NMT_MIN(limit, NMT_ROOM_FOR_LARGE_HOLDERS - 1))
-            ticket = nmt_site_add(shard, category, stack, stack.depth);
+            ticket = nmt_site_add(shard, kind, stack, stack.depth);
     }
     return ticket;
 }
@@ -178,7 +177,7 @@ static nmt_ticket probe_site(struct nmt_shard *shard, nmt_ticket shortened, uint
     struct probe *probes = probes_of(extra), *own = NULL;
     for (int i = 0; probes != NULL && i < PROBES; i++)
         own = nmt_load(&probes[i].key) == key ? &probes[i] : own;
-    if (nmt_mix(++shard->stacks->walks) % SAMPLE_BYTES < bytes) {
+    if (nmt_mix(++shard->draws) % SAMPLE_BYTES < bytes) {
         if (promotes(shortened, extra, (own != NULL ? gain_of(own) : 0) + (int64_t)bytes)) {
             if (own != NULL)
                 nmt_store(&own->base_bytes, INT64_MAX); /* its gain is 0 again */
@@ -192,13 +191,14 @@ static nmt_ticket probe_site(struct nmt_shard *shard, nmt_ticket shortened, uint
     return own != NULL ? own->ticket : shortened;
 }
 
-static nmt_ticket whole_site(struct nmt_shard *shard, nmt_category category, struct nmt_stack stack)
+static nmt_ticket whole_site(struct nmt_shard *shard, struct nmt_site_kind kind,
+                             struct nmt_stack stack)
 {
-    return nmt_site_find(category, stack)
-               ?: nmt_site_add(shard, category, stack, shard->stacks->walker.trail.count);
+    return nmt_site_find(kind, stack)
+               ?: nmt_site_add(shard, kind, stack, shard->stacks->walker.trail.count);
 }
 
-nmt_ticket nmt_cap_choose_site(struct nmt_shard *shard, nmt_category category, uint64_t bytes)
+nmt_ticket nmt_cap_choose_site(struct nmt_shard *shard, struct nmt_site_kind kind, uint64_t bytes)
 {
     struct nmt_trail *trail = &shard->stacks->walker.trail;
     struct nmt_stack stack = nmt_trail_stack(trail, shard->depth);
@@ -206,24 +206,25 @@ nmt_ticket nmt_cap_choose_site(struct nmt_shard *shard, nmt_category category, u
     bool is_new_code = fullness >= NMT_ROOM_WITHOUT_CARE && meet_frames(trail, stack.depth);
     nmt_ticket ticket = NMT_NO_TICKET;
     if (fullness < (is_new_code ? NMT_ROOM_FOR_NEW_CODE : NMT_ROOM_FOR_ANY_STACK))
-        ticket = whole_site(shard, category, stack);
+        ticket = whole_site(shard, kind, stack);
     if (ticket != NMT_NO_TICKET)
         return ticket;
 
-    ticket = shortened_site(shard, category, fullness,
+    ticket = shortened_site(shard, kind, fullness,
                             is_new_code ? NMT_ROOM_FOR_SHORT_NEW_CODE : NMT_ROOM_FOR_8_FRAMES);
-    bool is_shortened = ticket == NMT_NO_TICKET || nmt_site_record(ticket)->depth < stack.depth;
+    bool is_shortened =
+        ticket == NMT_NO_TICKET || nmt_site_record(ticket)->facts.depth < stack.depth;
     if (!is_shortened)
         return ticket;
     if (fullness_of_cap() >= NMT_ROOM_FOR_ANY_STACK)
         nmt_note_flag(NMT_LEDGER_CAPPED);
     if (ticket == NMT_NO_TICKET)
-        return nmt_site_drop(category);
+        return nmt_site_drop(kind.category);
     nmt_ticket probed = fullness < NMT_ROOM_FOR_LARGE_HOLDERS
-                            ? probe_site(shard, ticket, nmt_site_key(category, stack), bytes)
+                            ? probe_site(shard, ticket, nmt_site_key(kind, stack), bytes)
                             : ticket;
     if (probed == NMT_NO_TICKET)
-        return whole_site(shard, category, stack) ?: ticket;
+        return whole_site(shard, kind, stack) ?: ticket;
     nmt_note_loss(NMT_LOSS_SHORTENED_STACKS);
     return probed;
 }

@@ -1,9 +1,9 @@
 /* The cap on the memory of stacks and sites, and what a new stack gets near it.
  *
- * A program whose input shapes its stacks makes new ones without end. So whole stacks stop well
- * before the cap, and ever shorter ones after that. The rest is kept for two kinds of stack: one
- * with a frame that none has had, of which there are only as many as the program has calls, and one
- * that comes to hold much memory. */
+ * A program whose input shapes its stacks makes new ones without end. So as the cap nears, new
+ * stacks are cut ever shorter. A reserve is kept for two kinds of stack: one with a return address
+ * that is new, of which there are only as many as the program has calls, and one that comes to hold
+ * much memory. */
 #ifndef NMT_STACK_CAP_H
 #define NMT_STACK_CAP_H
 
@@ -32,6 +32,6 @@ unsigned nmt_cap_fullness(void);
 
 /* The site that the stack of the shard's last walk gets, for so many bytes, where it may not simply
  * have its own. Returns the category's ticket if there is no room at all. */
-nmt_ticket nmt_cap_choose_site(struct nmt_shard *shard, nmt_category category, uint64_t bytes);
+nmt_ticket nmt_cap_choose_site(struct nmt_shard *shard, struct nmt_site_kind kind, uint64_t bytes);
 
 #endif

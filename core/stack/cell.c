@@ -1,101 +1,110 @@
 #include "stack/cell.h"
 
+#include "base/hash.h"
 #include "stack/cap.h"
 
 enum {
     CELLS_PER_BATCH = 8,
-    /* A shard may hold this many spare cells, and one more each time that it comes back for one
+    /* A shard may hold this many cells, and one more each time that it comes back for one
      * that it had to put back. That keeps a thread's memory small, unless it has use for more. */
-    LEAST_SPARES = 32,
-    MOST_SPARES = 256,
-    MOST_EXTRA_SPARES = 16384, /* beyond that, for all shards together */
+    LEAST_HELD = 32,
+    MOST_HELD = 256,
+    MOST_EXTRA_HELD = 16384, /* beyond that, for all shards together */
 };
 
 /* In an entry, with a tag and no cell: that cell was put back. */
 #define WAS_PUT_BACK (UINT64_C(1) << 63)
 
-/* Spare cells are numbered from 1. */
-static struct nmt_cell *spare_numbered(uint32_t number)
+struct nmt_hash_map nmt_site_extras;
+
+/* From 1. */
+static struct nmt_cell *cell_numbered(uint32_t number)
 {
     return NMT_RECORD(NMT_TABLE_CELLS, struct nmt_cell, number - 1);
 }
 
 static _Atomic uint32_t *link_of(uint32_t number)
 {
-    return &spare_numbered(number)->spares;
+    return &cell_numbered(number)->link;
 }
 
-/* A site's spares field is the offset of its extra. Those below this list old cells. */
-static uint32_t first_extra = 1;
-
-void nmt_cells_restart(void)
+struct nmt_site_extra *nmt_site_extra_in(struct nmt_hash_map *extras, nmt_ticket ticket)
 {
-    first_extra = nmt_table_used_bytes(NMT_TABLE_PRIVATE);
+    uint32_t offset = nmt_hash_map_find(extras, nmt_mix(ticket));
+    return offset != 0 ? nmt_table_at(NMT_TABLE_PRIVATE, offset) : NULL;
 }
 
+/* Where two threads race to add one, the loser's is lost. */
 struct nmt_site_extra *nmt_site_extra_of(nmt_ticket ticket)
 {
-    const uint32_t bytes = sizeof(struct nmt_site_extra);
-    struct nmt_cell *site = nmt_site_record(ticket);
-    uint32_t offset = atomic_load(&site->spares);
-    if (offset < first_extra) {
-        uint32_t added =
-            nmt_table_append(NMT_TABLE_PRIVATE, bytes, _Alignof(struct nmt_site_extra));
-        if (added == NMT_TABLE_FULL)
-            return NULL;
-        nmt_cap_count(bytes);
-        if (atomic_compare_exchange_strong(&site->spares, &offset, added))
-            offset = added;
-    }
-    return nmt_table_at(NMT_TABLE_PRIVATE, offset);
+    struct nmt_site_extra *extra = nmt_site_extra_in(&nmt_site_extras, ticket);
+    if (extra != NULL)
+        return extra;
+    uint32_t offset =
+        nmt_table_append(NMT_TABLE_PRIVATE, sizeof *extra, _Alignof(struct nmt_site_extra));
+    if (offset == NMT_TABLE_FULL)
+        return NULL;
+    nmt_cap_count(sizeof *extra + NMT_HASH_MAP_ENTRY_BYTES);
+    nmt_hash_map_insert(&nmt_site_extras, nmt_mix(ticket), offset);
+    return nmt_site_extra_in(&nmt_site_extras, ticket);
 }
 
-static bool has_extra(nmt_ticket ticket)
+void nmt_sum_cells(struct nmt_sum *sum, const struct nmt_site_extra *extra)
 {
-    return atomic_load(&nmt_site_record(ticket)->spares) >= first_extra;
+    for (uint32_t number = extra != NULL ? atomic_load(&extra->newest_cell) : 0; number != 0;
+         number = cell_numbered(number)->older)
+        nmt_sum_tally(sum, &cell_numbered(number)->tally, false);
 }
 
 int64_t nmt_site_live_bytes(nmt_ticket ticket)
 {
-    uint64_t bytes = (uint64_t)nmt_tally_live_bytes(&nmt_site_record(ticket)->tally);
-    for (uint32_t number = has_extra(ticket) ? atomic_load(&nmt_site_extra_of(ticket)->newest_cell)
-                                             : 0;
-         number != 0; number = spare_numbered(number)->owner)
-        bytes += (uint64_t)nmt_tally_live_bytes(&spare_numbered(number)->tally);
-    return (int64_t)bytes;
+    struct nmt_sum sum = {0};
+    nmt_sum_site(&sum, nmt_site_record(ticket));
+    nmt_sum_cells(&sum, nmt_site_extra_in(&nmt_site_extras, ticket));
+    return (int64_t)(sum.allocated_bytes - sum.freed_bytes);
 }
 
-static struct nmt_cell *add_spare(struct nmt_stack_state *state, nmt_ticket ticket,
-                                  struct nmt_site_extra *extra)
+/* Returns its number, or 0. */
+static uint32_t add_cell(struct nmt_batch *batch, nmt_ticket ticket)
 {
-    const uint32_t cell_bytes = sizeof(struct nmt_cell);
-    uint32_t offset =
-        nmt_batch_take(&state->cells, NMT_TABLE_CELLS, cell_bytes, CELLS_PER_BATCH * cell_bytes);
-    if (offset == NMT_TABLE_FULL || offset / cell_bytes + 1 >= 1 << 24)
-        return NULL;
-    struct nmt_cell *cell = nmt_table_at(NMT_TABLE_CELLS, offset);
-    cell->category = nmt_site_record(ticket)->category;
-    cell->stack = offset / cell_bytes + 1; /* a spare cell has no stack: this is its number */
-    nmt_mirror_store(&cell->ticket, ticket);
-    uint32_t newest = atomic_load(&extra->newest_cell);
-    do
-        cell->owner = newest;
-    while (!atomic_compare_exchange_weak(&extra->newest_cell, &newest, cell->stack));
-    return cell;
-}
-
-/* NULL if there is no room. */
-static struct nmt_cell *take_spare(struct nmt_stack_state *state, nmt_ticket ticket,
-                                   enum nmt_cell_need need)
-{
-    uint32_t number =
-        has_extra(ticket) ? nmt_free_list_pop(&nmt_site_extra_of(ticket)->idle_cells, link_of) : 0;
-    if (number != 0)
-        return spare_numbered(number);
-    if (need == NMT_CELL_IF_ROOM && nmt_cap_fullness() >= NMT_ROOM_FOR_ANY_STACK)
-        return NULL;
+    const uint32_t bytes = sizeof(struct nmt_cell);
     struct nmt_site_extra *extra = nmt_site_extra_of(ticket);
-    return extra != NULL ? add_spare(state, ticket, extra) : NULL;
+    uint32_t offset = extra != NULL
+                          ? nmt_batch_take(batch, NMT_TABLE_CELLS, bytes, CELLS_PER_BATCH * bytes)
+                          : NMT_TABLE_FULL;
+    if (offset == NMT_TABLE_FULL)
+        return 0;
+    struct nmt_cell *cell = nmt_table_at(NMT_TABLE_CELLS, offset);
+    cell->facts.category = nmt_site_record(ticket)->facts.category;
+    nmt_mirror_store(&cell->ticket, ticket);
+    cell->older = atomic_load(&extra->newest_cell);
+    while (!atomic_compare_exchange_weak(&extra->newest_cell, &cell->older, offset / bytes + 1)) {
+    }
+    return offset / bytes + 1;
+}
+
+static void make_idle(nmt_ticket ticket, uint32_t number)
+{
+    nmt_free_list_push(&nmt_site_extra_of(ticket)->idle_cells, number, link_of);
+}
+
+struct nmt_cell *nmt_cell_add(struct nmt_batch *batch, nmt_ticket ticket)
+{
+    uint32_t number = add_cell(batch, ticket);
+    if (number == 0)
+        return NULL;
+    make_idle(ticket, number);
+    return cell_numbered(number);
+}
+
+/* Returns its number, or 0 if there is no room. */
+static uint32_t take_cell(struct nmt_stack_state *state, nmt_ticket ticket, enum nmt_cell_need need)
+{
+    struct nmt_site_extra *extra = nmt_site_extra_in(&nmt_site_extras, ticket);
+    uint32_t number = extra != NULL ? nmt_free_list_pop(&extra->idle_cells, link_of) : 0;
+    if (number != 0 || (need == NMT_CELL_IF_ROOM && nmt_cap_fullness() >= NMT_ROOM_FOR_ANY_STACK))
+        return number;
+    return add_cell(&state->cells, ticket);
 }
 
 /* False if the entry was empty. */
@@ -105,27 +114,26 @@ static bool put_back(struct nmt_stack_state *state, uint64_t *entry)
     if (cell == NULL)
         return false;
     *entry = (*entry ^ (uintptr_t)cell) | WAS_PUT_BACK;
-    state->held_spares--;
-    nmt_free_list_push(&nmt_site_extra_of(nmt_load(&cell->ticket))->idle_cells, cell->stack,
-                       link_of);
+    state->held_cells--;
+    make_idle(nmt_load(&cell->ticket), nmt_load(&cell->link));
     return true;
 }
 
 static bool allow_one_more(struct nmt_stack_state *state)
 {
-    static _Atomic uint32_t extra_spares;
-    if (LEAST_SPARES + state->earned_spares >= MOST_SPARES) {
-        if (nmt_load(&extra_spares) >= MOST_EXTRA_SPARES)
+    static _Atomic uint32_t extra_cells;
+    if (LEAST_HELD + state->earned_cells >= MOST_HELD) {
+        if (nmt_load(&extra_cells) >= MOST_EXTRA_HELD)
             return false;
-        nmt_add(&extra_spares, 1);
+        nmt_add(&extra_cells, 1);
     }
-    state->earned_spares++;
+    state->earned_cells++;
     return true;
 }
 
 static void keep_within_allowance(struct nmt_stack_state *state, bool has_come_back)
 {
-    if (state->held_spares < LEAST_SPARES + state->earned_spares ||
+    if (state->held_cells < LEAST_HELD + state->earned_cells ||
         (has_come_back && allow_one_more(state)))
         return;
     for (int tries = 0; tries < NMT_CACHED_CELLS; tries++)
@@ -133,21 +141,54 @@ static void keep_within_allowance(struct nmt_stack_state *state, bool has_come_b
             return;
 }
 
-struct nmt_cell *nmt_cell_take_spare(struct nmt_shard *shard, nmt_ticket ticket,
-                                     enum nmt_cell_need need)
+static struct nmt_cell *hold_cell(struct nmt_shard *shard, nmt_ticket ticket,
+                                  enum nmt_cell_need need)
 {
     struct nmt_stack_state *state = nmt_stack_state_of(shard);
-    if (state == NULL || !nmt_ticket_is_site(ticket))
+    if (state == NULL)
         return NULL;
     shard->cached_cells = state->cached_cells;
     uint64_t *entry = &state->cached_cells[ticket % NMT_CACHED_CELLS];
     bool has_come_back = *entry == (nmt_cell_tag(ticket) | WAS_PUT_BACK);
     put_back(state, entry);
     keep_within_allowance(state, has_come_back);
-    struct nmt_cell *cell = take_spare(state, ticket, need);
-    if (cell != NULL) {
-        state->held_spares++;
-        *entry = nmt_cell_tag(ticket) | (uintptr_t)cell;
+    uint32_t number = take_cell(state, ticket, need);
+    if (number == 0)
+        return NULL;
+    nmt_store(link_of(number), number);
+    state->held_cells++;
+    nmt_signal_fence();
+    *entry = nmt_cell_tag(ticket) | (uintptr_t)cell_numbered(number);
+    return cell_numbered(number);
+}
+
+/* Whether the shard owns the site's narrow tally. If so, that is ready to change. */
+static bool opens_narrow_tally(const struct nmt_shard *shard, struct nmt_site_record *site)
+{
+    uint32_t held = nmt_load(&site->mark_and_owner);
+    if ((uint16_t)held != (uint16_t)shard->mark_and_owner)
+        return false;
+    if (held != shard->mark_and_owner) {
+        struct nmt_cell wide = nmt_site_as_cell(site);
+        nmt_mirror_store(&site->at_peak_bytes, (int32_t)nmt_tally_live_bytes(&wide.tally));
+        nmt_mirror_store(&site->mark_and_owner, shard->mark_and_owner);
     }
-    return cell;
+    return true;
+}
+
+uint64_t nmt_site_count(struct nmt_shard *shard, nmt_ticket ticket, uint64_t bytes, bool is_free,
+                        enum nmt_cell_need need)
+{
+    struct nmt_cell *cell;
+    if (!nmt_cell_is_held(shard, ticket, &cell)) {
+        struct nmt_site_record *site = nmt_site_record(ticket);
+        if (bytes < INT32_MAX && opens_narrow_tally(shard, site) &&
+            nmt_narrow_tally_add(site, bytes, is_free))
+            return (uint32_t)nmt_load(&site->allocated) + UINT64_C(1);
+        if ((cell = hold_cell(shard, ticket, need)) == NULL)
+            return 0;
+    }
+    nmt_tally_mark_peak(&cell->tally, &cell->peak_mark, shard->peak_mark);
+    nmt_tally_add(&cell->tally, bytes, is_free, nmt_load(&nmt_mirror_distance));
+    return nmt_live(nmt_load(&cell->tally.allocated_blocks), 0) + 1;
 }

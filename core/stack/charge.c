@@ -2,52 +2,65 @@
 
 #include "ledger/notes.h"
 #include "stack/cap.h"
+#include "thread/category.h"
 
-static nmt_ticket find_site(struct nmt_shard *shard, nmt_category category, uint64_t bytes,
-                            struct nmt_caller caller, struct nmt_cell **cell)
+/* For a site that has no room for a cell. A shortened site is shared by many stacks, so that is
+ * worth one even near the cap. */
+static NMT_COLD nmt_ticket charge_near_cap(struct nmt_shard *shard, struct nmt_site_kind kind,
+                                           uint64_t bytes, nmt_ticket ticket)
 {
-    nmt_ticket ticket = nmt_site_here(shard, category, bytes, caller);
-    if (NMT_UNLIKELY(ticket < NMT_FIRST_SITE) ||
-        NMT_LIKELY((*cell = nmt_cell_of(shard, ticket, NMT_CELL_IF_ROOM)) != NULL))
-        return ticket;
-    /* A shortened site is shared by many stacks, so it is worth a cell even near the cap. */
     uint32_t depth = NMT_MIN(shard->stacks->walker.trail.count, shard->depth);
-    if (nmt_site_record(ticket)->depth == depth &&
-        (ticket = nmt_cap_choose_site(shard, category, bytes)) < NMT_FIRST_SITE)
-        return ticket;
-    *cell = nmt_cell_of(shard, ticket, NMT_CELL_ANYWAY);
-    return *cell != NULL ? ticket : nmt_site_drop(category);
+    if (nmt_site_record(ticket)->facts.depth == depth)
+        ticket = nmt_cap_choose_site(shard, kind, bytes);
+    return ticket < NMT_FIRST_SITE || nmt_site_count(shard, ticket, bytes, false, NMT_CELL_ANYWAY)
+               ? ticket
+               : nmt_site_drop(kind.category);
 }
 
 nmt_ticket nmt_site_charge_slow(struct nmt_shard *shard, nmt_category category, uint64_t bytes,
                                 struct nmt_caller caller)
 {
-    shard->bytes_until_stack = shard->level == NMT_LEVEL_DETAIL ? -1 : INT64_MAX;
-    if (NMT_UNLIKELY(shard->level != NMT_LEVEL_DETAIL))
+    struct nmt_site_kind kind = {category, 0};
+    if (!nmt_sampler_takes(shard, bytes, &kind.size_class))
         return nmt_ticket_of_category(category);
-    struct nmt_cell *cell = NULL;
-    nmt_ticket ticket = find_site(shard, category, bytes, caller, &cell);
-    if (NMT_LIKELY(cell != NULL)) {
-        nmt_tally_allocate(&cell->tally, bytes, nmt_load(&nmt_mirror_distance));
-        nmt_stack_cache_consider(shard, caller, ticket, nmt_load(&cell->tally.allocated_blocks));
+    struct nmt_stack_state *state = nmt_stack_state_of(shard);
+    if (NMT_UNLIKELY(state == NULL))
+        return nmt_site_drop(category);
+
+    /* Samples are too few for the cache to pay. */
+    const struct nmt_home home = nmt_home_of(&state->walker, caller);
+    const bool is_cacheable = kind.size_class == 0 && home.range.end != 0;
+    const uintptr_t height = home.range.end - nmt_caller_slot(caller);
+    if (is_cacheable && !home.is_fiber) {
+        shard->stack_top = home.range.end;
+        shard->stack_bytes = home.range.end - home.range.start;
     }
+    const struct nmt_cached_stack *cached;
+    if (is_cacheable && nmt_stack_cache_find(shard, category, caller, height, &cached) &&
+        nmt_site_count(shard, cached->ticket, bytes, false, NMT_CELL_IF_ROOM))
+        return cached->ticket;
+
+    nmt_ticket ticket = nmt_site_of_walk(
+        shard, kind, bytes, nmt_stack_here(&state->walker, caller, &home, shard->depth));
+    if (NMT_UNLIKELY(ticket < NMT_FIRST_SITE))
+        return ticket;
+    uint64_t charges = nmt_site_count(shard, ticket, bytes, false, NMT_CELL_IF_ROOM);
+    if (NMT_UNLIKELY(charges == 0))
+        return charge_near_cap(shard, kind, bytes, ticket);
+    if (is_cacheable)
+        nmt_stack_cache_consider(shard, caller, height, ticket, charges);
     return ticket;
 }
 
-nmt_category nmt_site_discharge(struct nmt_shard *shard, nmt_ticket ticket, uint64_t bytes)
+nmt_category nmt_ticket_checked_category(nmt_ticket ticket)
 {
-    if (ticket < NMT_FIRST_SITE)
-        return nmt_category_is_known(ticket - 1) ? ticket - 1 : NMT_NO_CATEGORY;
-    struct nmt_cell *cell = shard != NULL && nmt_ticket_has_record(ticket)
-                                ? nmt_cell_of(shard, ticket, NMT_CELL_ANYWAY)
-                                : NULL;
-    if (NMT_LIKELY(cell != NULL)) {
-        nmt_tally_free(&cell->tally, bytes, nmt_load(&nmt_mirror_distance));
-        return cell->category;
-    }
-    if (!nmt_ticket_is_site(ticket))
-        return NMT_NO_CATEGORY;
-    if (shard != NULL)
+    bool is_known = ticket < NMT_FIRST_SITE ? nmt_category_is_known(nmt_category_of_ticket(ticket))
+                                            : nmt_ticket_is_site(ticket);
+    return is_known ? nmt_ticket_category(ticket) : NMT_NO_CATEGORY;
+}
+
+void nmt_site_discharge_slow(struct nmt_shard *shard, nmt_ticket ticket, uint64_t bytes)
+{
+    if (nmt_site_count(shard, ticket, bytes, true, NMT_CELL_ANYWAY) == 0)
         nmt_note_loss(NMT_LOSS_DROPPED_STACKS);
-    return nmt_site_record(ticket)->category;
 }

@@ -4,9 +4,6 @@
 #include "stack/cap.h"
 #include "stack/cell.h"
 
-/* In the peak_mark of a site that is left behind: a region or a thread's stack names it. */
-#define IS_NAMED UINT32_MAX
-
 struct part {
     uint32_t first, end;
 };
@@ -16,8 +13,8 @@ static struct part own_part_of(unsigned table)
     return (struct part){nmt_table_first_byte(table), nmt_table_used_bytes(table)};
 }
 
-/* A few stacks are quicker to copy. And what is left behind is never freed, so a long line of forks
- * must come to an end of leaving things. */
+/* A few stacks are quicker to copy. And records that are left behind are never freed, so a long
+ * line of forks stops leaving them once they reach the cap. */
 static bool is_worth_restarting(void)
 {
     enum { FEW_BYTES = 24 << 10 };
@@ -30,46 +27,9 @@ static bool is_worth_restarting(void)
     return own_bytes > FEW_BYTES && left_bytes < nmt_cap_bytes();
 }
 
-static void add_tally(struct nmt_tally *sum, const struct nmt_tally *tally)
-{
-    nmt_store(&sum->allocated_bytes, nmt_load(&sum->allocated_bytes) + nmt_tally_live_bytes(tally));
-    nmt_store(&sum->allocated_blocks,
-              nmt_load(&sum->allocated_blocks) + nmt_tally_live_blocks(tally));
-}
-
-static bool is_live(const struct nmt_tally *tally)
-{
-    return (nmt_tally_live_bytes(tally) | nmt_tally_live_blocks(tally)) != 0;
-}
-
-/* Leaves each site's live memory in the record that its ticket names. */
-static void gather_cells(struct part sites, struct part cells)
-{
-    for (uint32_t at = sites.first; sites.first != 0 && at < sites.end;
-         at += sizeof(struct nmt_cell)) {
-        struct nmt_cell *copy = nmt_table_at(NMT_TABLE_SITES, at);
-        nmt_ticket ticket = nmt_load(&copy->ticket);
-        if (ticket != NMT_NO_TICKET && nmt_site_record(ticket) != copy) {
-            nmt_site_record(ticket)->tally = copy->tally;
-            nmt_store(&nmt_site_record(ticket)->peak_mark, 0);
-        }
-    }
-    for (uint32_t at = cells.first; at < cells.end; at += sizeof(struct nmt_cell)) {
-        const struct nmt_cell *cell = nmt_table_at(NMT_TABLE_CELLS, at);
-        if (nmt_load(&cell->ticket) != NMT_NO_TICKET && is_live(&cell->tally))
-            add_tally(&nmt_site_record(nmt_load(&cell->ticket))->tally, &cell->tally);
-    }
-}
-
-static void mark_named(nmt_ticket ticket)
-{
-    if (nmt_ticket_is_site(ticket) && nmt_load(&nmt_site_record(ticket)->peak_mark) != IS_NAMED)
-        nmt_store(&nmt_site_record(ticket)->peak_mark, IS_NAMED);
-}
-
 /* Too much for a hook's stack. */
 static struct {
-    struct nmt_batch sites;
+    struct nmt_batch cells;
     struct nmt_frame_writer frames;
     struct nmt_trail_frame stack[NMT_MAX_DEPTH];
 } copier;
@@ -79,58 +39,93 @@ static void store_code(void *end, uint32_t position, uint32_t code)
     ((struct nmt_trail_frame *)end - 1 - position)->code = code;
 }
 
-/* The copy keeps the ticket, which blocks and regions carry. Nobody counts in it. */
-static void copy_site(const struct nmt_cell *site)
+/* The site keeps its ticket, which blocks and regions carry. A cell gets its facts, and what is
+ * live in sum. */
+static void copy_site(nmt_ticket ticket, const struct nmt_sum *sum)
 {
-    nmt_frames_visit(site->stack, site->depth, store_code, &copier.stack[site->depth]);
-    uint32_t stack = nmt_frames_store(&copier.frames, copier.stack, site->depth);
-    uint32_t offset =
-        nmt_batch_take(&copier.sites, NMT_TABLE_SITES, sizeof *site, 16 * sizeof *site);
-    if (stack == NMT_TABLE_FULL || offset == NMT_TABLE_FULL) {
-        nmt_site_drop(site->category);
+    union nmt_site_facts facts = nmt_site_record(ticket)->facts;
+    nmt_frames_visit(facts.stack, facts.depth, store_code, &copier.stack[facts.depth]);
+    facts.stack = nmt_frames_store(&copier.frames, copier.stack, facts.depth);
+    struct nmt_cell *cell =
+        facts.stack != NMT_TABLE_FULL ? nmt_cell_add(&copier.cells, ticket) : NULL;
+    if (cell == NULL) {
+        nmt_site_drop(facts.category);
         return;
     }
-    struct nmt_cell *copy = nmt_table_at(NMT_TABLE_SITES, offset);
-    *copy = (struct nmt_cell){.ticket = nmt_load(&site->ticket),
-                              .stack = stack,
-                              .depth = site->depth,
-                              .category = site->category,
-                              .end = site->end};
-    add_tally(&copy->tally, &site->tally);
+    cell->facts = facts;
+    cell->tally = (struct nmt_tally){.allocated_bytes = sum->allocated_bytes - sum->freed_bytes,
+                                     .allocated_blocks = sum->allocated_blocks - sum->freed_blocks};
 }
 
-static void copy_sites_in_use(struct part sites)
+/* The narrow tally of a site that an ancestor left behind is already in a cell. */
+static void copy_if_live(nmt_ticket ticket, struct part sites, const struct nmt_site_extra *extra)
 {
-    copier.sites = copier.frames.batch = (struct nmt_batch){0};
-    copier.frames.stored_count = 0;
+    struct nmt_sum sum = {0};
+    if ((ticket - NMT_FIRST_SITE) * sizeof(struct nmt_site_record) >= sites.first)
+        nmt_sum_site(&sum, nmt_site_record(ticket));
+    nmt_sum_cells(&sum, extra);
+    if (sum.allocated_bytes != sum.freed_bytes || sum.allocated_blocks != sum.freed_blocks)
+        copy_site(ticket, &sum);
+}
+
+static void copy_live_sites(struct part sites, struct part cells, struct nmt_hash_map *extras)
+{
     for (uint32_t at = sites.first, end; at < sites.end; at = end) {
         end = NMT_MIN(nmt_segment_end(at), sites.end);
-        const struct nmt_cell *record = nmt_table_at(NMT_TABLE_SITES, at);
-        for (; at < end; at += sizeof *record, record++) {
-            __builtin_prefetch(record + 64); /* hardware does not look past the end of a page */
-            nmt_ticket ticket = nmt_load(&record->ticket);
-            const struct nmt_cell *site =
-                sites.first == 0 || ticket == NMT_NO_TICKET ? record : nmt_site_record(ticket);
-            if (is_live(&site->tally) || nmt_load(&site->peak_mark) == IS_NAMED)
-                copy_site(site);
+        const struct nmt_site_record *site = nmt_table_at(NMT_TABLE_SITES, at);
+        for (; at < end; at += sizeof *site, site++) {
+            __builtin_prefetch(site + 128); /* hardware does not look past the end of a page */
+            nmt_ticket ticket = NMT_FIRST_SITE + at / sizeof *site;
+            if (nmt_load(&site->allocated) == nmt_load(&site->freed))
+                continue;
+            const struct nmt_site_extra *extra = nmt_site_extra_in(extras, ticket);
+            if (extra == NULL || nmt_load(&extra->newest_cell) == 0)
+                copy_if_live(ticket, sites, NULL);
         }
     }
+    /* A site that has cells is met at its newest. */
+    for (uint32_t at = cells.first; at < cells.end; at += sizeof(struct nmt_cell)) {
+        nmt_ticket ticket =
+            nmt_load(&((struct nmt_cell *)nmt_table_at(NMT_TABLE_CELLS, at))->ticket);
+        const struct nmt_site_extra *extra = nmt_site_extra_in(extras, ticket);
+        if (extra != NULL && nmt_load(&extra->newest_cell) == at / sizeof(struct nmt_cell) + 1)
+            copy_if_live(ticket, sites, extra);
+    }
+}
+
+static void copy_named_site(nmt_ticket ticket)
+{
+    if (nmt_ticket_is_site(ticket) && nmt_site_extra_in(&nmt_site_extras, ticket) == NULL)
+        copy_site(ticket, &(struct nmt_sum){0});
+}
+
+/* A tally that is left below zero gets no further writer, which keeps it within its bits. */
+static void restart_narrow_tally(struct nmt_site_record *site)
+{
+    uint64_t live = nmt_load(&site->allocated) - nmt_load(&site->freed);
+    nmt_store(&site->allocated, live);
+    nmt_store(&site->freed, 0);
+    if ((int32_t)live < 0 || (int64_t)live >> 32 < (int32_t)live)
+        nmt_store(&site->mark_and_owner, 0);
 }
 
 void nmt_sites_inherit(void (*visit_named)(void (*visit)(nmt_ticket)))
 {
     struct part sites = own_part_of(NMT_TABLE_SITES), cells = own_part_of(NMT_TABLE_CELLS);
     if (!is_worth_restarting() || !nmt_tables_restart_stacks()) {
-        for (unsigned table = NMT_TABLE_SITES; table <= NMT_TABLE_CELLS; table++)
-            NMT_EACH_RECORD (struct nmt_cell, cell, table)
-                nmt_tally_restart(&cell->tally);
+        NMT_EACH_RECORD (struct nmt_site_record, site, NMT_TABLE_SITES)
+            restart_narrow_tally(site);
+        NMT_EACH_RECORD (struct nmt_cell, cell, NMT_TABLE_CELLS)
+            nmt_tally_restart(&cell->tally);
         return;
     }
+    struct nmt_hash_map old_extras = nmt_site_extras;
+    nmt_site_extras = (struct nmt_hash_map){0};
     nmt_sites_restart();
-    nmt_cells_restart();
     nmt_stack_cache_restart();
     nmt_cap_restart();
-    gather_cells(sites, cells);
-    visit_named(mark_named);
-    copy_sites_in_use(sites);
+    copier.cells = copier.frames.batch = (struct nmt_batch){0};
+    copier.frames.stored_count = 0;
+    copy_live_sites(sites, cells, &old_extras);
+    visit_named(copy_named_site);
 }

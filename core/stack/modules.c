@@ -23,7 +23,7 @@ static uint32_t add_record(const struct nmt_module *description, bool is_transie
     /* A return address can be the byte after the module's last. */
     uint64_t bytes = (uint64_t)description->code_bytes + 1;
     uint64_t first = FIRST_CODE + nmt_add(&used_codes[is_transient], bytes);
-    if (first + bytes >= NMT_CODE_IS_TRANSIENT)
+    if (first + bytes >= NMT_FRAME_LINK - NMT_CODE_IS_TRANSIENT)
         return NMT_TABLE_FULL;
     uint32_t offset = nmt_table_append(NMT_TABLE_MODULES, sizeof *description, sizeof *description);
     if (offset == NMT_TABLE_FULL)

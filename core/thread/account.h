@@ -2,7 +2,7 @@
  *
  * Its tally counts the category's own blocks; readers add the descendants'. For the peak it also
  * follows the live bytes with those of the descendants. It settles them, which is to say adds them
- * to the category's shared level, only when they have moved by a batch, and keeps their highest
+ * to the category's shared figure, only when they have moved by a batch, and keeps their highest
  * point in between. So one thread's peak is exact, and each further thread can put it off by at
  * most a batch. */
 #ifndef NMT_THREAD_ACCOUNT_H
@@ -12,7 +12,7 @@
 
 struct nmt_account {
     struct nmt_streak_target target;
-    struct nmt_account *parent; /* NULL for the root */
+    struct nmt_account *parent; /* the root's is a sentinel */
     /* As in a streak, but of the batch, and as of the end of the last streak. */
     int64_t room_bytes, span_bytes, first_room_bytes;
     int64_t fall_bytes; /* from the batch's highest point, where a free has followed that */
@@ -31,6 +31,9 @@ struct nmt_account {
     nmt_thread_totals folded;
 };
 
+/* No rise fits below it, which ends a walk upwards without a test of its own. */
+extern NMT_HIDDEN struct nmt_account nmt_above_root;
+
 #define NMT_EACH_ACCOUNT(account, shard)                                                           \
     for (struct nmt_account *account = atomic_load(&(shard)->newest_account); (account) != NULL;   \
          (account) = (account)->older)
@@ -45,17 +48,26 @@ struct nmt_account *nmt_account_open(struct nmt_shard *shard, nmt_category categ
 /* NULL unless it is ready. category may be any value. */
 NMT_INLINE struct nmt_account *nmt_account_if_open(struct nmt_shard *shard, nmt_category category)
 {
-    struct nmt_account *account =
-        NMT_LIKELY(category < NMT_MAX_CATEGORIES) ? nmt_load(&shard->accounts[category]) : NULL;
+    struct nmt_account *account = NMT_LIKELY(category < NMT_MAX_CATEGORIES)
+                                      ? nmt_load_plain(&shard->accounts[category])
+                                      : NULL;
     return NMT_LIKELY(account != NULL && account->epoch == shard->epoch) ? account : NULL;
 }
+
+/* Adds the batch to the category's settled bytes, and begins the next. */
+void nmt_account_settle(struct nmt_account *account);
+
+/* These are in streak.c. */
 
 /* In an account that is ready, while none is going. */
 void nmt_streak_begin(struct nmt_shard *shard, struct nmt_account *account);
 void nmt_streak_end(struct nmt_shard *shard);
+/* The first and last steps of that, which bear repeating. */
+void nmt_streak_note_peak(const struct nmt_streak *streak);
+void nmt_streak_clear(struct nmt_streak *streak);
 
-/* Ends the streak, which is going, and begins one in an account that is ready. */
-void nmt_streak_switch(struct nmt_shard *shard, struct nmt_account *account);
+/* Ends the streak and begins one in the category. False, with no effect, unless that is ready. */
+bool nmt_streak_move(struct nmt_shard *shard, nmt_category category);
 
 /* Counts a block of any size in or out of an account that is ready, and leaves a streak going
  * there.
@@ -69,8 +81,9 @@ void nmt_accounts_release(struct nmt_shard *shard);
 /* What the shard has counted in a category and its descendants. For any thread. */
 struct nmt_sum nmt_shard_sum(struct nmt_shard *shard, nmt_category category);
 
-/* While no thread counts: takes all levels afresh from the tallies, which a fork or a reset may
- * have left ahead of them. Unless the peaks are kept, they become what is live, at a new mark. */
+/* While no thread counts: takes all settled bytes afresh from the tallies, which a fork or a reset
+ * may have left ahead of them. Unless the peaks are kept, they become what is live, at a new mark.
+ */
 void nmt_accounts_rebuild(bool keeps_peaks);
 
 #endif

@@ -94,8 +94,7 @@ void nmt_category_lists_rebuild(void)
         category->folded = (nmt_thread_totals){0};
     }
     NMT_EACH_SHARD (shard) {
-        NMT_EACH_ACCOUNT(account, shard)
-        {
+        NMT_EACH_ACCOUNT (account, shard) {
             account->is_listed = false;
             account->folded = (nmt_thread_totals){0};
             nmt_category_enlist(account);

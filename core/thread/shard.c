@@ -121,9 +121,9 @@ static void catch_up(struct nmt_shard *shard)
     shard->depth = nmt_load(&nmt_header()->depth);
     shard->peak_mark = nmt_load(&nmt_header()->peak_mark);
     shard->key = shard->level != NMT_LEVEL_OFF ? generation : NMT_KEY_CLOSED;
-    shard->bytes_until_stack = shard->level == NMT_LEVEL_DETAIL ? -1 : INT64_MAX;
-    if (shard->level == NMT_LEVEL_SUMMARY)
-        nmt_note_flag(NMT_LEDGER_STACKLESS);
+    if (shard->level == NMT_LEVEL_SUMMARY || shard->level == NMT_LEVEL_SAMPLED)
+        nmt_note_flag(shard->level == NMT_LEVEL_SUMMARY ? NMT_LEDGER_STACKLESS
+                                                        : NMT_LEDGER_SAMPLED);
 }
 
 static void catch_up_own(struct nmt_shard *shard)
@@ -158,7 +158,7 @@ void nmt_shard_give_back(struct nmt_shard *shard)
 
 static void adopt(struct nmt_shard *shard)
 {
-    NMT_ASSERT(nmt_load(&shard->owner) == 0 && !shard->streak.in.is_going);
+    NMT_ASSERT(nmt_load(&shard->owner) == 0 && !nmt_streak_is_going(&shard->streak));
     uint32_t thread_id = nmt_os_thread_id();
     nmt_thread_begin(shard, thread_id);
     atomic_store(&shard->owner, thread_id != 0 ? thread_id : UNKNOWN_THREAD);

@@ -14,7 +14,7 @@
 
 struct nmt_shard {
     struct nmt_streak streak;
-    int64_t bytes_until_stack; /* the allocation that takes it below zero records its stack */
+    int64_t bytes_until_stack; /* see stack/sampler.h */
     uint64_t key;              /* what its thread's key becomes when it leaves */
     nmt_category scope;        /* of what is allocated without a category */
 
@@ -23,15 +23,25 @@ struct nmt_shard {
     uint32_t depth, peak_mark;
     uint64_t generation;
     /* Higher layers tell by these that what they keep here is out of date. */
-    uint64_t epoch; /* rises with each change of the above */
+    uint64_t epoch; /* rises with each change of the above, and whenever the shard goes idle */
     uint64_t user_count;
 
-    /* These belong to the layers that they are named after. */
+    /* These belong to core/stack. */
     struct nmt_stack_state *stacks;
-    const uint64_t *cached_cells; /* those in stacks, once it has held a spare cell */
+    const uint64_t *cached_cells; /* those in stacks, once it has held a cell */
     uint32_t site_owner;          /* what the sites that it has made know it by */
+    uint32_t mark_and_owner;      /* that of the sites in which it may count at once */
+    /* The part of the thread's stack for which the fast path may ask the stack cache. */
+    uintptr_t stack_top, stack_bytes;
+    uint32_t code_generation;
+    uint64_t draws; /* of random numbers */
+
+    /* These belong to core/budget, core/heap and core/region. */
     _Atomic uint32_t budget_count;
-    _Atomic uint32_t *vacant_word; /* heap: an argument for which there is no register */
+    struct {
+        void *block;
+        _Atomic uint32_t *word;
+    } saved; /* across a call, so that the fast path need keep no register for them */
     void *regions;
 
     uint32_t number; /* from 1 */
@@ -59,11 +69,17 @@ extern NMT_HIDDEN NMT_THREAD_LOCAL struct nmt_self {
     bool has_ended;
 } nmt_self;
 
-/* The fast path's one question. If so, the thread has a shard that is up to date and not entered.
- */
+/* The fast path's one question. If so, the thread has a shard that is up to date and not entered,
+ * and *key is what it leaves that with. */
+NMT_INLINE bool nmt_shard_is_open_for(uint64_t *key)
+{
+    *key = nmt_generation();
+    return NMT_LIKELY(*key == nmt_load_plain(&nmt_self.key));
+}
+
 NMT_INLINE bool nmt_shard_is_open(void)
 {
-    return NMT_LIKELY(nmt_generation() == nmt_load_plain(&nmt_self.key));
+    return nmt_shard_is_open_for(&(uint64_t){0});
 }
 
 /* For a thread whose shard is open. It is the caller's until nmt_shard_leave_fast(). */
@@ -74,11 +90,17 @@ NMT_INLINE struct nmt_shard *nmt_shard_enter_fast(void)
     return nmt_self.shard;
 }
 
+NMT_INLINE void nmt_shard_leave_with(uint64_t key)
+{
+    NMT_ASSERT(nmt_load(&nmt_self.key) == NMT_KEY_BUSY);
+    nmt_signal_fence();
+    nmt_store(&nmt_self.key, key);
+}
+
 NMT_INLINE void nmt_shard_leave_fast(const struct nmt_shard *shard)
 {
-    NMT_ASSERT(shard == nmt_self.shard && nmt_load(&nmt_self.key) == NMT_KEY_BUSY);
-    nmt_signal_fence();
-    nmt_store(&nmt_self.key, shard->key);
+    NMT_ASSERT(shard == nmt_self.shard);
+    nmt_shard_leave_with(shard->key);
 }
 
 /* A shard for the caller alone, at any level. NULL if nmt cannot start, or has no memory for one.

@@ -6,36 +6,20 @@
 #include "ledger/mirror.h"
 #include "ledger/sums.h"
 
-/* Without a mirror this stores twice to one place, which costs less than asking. */
-#define nmt_store_own(word, value, mirror)                                                         \
-    do {                                                                                           \
-        __typeof__(nmt_load(word)) own_ = (value);                                                 \
-        nmt_store(NMT_MIRROR_AT(word, mirror), own_);                                              \
-        nmt_store(word, own_);                                                                     \
-    } while (0)
-
-/* Adds one block to a count of bytes and the count of blocks that follows it. */
-NMT_INLINE void nmt_pair_add(_Atomic uint64_t *pair, uint64_t bytes, ptrdiff_t mirror)
+/* Counts one block in or out: its bytes, and the count of blocks that follows them. */
+NMT_INLINE void nmt_tally_add(struct nmt_tally *tally, uint64_t bytes, bool is_free,
+                              ptrdiff_t mirror)
 {
+    _Atomic uint64_t *pair = is_free ? &tally->freed_bytes : &tally->allocated_bytes;
 #ifdef NMT_UNDER_TSAN /* which knows no atomic vectors */
-    nmt_store_own(&pair[0], nmt_load_plain(&pair[0]) + bytes, mirror);
-    nmt_store_own(&pair[1], nmt_load_plain(&pair[1]) + 1, mirror);
+    nmt_mirror_store_relaxed(&pair[0], nmt_load_plain(&pair[0]) + bytes, mirror);
+    nmt_mirror_store_relaxed(&pair[1], nmt_load_plain(&pair[1]) + 1, mirror);
 #else
     typedef uint64_t vector __attribute__((vector_size(16), may_alias));
     vector sum = *(vector *)pair + (vector){bytes, 1};
     *(vector *)NMT_MIRROR_AT(pair, mirror) = sum;
     *(vector *)pair = sum;
 #endif
-}
-
-NMT_INLINE void nmt_tally_allocate(struct nmt_tally *tally, uint64_t bytes, ptrdiff_t mirror)
-{
-    nmt_pair_add(&tally->allocated_bytes, bytes, mirror);
-}
-
-NMT_INLINE void nmt_tally_free(struct nmt_tally *tally, uint64_t bytes, ptrdiff_t mirror)
-{
-    nmt_pair_add(&tally->freed_bytes, bytes, mirror);
 }
 
 /* Before the first change that follows a new peak: keeps what was live then. So a peak costs

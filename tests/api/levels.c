@@ -38,7 +38,7 @@ static void totals_are_exact_at_each_level(void **state)
         assert_int_equal(steps_at[level], CROWD_THREADS * STEPS);
         crowd_check_and_free_all(&crowd);
     }
-    assert_int_equal(nmt_level_set((nmt_level)3), NMT_EINVAL);
+    assert_int_equal(nmt_level_set((nmt_level)4), NMT_EINVAL);
 }
 
 static void switch_level(uint64_t blocks_so_far)

@@ -210,10 +210,16 @@ class OutputTest(CliTest):
             def expand(stack):
                 return [frames[nodes[stack][1]], *expand(nodes[stack][0])] if stack else []
 
-            return process[1:], {
-                table: [[expand(row[key]) if key.endswith("stack") else row[key]
-                         for key in row.keys()[1:]]
-                        for row in rows(f"SELECT * FROM {table} WHERE snapshot = ?", [snapshot])]
+            def released(row):
+                """Without the columns that only sampling fills."""
+                later = [key for key in row.keys() if key.endswith(("_variance", "sample_bytes"))]
+                self.assertFalse(any(row[key] for key in later))
+                return [expand(row[key]) if key.endswith("stack") else row[key]
+                        for key in row.keys()[1:] if key not in later]
+
+            return released(process), {
+                table: list(map(released,
+                                rows(f"SELECT * FROM {table} WHERE snapshot = ?", [snapshot])))
                 for table in ("category", "site", "loss", "warning", "thread", "space",
                               "thread_stacks", "region", "timeline", "growth")}
 

@@ -26,7 +26,7 @@ static int open_ledger(pid_t pid)
     return file;
 }
 
-/* Both kinds of record begin with their tally. */
+/* A site is mirrored whole, and other records begin with their tally. */
 static bool tallies_match(int file, unsigned table, size_t record_bytes)
 {
     struct nmt_file_reader reader = {.fd = file};
@@ -37,7 +37,7 @@ static bool tallies_match(int file, unsigned table, size_t record_bytes)
                    copy.first + copy.count == nmt_table_used_bytes(table);
     for (uint32_t at = 0; matches && at < copy.count; at += record_bytes)
         matches = memcmp(copy.at + at, nmt_table_at(table, copy.first + at),
-                         sizeof(struct nmt_tally)) == 0;
+                         NMT_MIN(record_bytes, sizeof(struct nmt_tally))) == 0;
     free(copy.at);
     nmt_file_reader_free(&reader);
     return matches;
@@ -46,14 +46,15 @@ static bool tallies_match(int file, unsigned table, size_t record_bytes)
 static bool file_matches(void)
 {
     int file = open_ledger(getpid());
-    bool matches = file >= 0 && tallies_match(file, NMT_TABLE_SITES, sizeof(struct nmt_cell)) &&
+    bool matches = file >= 0 &&
+                   tallies_match(file, NMT_TABLE_SITES, sizeof(struct nmt_site_record)) &&
                    tallies_match(file, NMT_TABLE_CELLS, sizeof(struct nmt_cell)) &&
                    tallies_match(file, NMT_TABLE_ACCOUNTS, sizeof(struct nmt_account_record));
     close(file);
     return matches;
 }
 
-enum { LEVELS = 14, PATHS = 1 << LEVELS };
+enum { LEVELS = 15, PATHS = 1 << LEVELS };
 static _Atomic uint64_t charged;
 static _Atomic uint64_t charged_while_publishing;
 static atomic_bool is_published;

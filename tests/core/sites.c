@@ -1,16 +1,15 @@
 #include "stack/site.h"
 #include "support.h"
 
-/* Reads a site's stack as a report would. */
+static void store_code(void *codes, uint32_t position, uint32_t code)
+{
+    ((uint32_t *)codes)[position] = code;
+}
+
 static size_t codes_of(nmt_ticket ticket, uint32_t codes[NMT_MAX_DEPTH])
 {
-    const struct nmt_cell *site = nmt_site_record(ticket);
-    uint32_t index = site->stack;
-    for (size_t i = 0; i < site->depth; i++, index--) {
-        if (*NMT_RECORD(NMT_TABLE_FRAMES, uint32_t, index) == 0)
-            index = *NMT_RECORD(NMT_TABLE_FRAMES, uint32_t, index - 1);
-        codes[i] = *NMT_RECORD(NMT_TABLE_FRAMES, uint32_t, index);
-    }
+    const union nmt_site_facts *site = &nmt_site_record(ticket)->facts;
+    nmt_frames_visit(site->stack, site->depth, store_code, codes);
     return site->depth;
 }
 
@@ -39,7 +38,7 @@ static void test_each_stack_has_one_site_that_holds_its_frames(void **state)
         uint64_t path = random_below(&random, PATHS);
         nmt_ticket ticket = charge_along(path, LEVELS, NMT_ALL, path);
         assert_spells(ticket, path, LEVELS);
-        assert_int_equal(nmt_site_record(ticket)->end, NMT_STACK_WHOLE);
+        assert_int_equal(nmt_site_record(ticket)->facts.end, NMT_STACK_WHOLE);
         if (tickets[path] != NMT_NO_TICKET)
             assert_int_equal(ticket, tickets[path]);
         tickets[path] = ticket;
@@ -63,7 +62,7 @@ static void test_a_cut_stack_is_known_by_its_innermost_frames_alone(void **state
         nmt_ticket ticket = charge_along(path, (unsigned)levels, NMT_ALL, 1);
         assert_spells(ticket, path, (unsigned)levels);
         if (levels >= 64 + 128) {
-            assert_int_equal(nmt_site_record(ticket)->end, NMT_STACK_CUT);
+            assert_int_equal(nmt_site_record(ticket)->facts.end, NMT_STACK_CUT);
             all_zeros = all_zeros != NMT_NO_TICKET ? all_zeros : ticket;
             assert_int_equal(ticket, all_zeros);
         }

@@ -59,7 +59,8 @@ struct nmt_sum sum_of_site(nmt_ticket ticket, unsigned *cell_count)
 {
     struct nmt_sum sum = {0};
     unsigned cells = 1;
-    add_cell(&sum, nmt_site_record(ticket));
+    struct nmt_cell narrow = nmt_site_as_cell(nmt_site_record(ticket));
+    add_cell(&sum, &narrow);
     uint32_t used_bytes = nmt_table_used_bytes(NMT_TABLE_CELLS);
     for (uint32_t offset = 0; offset < used_bytes; offset += sizeof(struct nmt_cell)) {
         const struct nmt_cell *cell = nmt_table_at(NMT_TABLE_CELLS, offset);

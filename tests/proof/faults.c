@@ -14,7 +14,7 @@
 
 enum {
     /* Enough for the table of sites to need a second segment. */
-    STACKS = NMT_SEGMENT_BYTES / sizeof(struct nmt_cell) + 100
+    STACKS = NMT_SEGMENT_BYTES / sizeof(struct nmt_site_record) + 100
 };
 
 struct call {

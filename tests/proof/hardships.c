@@ -22,7 +22,7 @@
 
 enum {
     FEW = 100,
-    MANY = 3 * NMT_SEGMENT_BYTES / sizeof(struct nmt_cell),
+    MANY = 3 * NMT_SEGMENT_BYTES / sizeof(struct nmt_site_record),
     LOSS_FLAGS = NMT_LEDGER_TRUNCATED | NMT_LEDGER_STACKLESS,
     NOBODY = 65534,
 };

@@ -124,11 +124,12 @@ void work_on_thread(struct totals *expected, unsigned stacks)
 
 int64_t live_bytes_of_sites(void)
 {
-    int64_t bytes = 0;
-    for (unsigned table = NMT_TABLE_SITES; table <= NMT_TABLE_CELLS; table++)
-        NMT_EACH_RECORD (struct nmt_cell, cell, table)
-            bytes += nmt_tally_live_bytes(&cell->tally);
-    return bytes;
+    struct nmt_sum sum = {0};
+    NMT_EACH_RECORD (struct nmt_site_record, site, NMT_TABLE_SITES)
+        nmt_sum_site(&sum, site);
+    NMT_EACH_RECORD (struct nmt_cell, cell, NMT_TABLE_CELLS)
+        nmt_sum_tally(&sum, &cell->tally, false);
+    return (int64_t)(sum.allocated_bytes - sum.freed_bytes);
 }
 
 void require_own_totals(const struct totals *expected)

@@ -10,3 +10,6 @@ if(TARGET nmt-preload)
   set_tests_properties(report-api-preloaded PROPERTIES TIMEOUT 300
                        ENVIRONMENT "LD_PRELOAD=$<TARGET_FILE:nmt-preload>;NMT_PUBLISH=0")
 endif()
+
+nmt_add_test(report-sampling sampling_test.c ../core/support.c LIBRARIES nmt_core nmt-report-static)
+set_tests_properties(report-sampling PROPERTIES ENVIRONMENT "NMT_LEVEL=sampled;NMT_SAMPLE=4k")

@@ -4,7 +4,7 @@
 #include "garbage_stacks.h"
 
 #include "api/lifecycle.h"
-#include "walker.h"
+#include "stack/fibers.h"
 
 #include <stdio.h>
 #include <sys/mman.h>
@@ -96,9 +96,13 @@ static struct nmt_walker remembering, forgetful;
 
 static void walk(struct nmt_caller caller, uint32_t depth, struct garbage_results *results)
 {
-    struct nmt_stack first = nmt_walk(&remembering, caller, depth);
+    struct nmt_home home = nmt_home_of(&remembering, caller);
+    struct nmt_stack first = nmt_walk(&remembering, caller, &home, depth);
     forgetful.trail.is_stale = true;
-    struct nmt_stack second = nmt_walk(&forgetful, caller, depth);
+    nmt_home_of(&forgetful, caller);
+    struct nmt_stack second = nmt_walk(&forgetful, caller, &home, depth);
+    if (home.is_fiber && remembering.trail.is_stale)
+        nmt_fiber_learn(&remembering, caller);
     results->walks++;
     results->long_walks += first.depth > 8;
     if (are_equal(&remembering.trail, first, &forgetful.trail, second, depth))

@@ -42,7 +42,7 @@ void cli_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 _Noreturn void cli_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 _Noreturn void cli_usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-extern const char *const cli_level_names[NMT_LEVEL_DETAIL + 1];
+extern const char *const cli_level_names[NMT_LEVEL_SAMPLED + 1];
 
 /* what names the option or operand in an error. */
 uint64_t cli_parse_number(const char *what, const char *text, uint64_t min, uint64_t max);

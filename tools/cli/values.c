@@ -1,4 +1,5 @@
 /* Option values, as people type them. */
+#include "api/config.h"
 #include "base/compiler.h"
 #include "cli.h"
 
@@ -8,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const cli_level_names[] = {"off", "summary", "detail"};
+const char *const cli_level_names[] = {NMT_LEVEL_NAMES};
 
 uint64_t cli_parse_number(const char *what, const char *text, uint64_t min, uint64_t max)
 {

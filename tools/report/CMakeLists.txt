@@ -11,7 +11,7 @@ target_include_directories(nmt-report-static PUBLIC ${PROJECT_SOURCE_DIR}/tools 
 # Figures come from untrusted files, so arithmetic on them must be defined for every value.
 target_compile_options(nmt-report-static PUBLIC -fwrapv)
 # libsupc++ has the C++ demangler, and spares every run the loading of libstdc++.
-target_link_libraries(nmt-report-static PUBLIC PkgConfig::REPORT_LIBRARIES supc++)
+target_link_libraries(nmt-report-static PUBLIC PkgConfig::REPORT_LIBRARIES supc++ m)
 
 # A part that needs further libraries or sources adds them in a file of its own.
 file(GLOB parts CONFIGURE_DEPENDS */*.cmake)

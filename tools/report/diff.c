@@ -187,6 +187,8 @@ static void add_sites(struct side *side)
                                   .end = site->end,
                                   .peak_committed_bytes = side->sign * site->peak_committed_bytes};
         add_values(change.values, site->values, side->sign);
+        /* An upper bound, since the samples that both sides share cancel out. */
+        nmt_add_variances(change.variances, site->variances);
         uint32_t row = nmt_snapshot_add_site(to, &change);
         if (row == to->sites_before.count)
             nmt_snapshot_push(to, sites_before, (struct nmt_before){0});
@@ -239,13 +241,16 @@ static void describe(const struct comparison *comparison)
     diff->process.executable = nmt_snapshot_text(diff, after->process.executable);
     diff->process.command = nmt_snapshot_text(diff, after->process.command);
     diff->process.allocator = nmt_snapshot_text(diff, after->process.allocator);
+    diff->process.sample_bytes = after->process.sample_bytes ?: before->process.sample_bytes;
+    diff->process.flags |= before->process.flags & NMT_LEDGER_SAMPLED;
     diff->taken_unix_ns = after->taken_unix_ns;
     diff->baseline_unix_ns = before->taken_unix_ns;
     diff->is_diff = true;
     diff->has_detail = before->has_detail && after->has_detail;
     diff->has_touched_bytes = before->has_touched_bytes && after->has_touched_bytes;
-    if (diff->has_detail && (before->process.level != after->process.level ||
-                             before->process.depth != after->process.depth))
+    bool keeps_stacks =
+        (before->process.level == NMT_LEVEL_SUMMARY) == (after->process.level == NMT_LEVEL_SUMMARY);
+    if (diff->has_detail && (!keeps_stacks || before->process.depth != after->process.depth))
         nmt_snapshot_warn(
             diff, "The two snapshots differ in level or depth, so equal stacks may not match.");
 }

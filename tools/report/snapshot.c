@@ -1,5 +1,6 @@
 #include "report/snapshot.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -151,6 +152,18 @@ static uint32_t find_site(struct nmt_snapshot *snapshot, struct nmt_site key)
     return index_last(snapshot, &snapshot->site_index, hash, snapshot->sites.count);
 }
 
+int64_t nmt_error_of(const float variances[NMT_HEAP_METRICS], enum nmt_metric metric)
+{
+    bool is_estimate = metric < NMT_HEAP_METRICS && variances[metric] > 0;
+    return is_estimate ? llround(fmin(1.96 * sqrtf(variances[metric]), 1e18)) : 0;
+}
+
+void nmt_add_variances(float sums[NMT_HEAP_METRICS], const float variances[NMT_HEAP_METRICS])
+{
+    for (int metric = 0; metric < NMT_HEAP_METRICS; metric++)
+        sums[metric] += variances[metric];
+}
+
 uint32_t nmt_snapshot_add_site(struct nmt_snapshot *snapshot, const struct nmt_site *site)
 {
     uint32_t row = find_site(
@@ -168,6 +181,7 @@ uint32_t nmt_snapshot_add_site(struct nmt_snapshot *snapshot, const struct nmt_s
         sum->values[metric] += value;
     }
     sum->peak_committed_bytes += site->peak_committed_bytes;
+    nmt_add_variances(sum->variances, site->variances);
     return row;
 }
 

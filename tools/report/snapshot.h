@@ -25,7 +25,18 @@ enum nmt_metric {
     NMT_METRIC_RESERVED,
     NMT_METRIC_COMMITTED,
     NMT_METRICS,
+    NMT_HEAP_METRICS = NMT_METRIC_RESERVED,
 };
+
+static inline bool nmt_metric_is_count(enum nmt_metric metric)
+{
+    return metric == NMT_METRIC_LIVE_BLOCKS || metric == NMT_METRIC_TOTAL_BLOCKS;
+}
+
+static inline bool nmt_metric_is_mapped(enum nmt_metric metric)
+{
+    return metric == NMT_METRIC_RESERVED || metric == NMT_METRIC_COMMITTED;
+}
 
 enum nmt_process_state {
     NMT_PROCESS_RUNNING,
@@ -43,7 +54,8 @@ struct nmt_process {
     const char *allocator; /* the path of the module that implements malloc */
     nmt_level level;
     uint32_t depth;
-    uint32_t flags; /* enum nmt_ledger_flag */
+    uint32_t sample_bytes; /* the mean gap between samples; 0 if no site is an estimate */
+    uint32_t flags;        /* enum nmt_ledger_flag */
     enum nmt_process_state state;
     int exit_status, signal; /* NMT_UNKNOWN, unless `nmt run` saw it end in that way */
 };
@@ -79,13 +91,19 @@ struct nmt_category_row {
 };
 
 /* No two sites have the same category, stack and end. Memory that has no stack is in a site with
- * NMT_EMPTY_STACK, so with has_detail the sites add up to the root category. */
+ * NMT_EMPTY_STACK, so with has_detail the sites add up to the root category, unless they are
+ * estimates. */
 struct nmt_site {
     uint32_t category, stack;
     enum nmt_stack_end end;
     int64_t values[NMT_METRICS];
     int64_t peak_committed_bytes;
+    float variances[NMT_HEAP_METRICS]; /* 0 where a value is exact. They add up as values do. */
 };
+
+/* The true value lies within this much of an estimate 95 times in 100. */
+int64_t nmt_error_of(const float variances[NMT_HEAP_METRICS], enum nmt_metric metric);
+void nmt_add_variances(float sums[NMT_HEAP_METRICS], const float variances[NMT_HEAP_METRICS]);
 
 struct nmt_thread_row {
     const char *name;
@@ -181,7 +199,6 @@ struct nmt_snapshot {
 
 /* A snapshot with the root category and the empty stack, or NULL. */
 struct nmt_snapshot *nmt_snapshot_new(void);
-/* The work of nmt_snapshot_destroy(), which libnmt-report wraps. */
 void nmt_snapshot_destroy(struct nmt_snapshot *snapshot);
 
 /* These find or add. When memory runs out they set out_of_memory and return something harmless,

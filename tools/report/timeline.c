@@ -194,7 +194,10 @@ static void find_growth(const struct nmt_timeline *timeline, size_t judged,
             !fit_line(timeline->points, judged, &growth))
             continue;
         growth.site = copy_site(&copier, share->site);
-        nmt_snapshot_push(last, growth, growth);
+        if (!last->out_of_memory &&
+            growth.grown_bytes >
+                nmt_error_of(last->sites.at[growth.site].variances, NMT_METRIC_LIVE_BYTES))
+            nmt_snapshot_push(last, growth, growth);
     }
     nmt_stack_copier_free(&copier);
     nmt_array_sort(&last->growth, faster_first);

@@ -39,6 +39,8 @@ typedef enum nmt_level {
     NMT_LEVEL_OFF = 0,
     NMT_LEVEL_SUMMARY, /* totals by category */
     NMT_LEVEL_DETAIL,  /* and by call stack */
+    /* Between those two: all totals are exact, and a random sample of the heap has call stacks. */
+    NMT_LEVEL_SAMPLED,
 } nmt_level;
 
 /* A node in the tree of categories. Memory given to the root itself is uncategorised. */

@@ -146,12 +146,13 @@ static bool reject_if_tracked(pid_t pid)
     struct nmt_snapshot *summary = nmt_ledger_file_read(&file, NULL, &ignored);
     nmt_ledger_file_close(&file);
     if (summary != NULL && summary->process.level != NMT_LEVEL_OFF)
-        cli_fail("process %d is already tracked%s; see `nmt report %d`", pid,
-                 summary->process.flags & NMT_LEDGER_ATTACHED ? ""
-                 : summary->process.flags & NMT_LEDGER_PRELOADED
-                     ? ", from its start and until it ends"
-                     : ": it links libnmt",
-                 pid);
+        cli_fail(
+            "process %d is already tracked%s; see `nmt report %d`. --level alone changes its level",
+            pid,
+            summary->process.flags & NMT_LEDGER_ATTACHED    ? ""
+            : summary->process.flags & NMT_LEDGER_PRELOADED ? ", from its start and until it ends"
+                                                            : ": it links libnmt",
+            pid);
     nmt_snapshot_destroy(summary);
     return true;
 }

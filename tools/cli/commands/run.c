@@ -25,7 +25,8 @@ static const char *output_name, *level, *depth, *interval, *no_follow, *quiet;
 static const struct cli_option options[] = {
     {"output", 'o', "FILE", "the recording to write (default: PROGRAM.PID.nmt)", &output_name,
      NULL},
-    {"level", 'l', "LEVEL", "detail (default), summary for no stacks, or off", &level, NULL},
+    {"level", 'l', "LEVEL", "detail (default), sampled, summary for no stacks, or off", &level,
+     NULL},
     {"depth", 0, "N", "keep the N innermost frames of a stack (default: 128)", &depth, NULL},
     {"interval", 'i', "TIME", "keep a timeline with a point every TIME", &interval, NULL},
     {"no-follow", 0, NULL, "let the program's children run untracked", &no_follow, NULL},
@@ -70,15 +71,12 @@ static const char *setting(const char *option, const char *variable)
     return value != NULL && (option != NULL || value[0] != '\0') ? value : NULL;
 }
 
-static void set_memory_variable(void)
+static void check_size(const char *variable, uint64_t least, uint64_t most, const char *hint)
 {
-    const char *text = setting(NULL, "NMT_MEMORY");
+    const char *text = setting(NULL, variable);
     uint64_t bytes;
-    if (text == NULL)
-        set_variable("NMT_MEMORY", "512M");
-    else if (!nmt_parse_size(text, &bytes) || bytes < NMT_LEAST_MEMORY_BYTES)
-        cli_usage_error("NMT_MEMORY must be a size from 1M up, such as 64M or 1.5 GiB, not '%s'",
-                        text);
+    if (text != NULL && (!nmt_parse_size(text, &bytes) || bytes < least || bytes > most))
+        cli_usage_error("%s must be %s, not '%s'", variable, hint, text);
 }
 
 static nmt_level set_tracking_variables(void)
@@ -96,7 +94,9 @@ static nmt_level set_tracking_variables(void)
                  cli_parse_number(depth != NULL ? "--depth" : "NMT_DEPTH", text, 1, NMT_MAX_DEPTH));
         set_variable("NMT_DEPTH", number);
     }
-    set_memory_variable();
+    check_size("NMT_SAMPLE", 1, NMT_MOST_SAMPLE_BYTES, NMT_SAMPLE_HINT);
+    check_size("NMT_MEMORY", NMT_LEAST_MEMORY_BYTES, UINT64_MAX, NMT_MEMORY_HINT);
+    set_variable("NMT_MEMORY", setting(NULL, "NMT_MEMORY") ?: "512M");
     set_variable("NMT_PUBLISH", "1");
     set_variable("NMT_KEEP", "1");
     if (no_follow != NULL)

@@ -48,6 +48,10 @@ static const char *cell_text(const struct nmt_grid *grid, const struct nmt_colum
         *room = nmt_page_bytes(grid->page, cell.number);
     else if (column->kind == NMT_COLUMN_COUNT)
         *room = nmt_page_count(grid->page, cell.number);
+    else if (column->kind == NMT_COLUMN_BYTES_ERROR)
+        *room = nmt_bytes(cell.number, grid->page->options->scale);
+    else if (column->kind == NMT_COLUMN_COUNT_ERROR)
+        *room = nmt_count(cell.number);
     else
         *room = nmt_share(cell.number, grid->page->snapshot->is_diff ? 0 : grid->whole);
     return room->text;

@@ -7,6 +7,8 @@
 enum nmt_column_kind {
     NMT_COLUMN_BYTES,
     NMT_COLUMN_COUNT,
+    NMT_COLUMN_BYTES_ERROR, /* these two have no sign, even in a diff */
+    NMT_COLUMN_COUNT_ERROR,
     NMT_COLUMN_SHARE, /* of the grid's whole */
     NMT_COLUMN_NAME,  /* printable text, shortened if need be */
     NMT_COLUMN_ASIDE, /* the same, but dim */
@@ -34,6 +36,13 @@ struct nmt_grid {
     int64_t whole;
     NMT_ARRAY(union nmt_grid_cell) cells;
 };
+
+/* For the error of a metric's estimates. It is left out if all are exact. */
+static inline struct nmt_column nmt_error_column(enum nmt_metric metric)
+{
+    return (struct nmt_column){
+        "+/-", nmt_metric_is_count(metric) ? NMT_COLUMN_COUNT_ERROR : NMT_COLUMN_BYTES_ERROR, true};
+}
 
 /* Each fills the next cell, row by row. The text must last until the grid is printed. */
 void nmt_grid_number(struct nmt_grid *grid, int64_t number);

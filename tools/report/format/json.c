@@ -110,6 +110,10 @@ static void put_sites(struct stream *stream, struct nmt_ranking ranking)
         for (int metric = 0; metric < NMT_METRICS; metric++)
             put_field(stream, nmt_metric_keys[metric], site->values[metric]);
         put_field(stream, "peak_committed_bytes", site->peak_committed_bytes);
+        if (page->snapshot->process.sample_bytes != 0) {
+            put_key(stream, "error");
+            put_value(stream, nmt_json_errors(page, site->variances), JSON_COMPACT);
+        }
         if (*fate != '\0')
             put_word(stream, "fate", fate);
         put_word(stream, "end", ends[site->end]);

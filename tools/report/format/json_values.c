@@ -55,11 +55,21 @@ json_t *nmt_json_integers(struct nmt_page *page, const int64_t *numbers, size_t 
     return array;
 }
 
+json_t *nmt_json_errors(struct nmt_page *page, const float *variances)
+{
+    json_t *object = json_object();
+    for (int metric = 0; metric < NMT_HEAP_METRICS; metric++)
+        set_number(page, object, nmt_metric_keys[metric], nmt_error_of(variances, metric));
+    return object;
+}
+
 json_t *nmt_json_row(struct nmt_page *page, const struct nmt_row *row)
 {
     const char *fate = nmt_row_fate(row, page->options->metric);
     json_t *object = json_pack("{so ss*}", "name", nmt_json_name(page, row->name), "fate",
                                *fate != '\0' ? fate : NULL);
+    if (page->snapshot->process.sample_bytes != 0)
+        nmt_json_set(page, object, "error", nmt_json_errors(page, row->variances));
     return with_metrics(page, object, row->values);
 }
 
@@ -92,6 +102,8 @@ static json_t *process_value(struct nmt_page *page)
     nmt_json_set(page, object, "signal", if_known(process->signal != NMT_UNKNOWN, process->signal));
     nmt_json_set(page, object, "level", json_string(nmt_level_name(process->level)));
     set_number(page, object, "depth", process->depth);
+    if (process->sample_bytes != 0)
+        set_number(page, object, "sample_bytes", process->sample_bytes);
     json_t *flags = json_array();
     for (const struct nmt_flag_name *flag = nmt_flag_names; flag->name != NULL; flag++) {
         if (process->flags & flag->bit)

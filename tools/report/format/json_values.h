@@ -13,6 +13,7 @@ json_t *nmt_json_name(struct nmt_page *page, const char *name);
 /* All that a summary holds: the process, totals, categories, threads, timeline and notes. */
 json_t *nmt_json_summary(struct nmt_page *page);
 json_t *nmt_json_notes(struct nmt_page *page);
+json_t *nmt_json_errors(struct nmt_page *page, const float *variances);
 json_t *nmt_json_row(struct nmt_page *page, const struct nmt_row *row);
 json_t *nmt_json_frame(struct nmt_page *page, const struct nmt_frame *frame);
 json_t *nmt_json_integers(struct nmt_page *page, const int64_t *numbers, size_t count);

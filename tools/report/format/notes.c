@@ -1,5 +1,6 @@
 #include "report/format/notes.h"
 
+#include "api/config.h"
 #include "report/format/names.h"
 
 #include <string.h>
@@ -17,13 +18,10 @@ const char *const nmt_loss_names[NMT_LOSS_KINDS] = {
 };
 
 const struct nmt_flag_name nmt_flag_names[] = {
-    {NMT_LEDGER_PRELOADED, "preloaded"},
-    {NMT_LEDGER_HEAP_HIDDEN, "heap_hidden"},
-    {NMT_LEDGER_STACKLESS, "stackless"},
-    {NMT_LEDGER_TRUNCATED, "truncated"},
-    {NMT_LEDGER_FORKED, "forked"},
-    {NMT_LEDGER_ATTACHED, "attached"},
-    {0, NULL},
+    {NMT_LEDGER_PRELOADED, "preloaded"}, {NMT_LEDGER_HEAP_HIDDEN, "heap_hidden"},
+    {NMT_LEDGER_STACKLESS, "stackless"}, {NMT_LEDGER_TRUNCATED, "truncated"},
+    {NMT_LEDGER_FORKED, "forked"},       {NMT_LEDGER_ATTACHED, "attached"},
+    {NMT_LEDGER_SAMPLED, "sampled"},     {0, NULL},
 };
 
 const char *nmt_state_name(enum nmt_process_state state)
@@ -35,9 +33,7 @@ const char *nmt_state_name(enum nmt_process_state state)
 
 const char *nmt_level_name(nmt_level level)
 {
-    if (level == NMT_LEVEL_OFF)
-        return "off";
-    return level == NMT_LEVEL_SUMMARY ? "summary" : "detail";
+    return (const char *const[]){NMT_LEVEL_NAMES}[level];
 }
 
 /* Each reads "COUNT noun(s) rest". */
@@ -65,7 +61,7 @@ _Static_assert(NMT_LOSS_KINDS == NMT_LOSS_REGION_FAILURES + 1,
                "each loss has a name and a sentence");
 
 enum {
-    MAX_OTHER_NOTES = 10 /* than losses and warnings */
+    MAX_OTHER_NOTES = 11 /* than losses and warnings */
 };
 
 static void add(struct nmt_notes *notes, const char *sentence)
@@ -144,6 +140,13 @@ static void note_stacks(struct nmt_page *page, struct nmt_notes *notes)
         tally->stacks++;
         tally->live_bytes += site->values[NMT_METRIC_LIVE_BYTES];
     }
+    if (snapshot->process.sample_bytes != 0 && snapshot->has_detail)
+        add(notes,
+            nmt_page_text(
+                page,
+                "Heap figures by stack, function or library are estimates: stacks were sampled, "
+                "about once in each %s allocated. Totals, categories and mappings are exact.",
+                nmt_bytes(snapshot->process.sample_bytes, NMT_SCALE_AUTO).text));
     if (cut.stacks != 0)
         add(notes, nmt_page_text(page, "%s %s cut at %u frames; --depth or NMT_DEPTH keeps more.",
                                  subject(page, cut), cut.stacks == 1 ? "is" : "are",

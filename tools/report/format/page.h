@@ -43,16 +43,6 @@ struct nmt_figure nmt_page_count(const struct nmt_page *page, int64_t count);
 /* "1 block", "1,200 blocks" */
 struct nmt_figure nmt_page_counted(const struct nmt_page *page, int64_t count, const char *noun);
 
-static inline bool nmt_metric_is_count(enum nmt_metric metric)
-{
-    return metric == NMT_METRIC_LIVE_BLOCKS || metric == NMT_METRIC_TOTAL_BLOCKS;
-}
-
-static inline bool nmt_metric_is_mapped(enum nmt_metric metric)
-{
-    return metric == NMT_METRIC_RESERVED || metric == NMT_METRIC_COMMITTED;
-}
-
 enum nmt_style {
     NMT_STYLE_PLAIN,
     NMT_STYLE_BOLD,

@@ -194,7 +194,8 @@ static void emit_head(struct profile *profile)
     }
     Nmt__Pprof__ValueType period_type = value_type(profile, "space", "bytes");
     emit(profile,
-         PROFILE(.unix_ns = page->snapshot->taken_unix_ns, .period_type = &period_type, .period = 1,
+         PROFILE(.unix_ns = page->snapshot->taken_unix_ns, .period_type = &period_type,
+                 .period = page->snapshot->process.sample_bytes ?: 1,
                  .default_sample_type = string(profile, type_names[page->options->metric])));
     struct nmt_notes notes = nmt_page_notes(page);
     NMT_EACH (note, notes)

@@ -195,8 +195,11 @@ static const char *print_head(struct nmt_page *page, enum family_id id)
     bool counter = family->counter && !diff;
     const char *name = nmt_page_text(page, "nmt_%s%s%s%s%s", diff ? "diff_" : "", view,
                                      of_rows ? "_" : "", family->name, counter ? "_total" : "");
-    fprintf(page->out, "# HELP %s %s%s%s%s.\n# TYPE %s %s\n", name, family->help,
-            of_rows ? ", by " : "", view, diff ? ": change since the baseline" : "", name,
+    bool may_be_estimate =
+        of_rows && id - ROW_FAMILIES < NMT_HEAP_METRICS && nmt_render_needs_detail(page->options);
+    fprintf(page->out, "# HELP %s %s%s%s%s%s.\n# TYPE %s %s\n", name, family->help,
+            of_rows ? ", by " : "", view, diff ? ": change since the baseline" : "",
+            may_be_estimate ? "; an estimate where nmt_flag has sampled" : "", name,
             counter ? "counter" : "gauge");
     return name;
 }

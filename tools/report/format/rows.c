@@ -123,6 +123,7 @@ static struct nmt_row *row_for_site(struct nmt_page *page, struct grouper *group
 
 static void add_site(const struct nmt_snapshot *snapshot, struct nmt_row *row, uint32_t site)
 {
+    nmt_add_variances(row->variances, snapshot->sites.at[site].variances);
     for (int metric = 0; metric < NMT_METRICS; metric++) {
         int64_t value = snapshot->sites.at[site].values[metric];
         row->values[metric] += value;
@@ -289,6 +290,7 @@ struct nmt_row nmt_ranking_rest(struct nmt_ranking ranking, size_t first)
     for (size_t i = first; i < ranking.count; i++) {
         for (int metric = 0; metric < NMT_METRICS; metric++)
             rest.values[metric] += ranking.at[i].row->values[metric];
+        nmt_add_variances(rest.variances, ranking.at[i].row->variances);
     }
     return rest;
 }

@@ -13,6 +13,7 @@ struct nmt_row {
     uint32_t source;
     uint8_t held_before, held_after; /* in a diff: a bit for each metric that was or is not zero */
     int64_t values[NMT_METRICS];
+    float variances[NMT_HEAP_METRICS];
 };
 
 struct nmt_rows {

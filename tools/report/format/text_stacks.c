@@ -76,9 +76,11 @@ static struct nmt_column metric_column(enum nmt_metric metric)
 }
 
 static struct nmt_grid gist_grid(struct nmt_page *page, struct nmt_column first,
-                                 struct nmt_column second, const char *title)
+                                 enum nmt_metric metric, struct nmt_column second,
+                                 const char *title)
 {
     return (struct nmt_grid){page, .columns = {first,
+                                               nmt_error_column(metric),
                                                {"", NMT_COLUMN_SHARE, true},
                                                second,
                                                {"", NMT_COLUMN_WORD, true},
@@ -88,15 +90,16 @@ static struct nmt_grid gist_grid(struct nmt_page *page, struct nmt_column first,
 
 /* What stands to the left of a gist's first line. */
 struct figures {
-    int64_t first, second;
+    int64_t first, error, second;
     const char *fate;
 };
-static const struct figures no_figures = {NMT_BLANK, NMT_BLANK, ""};
+static const struct figures no_figures = {NMT_BLANK, NMT_BLANK, NMT_BLANK, ""};
 
 static void add_line(struct nmt_grid *grid, struct figures figures, const char *function,
                      const char *place)
 {
     nmt_grid_number(grid, figures.first);
+    nmt_grid_number(grid, figures.error);
     nmt_grid_number(grid, figures.first);
     nmt_grid_number(grid, figures.second);
     nmt_grid_text(grid, figures.fate);
@@ -149,8 +152,8 @@ static void add_gist(struct nmt_grid *grid, struct figures figures, const struct
 
 static struct figures figures_of(const struct nmt_row *row, enum nmt_metric metric)
 {
-    return (struct figures){row->values[metric], row->values[companions[metric]],
-                            nmt_row_fate(row, metric)};
+    return (struct figures){row->values[metric], nmt_error_of(row->variances, metric),
+                            row->values[companions[metric]], nmt_row_fate(row, metric)};
 }
 
 /* Which ranks to show: the first head and the last tail, which in a diff shrank the most. */
@@ -200,8 +203,9 @@ static void print_gists(struct nmt_page *page, struct nmt_rows rows, enum nmt_me
 {
     struct nmt_ranking ranking = nmt_rank(page, rows, metric, NMT_BY_METRIC);
     struct selection selection = select_ranks(page, ranking, usual);
-    struct nmt_grid grid = gist_grid(page, metric_column(metric), metric_column(companions[metric]),
-                                     title(page, metric, ranking, selection));
+    struct nmt_grid grid =
+        gist_grid(page, metric_column(metric), metric, metric_column(companions[metric]),
+                  title(page, metric, ranking, selection));
     grid.whole = ranking.total;
     for (size_t i = 0; i < ranking.count; i++) {
         const struct nmt_row *row = ranking.at[i].row;
@@ -226,16 +230,20 @@ void nmt_text_outlines(struct nmt_page *page, struct nmt_rows rows, enum nmt_met
 void nmt_text_growth(struct nmt_page *page, const bool *kept, size_t usual)
 {
     const struct nmt_snapshot *snapshot = page->snapshot;
-    struct nmt_grid grid = gist_grid(page, (struct nmt_column){"Grown", NMT_COLUMN_BYTES, false},
-                                     (struct nmt_column){"Per second", NMT_COLUMN_BYTES, false},
-                                     "Stacks that grow steadily");
+    struct nmt_grid grid = gist_grid(
+        page, (struct nmt_column){"Grown", NMT_COLUMN_BYTES, false}, NMT_METRIC_LIVE_BYTES,
+        (struct nmt_column){"Per second", NMT_COLUMN_BYTES, false}, "Stacks that grow steadily");
     size_t left = nmt_page_limit(page, snapshot->growth.count, usual);
     NMT_EACH (growth, snapshot->growth) {
         if (left == 0 || !kept[growth->site])
             continue;
         left--;
-        add_gist(&grid, (struct figures){growth->grown_bytes, growth->bytes_per_second, ""},
-                 &snapshot->sites.at[growth->site]);
+        const struct nmt_site *site = &snapshot->sites.at[growth->site];
+        add_gist(&grid,
+                 (struct figures){growth->grown_bytes,
+                                  nmt_error_of(site->variances, NMT_METRIC_LIVE_BYTES),
+                                  growth->bytes_per_second, ""},
+                 site);
     }
     nmt_grid_print(&grid);
 }
@@ -280,8 +288,12 @@ static void print_figures(struct nmt_page *page, const struct nmt_row *row, enum
             *lead != '\0' ? ": " : "");
     for (size_t i = 0; i < count; i++) {
         const struct clause *clause = &clauses[(first + i) % count];
-        fprintf(page->out, "%s%s %s", i > 0 ? "; " : "",
-                nmt_page_bytes(page, row->values[clause->bytes]).text, clause->word);
+        int64_t error = nmt_error_of(row->variances, clause->bytes);
+        fprintf(page->out, "%s%s", i > 0 ? "; " : "",
+                nmt_page_bytes(page, row->values[clause->bytes]).text);
+        if (error != 0)
+            fprintf(page->out, " +/- %s", nmt_bytes(error, page->options->scale).text);
+        fprintf(page->out, " %s", clause->word);
         if (clause->blocks != NMT_METRICS)
             fprintf(page->out, " in %s",
                     nmt_page_counted(page, row->values[clause->blocks], "block").text);

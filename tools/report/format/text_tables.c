@@ -28,6 +28,8 @@ static void add_row(struct nmt_grid *grid, const struct nmt_row *row, enum nmt_m
         bool minor = metric == NMT_METRIC_TOTAL_BLOCKS || metric == NMT_METRIC_RESERVED;
         bool shown = !minor || metric == ranked_by || grid->page->options->detail;
         nmt_grid_number(grid, shown ? row->values[metric] : NMT_BLANK);
+        if (metric == ranked_by)
+            nmt_grid_number(grid, nmt_error_of(row->variances, metric));
     }
     nmt_grid_text(grid, nmt_row_fate(row, ranked_by));
     nmt_grid_text(grid, name);
@@ -37,14 +39,17 @@ void nmt_text_rows(struct nmt_page *page, struct nmt_rows rows, enum nmt_metric 
                    const char *title, size_t usual)
 {
     struct nmt_grid grid = {.page = page};
+    struct nmt_column *column = grid.columns;
     for (size_t i = 0; i < NMT_METRICS; i++) {
         enum nmt_metric shown = metrics_in_order[i];
-        grid.columns[i] = (struct nmt_column){
+        *column++ = (struct nmt_column){
             nmt_metric_titles[shown],
             nmt_metric_is_count(shown) ? NMT_COLUMN_COUNT : NMT_COLUMN_BYTES, shown != metric};
+        if (shown == metric)
+            *column++ = nmt_error_column(metric);
     }
-    grid.columns[NMT_METRICS] = (struct nmt_column){"", NMT_COLUMN_WORD, true};
-    grid.columns[NMT_METRICS + 1] = (struct nmt_column){title, NMT_COLUMN_NAME, false};
+    *column++ = (struct nmt_column){"", NMT_COLUMN_WORD, true};
+    *column = (struct nmt_column){title, NMT_COLUMN_NAME, false};
 
     struct nmt_ranking ranking = nmt_rank(page, rows, metric, NMT_BY_WEIGHT);
     size_t shown =

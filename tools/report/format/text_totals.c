@@ -123,8 +123,12 @@ static void print_cost(struct nmt_page *page)
     if (snapshot->process.level == NMT_LEVEL_SUMMARY)
         extent = ", at summary level (no stacks)";
     else if (snapshot->has_detail && !snapshot->is_diff)
-        extent = nmt_page_text(
-            page, ", for %s", nmt_page_counted(page, (int64_t)snapshot->sites.count, "stack").text);
+        extent = nmt_page_text(page, ", for %s",
+                               nmt_page_counted(page, (int64_t)snapshot->sites.count,
+                                                snapshot->process.level == NMT_LEVEL_SAMPLED
+                                                    ? "sampled stack"
+                                                    : "stack")
+                                   .text);
     print_total(
         page, "nmt",
         nmt_page_text(page, "%s of its own memory%s",

@@ -37,13 +37,18 @@ static bool read_table(void *context, unsigned table, uint32_t offset, void *out
     return true;
 }
 
+uint64_t nmt_generation_address(uint64_t header_address)
+{
+    return header_address - (uint64_t)getpagesize();
+}
+
 static bool holds_tracker(struct nmt_memory_reader *reader, uint64_t address, uint32_t pid)
 {
     struct nmt_ledger_header *header = &reader->header;
     uint64_t generation;
     if (!read_memory(reader->fd, address, header, sizeof *header) ||
         header->magic != NMT_LEDGER_MAGIC || header->address != address ||
-        !read_memory(reader->fd, address - (uint64_t)getpagesize(), &generation, sizeof generation))
+        !read_memory(reader->fd, nmt_generation_address(address), &generation, sizeof generation))
         return false;
     /* A fork wipes the generation, and a vfork child shares all with its parent. */
     reader->is_inherited = generation == 0 || (header->pid != 0 && header->pid != pid);

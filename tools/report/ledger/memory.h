@@ -18,6 +18,8 @@ bool nmt_memory_reader_open(struct nmt_memory_reader *reader, pid_t live_thread,
                             const struct nmt_tracker_maps *maps);
 void nmt_memory_reader_close(struct nmt_memory_reader *reader);
 
+uint64_t nmt_generation_address(uint64_t header_address);
+
 struct nmt_ledger_source nmt_memory_source(struct nmt_memory_reader *reader);
 
 #endif

@@ -46,7 +46,7 @@ static bool copy_tables(struct nmt_reading *reading)
     const bool has_detail = reading->snapshot->has_detail;
     return nmt_region_copies_read_totals(&reading->regions, source) &&
            (!has_detail || (nmt_region_copies_read_regions(&reading->regions, source) &&
-                            COPY(cells, CELLS) && COPY(sites, SITES))) &&
+                            COPY(cells, CELLS) && COPY(site_records, SITES))) &&
            COPY(threads, THREADS) && COPY(categories, CATEGORIES) && COPY(accounts, ACCOUNTS) &&
            (!has_detail || (COPY(frames, FRAMES) && COPY(modules, MODULES))) && COPY(text, TEXT);
 }
@@ -55,6 +55,7 @@ static void free_reading(struct nmt_reading *reading)
 {
     nmt_region_copies_free(&reading->regions);
     free(reading->cells.at);
+    free(reading->site_records.at);
     free(reading->sites.at);
     free(reading->frames.at);
     free(reading->modules.at);
@@ -74,9 +75,9 @@ const char *nmt_reading_text(const struct nmt_reading *reading, uint32_t offset)
 
 static void interpret_tables(struct nmt_reading *reading)
 {
+    nmt_list_sites(reading);
     if (reading->request->is_inherited)
         nmt_start_as_child(reading);
-    nmt_index_inherited_sites(reading);
     nmt_read_summary(reading);
     nmt_read_region_totals(reading);
     if (reading->snapshot->has_detail)

@@ -8,7 +8,7 @@
 
 struct nmt_ledger_request {
     struct nmt_ledger_source source;
-    const char *name;    /* for errors */
+    const char *name; /* for errors */
     bool running;
     bool is_inherited;           /* they are a parent's, in a child that has not touched them */
     pid_t live_pid;              /* of a thread of the process that /proc shows, or 0 */

@@ -11,6 +11,8 @@ struct nmt_reading {
     struct nmt_snapshot *snapshot;
 
     struct nmt_region_copies regions;
+    NMT_COPY(struct nmt_site_record) site_records;
+    /* sites has those records, widened, and then a row for each site that lies before them. */
     NMT_COPY(struct nmt_cell) cells, sites;
     NMT_COPY(uint32_t) frames;
     NMT_COPY(struct nmt_module) modules;
@@ -32,9 +34,10 @@ void *nmt_reading_allocate(struct nmt_reading *reading, size_t count, size_t ite
 /* The category, stack and end that a ticket names. */
 struct nmt_site nmt_reading_site(const struct nmt_reading *reading, nmt_ticket ticket);
 
+/* Fills sites and inherited_sites. */
+void nmt_list_sites(struct nmt_reading *reading);
 /* Makes the copies what they would be once nmt had started in the child. */
 void nmt_start_as_child(struct nmt_reading *reading);
-void nmt_index_inherited_sites(struct nmt_reading *reading);
 void nmt_read_summary(struct nmt_reading *reading);
 void nmt_read_region_totals(struct nmt_reading *reading);
 /* Fills site_stacks. */

@@ -1,27 +1,16 @@
 /* The heap's figures by site. */
+#include "base/hash.h"
+#include "ledger/sampling.h"
 #include "report/ledger/reading.h"
 
+#include <math.h>
 #include <string.h>
-
-static uint32_t own_row(const struct nmt_reading *reading, nmt_ticket ticket)
-{
-    return ticket - NMT_FIRST_SITE - reading->sites.first;
-}
-
-void nmt_index_inherited_sites(struct nmt_reading *reading)
-{
-    for (uint32_t row = 0; reading->sites.first != 0 && row < reading->sites.count; row++) {
-        nmt_ticket ticket = reading->sites.at[row].ticket;
-        if (ticket != NMT_NO_TICKET && own_row(reading, ticket) != row)
-            reading->snapshot->out_of_memory |=
-                !nmt_row_index_add(&reading->inherited_sites, nmt_hash_word(0, ticket), row);
-    }
-}
 
 static uint32_t row_of(const struct nmt_reading *reading, nmt_ticket ticket)
 {
-    if (own_row(reading, ticket) < reading->sites.count)
-        return own_row(reading, ticket);
+    uint32_t own_row = ticket - NMT_FIRST_SITE - reading->site_records.first;
+    if (own_row < reading->site_records.count)
+        return own_row;
     NMT_EACH_MATCH (row, &reading->inherited_sites, nmt_hash_word(0, ticket)) {
         if (reading->sites.at[row].ticket == ticket)
             return row;
@@ -29,18 +18,43 @@ static uint32_t row_of(const struct nmt_reading *reading, nmt_ticket ticket)
     return NMT_NO_ROW;
 }
 
+void nmt_list_sites(struct nmt_reading *reading)
+{
+    size_t most = reading->site_records.count;
+    NMT_EACH (cell, reading->cells)
+        most += cell->facts.depth != 0;
+    struct nmt_cell *rows = reading->sites.at =
+        aligned_alloc(_Alignof(struct nmt_cell), (most + 1) * sizeof *rows);
+    if (rows == NULL) {
+        reading->site_records.count = 0;
+        reading->snapshot->out_of_memory = true;
+        return;
+    }
+    NMT_EACH (record, reading->site_records)
+        rows[reading->sites.count++] = nmt_site_as_cell(record);
+    NMT_EACH (cell, reading->cells) {
+        if (cell->facts.depth == 0 || row_of(reading, cell->ticket) != NMT_NO_ROW)
+            continue;
+        rows[reading->sites.count] =
+            (struct nmt_cell){.ticket = nmt_load(&cell->ticket), .facts = cell->facts};
+        reading->snapshot->out_of_memory |= !nmt_row_index_add(
+            &reading->inherited_sites, nmt_hash_word(0, cell->ticket), reading->sites.count++);
+    }
+}
+
 static struct nmt_site site_at(const struct nmt_reading *reading, uint32_t row)
 {
-    const struct nmt_cell *cell = &reading->sites.at[row];
-    return (struct nmt_site){.category = nmt_reading_category(reading, cell->category),
+    const union nmt_site_facts *facts = &reading->sites.at[row].facts;
+    return (struct nmt_site){.category = nmt_reading_category(reading, facts->category),
                              .stack = reading->site_stacks[row],
-                             .end = (enum nmt_stack_end)NMT_MIN(cell->end, NMT_STACK_UNREADABLE)};
+                             .end = (enum nmt_stack_end)facts->end};
 }
 
 struct nmt_site nmt_reading_site(const struct nmt_reading *reading, nmt_ticket ticket)
 {
     if (ticket < NMT_FIRST_SITE)
-        return (struct nmt_site){.category = nmt_reading_category(reading, ticket - 1)};
+        return (struct nmt_site){.category =
+                                     nmt_reading_category(reading, nmt_category_of_ticket(ticket))};
     uint32_t row = row_of(reading, ticket);
     return row != NMT_NO_ROW ? site_at(reading, row) : (struct nmt_site){0};
 }
@@ -54,7 +68,7 @@ static struct nmt_sum sum_of(const struct nmt_cell *a, const struct nmt_cell *b,
     return sum;
 }
 
-/* Adds a further cell to our copy of its site's own. */
+/* Adds a cell to its site's row. */
 static void fold_cell(struct nmt_cell *site, const struct nmt_cell *cell, uint32_t peak_mark)
 {
     struct nmt_sum sum = sum_of(site, cell, peak_mark);
@@ -64,6 +78,28 @@ static void fold_cell(struct nmt_cell *site, const struct nmt_cell *cell, uint32
     nmt_store(&site->tally.freed_blocks, sum.freed_blocks);
     nmt_store(&site->tally.at_peak_bytes, sum.at_peak_bytes);
     nmt_store(&site->peak_mark, peak_mark);
+}
+
+/* Turns the figures of a sample into those of all blocks, as Horvitz and Thompson do: a block that
+ * was taken with probability p stands for 1 / p, and adds (1 - p) / p^2 times its square to the
+ * variance. The blocks of a size class are near enough to their mean size. */
+static void estimate(struct nmt_site *site, const union nmt_site_facts *facts,
+                     uint32_t sample_bytes)
+{
+    /* Rounding by a random amount that is fixed for the site has no bias, and no jitter. */
+    const double rounding = ldexp((double)(nmt_mix(facts->word) >> 40), -24);
+    const double least_bytes = (double)nmt_class_least_bytes(facts->size_class);
+    const double chance = -expm1(-least_bytes / NMT_MAX(sample_bytes, 1));
+    const double mean_bytes = fmax((double)site->values[NMT_METRIC_TOTAL_BYTES] /
+                                       fmax((double)site->values[NMT_METRIC_TOTAL_BLOCKS], 1),
+                                   least_bytes);
+    for (int metric = 0; metric < NMT_HEAP_METRICS; metric++) {
+        double value = (double)site->values[metric],
+               each = nmt_metric_is_count(metric) ? 1 : mean_bytes;
+        site->variances[metric] =
+            (float)fmin(value * each * (1 - chance) / (chance * chance), 1e36);
+        site->values[metric] = (int64_t)fmin(value / chance + rounding, 1e18);
+    }
 }
 
 void nmt_read_sites(struct nmt_reading *reading)
@@ -79,10 +115,12 @@ void nmt_read_sites(struct nmt_reading *reading)
     for (uint32_t index = 0; index < reading->sites.count; index++) {
         const struct nmt_cell *cell = &reading->sites.at[index];
         struct nmt_sum sum = sum_of(cell, NULL, peak_mark);
-        if (cell->ticket == NMT_NO_TICKET || (sum.allocated_blocks | sum.allocated_bytes) == 0)
+        if (cell->facts.depth == 0 || (sum.allocated_blocks | sum.allocated_bytes) == 0)
             continue;
         struct nmt_site site = site_at(reading, index);
         nmt_set_heap_values(site.values, &sum);
+        if (cell->facts.size_class != 0)
+            estimate(&site, &cell->facts, reading->header.sample_bytes);
         nmt_snapshot_add_site(reading->snapshot, &site);
     }
 }
@@ -96,9 +134,10 @@ static void subtract(struct nmt_site *rest, const int64_t values[NMT_METRICS])
 void nmt_add_stackless_sites(struct nmt_reading *reading)
 {
     struct nmt_snapshot *snapshot = reading->snapshot;
-    /* Otherwise a difference only shows that a running process was read in several steps. */
+    /* Otherwise a difference only shows that a running process was read in several steps, or
+     * the error of estimates. */
     if (!(snapshot->process.flags & (NMT_LEDGER_STACKLESS | NMT_LEDGER_TRUNCATED)) &&
-        snapshot->process.level == NMT_LEVEL_DETAIL)
+        snapshot->process.level != NMT_LEVEL_SUMMARY)
         return;
     struct nmt_site *rests =
         nmt_reading_allocate(reading, snapshot->categories.count, sizeof *rests);
@@ -111,8 +150,10 @@ void nmt_add_stackless_sites(struct nmt_reading *reading)
         if (row != 0)
             subtract(&rests[category->parent], category->values);
     }
-    NMT_EACH (site, snapshot->sites)
+    NMT_EACH (site, snapshot->sites) {
         subtract(&rests[site->category], site->values);
+        nmt_add_variances(rests[site->category].variances, site->variances);
+    }
     for (struct nmt_site *rest = rests; rest < rests + snapshot->categories.count; rest++) {
         bool any = false;
         for (int metric = 0; metric < NMT_METRICS; metric++) {

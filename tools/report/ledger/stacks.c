@@ -28,23 +28,17 @@ static bool is_frame(const struct nmt_reading *reading, uint32_t index)
     return index < reading->frames.count && reading->frames.at[index] != 0;
 }
 
-static uint32_t word_at(const void *context, uint32_t index)
-{
-    const struct nmt_reading *reading = context;
-    index -= reading->frames.first;
-    return index < reading->frames.count ? reading->frames.at[index] : 0;
-}
-
 /* Indexes here are those of the copy. is_frame() rejects the result if the stack ends. */
 static uint32_t outwards(const struct nmt_reading *reading, uint32_t index)
 {
     const uint32_t first = reading->frames.first;
-    return index > 0 ? nmt_frame_outwards(first + index, word_at, reading) - first : UINT32_MAX;
+    return index > 0 ? nmt_frame_outwards(first + index, reading->frames.at[index - 1]) - first
+                     : UINT32_MAX;
 }
 
 static uint16_t depth_of(const struct nmt_cell *site)
 {
-    return site->ticket != NMT_NO_TICKET ? NMT_MIN(site->depth, NMT_MAX_DEPTH) : 0;
+    return NMT_MIN(site->facts.depth, NMT_MAX_DEPTH);
 }
 
 static uint32_t find_return(const struct builder *builder, uint32_t code)
@@ -66,7 +60,7 @@ static bool collect_returns(struct builder *builder, const struct nmt_cell *site
 {
     const struct nmt_reading *reading = builder->reading;
     uint16_t depth = depth_of(site);
-    for (uint32_t index = site->stack;
+    for (uint32_t index = site->facts.stack;
          is_frame(reading, index) && builder->memos[index].collected_depth < depth;
          index = outwards(reading, index), depth--) {
         bool seen = builder->memos[index].collected_depth > 0;
@@ -107,8 +101,8 @@ static void name_tail_calls(struct builder *builder)
                               return_at(builder, index));
     }
     NMT_EACH (site, reading->sites) {
-        if (depth_of(site) > 0 && is_frame(reading, site->stack))
-            nmt_gaps_note(&builder->gaps, return_at(builder, site->stack), NULL);
+        if (depth_of(site) > 0 && is_frame(reading, site->facts.stack))
+            nmt_gaps_note(&builder->gaps, return_at(builder, site->facts.stack), NULL);
     }
     nmt_gaps_name(&builder->gaps);
 }
@@ -158,7 +152,7 @@ static uint32_t build_stack(struct builder *builder, const struct nmt_cell *site
     const struct nmt_reading *reading = builder->reading;
     uint32_t node = NMT_EMPTY_STACK;
     uint16_t depth = depth_of(site), fresh = 0;
-    for (uint32_t index = site->stack; fresh < depth && is_frame(reading, index);
+    for (uint32_t index = site->facts.stack; fresh < depth && is_frame(reading, index);
          index = outwards(reading, index)) {
         if (builder->memos[index].node_depth == depth - fresh) {
             node = builder->memos[index].node;
@@ -174,7 +168,7 @@ static uint32_t build_stack(struct builder *builder, const struct nmt_cell *site
     }
     if (node == NMT_EMPTY_STACK)
         return node;
-    return nmt_gaps_fill(&builder->gaps, node, reading->frames.at[site->stack], NULL);
+    return nmt_gaps_fill(&builder->gaps, node, reading->frames.at[site->facts.stack], NULL);
 }
 
 void nmt_read_stacks(struct nmt_reading *reading)
@@ -184,7 +178,7 @@ void nmt_read_stacks(struct nmt_reading *reading)
     if (builder == NULL)
         return;
     NMT_EACH (site, reading->sites)
-        site->stack -= reading->frames.first;
+        site->facts.stack -= reading->frames.first;
     builder->reading = reading;
     builder->naming.snapshot = snapshot;
     builder->naming.live_pid = reading->request->live_pid;

@@ -14,6 +14,8 @@ static void read_process(struct nmt_reading *reading)
 {
     const struct nmt_ledger_header *header = &reading->header;
     struct nmt_snapshot *snapshot = reading->snapshot;
+    const uint32_t flags =
+        header->flags | (header->level == NMT_LEVEL_SAMPLED ? NMT_LEDGER_SAMPLED : 0);
     snapshot->process = (struct nmt_process){
         .pid = header->pid,
         .parent_pid = header->parent_pid,
@@ -23,9 +25,10 @@ static void read_process(struct nmt_reading *reading)
         .executable = kept_text(reading, header->executable),
         .command = kept_text(reading, header->command),
         .allocator = kept_text(reading, header->allocator),
-        .level = (nmt_level)NMT_MIN(header->level, NMT_LEVEL_DETAIL),
+        .level = (nmt_level)NMT_MIN(header->level, NMT_LEVEL_SAMPLED),
         .depth = header->depth,
-        .flags = header->flags,
+        .sample_bytes = flags & NMT_LEDGER_SAMPLED ? header->sample_bytes : 0,
+        .flags = flags,
         .state = reading->request->running           ? NMT_PROCESS_RUNNING
                  : header->flags & NMT_LEDGER_EXITED ? NMT_PROCESS_EXITED
                                                      : NMT_PROCESS_KILLED,

@@ -184,6 +184,9 @@ static void fetch_column(struct loading *loading, sqlite3_stmt *select, int colu
     case NMT_SQL_TYPE_INT64:
         *(int64_t *)value = sqlite3_column_int64(select, column);
         break;
+    case NMT_SQL_TYPE_FLOAT:
+        *(float *)value = (float)NMT_MIN(NMT_MAX(sqlite3_column_double(select, column), 0), 1e36);
+        break;
     case NMT_SQL_TYPE_STACK: {
         uint32_t stack = (uint32_t)sqlite3_column_int64(select, column);
         *(uint32_t *)value = loading->node_ids != NULL ? take_stack(loading, stack) : stack;
@@ -292,7 +295,7 @@ static bool store_row(struct loading *loading, enum nmt_sql_table_id id, size_t 
 static bool load_table(struct loading *loading, enum nmt_sql_table_id id)
 {
     sqlite3_stmt *select = NULL;
-    int status = nmt_schema_prepare_select(loading->database, id, &select);
+    int status = nmt_schema_prepare_select(loading->database, loading->version, id, &select);
     bool ok = check(loading, status);
     sqlite3_bind_int64(select, 1, loading->id);
     for (size_t index = 0; ok && (status = sqlite3_step(select)) == SQLITE_ROW; index++) {
@@ -315,7 +318,8 @@ static bool load_frames(struct loading *loading)
     if (rows == NULL)
         return check(loading, SQLITE_NOMEM);
     sqlite3_stmt *select = NULL;
-    bool ok = check(loading, nmt_schema_prepare_select(loading->database, NMT_SQL_FRAME, &select));
+    bool ok = check(loading, nmt_schema_prepare_select(loading->database, loading->version,
+                                                       NMT_SQL_FRAME, &select));
     for (size_t i = 1; i < snapshot->nodes.count && ok; i++) {
         struct nmt_node *node = &snapshot->nodes.at[i];
         if (node->frame > most) {
@@ -430,11 +434,11 @@ static bool load_process(struct loading *loading)
 {
     const struct nmt_process *process = &loading->snapshot->process;
     sqlite3_stmt *select = NULL;
-    bool ok =
-        check(loading, nmt_schema_prepare_select(loading->database, NMT_SQL_SNAPSHOT, &select)) &&
-        fetch_by_id(loading, select, NMT_SQL_SNAPSHOT, loading->id, loading->snapshot);
+    bool ok = check(loading, nmt_schema_prepare_select(loading->database, loading->version,
+                                                       NMT_SQL_SNAPSHOT, &select)) &&
+              fetch_by_id(loading, select, NMT_SQL_SNAPSHOT, loading->id, loading->snapshot);
     sqlite3_finalize(select);
-    return ok && ((process->level <= NMT_LEVEL_DETAIL && process->state <= NMT_PROCESS_KILLED) ||
+    return ok && ((process->level <= NMT_LEVEL_SAMPLED && process->state <= NMT_PROCESS_KILLED) ||
                   damaged(loading, "a value is out of range"));
 }
 

@@ -10,11 +10,12 @@ _Static_assert(BYTE_ORDER == LITTLE_ENDIAN, "blobs hold arrays as they are in me
 #define TYPE_OF(value) _Generic(value,                                                             \
     const char *: NMT_SQL_TYPE_TEXT, bool: NMT_SQL_TYPE_BOOL, int64_t *: NMT_SQL_TYPE_SERIES,            \
     int32_t: NMT_SQL_TYPE_INT32, uint32_t: NMT_SQL_TYPE_UINT32,                                        \
-    int64_t: NMT_SQL_TYPE_INT64, uint64_t: NMT_SQL_TYPE_INT64)
-#define NAMED(row, name, member)                                                                   \
-    {name, TYPE_OF(((struct row *)0)->member), offsetof(struct row, member)}
+    int64_t: NMT_SQL_TYPE_INT64, uint64_t: NMT_SQL_TYPE_INT64, float: NMT_SQL_TYPE_FLOAT)
+#define SINCE(version, row, name, member)                                                          \
+    {name, TYPE_OF(((struct row *)0)->member), offsetof(struct row, member), version}
+#define NAMED(row, name, member) SINCE(1, row, name, member)
 #define COLUMN(row, member) NAMED(row, #member, member)
-#define STACK(row, member)  {#member, NMT_SQL_TYPE_STACK, offsetof(struct row, member)}
+#define STACK(row, member)  {#member, NMT_SQL_TYPE_STACK, offsetof(struct row, member), 1}
 #define PROCESS(member)     NAMED(nmt_snapshot, #member, process.member)
 #define METRICS(row)                                                                               \
     NAMED(row, "live_bytes", values[NMT_METRIC_LIVE_BYTES]),                                       \
@@ -51,6 +52,7 @@ static const struct nmt_sql_column snapshot_columns[] = {
     COLUMN(nmt_snapshot, stack_touched_bytes),
     COLUMN(nmt_snapshot, has_touched_bytes),
     COLUMN(nmt_snapshot, has_detail),
+    SINCE(2, nmt_snapshot, "sample_bytes", process.sample_bytes),
 };
 
 static const struct nmt_sql_column frame_columns[] = {
@@ -76,10 +78,15 @@ static const struct nmt_sql_column site_columns[] = {
     NAMED(nmt_site, "stack_end", end),
     METRICS(nmt_site),
     COLUMN(nmt_site, peak_committed_bytes),
+    SINCE(2, nmt_site, "live_bytes_variance", variances[NMT_METRIC_LIVE_BYTES]),
+    SINCE(2, nmt_site, "live_blocks_variance", variances[NMT_METRIC_LIVE_BLOCKS]),
+    SINCE(2, nmt_site, "total_bytes_variance", variances[NMT_METRIC_TOTAL_BYTES]),
+    SINCE(2, nmt_site, "total_blocks_variance", variances[NMT_METRIC_TOTAL_BLOCKS]),
+    SINCE(2, nmt_site, "at_peak_bytes_variance", variances[NMT_METRIC_AT_PEAK]),
 };
 
-static const struct nmt_sql_column loss_columns[] = {{"count", NMT_SQL_TYPE_INT64, 0}};
-static const struct nmt_sql_column warning_columns[] = {{"text", NMT_SQL_TYPE_TEXT, 0}};
+static const struct nmt_sql_column loss_columns[] = {{"count", NMT_SQL_TYPE_INT64, 0, 1}};
+static const struct nmt_sql_column warning_columns[] = {{"text", NMT_SQL_TYPE_TEXT, 0, 1}};
 
 static const struct nmt_sql_column thread_columns[] = {
     COLUMN(nmt_thread_row, name),
@@ -147,6 +154,8 @@ static const char *sql_type(enum nmt_sql_type type)
 {
     if (type == NMT_SQL_TYPE_TEXT)
         return "TEXT";
+    if (type == NMT_SQL_TYPE_FLOAT)
+        return "REAL";
     return type == NMT_SQL_TYPE_SERIES ? "BLOB" : "INTEGER";
 }
 
@@ -199,12 +208,15 @@ int nmt_schema_prepare_insert(sqlite3 *database, enum nmt_sql_table_id table, sq
     return prepare(database, sql, insert);
 }
 
-int nmt_schema_prepare_select(sqlite3 *database, enum nmt_sql_table_id table, sqlite3_stmt **select)
+int nmt_schema_prepare_select(sqlite3 *database, int64_t version, enum nmt_sql_table_id table,
+                              sqlite3_stmt **select)
 {
     const struct nmt_sql_table *described = &nmt_sql_tables[table];
     sqlite3_str *sql = sqlite3_str_new(database);
     for (size_t i = 0; i < described->column_count; i++)
-        sqlite3_str_appendf(sql, "%s %s", i == 0 ? "SELECT" : ",", described->columns[i].name);
+        sqlite3_str_appendf(
+            sql, "%s %s", i == 0 ? "SELECT" : ",",
+            described->columns[i].since_version <= version ? described->columns[i].name : "0");
     sqlite3_str_appendf(sql, " FROM %s WHERE %s", described->name,
                         nmt_key_columns(table) == 1 ? "id = ?" : "snapshot = ? ORDER BY id");
     return prepare(database, sql, select);

@@ -16,6 +16,7 @@ enum nmt_sql_type {
     NMT_SQL_TYPE_INT32,
     NMT_SQL_TYPE_UINT32,
     NMT_SQL_TYPE_INT64,
+    NMT_SQL_TYPE_FLOAT,
     NMT_SQL_TYPE_STACK,  /* a uint32_t, numbered in the file as a node of the shared tree */
     NMT_SQL_TYPE_SERIES, /* an int64_t for each point of the timeline, in a blob */
 };
@@ -24,6 +25,7 @@ struct nmt_sql_column {
     const char *name;
     enum nmt_sql_type type;
     size_t offset;
+    int since_version; /* older recordings lack it, and it reads as 0 */
 };
 
 struct nmt_sql_table {
@@ -65,7 +67,7 @@ int nmt_schema_create(sqlite3 *database);
 int nmt_schema_prepare_insert(sqlite3 *database, enum nmt_sql_table_id table,
                               sqlite3_stmt **insert);
 /* Its one parameter is the first column of the key. */
-int nmt_schema_prepare_select(sqlite3 *database, enum nmt_sql_table_id table,
+int nmt_schema_prepare_select(sqlite3 *database, int64_t version, enum nmt_sql_table_id table,
                               sqlite3_stmt **select);
 
 static inline int nmt_key_columns(enum nmt_sql_table_id table)

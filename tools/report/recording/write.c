@@ -42,6 +42,9 @@ static void bind_column(const struct nmt_writer *writer, sqlite3_stmt *insert, i
     case NMT_SQL_TYPE_INT64:
         sqlite3_bind_int64(insert, parameter, *(const int64_t *)value);
         break;
+    case NMT_SQL_TYPE_FLOAT:
+        sqlite3_bind_double(insert, parameter, *(const float *)value);
+        break;
     case NMT_SQL_TYPE_STACK:
         sqlite3_bind_int64(insert, parameter, writer->node_ids[*(const uint32_t *)value]);
         break;
