@@ -2,6 +2,12 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 find_package(Threads REQUIRED)
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
+function(nmt_add_test_run name program)
+  add_test(NAME ${name} COMMAND ${program})
+  # cmocka ends with this line only if nothing has failed.
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300 SKIP_REGULAR_EXPRESSION " SKIPPED TEST\\(S\\)\n$")
+endfunction()
+
 # nmt_add_test(NAME SOURCES... [LIBRARIES ...]) builds test-NAME and runs it as the test NAME.
 # Link nmt for the public API, or nmt_core to reach inside.
 function(nmt_add_test name)
@@ -9,9 +15,7 @@ function(nmt_add_test name)
   add_executable(test-${name} ${arg_UNPARSED_ARGUMENTS} ${arg_SOURCES})
   target_include_directories(test-${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(test-${name} PRIVATE PkgConfig::CMOCKA Threads::Threads ${arg_LIBRARIES})
-  add_test(NAME ${name} COMMAND test-${name})
-  # cmocka ends with this line only if nothing has failed.
-  set_tests_properties(${name} PROPERTIES TIMEOUT 300 SKIP_REGULAR_EXPRESSION " SKIPPED TEST\\(S\\)\n$")
+  nmt_add_test_run(${name} test-${name})
 endfunction()
 
 # nmt_add_python_test(NAME MODULE [ARGUMENTS ...] [ENVIRONMENT ...]) runs a unittest module of the

@@ -35,9 +35,10 @@ static void churn(unsigned index)
 static void racing_threads_never_pass_a_hard_budget(void **state)
 {
     (void)state;
-    for (nmt_level level = NMT_LEVEL_SUMMARY; level <= NMT_LEVEL_DETAIL; level++) {
+    for (nmt_level level = NMT_LEVEL_SUMMARY; level <= NMT_LEVEL_SAMPLED; level++) {
         nmt_level_set(level);
-        gather(level == NMT_LEVEL_SUMMARY ? "tight/summary" : "tight/detail", 400000);
+        gather((const char *[]){"", "tight/summary", "tight/detail", "tight/sampled"}[level],
+               400000);
         run_threads(CROWD_THREADS, churn);
         assert_true(crowd.refusals > 1000);
         assert_in_range(crowd.peak_bytes, limit - CROWD_MOST_BLOCK_BYTES, limit);

@@ -1,4 +1,5 @@
 /* Level changes and shutdown under 64 threads. Off is final, so the order of the tests matters. */
+#include "api/config.h"
 #include "crowd.h"
 
 #include <unistd.h>
@@ -6,7 +7,7 @@
 enum { STEPS = 2000 };
 
 static struct crowd crowd;
-static _Atomic unsigned steps_at[NMT_LEVEL_DETAIL + 1];
+static _Atomic unsigned steps_at[NMT_LEVEL_SAMPLED + 1];
 /* Goes by the whole crowd's progress, so that it does not depend on which thread runs when. */
 static void (*meddle)(uint64_t blocks_so_far);
 
@@ -32,9 +33,9 @@ static void run_crowd(const char *path, void (*meddling)(uint64_t))
 static void totals_are_exact_at_each_level(void **state)
 {
     (void)state;
-    for (nmt_level level = NMT_LEVEL_SUMMARY; level <= NMT_LEVEL_DETAIL; level++) {
+    for (nmt_level level = NMT_LEVEL_SUMMARY; level <= NMT_LEVEL_SAMPLED; level++) {
         assert_int_equal(nmt_level_set(level), NMT_OK);
-        run_crowd(level == NMT_LEVEL_SUMMARY ? "summary" : "detail", NULL);
+        run_crowd((const char *[]){NMT_LEVEL_NAMES}[level], NULL);
         assert_int_equal(steps_at[level], CROWD_THREADS * STEPS);
         crowd_check_and_free_all(&crowd);
     }

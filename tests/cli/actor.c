@@ -21,6 +21,17 @@ static __attribute__((noinline)) void take_large(void)
     kept = malloc(80000000);
 }
 
+static __attribute__((noinline)) void take_crumbs(void)
+{
+    for (int i = 0; i < 500000; i++)
+        kept = malloc(100);
+}
+
+static __attribute__((noinline)) void take_one_crumb(void)
+{
+    kept = malloc(7);
+}
+
 static __attribute__((noinline)) void leak_steadily(void)
 {
     for (;; usleep(1000))
@@ -101,6 +112,7 @@ int main(int argc, char **argv)
         {"worker", start_worker},   {"wait", wait_for_test},
         {"children", run_children}, {"detach", detach},
         {"free", release},          {"die", die},
+        {"crumbs", take_crumbs},    {"crumb", take_one_crumb},
     };
     for (int i = 1; i < argc; i++) {
         for (size_t a = 0; a < sizeof actions / sizeof actions[0]; a++) {

@@ -70,6 +70,28 @@ static void test_a_cut_stack_is_known_by_its_innermost_frames_alone(void **state
     assert_int_not_equal(all_zeros, NMT_NO_TICKET);
 }
 
+static void test_a_site_outgrows_its_narrow_tally(void **state)
+{
+    (void)state;
+    static const size_t sizes[] = {0, 16000, 1 << 30, (size_t)1 << 31, (size_t)1 << 40};
+    for (uint64_t path = 0; path < NMT_COUNT_OF(sizes); path++) {
+        const uint64_t bytes = sizes[path], count = bytes <= 16000 ? 300000 : 5;
+        nmt_ticket ticket = NMT_NO_TICKET;
+        for (uint64_t i = 0; i < count; i++) {
+            ticket = charge_along(path, 3, NMT_ALL, bytes);
+            if (i % 4 != 1)
+                nmt_discharge(ticket, bytes);
+        }
+        unsigned tallies;
+        struct nmt_sum sum = sum_of_site(ticket, &tallies);
+        assert_int_equal(tallies, bytes == 0 ? 1 : 2);
+        assert_int_equal(sum.allocated_blocks, count);
+        assert_int_equal(sum.allocated_bytes, count * bytes);
+        assert_int_equal(sum.freed_blocks, count - (count + 2) / 4);
+        assert_int_equal(sum.freed_bytes, sum.freed_blocks * bytes);
+    }
+}
+
 static FRAME size_t capture_here(void **frames, size_t count, size_t skip, void **caller)
 {
     *caller = __builtin_return_address(0);
@@ -103,6 +125,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_each_stack_has_one_site_that_holds_its_frames),
         cmocka_unit_test(test_a_cut_stack_is_known_by_its_innermost_frames_alone),
+        cmocka_unit_test(test_a_site_outgrows_its_narrow_tally),
         cmocka_unit_test(test_capture_skips_counts_and_zeroes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

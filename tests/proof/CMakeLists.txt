@@ -12,7 +12,15 @@ function(add_proof name)
   target_link_options(test-proof-${name} PRIVATE ${ARGN})
 endfunction()
 
+# The same again at the sampled level, where blocks of a few bytes get a stack about as often as not.
+function(add_sampled_proof name sample_bytes)
+  nmt_add_test_run(proof-${name}-sampled test-proof-${name})
+  set_tests_properties(proof-${name}-sampled PROPERTIES
+                       ENVIRONMENT "NMT_TEST_LEVEL=sampled;NMT_SAMPLE=${sample_bytes}")
+endfunction()
+
 add_proof(torture)
+add_sampled_proof(torture 16)
 # The sanitizers need address space, stack and system calls of their own.
 if(NMT_SANITIZE)
   return()
@@ -21,9 +29,14 @@ add_proof(faults nmt_syscall6)
 add_proof(hardships)
 add_proof(kills)
 add_proof(peaks)
+foreach(name faults hardships kills peaks)
+  add_sampled_proof(${name} 4)
+endforeach()
 if(NMT_ARCH STREQUAL x86_64)
   add_proof(stack_use)
   add_proof(steps nmt_os_set_exit_hook)
+  add_sampled_proof(stack_use 4)
+  add_sampled_proof(steps 1) # it compares runs, so each block must get its stack
 
   nmt_add_test(proof-stack_use_hooks stack_use_hooks.c)
   target_link_options(test-proof-stack_use_hooks PRIVATE LINKER:-z,now)

@@ -67,7 +67,8 @@ static void check_ledger(pid_t trial, nmt_level level)
     expect_between(ledger.totals.live_bytes, BYTES, CHARGE, DISCHARGE);
     expect_between(ledger.totals.reserved_bytes, REGION_BYTES, RESERVE, RELEASE);
     if (level == NMT_LEVEL_DETAIL) {
-        expect_between(ledger.bytes_with_stacks, BYTES, CHARGE, DISCHARGE);
+        if ((ledger.flags & NMT_LEDGER_SAMPLED) == 0)
+            expect_between(ledger.bytes_with_stacks, BYTES, CHARGE, DISCHARGE);
         expect_between((int64_t)ledger.region_count, 1, RESERVE, RELEASE);
     }
 }

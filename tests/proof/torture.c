@@ -132,7 +132,8 @@ static void count_as_child(void)
 static void disturb(uint64_t *state)
 {
     static char table[1 << 16];
-    nmt_level_set(random_below(state, 4) == 0 ? NMT_LEVEL_SUMMARY : NMT_LEVEL_DETAIL);
+    nmt_level_set((const nmt_level[]){NMT_LEVEL_SUMMARY, NMT_LEVEL_SAMPLED, NMT_LEVEL_DETAIL,
+                                      NMT_LEVEL_DETAIL}[random_below(state, 4)]);
     nmt_budget_set_hard(NMT_ALL, random_below(state, 3) == 0 ? 1 << 30 : NMT_NO_BUDGET);
     REQUIRE(end_of_trial(start_trial(count_as_child)) == 0);
     REQUIRE(nmt_ledger_read(NMT_TABLE_SITES, 0, table, sizeof table));

@@ -74,7 +74,8 @@ int prepare_trials(void **state)
 {
     if (enter_scratch(state) != 0)
         return -1;
-    return setenv("NMT_DIR", "ledgers", 1) | setenv("NMT_LEVEL", "detail", 1) |
+    return setenv("NMT_DIR", "ledgers", 1) |
+           setenv("NMT_LEVEL", getenv("NMT_TEST_LEVEL") ?: "detail", 1) |
            setenv("NMT_PUBLISH", "1", 1) | setenv("XDG_CACHE_HOME", *state, 1) |
            mkdir("ledgers", 0700);
 }

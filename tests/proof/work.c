@@ -132,10 +132,12 @@ int64_t live_bytes_of_sites(void)
     return (int64_t)(sum.allocated_bytes - sum.freed_bytes);
 }
 
+enum { SITES_FALL_SHORT = NMT_LEDGER_STACKLESS | NMT_LEDGER_SAMPLED };
+
 void require_own_totals(const struct totals *expected)
 {
     REQUIRE(are_equal(own_totals(), *expected));
-    if (nmt_start() && (nmt_header()->flags & NMT_LEDGER_STACKLESS) == 0)
+    if (nmt_start() && (nmt_header()->flags & SITES_FALL_SHORT) == 0)
         REQUIRE(live_bytes_of_sites() == expected->live_bytes);
 }
 
@@ -145,7 +147,7 @@ struct ledger require_ledger(pid_t pid, const struct totals *expected, nmt_level
     if (!ledger.is_there || (ledger.flags & NMT_LEDGER_TRUNCATED) != 0)
         return ledger;
     REQUIRE(are_equal(ledger.totals, *expected));
-    if (level == NMT_LEVEL_DETAIL && (ledger.flags & NMT_LEDGER_STACKLESS) == 0)
+    if (level == NMT_LEVEL_DETAIL && (ledger.flags & SITES_FALL_SHORT) == 0)
         REQUIRE(ledger.bytes_with_stacks == expected->live_bytes);
     return ledger;
 }
