@@ -146,14 +146,10 @@ static nmt_status record(nmt_category name, nmt_category category, const void *b
     if (NMT_UNLIKELY(nmt_load(&pool->form) == UNDECIDED))
         nmt_store(&pool->form, form); /* a budget's callback has just dropped it */
     widen(pool, address, address + bytes);
-    nmt_block_word *word;
     if (NMT_UNLIKELY(entry.ticket == NMT_UNTRACKED_TICKET))
         return NMT_OK;
-    if (NMT_LIKELY(nmt_blocks_vacancy(&pool->blocks, address, bytes, &word))) {
-        nmt_blocks_fill(word, address, nmt_block_entry(entry));
-        return NMT_OK;
-    }
-    if (nmt_blocks_put(&pool->blocks, address, entry,
+    if (NMT_LIKELY(nmt_blocks_put_fast(&pool->blocks, address, entry)) ||
+        nmt_blocks_put(&pool->blocks, address, entry,
                        form == AS_ARENA ? forget_stale_in_arena : forget_stale_in_heap))
         return NMT_OK;
     count_out(form, entry);

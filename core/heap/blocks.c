@@ -10,9 +10,6 @@ enum {
     MOST_LINKS_PER_PIECE = 32,
 };
 
-/* The words of a large block. */
-enum { HEAD, OFFSET, LOW_SIZE, HIGH_SIZE, LARGE_WORDS };
-
 /* An unset link starts at 0, which leads to the first link alone. That one starts a piece later. */
 #define NO_LINKS(word_bits)                                                                        \
     {                                                                                              \
@@ -53,7 +50,7 @@ static const struct piece *piece_at(uint32_t offset)
 
 NMT_INLINE uint64_t stride_of(enum nmt_tier tier)
 {
-    return tier == NMT_TIER_LARGE ? LARGE_WORDS : 1;
+    return tier == NMT_TIER_LARGE ? NMT_LARGE_WORDS : 1;
 }
 
 NMT_INLINE struct place place_of(struct nmt_block_table *table, enum nmt_tier tier,
@@ -181,28 +178,30 @@ static NMT_COLD void add_piece(struct place place)
     nmt_hash_map_insert(&table->pieces, key_of(place), offset);
 }
 
+/* The word that a block's size has spilled into; if it has not, any word will do. */
+NMT_INLINE nmt_block_word *spill_of(struct place place, nmt_block_word *word)
+{
+    if (place.tier == NMT_TIER_LARGE || (uint8_t)nmt_load(word) != NMT_SIZE_SPILLED)
+        return word;
+    return word_after(place, word);
+}
+
 /* The block whose first word this is, and its address. word may be NULL. */
 NMT_INLINE struct nmt_block read_block(struct place place, nmt_block_word *word, uintptr_t *address)
 {
+    struct nmt_block block = {0};
     uint32_t head = word != NULL ? nmt_load(word) : 0;
-    struct nmt_block block = {(uint8_t)head, head >> 8 & ((1 << NMT_TICKET_BITS) - 1)};
-    if (head == 0 || block.bytes == NMT_SPILL)
-        return (struct nmt_block){0};
-    *address = address_of(place) | (head >> 31) * 16;
-    if (place.tier == NMT_TIER_LARGE) {
-        *address = address_of(place) + nmt_load(&word[OFFSET]);
-        block.bytes = (uint64_t)nmt_load(&word[HIGH_SIZE]) << 32 | nmt_load(&word[LOW_SIZE]);
-    } else if (block.bytes == NMT_SIZE_SPILLED) {
-        block.bytes = nmt_load(word_after(place, word)) >> 8;
-    }
+    if (head == 0)
+        return block;
+    *address = address_of(place) +
+               (place.tier == NMT_TIER_LARGE ? nmt_load(&word[NMT_OFFSET]) : (head >> 31) * 16);
+    nmt_block_read(place.tier, word, spill_of(place, word), *address, &block);
     return block;
 }
 
 NMT_INLINE void erase_block(struct place place, nmt_block_word *word, struct nmt_block block)
 {
-    nmt_store(word, 0);
-    if (place.tier != NMT_TIER_LARGE && block.bytes >= NMT_SIZE_SPILLED)
-        nmt_store(word_after(place, word), 0);
+    nmt_block_erase(place.tier, word, spill_of(place, word), block);
 }
 
 /* The block that starts at address, if it is in this tier. */
@@ -222,15 +221,15 @@ NMT_INLINE struct nmt_block find_in_tier(struct nmt_block_table *table, enum nmt
     return block;
 }
 
-/* Written out, so that each tier's shifts are constants. */
-NMT_INLINE struct nmt_block find_block(struct nmt_block_table *table, uintptr_t address, bool takes)
+static struct nmt_block find_block(struct nmt_block_table *table, uintptr_t address, bool takes)
 {
-    struct nmt_block block = find_in_tier(table, NMT_TIER_32, address, takes);
-    if (block.ticket == NMT_NO_TICKET)
-        block = find_in_tier(table, NMT_TIER_LARGE, address, takes);
-    if (block.ticket == NMT_NO_TICKET)
-        block = find_in_tier(table, NMT_TIER_8, address, takes);
-    return block.ticket == NMT_NO_TICKET ? find_in_tier(table, NMT_TIER_1, address, takes) : block;
+    static const enum nmt_tier order[] = {NMT_TIER_32, NMT_TIER_LARGE, NMT_TIER_8, NMT_TIER_1};
+    struct nmt_block block = {0};
+#pragma GCC unroll 4
+    for (size_t i = 0; i < NMT_TIERS; i++)
+        if ((block = find_in_tier(table, order[i], address, takes)).ticket != NMT_NO_TICKET)
+            break;
+    return block;
 }
 
 struct nmt_block nmt_blocks_find(struct nmt_block_table *table, uintptr_t address)
@@ -251,12 +250,13 @@ struct nmt_block nmt_blocks_find_large(struct nmt_block_table *table, uintptr_t 
 }
 
 /* Makes the word, and frees it of any entry that reaches into it. */
-static NMT_COLD nmt_block_word *claim_word_slow(struct place place,
-                                                void (*on_stale)(struct nmt_block))
+static nmt_block_word *claim_word(struct place place, void (*on_stale)(struct nmt_block))
 {
-    if (word_at(place) == NULL)
-        add_piece(place);
     nmt_block_word *word = word_at(place);
+    if (word == NULL) {
+        add_piece(place);
+        word = word_at(place);
+    }
     if (word == NULL || nmt_load(word) == 0)
         return word;
     if ((uint8_t)nmt_load(word) == NMT_SPILL)
@@ -270,45 +270,23 @@ static NMT_COLD nmt_block_word *claim_word_slow(struct place place,
     return word;
 }
 
-NMT_INLINE bool put_in_tier(struct nmt_block_table *table, enum nmt_tier tier, uintptr_t address,
-                            struct nmt_block block, void (*on_stale)(struct nmt_block))
-{
-    struct place place = place_of(table, tier, address);
-    nmt_block_word *word = word_at(place);
-    if (NMT_UNLIKELY(word == NULL || nmt_load(word) != 0) &&
-        (word = claim_word_slow(place, on_stale)) == NULL)
-        return false;
-    if (tier == NMT_TIER_LARGE) {
-        nmt_store(&word[OFFSET], address % NMT_LARGE_BLOCK_BYTES);
-        nmt_store(&word[LOW_SIZE], (uint32_t)block.bytes);
-        nmt_store(&word[HIGH_SIZE], (uint32_t)(block.bytes >> 32));
-    } else if (block.bytes >= NMT_SIZE_SPILLED) {
-        nmt_block_word *spill = word_after(place, word);
-        if (NMT_UNLIKELY(spill == NULL || nmt_load(spill) != 0) &&
-            (spill = claim_word_slow(beside(place, 1), on_stale)) == NULL)
-            return false;
-        nmt_store(spill, (uint32_t)block.bytes << 8 | NMT_SPILL);
-    }
-    uint32_t size = (uint32_t)NMT_MIN(block.bytes, NMT_SIZE_SPILLED);
-    nmt_store(word, (block.ticket << 8 | size) ^ nmt_address_bit(tier, address));
-    return true;
-}
-
 bool nmt_blocks_put(struct nmt_block_table *table, uintptr_t address, struct nmt_block block,
                     void (*on_stale)(struct nmt_block))
 {
     NMT_ASSERT(block.ticket != NMT_NO_TICKET && block.ticket >> NMT_TICKET_BITS == 0);
-    if (block.bytes >= NMT_LARGE_BLOCK_BYTES) {
+    const struct place place = place_of(table, nmt_tier_of(table, address, block.bytes), address);
+    if (place.tier == NMT_TIER_LARGE) {
         /* A stale entry in another tier would hide this one. */
         struct nmt_block stale = nmt_blocks_take(table, address);
         if (NMT_UNLIKELY(stale.ticket != NMT_NO_TICKET))
             on_stale(stale);
-        return put_in_tier(table, NMT_TIER_LARGE, address, block, on_stale);
     }
-    if (address % 16 == 0 && block.bytes >= nmt_load(&table->least_spaced_bytes))
-        return put_in_tier(table, NMT_TIER_32, address, block, on_stale);
-    return address % 8 == 0 ? put_in_tier(table, NMT_TIER_8, address, block, on_stale)
-                            : put_in_tier(table, NMT_TIER_1, address, block, on_stale);
+    nmt_block_word *word = claim_word(place, on_stale), *next = word;
+    if (word != NULL && place.tier != NMT_TIER_LARGE && block.bytes >= NMT_SIZE_SPILLED)
+        next = claim_word(beside(place, 1), on_stale);
+    if (next != NULL)
+        nmt_block_write(place.tier, word, next, address, block);
+    return next != NULL;
 }
 
 void nmt_blocks_visit(struct nmt_block_table *table,

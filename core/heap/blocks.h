@@ -110,26 +110,8 @@ NMT_INLINE uint32_t nmt_address_bit(enum nmt_tier tier, uintptr_t address)
 
 _Static_assert(NMT_TICKET_BITS == 23, "a ticket lies between a word's sign and its size");
 
-/* The fast forms of nmt_blocks_put() and nmt_blocks_take(), for small blocks of the usual tier.
- * Each has two halves, so that a caller can still back out in between. The first finds the block's
- * word, or declines, as it does for a null pointer. */
-
-NMT_INLINE bool nmt_blocks_vacancy(struct nmt_block_table *table, uintptr_t address, uint64_t bytes,
-                                   nmt_block_word **word)
-{
-    return NMT_LIKELY(bytes - nmt_load_plain(&table->least_spaced_bytes) <
-                      NMT_SIZE_SPILLED - NMT_TINY_BYTES - 1) &&
-           nmt_linked_word(table, NMT_TIER_32, address, word) &&
-           NMT_LIKELY(nmt_load_plain(*word) == 0);
-}
-
-/* An entry is a ticket times 256, plus a size. */
-NMT_INLINE void nmt_blocks_fill(nmt_block_word *word, uintptr_t address, uint32_t entry)
-{
-    nmt_store(word, entry ^ nmt_address_bit(NMT_TIER_32, address));
-}
-
-/* The entry may be of no small block. */
+/* Finds the word of an address in the usual tier, and its entry: a ticket times 256, plus a size,
+ * if a block starts there. It declines for a null pointer. */
 NMT_INLINE bool nmt_blocks_peek(struct nmt_block_table *table, uintptr_t address,
                                 nmt_block_word **word, uint32_t *entry)
 {
@@ -150,6 +132,11 @@ NMT_INLINE bool nmt_entry_is_small(uint32_t entry)
     return NMT_LIKELY((int32_t)entry >= 1 << 8) && NMT_LIKELY((uint8_t)entry < NMT_SIZE_SPILLED);
 }
 
+NMT_INLINE bool nmt_entry_has_spilled(uint32_t entry)
+{
+    return (int32_t)entry >= 1 << 8 && (uint8_t)entry == NMT_SIZE_SPILLED;
+}
+
 NMT_INLINE struct nmt_block nmt_entry_block(uint32_t entry)
 {
     return (struct nmt_block){(uint8_t)entry, entry >> 8};
@@ -160,17 +147,168 @@ NMT_INLINE void nmt_blocks_clear(nmt_block_word *word)
     nmt_store(word, 0);
 }
 
-/* Both halves. */
+/* The words of a large block. */
+enum { NMT_HEAD, NMT_OFFSET, NMT_LOW_SIZE, NMT_HIGH_SIZE, NMT_LARGE_WORDS };
+
+NMT_INLINE enum nmt_tier nmt_tier_of(struct nmt_block_table *table, uintptr_t address,
+                                     uint64_t bytes)
+{
+    if (bytes >= NMT_LARGE_BLOCK_BYTES)
+        return NMT_TIER_LARGE;
+    if (address % 16 == 0 && bytes >= nmt_load_plain(&table->least_spaced_bytes))
+        return NMT_TIER_32;
+    return address % 8 == 0 ? NMT_TIER_8 : NMT_TIER_1;
+}
+
+NMT_INLINE uint32_t nmt_spill_word(uint64_t bytes)
+{
+    return (uint32_t)bytes << 8 | NMT_SPILL;
+}
+
+/* In these three, word is the first of the address in its tier, and next is the word after it. */
+
+NMT_INLINE void nmt_block_write(enum nmt_tier tier, nmt_block_word *word, nmt_block_word *next,
+                                uintptr_t address, struct nmt_block block)
+{
+    if (tier == NMT_TIER_LARGE) {
+        nmt_store(&word[NMT_OFFSET], address % NMT_LARGE_BLOCK_BYTES);
+        nmt_store(&word[NMT_LOW_SIZE], (uint32_t)block.bytes);
+        nmt_store(&word[NMT_HIGH_SIZE], (uint32_t)(block.bytes >> 32));
+    } else if (block.bytes >= NMT_SIZE_SPILLED) {
+        nmt_store(next, nmt_spill_word(block.bytes));
+    }
+    block.bytes = NMT_MIN(block.bytes, NMT_SIZE_SPILLED);
+    nmt_store(word, nmt_block_entry(block) ^ nmt_address_bit(tier, address));
+}
+
+/* False unless a block starts at the address. */
+NMT_INLINE bool nmt_block_read(enum nmt_tier tier, nmt_block_word *word, nmt_block_word *next,
+                               uintptr_t address, struct nmt_block *block)
+{
+    uint32_t entry = nmt_load(word) ^ nmt_address_bit(tier, address);
+    if ((int32_t)entry < 1 << 8 || (uint8_t)entry == NMT_SPILL ||
+        (tier == NMT_TIER_LARGE && nmt_load(&word[NMT_OFFSET]) != address % NMT_LARGE_BLOCK_BYTES))
+        return false;
+    *block = nmt_entry_block(entry);
+    if (tier == NMT_TIER_LARGE)
+        block->bytes =
+            (uint64_t)nmt_load(&word[NMT_HIGH_SIZE]) << 32 | nmt_load(&word[NMT_LOW_SIZE]);
+    else if (block->bytes == NMT_SIZE_SPILLED)
+        block->bytes = nmt_load(next) >> 8;
+    return true;
+}
+
+NMT_INLINE void nmt_block_erase(enum nmt_tier tier, nmt_block_word *word, nmt_block_word *next,
+                                struct nmt_block block)
+{
+    nmt_store(word, 0);
+    if (tier != NMT_TIER_LARGE && block.bytes >= NMT_SIZE_SPILLED)
+        nmt_store(next, 0);
+}
+
+NMT_INLINE bool nmt_word_has_next(enum nmt_tier tier, uintptr_t address)
+{
+    return NMT_LIKELY((~address & (nmt_piece_span_bytes(tier) - (1 << nmt_word_bits(tier)))) != 0);
+}
+
+/* A block's first word, if the cache leads to it and the next word follows it in memory. */
+NMT_INLINE bool nmt_linked_words(struct nmt_block_table *table, enum nmt_tier tier,
+                                 uintptr_t address, nmt_block_word **word)
+{
+    if (tier == NMT_TIER_LARGE)
+        return nmt_linked_word(table, tier, address & -(uintptr_t)NMT_LARGE_BLOCK_BYTES, word);
+    return nmt_linked_word(table, tier, address, word) && nmt_word_has_next(tier, address);
+}
+
+NMT_INLINE bool nmt_tier_take_fast(struct nmt_block_table *table, enum nmt_tier tier,
+                                   uintptr_t address, struct nmt_block *block)
+{
+    nmt_block_word *word;
+    if (!nmt_linked_words(table, tier, address, &word) ||
+        !nmt_block_read(tier, word, word + 1, address, block))
+        return false;
+    nmt_block_erase(tier, word, word + 1, *block);
+    return true;
+}
+
+NMT_INLINE bool nmt_tier_put_fast(struct nmt_block_table *table, enum nmt_tier tier,
+                                  uintptr_t address, struct nmt_block block)
+{
+    nmt_block_word *word;
+    if (!nmt_linked_words(table, tier, address, &word) || NMT_UNLIKELY(nmt_load(word) != 0) ||
+        (tier != NMT_TIER_LARGE && block.bytes >= NMT_SIZE_SPILLED && nmt_load(word + 1) != 0))
+        return false;
+    nmt_block_write(tier, word, word + 1, address, block);
+    return true;
+}
+
+/* nmt_blocks_take() and nmt_blocks_put() for blocks of any size, with no call. They decline where
+ * the cache of links does not do, or something is in the way. */
+
 NMT_INLINE bool nmt_blocks_take_fast(struct nmt_block_table *table, uintptr_t address,
                                      struct nmt_block *block)
 {
-    nmt_block_word *word;
-    uint32_t entry;
-    if (!nmt_blocks_peek(table, address, &word, &entry) || !nmt_entry_is_small(entry))
+    return nmt_tier_take_fast(table, NMT_TIER_32, address, block) ||
+           nmt_tier_take_fast(table, NMT_TIER_LARGE, address, block) ||
+           nmt_tier_take_fast(table, NMT_TIER_8, address, block);
+}
+
+NMT_INLINE bool nmt_blocks_put_fast(struct nmt_block_table *table, uintptr_t address,
+                                    struct nmt_block block)
+{
+    nmt_block_word *hiding; /* a stale entry there would be found first */
+    switch (nmt_tier_of(table, address, block.bytes)) {
+    case NMT_TIER_32:
+        return nmt_tier_put_fast(table, NMT_TIER_32, address, block);
+    case NMT_TIER_8:
+        return nmt_tier_put_fast(table, NMT_TIER_8, address, block);
+    case NMT_TIER_LARGE:
+        return !(nmt_linked_word(table, NMT_TIER_32, address, &hiding) && nmt_load(hiding) != 0) &&
+               nmt_tier_put_fast(table, NMT_TIER_LARGE, address, block);
+    default:
         return false;
-    *block = nmt_entry_block(entry);
-    nmt_blocks_clear(word);
+    }
+}
+
+/* nmt_blocks_put() in two halves, for a block of under 4 KiB whose ticket is yet to be found. */
+struct nmt_vacancy {
+    nmt_block_word *word;
+    uint32_t rest; /* what the word gets beside the ticket */
+};
+
+/* If true, nmt_blocks_fill() or nmt_blocks_vacate() follows. It declines for a null pointer. */
+NMT_INLINE bool nmt_blocks_vacancy(struct nmt_block_table *table, uintptr_t address, uint64_t bytes,
+                                   struct nmt_vacancy *out)
+{
+    if (NMT_LIKELY(bytes - nmt_load_plain(&table->least_spaced_bytes) <
+                   NMT_SIZE_SPILLED - NMT_TINY_BYTES - 1)) {
+        out->rest = nmt_address_bit(NMT_TIER_32, address) | (uint32_t)bytes;
+        return nmt_linked_word(table, NMT_TIER_32, address, &out->word) &&
+               NMT_LIKELY(nmt_load_plain(out->word) == 0);
+    }
+    if (bytes <= NMT_TINY_BYTES) {
+        out->rest = (uint32_t)bytes;
+        return nmt_linked_word(table, NMT_TIER_8, address, &out->word) && nmt_load(out->word) == 0;
+    }
+    if (bytes >= NMT_LARGE_BLOCK_BYTES ||
+        !nmt_linked_words(table, NMT_TIER_32, address, &out->word) ||
+        (nmt_load(out->word) | nmt_load(out->word + 1)) != 0)
+        return false;
+    out->rest = nmt_address_bit(NMT_TIER_32, address) | (uint32_t)NMT_MIN(bytes, NMT_SIZE_SPILLED);
+    if (bytes >= NMT_SIZE_SPILLED)
+        nmt_store(out->word + 1, nmt_spill_word(bytes));
     return true;
+}
+
+NMT_INLINE void nmt_blocks_fill(struct nmt_vacancy vacancy, uint32_t ticket_bits)
+{
+    nmt_store(vacancy.word, ticket_bits + vacancy.rest);
+}
+
+NMT_INLINE void nmt_blocks_vacate(struct nmt_vacancy vacancy, uint64_t bytes)
+{
+    nmt_block_erase(NMT_TIER_32, vacancy.word, vacancy.word + 1,
+                    (struct nmt_block){.bytes = bytes});
 }
 
 /* Adds a block; false if there is no room. An entry in its way must be that of a block whose free

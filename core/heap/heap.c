@@ -27,13 +27,18 @@ static void discharge_stale(struct nmt_block entry)
     nmt_note_loss(NMT_LOSS_UNSEEN_FREES);
 }
 
-static void put_block(void *block, struct nmt_block entry)
+static NMT_NOINLINE void put_block_slow(void *block, struct nmt_block entry)
 {
-    if (entry.ticket == NMT_UNTRACKED_TICKET)
-        return;
     check_spacing();
     if (!nmt_blocks_put(&nmt_heap_blocks, (uintptr_t)block, entry, discharge_stale))
         nmt_note_loss(NMT_LOSS_UNINDEXED_BLOCKS);
+}
+
+NMT_INLINE void put_block(void *block, struct nmt_block entry)
+{
+    if (entry.ticket != NMT_UNTRACKED_TICKET &&
+        NMT_UNLIKELY(!nmt_blocks_put_fast(&nmt_heap_blocks, (uintptr_t)block, entry)))
+        put_block_slow(block, entry);
 }
 
 void *nmt_heap_refuse(const struct nmt_allocator *allocator, void *block)
@@ -43,11 +48,10 @@ void *nmt_heap_refuse(const struct nmt_allocator *allocator, void *block)
     return NULL;
 }
 
-NMT_INLINE void *put_saved(struct nmt_shard *shard, size_t bytes, nmt_ticket ticket)
+NMT_INLINE void *put_saved(struct nmt_shard *shard, nmt_ticket ticket)
 {
     void *block = shard->saved.block;
-    nmt_blocks_fill(shard->saved.word, (uintptr_t)block,
-                    nmt_block_entry((struct nmt_block){bytes, ticket}));
+    nmt_blocks_fill(nmt_heap_saved_vacancy(shard), ticket << 8);
     nmt_shard_leave_fast(shard);
     return block;
 }
@@ -55,16 +59,24 @@ NMT_INLINE void *put_saved(struct nmt_shard *shard, size_t bytes, nmt_ticket tic
 static NMT_NOINLINE void *add_site_slow(struct nmt_shard *shard, size_t bytes,
                                         struct nmt_caller caller)
 {
-    return put_saved(shard, bytes,
-                     nmt_site_charge_slow(shard, shard->streak.in.category, bytes, caller));
+    return put_saved(shard, nmt_site_charge_slow(shard, shard->streak.in.category, bytes, caller));
 }
 
 void *nmt_heap_add_site(struct nmt_shard *shard, size_t bytes, struct nmt_caller caller)
 {
     const struct nmt_cached_stack *cached;
     if (nmt_site_find_fast(shard, caller, &cached) && nmt_site_charge_fast(shard, cached, bytes))
-        return put_saved(shard, bytes, cached->ticket);
+        return put_saved(shard, cached->ticket);
     return add_site_slow(shard, bytes, caller);
+}
+
+/* A budget that was made during a realloc() has refused what cannot be undone. */
+static NMT_COLD void *add_anyway(nmt_category category, void *block, size_t bytes,
+                                 struct nmt_caller caller)
+{
+    struct nmt_resize resize = {.request = {.category = category, .bytes = bytes}};
+    nmt_heap_resize_end(&resize, block, bytes, caller);
+    return block;
 }
 
 void *nmt_heap_add_slow(const struct nmt_allocator *allocator, nmt_category category, void *block,
@@ -72,28 +84,32 @@ void *nmt_heap_add_slow(const struct nmt_allocator *allocator, nmt_category cate
 {
     if (block == NULL)
         return NULL;
-    if (allocator == NMT_UNREFUSABLE) {
-        struct nmt_resize resize = {.request = {.category = category, .bytes = bytes}};
-        nmt_heap_resize_end(&resize, block, bytes, caller);
-        return block;
-    }
     nmt_ticket ticket = nmt_charge_here(category, bytes, &caller);
     if (NMT_UNLIKELY(ticket == NMT_NO_TICKET))
-        return nmt_heap_refuse(allocator, block);
+        return allocator != NMT_UNREFUSABLE ? nmt_heap_refuse(allocator, block)
+                                            : add_anyway(category, block, bytes, caller);
     put_block(block, (struct nmt_block){bytes, ticket});
     return block;
 }
 
-static struct nmt_block take_block(void *block)
+static NMT_NOINLINE struct nmt_block take_block_slow(void *block)
 {
     return block != NULL && !atomic_load(&nmt_is_detached)
                ? nmt_blocks_take(&nmt_heap_blocks, (uintptr_t)block)
                : (struct nmt_block){0};
 }
 
-static void discharge_if_known(void *block, struct nmt_block entry)
+NMT_INLINE struct nmt_block take_block(void *block)
 {
-    if (entry.ticket != NMT_NO_TICKET)
+    struct nmt_block entry;
+    return NMT_LIKELY(nmt_blocks_take_fast(&nmt_heap_blocks, (uintptr_t)block, &entry))
+               ? entry
+               : take_block_slow(block);
+}
+
+NMT_INLINE void discharge_if_known(void *block, struct nmt_block entry)
+{
+    if (NMT_LIKELY(entry.ticket != NMT_NO_TICKET))
         nmt_discharge_here(entry);
     else if (block != NULL)
         nmt_note_unmatched_free();
@@ -104,15 +120,21 @@ void nmt_heap_remove(void *block)
     discharge_if_known(block, take_block(block));
 }
 
+static NMT_NOINLINE void free_block(void *block, const struct nmt_allocator *allocator,
+                                    uintptr_t caller)
+{
+    if (NMT_UNLIKELY(nmt_is_watched_loader(caller)))
+        nmt_modules_note_loader_free(block);
+    discharge_if_known(block, take_block(block));
+    allocator->free(block);
+}
+
 void nmt_heap_free_slow(void *block, const struct nmt_allocator *allocator, uintptr_t caller)
 {
-    if (block != NULL) {
-        /* The fast path need not ask, since the record of a module is never a small block. */
-        if (NMT_UNLIKELY(nmt_is_watched_loader(caller)))
-            nmt_modules_note_loader_free(block);
-        nmt_heap_remove(block);
-    }
-    allocator->free(block);
+    if (block == NULL)
+        allocator->free(block);
+    else
+        free_block(block, allocator, caller);
 }
 
 void nmt_heap_finish_free(void *block, const struct nmt_allocator *allocator,
@@ -125,19 +147,33 @@ void nmt_heap_finish_free(void *block, const struct nmt_allocator *allocator,
     allocator->free(block);
 }
 
+NMT_INLINE void free_taken(void *block, const struct nmt_allocator *allocator,
+                           struct nmt_block entry, struct nmt_shard *shard)
+{
+    nmt_category category;
+    if (!nmt_discharge_site(shard, entry, &category))
+        return nmt_heap_finish_free(block, allocator, entry, NMT_DECLINED);
+    struct nmt_streak *streak = &shard->streak;
+    nmt_heap_end_free(block, allocator, shard->key, category, entry.bytes,
+                      NMT_LIKELY(streak->in.category == category)
+                          ? nmt_discharge_on_credit(streak, entry.bytes)
+                          : NMT_DECLINED);
+}
+
 void nmt_heap_free_other(void *block, const struct nmt_allocator *allocator, nmt_block_word *word,
                          uint32_t entry, struct nmt_shard *shard)
 {
-    struct nmt_block small = nmt_entry_block(entry);
-    nmt_category category;
     nmt_blocks_clear(word);
-    if (!nmt_discharge_site(shard, small, &category))
-        return nmt_heap_finish_free(block, allocator, small, NMT_DECLINED);
-    struct nmt_streak *streak = &shard->streak;
-    nmt_heap_end_free(block, allocator, shard->key, category, small.bytes,
-                      NMT_LIKELY(streak->in.category == category)
-                          ? nmt_discharge_on_credit(streak, small.bytes)
-                          : NMT_DECLINED);
+    free_taken(block, allocator, nmt_entry_block(entry), shard);
+}
+
+void nmt_heap_free_spilled(void *block, const struct nmt_allocator *allocator, nmt_block_word *word,
+                           uint32_t entry, struct nmt_shard *shard)
+{
+    struct nmt_block taken = {nmt_load(word + 1) >> 8, nmt_entry_block(entry).ticket};
+    nmt_blocks_clear(word);
+    nmt_blocks_clear(word + 1);
+    free_taken(block, allocator, taken, shard);
 }
 
 static void put_back(const struct nmt_resize *resize)
@@ -197,19 +233,14 @@ static NMT_COLD void *end_without_block(void *block, struct nmt_block entry, siz
 void *nmt_heap_realloc(const struct nmt_allocator *allocator, nmt_category category, void *block,
                        size_t bytes, struct nmt_caller caller)
 {
-    struct nmt_block entry;
     if (NMT_UNLIKELY(!nmt_shard_is_open() || (nmt_self.shard->streak.in.fast_category !=
                                                   nmt_shard_category(nmt_self.shard, category) &&
                                               nmt_budgets_exist())))
         return realloc_slow(allocator, category, block, bytes, caller);
-    if (!nmt_blocks_take_fast(&nmt_heap_blocks, (uintptr_t)block, &entry))
-        entry = take_block(block);
+    struct nmt_block entry = take_block(block);
     void *resized = allocator->realloc(block, bytes);
     if (NMT_UNLIKELY(resized == NULL))
         return end_without_block(block, entry, bytes);
-    if (NMT_LIKELY(entry.ticket != NMT_NO_TICKET))
-        nmt_discharge_here(entry);
-    else
-        discharge_if_known(block, entry);
+    discharge_if_known(block, entry);
     return nmt_heap_add(NMT_UNREFUSABLE, category, resized, bytes, &caller);
 }

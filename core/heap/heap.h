@@ -2,7 +2,7 @@
  * given it out and forgotten before it goes back, so its address is never in doubt.
  *
  *   nmt_heap_add()               in line, in malloc() and nmt_malloc()
- *     nmt_blocks_vacancy()       finds the word for a block of under 254 bytes
+ *     nmt_blocks_vacancy()       finds the word for a block of under 4 KiB
  *     nmt_charge_fast()          counts it in the streak; or else nmt_charge_on_credit() does
  *     nmt_blocks_fill()
  *     nmt_heap_add_site()        if its stack is due
@@ -12,6 +12,7 @@
  *     nmt_blocks_peek(), nmt_streak_free(), nmt_blocks_clear()
  *     nmt_discharge_on_credit()  under a budget
  *     nmt_heap_free_other()      for a small block that has a site, or another category
+ *     nmt_heap_free_spilled()    for a block of 254 bytes to 4 KiB
  *     nmt_heap_free_slow()       for any other block, or any other state */
 #ifndef NMT_HEAP_HEAP_H
 #define NMT_HEAP_HEAP_H
@@ -49,19 +50,30 @@ void *nmt_heap_add_slow(const struct nmt_allocator *allocator, nmt_category cate
 /* As the allocator, for a block that can no longer be refused. */
 #define NMT_UNREFUSABLE ((const struct nmt_allocator *)NULL)
 
-/* As nmt_heap_put(), for the shard's saved block and word. */
+/* As nmt_heap_put(), for the shard's saved block. */
 void *nmt_heap_add_site(struct nmt_shard *shard, size_t bytes, struct nmt_caller caller);
 
-/* Puts a block that the streak has counted in its word, and leaves the shard. */
+NMT_INLINE void nmt_heap_save(struct nmt_shard *shard, void *block, struct nmt_vacancy vacancy)
+{
+    shard->saved.block = block;
+    shard->saved.word = vacancy.word;
+    shard->saved.rest = vacancy.rest;
+}
+
+NMT_INLINE struct nmt_vacancy nmt_heap_saved_vacancy(const struct nmt_shard *shard)
+{
+    return (struct nmt_vacancy){shard->saved.word, shard->saved.rest};
+}
+
+/* Puts a block that the streak has counted in the table, and leaves the shard. */
 NMT_INLINE void *nmt_heap_put(struct nmt_shard *shard, uint64_t key, void *block, size_t bytes,
-                              nmt_block_word *word, const struct nmt_caller *caller)
+                              struct nmt_vacancy vacancy, const struct nmt_caller *caller)
 {
     if (nmt_stack_is_due(shard, bytes)) {
-        shard->saved.block = block;
-        shard->saved.word = word;
+        nmt_heap_save(shard, block, vacancy);
         return nmt_heap_add_site(shard, bytes, NMT_CALLER_OR_OWN(caller));
     }
-    nmt_blocks_fill(word, (uintptr_t)block, shard->streak.in.ticket_bits + (uint32_t)bytes);
+    nmt_blocks_fill(vacancy, shard->streak.in.ticket_bits);
     nmt_shard_leave_with(key);
     return block;
 }
@@ -71,43 +83,46 @@ NMT_INLINE void *nmt_heap_put(struct nmt_shard *shard, uint64_t key, void *block
 NMT_INLINE void *nmt_heap_add(const struct nmt_allocator *allocator, nmt_category category,
                               void *block, size_t bytes, const struct nmt_caller *caller)
 {
-    nmt_block_word *word;
+    struct nmt_vacancy vacancy;
     uint64_t key;
-    if (!nmt_blocks_vacancy(&nmt_heap_blocks, (uintptr_t)block, bytes, &word) ||
-        !nmt_shard_is_open_for(&key))
+    if (!nmt_blocks_vacancy(&nmt_heap_blocks, (uintptr_t)block, bytes, &vacancy))
         return nmt_heap_add_slow(allocator, category, block, bytes, NMT_CALLER_OR_OWN(caller));
-    struct nmt_shard *shard = nmt_shard_enter_fast();
-    if (nmt_charge_fast(&shard->streak, nmt_shard_category(shard, category), bytes))
-        return nmt_heap_put(shard, key, block, bytes, word, caller);
+    if (nmt_shard_is_open_for(&key)) {
+        struct nmt_shard *shard = nmt_shard_enter_fast();
+        if (nmt_charge_fast(&shard->streak, nmt_shard_category(shard, category), bytes))
+            return nmt_heap_put(shard, key, block, bytes, vacancy, caller);
 
-    nmt_signal_fence(); /* so that the compiler keeps no register for what follows */
-    bool is_in_category = shard->streak.in.category == nmt_shard_category(shard, category);
-    if (!is_in_category) {
-        shard->saved.block = block;
-        shard->saved.word = word;
-        is_in_category = nmt_streak_move(shard, nmt_shard_category(shard, category));
-        shard = nmt_self.shard;
-        block = shard->saved.block;
-        word = shard->saved.word;
-        key = shard->key;
+        nmt_signal_fence(); /* so that the compiler keeps no register for what follows */
+        bool is_in_category = shard->streak.in.category == nmt_shard_category(shard, category);
+        if (!is_in_category) {
+            nmt_heap_save(shard, block, vacancy);
+            is_in_category = nmt_streak_move(shard, nmt_shard_category(shard, category));
+            shard = nmt_self.shard;
+            block = shard->saved.block;
+            vacancy = nmt_heap_saved_vacancy(shard);
+            key = shard->key;
+        }
+        if (is_in_category && nmt_charge_on_credit(&shard->streak, bytes))
+            return nmt_heap_put(shard, key, block, bytes, vacancy, caller);
+        nmt_shard_leave_with(key);
     }
-    if (is_in_category && nmt_charge_on_credit(&shard->streak, bytes))
-        return nmt_heap_put(shard, key, block, bytes, word, caller);
-    nmt_shard_leave_with(key);
+    nmt_blocks_vacate(vacancy, bytes);
     return nmt_heap_add_slow(allocator, category, block, bytes, NMT_CALLER_OR_OWN(caller));
 }
 
 /* block may be NULL, or one that nmt has never seen. */
 void nmt_heap_remove(void *block);
 void nmt_heap_free_slow(void *block, const struct nmt_allocator *allocator, uintptr_t caller);
-/* These two go on in the shard that nmt_heap_free() has entered. For the second, the word is clear.
+/* These three go on in the shard that nmt_heap_free() has entered. For the last, the word is clear.
  */
 void nmt_heap_free_other(void *block, const struct nmt_allocator *allocator, nmt_block_word *word,
                          uint32_t entry, struct nmt_shard *shard);
+void nmt_heap_free_spilled(void *block, const struct nmt_allocator *allocator, nmt_block_word *word,
+                           uint32_t entry, struct nmt_shard *shard);
 void nmt_heap_finish_free(void *block, const struct nmt_allocator *allocator,
                           struct nmt_block entry, enum nmt_discharge so_far);
 
-/* For a small block whose word is clear, and that is in no site any more. */
+/* For a block whose word is clear, and that is in no site any more. */
 NMT_INLINE void nmt_heap_end_free(void *block, const struct nmt_allocator *allocator, uint64_t key,
                                   nmt_category category, uint64_t bytes, enum nmt_discharge result)
 {
@@ -142,6 +157,10 @@ NMT_INLINE void nmt_heap_free(const struct nmt_allocator *allocator, void *block
         }
         if (nmt_entry_is_small(entry))
             return nmt_heap_free_other(block, allocator, word, entry, shard);
+        /* The record of a module, which the loader frees, is never a small block. */
+        if (nmt_entry_has_spilled(entry) && nmt_word_has_next(NMT_TIER_32, (uintptr_t)block) &&
+            !nmt_is_watched_loader((uintptr_t)__builtin_return_address(0)))
+            return nmt_heap_free_spilled(block, allocator, word, entry, shard);
         nmt_shard_leave_with(key);
     }
     nmt_heap_free_slow(block, allocator, (uintptr_t)__builtin_return_address(0));

@@ -16,7 +16,7 @@ enum {
     FIRST_BITS = 6,
     PART_BUCKETS = 32,
     SEALED_KEY = 1,
-    LEAST_WIPED_BYTES = 512 << 10,
+    LEAST_WIPED_BYTES = 128 << 10,
 };
 
 #define SEALED_VALUE UINT32_MAX

@@ -10,6 +10,19 @@ struct chunk {
 };
 
 static struct chunk *_Atomic current, *_Atomic spare;
+static atomic_bool room_is_short;
+
+void *nmt_map_room(size_t bytes)
+{
+    void *room = nmt_os_map(bytes);
+    nmt_store(&room_is_short, room == NULL);
+    return room;
+}
+
+bool nmt_room_is_short(void)
+{
+    return nmt_load(&room_is_short);
+}
 
 static void *cut(struct chunk *chunk, size_t bytes)
 {
@@ -34,10 +47,10 @@ static void keep_as_spare(struct chunk *chunk)
 static bool replace_chunk(struct chunk *full)
 {
     struct chunk *fresh = atomic_exchange(&spare, NULL);
-    if (fresh == NULL && (fresh = nmt_os_map(CHUNK_BYTES)) == NULL)
+    if (fresh == NULL && (fresh = nmt_map_room(CHUNK_BYTES)) == NULL)
         return atomic_load(&current) != full;
     if (atomic_compare_exchange_strong(&current, &full, fresh))
-        fresh = nmt_os_map(CHUNK_BYTES);
+        fresh = nmt_map_room(CHUNK_BYTES);
     keep_as_spare(fresh);
     return true;
 }
@@ -46,7 +59,7 @@ void *nmt_own_sparse_memory(size_t bytes, size_t touched_bytes)
 {
     void *memory = NULL;
     if (bytes > CHUNK_BYTES / 2) {
-        memory = nmt_os_map(bytes);
+        memory = nmt_map_room(bytes);
     } else {
         struct chunk *chunk;
         do {

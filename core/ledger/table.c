@@ -4,13 +4,13 @@
 
 #include "ledger/mirror.h"
 #include "ledger/notes.h"
+#include "ledger/own_memory.h"
 
 #include <string.h>
 
 _Atomic uintptr_t nmt_directory[NMT_DIRECTORY_ROWS][NMT_DIRECTORY_COLUMNS];
 
 static _Atomic uint32_t private_used_bytes[NMT_TABLES - NMT_LEDGER_TABLES];
-static atomic_bool room_is_short;
 
 static _Atomic uint32_t *used_bytes_of(unsigned table)
 {
@@ -42,8 +42,7 @@ static bool add_segment(unsigned table, uint32_t offset)
     if (nmt_table_reaches(table, offset))
         return true;
     size_t bytes = table < NMT_LEDGER_TABLES ? NMT_SPAN_BYTES : NMT_SEGMENT_BYTES;
-    char *segment = nmt_os_map(bytes);
-    nmt_store(&room_is_short, segment == NULL);
+    char *segment = nmt_map_room(bytes);
     /* Pairs with the acquire in nmt_table_at(). */
     if (segment != NULL && !atomic_compare_exchange_strong(
                                &nmt_directory[nmt_directory_row(offset)][table], &(uintptr_t){0},
@@ -66,11 +65,6 @@ bool nmt_tables_restart_stacks(void)
         }
     }
     return true;
-}
-
-bool nmt_room_is_short(void)
-{
-    return nmt_load(&room_is_short);
 }
 
 uint32_t nmt_table_append(unsigned table, uint32_t bytes, uint32_t alignment)

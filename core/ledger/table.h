@@ -36,9 +36,6 @@ void nmt_tables_start(char *spans);
  * segments. Their old records stay where they are, but are no longer part of the ledger. */
 bool nmt_tables_restart_stacks(void);
 
-/* Whether the last attempt to map room ahead failed. */
-bool nmt_room_is_short(void);
-
 /* Takes zeroed bytes (at most a segment) at a multiple of alignment, a power of two. Returns their
  * offset, or NMT_TABLE_FULL. The first call on a table returns 0. */
 uint32_t nmt_table_append(unsigned table, uint32_t bytes, uint32_t alignment);

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "ledger/notes.h"
+#include "ledger/own_memory.h"
 #include "stack/cell.h"
 #include "thread/category.h"
 

@@ -29,14 +29,25 @@ static bool is_worth_restarting(void)
 
 /* Too much for a hook's stack. */
 static struct {
-    struct nmt_batch cells;
-    struct nmt_frame_writer frames;
-    struct nmt_trail_frame stack[NMT_MAX_DEPTH];
+    struct nmt_batch cells, frames;
+    struct nmt_trail trail;
 } copier;
 
-static void store_code(void *end, uint32_t position, uint32_t code)
+static void store_code(void *unused, uint32_t position, uint32_t code)
 {
-    ((struct nmt_trail_frame *)end - 1 - position)->code = code;
+    (void)unused;
+    copier.trail.frames[copier.trail.count - position].code = code;
+}
+
+static uint32_t copy_frames(const union nmt_site_facts *facts)
+{
+    struct nmt_trail *trail = &copier.trail;
+    trail->count = facts->depth;
+    nmt_frames_visit(facts->stack, facts->depth, store_code, NULL);
+    for (struct nmt_trail_frame *frame = trail->frames; frame < trail->frames + trail->count;
+         frame++)
+        nmt_frame_follow(frame, 0, frame[1].code);
+    return nmt_frames_store(&copier.frames, trail, trail->count);
 }
 
 /* The site keeps its ticket, which blocks and regions carry. A cell gets its facts, and what is
@@ -44,8 +55,7 @@ static void store_code(void *end, uint32_t position, uint32_t code)
 static void copy_site(nmt_ticket ticket, const struct nmt_sum *sum)
 {
     union nmt_site_facts facts = nmt_site_record(ticket)->facts;
-    nmt_frames_visit(facts.stack, facts.depth, store_code, &copier.stack[facts.depth]);
-    facts.stack = nmt_frames_store(&copier.frames, copier.stack, facts.depth);
+    facts.stack = copy_frames(&facts);
     struct nmt_cell *cell =
         facts.stack != NMT_TABLE_FULL ? nmt_cell_add(&copier.cells, ticket) : NULL;
     if (cell == NULL) {
@@ -124,8 +134,7 @@ void nmt_sites_inherit(void (*visit_named)(void (*visit)(nmt_ticket)))
     nmt_sites_restart();
     nmt_stack_cache_restart();
     nmt_cap_restart();
-    copier.cells = copier.frames.batch = (struct nmt_batch){0};
-    copier.frames.stored_count = 0;
+    copier.cells = copier.frames = (struct nmt_batch){0};
     copy_live_sites(sites, cells, &old_extras);
     visit_named(copy_named_site);
 }

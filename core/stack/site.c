@@ -36,8 +36,8 @@ static void renew_owner(struct nmt_shard *shard)
         if (shard->cached_cells != NULL)
             memset(state->cached_cells, 0, sizeof state->cached_cells);
         shard->cached_cells = NULL;
-        state->held_cells = state->frames.stored_count = 0;
-        state->sites = state->cells = state->frames.batch = (struct nmt_batch){0};
+        state->held_cells = 0;
+        state->sites = state->cells = state->frames = (struct nmt_batch){0};
     }
     nmt_signal_fence(); /* a child that is forked before here starts over */
     shard->site_owner = nmt_add(&last_owner, 1) + 1;
@@ -120,10 +120,9 @@ nmt_ticket nmt_site_add(struct nmt_shard *shard, struct nmt_site_kind kind, stru
 {
     NMT_ASSERT(stack.depth > 0 && stack.depth <= stored_count);
     struct nmt_stack_state *state = shard->stacks;
-    const struct nmt_trail *trail = &state->walker.trail;
-    const struct nmt_trail_frame *outermost = &trail->frames[trail->count - stored_count + 1];
-    union nmt_site_facts facts = {{nmt_frames_store(&state->frames, outermost, stored_count),
-                                   kind.category, kind.size_class, stack.end, stack.depth}};
+    union nmt_site_facts facts = {
+        {nmt_frames_store(&state->frames, &state->walker.trail, stored_count), kind.category,
+         kind.size_class, stack.end, stack.depth}};
     nmt_ticket ticket = facts.stack != NMT_TABLE_FULL ? add_record(shard, &facts) : NMT_NO_TICKET;
     return ticket != NMT_NO_TICKET ? nmt_hash_map_insert(&sites, nmt_site_key(kind, stack), ticket)
                                    : NMT_NO_TICKET;

@@ -18,9 +18,8 @@ struct nmt_stack_state {
     uint32_t held_cells, earned_cells, eviction_hand;
     uint64_t epoch, user_count; /* the shard's, when this was last brought up to date */
 
-    struct nmt_batch sites, cells;
+    struct nmt_batch sites, cells, frames;
     struct nmt_walker walker;
-    struct nmt_frame_writer frames;
 };
 
 /* Brings what a shard knows of sites and code up to date. Comes before any other use of it in each

@@ -41,6 +41,7 @@ struct nmt_shard {
     struct {
         void *block;
         _Atomic uint32_t *word;
+        uint32_t rest;
     } saved; /* across a call, so that the fast path need keep no register for them */
     void *regions;
 

@@ -43,7 +43,7 @@ NMT_INLINE int64_t first_room_of(const struct nmt_streak *streak)
 NMT_INLINE void note_highest_point(const struct nmt_streak *streak)
 {
     struct nmt_account_record *record = streak->in.record;
-    int32_t least = nmt_load_plain(&record->least_room_bytes);
+    int64_t least = nmt_load_plain(&record->least_room_bytes);
     if (least != NMT_NO_FREE_YET) {
         note_rise(streak->in.account, first_room_of(streak) - least);
         nmt_mirror_store_relaxed(&record->least_room_bytes, NMT_NO_FREE_YET,
@@ -51,26 +51,38 @@ NMT_INLINE void note_highest_point(const struct nmt_streak *streak)
     }
 }
 
-/* With the room that the streak has. */
-NMT_INLINE void begin_streak(struct nmt_shard *shard, const struct nmt_account *account)
+NMT_INLINE void begin_streak(struct nmt_shard *shard, const struct nmt_account *account,
+                             const struct nmt_account_record *last, int64_t room_bytes)
 {
     struct nmt_streak *streak = &shard->streak;
     struct nmt_account_record *record = account->target.record;
     uint64_t allocated = nmt_load_plain(&record->tally.allocated_bytes);
-    uint64_t top =
-        allocated - nmt_load_plain(&record->tally.freed_bytes) + (uint64_t)streak->room_bytes;
-    streak->other_allocated_bytes +=
-        nmt_load_plain(&streak->in.record->tally.allocated_bytes) - allocated;
+    uint64_t top = allocated - nmt_load_plain(&record->tally.freed_bytes) + (uint64_t)room_bytes;
+    streak->other_allocated_bytes += nmt_load_plain(&last->tally.allocated_bytes) - allocated;
     streak->in = account->target;
     nmt_mirror_store_relaxed(&record->streak_top_bytes, (uint32_t)top,
                              nmt_load(&nmt_mirror_distance));
 }
 
-static NMT_NOINLINE bool begin_after_change(struct nmt_shard *shard, struct nmt_account *account,
-                                            struct nmt_account *changed, int64_t bytes)
+/* The root's room ends at the next mark, which no streak may pass. */
+NMT_INLINE void begin_afresh(struct nmt_shard *shard, struct nmt_account *account)
 {
-    note_change(changed, bytes);
-    nmt_streak_begin(shard, account);
+    struct nmt_streak *streak = &shard->streak;
+    streak->room_bytes = NMT_MIN(nmt_load(&shard->accounts[NMT_ALL])->room_bytes, NMT_STREAK_BYTES);
+    streak->span_bytes = streak->room_bytes + NMT_STREAK_BYTES;
+    begin_streak(shard, account, streak->in.record, streak->room_bytes);
+}
+
+NMT_INLINE void note_end(const struct nmt_streak *streak)
+{
+    note_highest_point(streak);
+    note_change(streak->in.account, first_room_of(streak) - streak->room_bytes);
+}
+
+static NMT_NOINLINE bool move_after_change(struct nmt_shard *shard, struct nmt_account *account)
+{
+    note_end(&shard->streak);
+    begin_afresh(shard, account);
     return true;
 }
 
@@ -81,21 +93,17 @@ bool nmt_streak_move(struct nmt_shard *shard, nmt_category category)
         return false;
     struct nmt_streak *streak = &shard->streak;
     NMT_ASSERT(nmt_streak_is_going(streak));
-    int64_t change = first_room_of(streak) - streak->room_bytes;
-    note_highest_point(streak);
-    if (change != 0)
-        return begin_after_change(shard, account, streak->in.account, change);
-    begin_streak(shard, account);
+    if (streak->room_bytes != first_room_of(streak))
+        return move_after_change(shard, account);
+    const struct nmt_streak ended = *streak; /* which no store to a record can change */
+    note_highest_point(&ended);
+    begin_streak(shard, account, ended.in.record, ended.room_bytes);
     return true;
 }
 
-/* The root's room ends at the next mark, which no streak may pass. */
 void nmt_streak_begin(struct nmt_shard *shard, struct nmt_account *account)
 {
-    struct nmt_streak *streak = &shard->streak;
-    streak->room_bytes = NMT_MIN(nmt_load(&shard->accounts[NMT_ALL])->room_bytes, NMT_STREAK_BYTES);
-    streak->span_bytes = streak->room_bytes + NMT_STREAK_BYTES;
-    begin_streak(shard, account);
+    begin_afresh(shard, account);
 }
 
 void nmt_streak_end(struct nmt_shard *shard)
@@ -103,8 +111,7 @@ void nmt_streak_end(struct nmt_shard *shard)
     struct nmt_streak *streak = &shard->streak;
     if (!nmt_streak_is_going(streak))
         return;
-    note_highest_point(streak);
-    note_change(streak->in.account, first_room_of(streak) - streak->room_bytes);
+    note_end(streak);
     nmt_streak_clear(streak);
 }
 
@@ -113,19 +120,23 @@ void nmt_account_count(struct nmt_shard *shard, struct nmt_account *account, uin
 {
     NMT_ASSERT(account->epoch == shard->epoch && bytes <= NMT_MAX_BLOCK_BYTES);
     struct nmt_streak *streak = &shard->streak;
-    if (streak->in.category == account->category) {
-        if (is_free && nmt_streak_free(streak, bytes))
-            return;
-        if (!is_free && nmt_streak_take_room(streak, bytes))
-            return nmt_streak_allocate(streak, bytes);
+    if (streak->in.category != account->category) {
+        nmt_streak_end(shard);
+        nmt_streak_begin(shard, account);
     }
-    nmt_streak_end(shard);
+    if (is_free && nmt_streak_free(streak, bytes))
+        return;
+    if (!is_free && nmt_streak_take_room(streak, bytes))
+        return nmt_streak_allocate(streak, bytes);
+
+    /* The block does not fit, so it is this streak's last. */
+    const int64_t change = first_room_of(streak) - streak->room_bytes;
+    note_highest_point(streak);
     if (is_free)
-        note_rise(account, 0);
-    else if (account != streak->in.account)
-        streak->other_allocated_bytes += bytes;
+        note_rise(account, change);
     nmt_tally_add(&account->target.record->tally, bytes, is_free, nmt_load(&nmt_mirror_distance));
-    begin_after_change(shard, account, account, is_free ? -(int64_t)bytes : (int64_t)bytes);
+    note_change(account, change + (is_free ? -(int64_t)bytes : (int64_t)bytes));
+    begin_afresh(shard, account);
 }
 
 void nmt_streak_note_peak(const struct nmt_streak *streak)

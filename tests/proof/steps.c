@@ -147,7 +147,7 @@ static uint32_t number_count;
 /* Up to the insert that ends a migration, which a twin map finds out. */
 static void fill_map(void)
 {
-    unsigned migrations = 8; /* the first table that is large enough to be wiped */
+    unsigned migrations = 6; /* the first table that is large enough to be wiped */
     static struct nmt_hash_map twin;
     start_only();
     nmt_hash_map_insert(&twin, nmt_mix(1), 1);
