@@ -26,6 +26,7 @@ _BOLD, _DASHED = 'stroke-width="3"', 'stroke-width="1.6" stroke-dasharray="5 4"'
 # The colours are Okabe and Ito's, which most colour-blind readers can tell apart.
 LINES = (
     Line("summary", "nmt, summary", "#56b4e9", _BOLD),
+    Line("sampled", "nmt, sampled", "#0072b2", _DASHED),
     Line("detail", "nmt, whole stacks", "#0072b2", _BOLD),
     Line("hotspot-summary", "HotSpot, summary", "#e69f00"),
     Line("hotspot-detail", "HotSpot, 4 frames", "#d55e00"),
@@ -102,7 +103,7 @@ def _polyline(line: Line, points: list[tuple[float, float]]) -> str:
 
 def _legend(lines: list[Line]) -> Iterator[str]:
     for place, line in enumerate(lines):
-        x, y = 60 + place // 2 * 172, BOTTOM + 64 + place % 2 * 20
+        x, y = 60 + place // 3 * 215, BOTTOM + 58 + place % 3 * 19
         yield _polyline(line, [(x, y), (x + 24, y)])
         yield _text(x + 30, y + 4, line.label, "start", INK)
 

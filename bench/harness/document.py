@@ -1,6 +1,7 @@
 """A run as text: for the terminal, and between the markers of docs/performance.md."""
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 from . import chart, targets, views
@@ -10,16 +11,16 @@ _MARKED = re.compile(r"(<!-- figures -->\n).*?(<!-- end of figures -->)", re.DOT
 _KEY = "Medians over rounds, ± half the range of the middle half. * marks more threads than cores."
 
 
-def report(results: Results, with_tables: bool, name_gaps: bool) -> str:
+def report(results: Results, wanted: Callable[[views.View], bool], name_gaps: bool) -> str:
     parts = [_about(results), targets.table(results, name_gaps), *_problems(results)]
-    if with_tables:
-        for suite in views.suites_in(results):
-            parts += [f"### {suite}", *views.tables(results, suite)]
+    for suite in views.suites_in(results):
+        if tables := list(views.tables(results, suite, wanted)):
+            parts += [f"### {suite}", *tables]
     return "\n\n".join(part for part in parts if part)
 
 
 def update_docs(results: Results, page: Path) -> None:
-    figures = report(results, with_tables=True, name_gaps=True)
+    figures = report(results, lambda view: view.headline, name_gaps=True)
     picture = chart.draw(results)
     old = page.read_text()
     updated, count = _MARKED.subn(lambda mark: f"{mark[1]}\n{figures}\n\n{mark[2]}", old)

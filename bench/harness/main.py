@@ -7,7 +7,7 @@ from . import chart, compare, document, machine, options, process, schedule
 from .jobs import SOURCE, Settings
 from .results import Results
 from .suites import NOT_BY_DEFAULT, every_suite
-from .trackers import Missing
+from .trackers import LEVELS, Missing
 
 
 def main() -> int:
@@ -31,7 +31,7 @@ def _suite_names(arguments: argparse.Namespace) -> list[str]:
     if arguments.command:
         asked.append("command")
     if not asked:
-        asked = ["default", "held-out"] if arguments.full else ["default"]
+        asked = ["default", "held-out", "hard-cases"] if arguments.full else ["default"]
     names = (name for word in asked for name in (default if word == "default" else [word]))
     return list(dict.fromkeys(names))
 
@@ -45,7 +45,7 @@ def _measure(arguments: argparse.Namespace) -> Results:
     if arguments.command:
         process.require(arguments.command[0])
 
-    trackers = arguments.tracker or (("summary", "detail-4", "detail") if arguments.quick else None)
+    trackers = arguments.tracker or (LEVELS if arguments.quick else None)
     selection = schedule.Selection(arguments.case, trackers, arguments.full)
     groups = [
         group
@@ -69,7 +69,8 @@ def _write(arguments: argparse.Namespace, results: Results) -> None:
         results.save(arguments.json)
     narrowed = bool(arguments.case or arguments.tracker or arguments.quick)
     narrowed |= not {"pairs", "programs"} <= set(_suite_names(arguments))
-    print(document.report(results, arguments.tables or narrowed, name_gaps=not narrowed))
+    with_tables: bool = arguments.tables or narrowed
+    print(document.report(results, lambda _: with_tables, name_gaps=not narrowed))
     if arguments.svg:
         arguments.svg.write_text(chart.draw(results))
     if arguments.docs:

@@ -16,7 +16,7 @@ from .trackers import Missing
 Words = Sequence[str | Path]
 
 TIME_LIMIT_SECONDS = 600
-_TRACKER_VARIABLES = ("LD_PRELOAD", "NMT_LEVEL", "NMT_DEPTH", "NMT_PUBLISH", "MALLOC_CONF")
+_TRACKER_VARIABLES = ("LD_PRELOAD", "NMT_", "MALLOC_CONF")  # how their names begin
 
 
 class Failure(Exception):
@@ -40,7 +40,9 @@ def scratch() -> Iterator[Path]:
 def started(command: Words) -> Iterator[subprocess.Popen[bytes]]:
     """The process, in a group of its own that does not outlive the block."""
     require(command[0])
-    clean = {name: text for name, text in os.environ.items() if name not in _TRACKER_VARIABLES}
+    clean = {
+        name: text for name, text in os.environ.items() if not name.startswith(_TRACKER_VARIABLES)
+    }
     with subprocess.Popen(
         command,
         env=clean,
@@ -77,13 +79,18 @@ def assignments(variables: Mapping[str, object]) -> list[str]:
 
 
 @contextlib.contextmanager
-def tracking(settings: Settings, tracker: str) -> Iterator[dict[str, str]]:
-    """The tracker's variables. A peer that then leaves no profile was not really on."""
+def tracking(settings: Settings, tracker: str, linked: bool = False) -> Iterator[dict[str, str]]:
+    """The tracker's variables. A peer that then leaves no profile was not really on.
+
+    A program that has nmt linked gets no shim.
+    """
     with scratch() as output:
         try:
             variables = trackers.environment(tracker, settings.build, output)
         except Missing as missing:
             raise Missing(f"{tracker}: {missing}") from None
+        if linked and tracker in trackers.LEVELS + ("off",):
+            del variables["LD_PRELOAD"]
         yield variables
         if trackers.TRACKERS[tracker].leaves_a_file and not any(output.iterdir()):
             raise Failure("it wrote no profile")

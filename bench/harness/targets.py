@@ -10,10 +10,12 @@ from .estimate import Estimate, geometric_mean
 from .results import Key, NotMeasured, Results
 from .suites.programs import END_TO_END
 from .text import number
+from .trackers import LEVELS
 
 # The least that a loop can show, in ns, and a program, as a share of its time: see Estimate.over().
 _LOOP_RESOLUTION = 0.25
 _PROGRAM_RESOLUTION = 0.01
+_MANY_SITES = 50_000  # with fewer, fixed costs hide what each takes
 
 
 class Finding(NamedTuple):
@@ -105,8 +107,8 @@ def _mean(findings: list[Finding]) -> Finding:
     return Finding(geometric_mean(figures), basis)
 
 
-def _at_summary(suite: str, results: Results) -> Finding:
-    keys = results.keys(suite=suite, tracker="summary", metric="cpu_ms")
+def _cpu_at(level: str, suite: str, results: Results) -> Finding:
+    keys = results.keys(suite=suite, tracker=level, metric="cpu_ms")
     return _mean(list(_each(lambda key: Finding(results.ratio(key)), keys)))
 
 
@@ -123,11 +125,37 @@ def _memory(suite: str, results: Results) -> Finding:
     return _extreme(max, _each(share_of_allowance, keys))
 
 
+def _memory_per_site(results: Results) -> Finding:
+    def each_site(key: Key) -> Finding:
+        sites = results.value(key._replace(case=key.case + END_TO_END, metric="sites")).value
+        if sites < _MANY_SITES:
+            raise NotMeasured
+        at_summary = results.value(key._replace(tracker="summary")).value
+        figure = results.value(key).map(lambda mib: (mib - at_summary) * 2**20 / sites)
+        return Finding(figure, f"{key.case}: {number(sites)} stacks")
+
+    return _extreme(max, _each(each_site, results.keys(tracker="detail", metric="peak_mib")))
+
+
+def _on_a_fiber(results: Results) -> Finding:
+    fiber, thread = (
+        results.added(Key("pairs", f"{shape}/malloc", "detail", "cpu_ns", 1))
+        for shape in ("deep_fiber", "deep_stacks")
+    )
+    basis = f"{number(fiber.value)} ns against {number(thread.value)}"
+    return Finding(fiber.over(thread, _LOOP_RESOLUTION), basis)
+
+
+def _instructions(measure: str, limit: int, case: str, tracker: str = "summary") -> Target:
+    key = Key("callgrind", case, tracker, "instructions")
+    return Target(f"Instructions: {measure}", False, limit, "", lambda run: Finding(run.added(key)))
+
+
 def _most_added(suite: str, cases: str, metric: str, results: Results) -> Finding:
     keys = (
         key
         for key in results.keys(suite=suite, metric=metric)
-        if re.match(cases, key.case) and key.tracker in ("summary", "detail-4", "detail")
+        if re.match(cases, key.case) and key.tracker in LEVELS
     )
     return _extreme(
         max, _each(lambda key: Finding(results.added(key), f"{key.case}, {key.tracker}"), keys)
@@ -142,15 +170,28 @@ def _program_targets(suite: str, name: str) -> list[Target]:
     cpu = partial(_beside_heaptrack, suite, "cpu_ms")
     wall = partial(_beside_heaptrack, suite, "total_ms")
     return [
-        _times_less(f"{name}: CPU added, mean, vs heaptrack", 7, lambda run: _mean(cpu(run))),
-        _times_less(f"{name}: the same, worst", 3, lambda run: _extreme(min, cpu(run))),
-        Target(f"{name}: CPU at summary, mean", False, 1.05, "x", partial(_at_summary, suite)),
+        _times_less(f"{name}: CPU added, mean, vs heaptrack", 9, lambda run: _mean(cpu(run))),
+        _times_less(f"{name}: the same, worst", 4.5, lambda run: _extreme(min, cpu(run))),
+        Target(f"{name}: CPU at summary, mean", False, 1.05, "x",
+               partial(_cpu_at, "summary", suite)),
+        Target(f"{name}: CPU at sampled, mean", False, 1.06, "x",
+               partial(_cpu_at, "sampled", suite)),
         Target(f"{name}: RSS added, worst", False, 100, "% of limit", partial(_memory, suite)),
         _times_less(f"{name}: run and report, mean, vs heaptrack", 3, lambda run: _mean(wall(run))),
     ]
 
 
 TARGETS = [
+    _instructions("malloc and free, summary", 100, "malloc"),
+    _instructions("the same, sampled", 105, "malloc", "sampled"),
+    _instructions("the same, detail, hot stack", 260, "malloc", "detail"),
+    _instructions("nmt_malloc in a category", 120, "nmt_malloc"),
+    _instructions("the same, four deep", 130, "four_deep"),
+    _instructions("with a budget elsewhere", 120, "budget_elsewhere"),
+    _instructions("four deep, under three budgets", 160, "three_budgets"),
+    _instructions("alternating, four deep", 200, "alternating"),
+    _times_less("nmt_malloc and nmt_free, summary, vs HotSpot", 2,
+                partial(_beside_hotspot, "nmt_malloc", "summary", 1)),
     _times_less("Charge and discharge, summary, vs HotSpot", 3,
                 partial(_beside_hotspot, "ticket", "summary", 1)),
     _times_less("malloc and free, summary, vs HotSpot", 2,
@@ -159,6 +200,7 @@ TARGETS = [
                 partial(_beside_hotspot, "malloc", "summary", 2)),
     _times_less("malloc and free, 4 frames, vs HotSpot's detail", 4,
                 partial(_beside_hotspot, "malloc", "detail-4", 1)),
+    Target("A pair on a fiber vs a thread's stack, detail", False, 2, "x", _on_a_fiber),
     Target("2 to 256 threads vs 1, summary, worst", False, 1.25, "x", partial(_scaling, "summary")),
     Target("2 to 256 threads vs 1, detail, worst", False, 1.25, "x", partial(_scaling, "detail")),
     Target("Locked instructions per pair, worst", False, 0.01, "",
@@ -170,11 +212,16 @@ TARGETS = [
     _times_less("Region change among 100,000, vs HotSpot", 200, partial(_region_change, 100_000)),
     Target("Memory touched per thread, worst", False, 64, " KiB",
            partial(_most_added, "process", "thread_memory", "kib_per_thread")),
+    Target("Memory for each distinct stack, worst", False, 128, " B", _memory_per_site),
     Target("Start-up added to /bin/true, worst", False, 1, " ms",
            partial(_most_added, "process", "start-up", "wall_ms")),
     *_program_targets("programs", "Workloads"),
 ]
-_IF_RUN = [*_program_targets("held-out", "Held out"), *_program_targets("command", "Command")]
+_IF_RUN = [
+    *_program_targets("held-out", "Held out"),
+    *_program_targets("hard-cases", "Hard cases"),
+    *_program_targets("command", "Command"),
+]
 
 
 def table(results: Results, name_gaps: bool) -> str:

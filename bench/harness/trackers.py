@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 UNTRACKED = "untracked"
-NMT = ("off", "summary", "detail-4", "detail", "detail-on-jemalloc")
+LEVELS = ("summary", "sampled", "detail-4", "detail")
+NMT = ("off", *LEVELS, "sampled-on-jemalloc", "detail-on-jemalloc")
 PROFILERS = ("heaptrack", "gperftools", "jemalloc-exact", "jemalloc-sampled")
 HOTSPOT = ("hotspot-summary", "hotspot-detail")
 
@@ -26,14 +27,16 @@ class Tracker:
 _NMT = "{build}/lib/libnmt-preload.so"
 _HEAPTRACK = "/usr/lib/heaptrack/libheaptrack_preload.so"
 _JEMALLOC_PROFILE = "prof:true,prof_final:true,prof_prefix:{output}/profile"
+_DETAIL = {"NMT_LEVEL": "detail", "NMT_MEMORY": "4G"}  # a shortened stack would be a cheaper one
 
 TRACKERS = {
     UNTRACKED: Tracker(),
     "floor": Tracker(preload=("{build}/bench/instruments/libfloor.so",)),
     "off": Tracker(preload=(_NMT,), variables={"NMT_LEVEL": "off"}),
     "summary": Tracker(preload=(_NMT,), variables={"NMT_LEVEL": "summary"}),
-    "detail-4": Tracker(preload=(_NMT,), variables={"NMT_LEVEL": "detail", "NMT_DEPTH": "4"}),
-    "detail": Tracker(preload=(_NMT,), variables={"NMT_LEVEL": "detail"}),
+    "sampled": Tracker(preload=(_NMT,), variables={"NMT_LEVEL": "sampled"}),
+    "detail-4": Tracker(preload=(_NMT,), variables={**_DETAIL, "NMT_DEPTH": "4"}),
+    "detail": Tracker(preload=(_NMT,), variables=_DETAIL),
     "hotspot-off": Tracker("hotspot-off"),
     "hotspot-summary": Tracker("hotspot-off", slowness=2),
     "hotspot-detail": Tracker("hotspot-off", slowness=4),
@@ -63,7 +66,8 @@ TRACKERS = {
     "jemalloc-sampled": Tracker(
         "jemalloc", ("jemalloc",), {"MALLOC_CONF": _JEMALLOC_PROFILE}, leaves_a_file=True
     ),
-    "detail-on-jemalloc": Tracker("jemalloc", (_NMT, "jemalloc"), {"NMT_LEVEL": "detail"}),
+    "sampled-on-jemalloc": Tracker("jemalloc", (_NMT, "jemalloc"), {"NMT_LEVEL": "sampled"}),
+    "detail-on-jemalloc": Tracker("jemalloc", (_NMT, "jemalloc"), _DETAIL),
 }
 
 

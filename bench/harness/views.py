@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from . import text
 from .results import Key, NotMeasured, Results
+from .suites.loops import CONTROL
 from .trackers import NMT, TRACKERS, UNTRACKED, baseline_of
 
 Cell = Callable[[Results, Key], str]
@@ -41,6 +42,7 @@ class View:
     rows: tuple[str, ...] = ("case",)
     column: str = "tracker"
     shows: Callable[[Key], bool] = lambda key: True
+    headline: bool = False  # it goes into the docs
 
 
 def _ours(key: Key) -> bool:
@@ -51,21 +53,28 @@ def _hot(key: Key) -> bool:
     return key.case == "hot_site/malloc"
 
 
+def _hot_alone(key: Key) -> bool:
+    return key.case.startswith("hot_site/") and key.threads == 1 and CONTROL not in key.case
+
+
 def _other_shape(key: Key) -> bool:
     return not _hot(key)
 
 
 _BY_TRACKER = ("tracker",)
 _PROGRAM_VIEWS = (
-    View("CPU time, ms and against the baseline", ("cpu_ms",), ratio, _BY_TRACKER, "case"),
+    View("CPU time, ms and against the baseline", ("cpu_ms",), ratio, _BY_TRACKER, "case",
+         headline=True),
     View("Peak RSS, MiB and added", ("peak_mib",), added, _BY_TRACKER, "case"),
     View("Page faults, and added", ("faults",), added, _BY_TRACKER, "case", _ours),
     View("From the command to a report, ms and added", ("total_ms",), added),
-    View("What nmt recorded", ("allocations", "stacks"), value, column="metric"),
+    View("What nmt recorded", ("allocations", "stacks", "sites"), value, column="metric"),
 )
 _PLAIN = View("Time per operation", (), value, ("case", "tracker", "threads"), "metric")
 VIEWS = {
     "pairs": (
+        View("One hot site on one thread, CPU ns per pair and added",
+             ("cpu_ns",), added, _BY_TRACKER, "case", _hot_alone, headline=True),
         View("One hot site, CPU ns per pair and added, by threads",
              ("cpu_ns",), added, _BY_TRACKER, "threads", _hot),
         View("One hot site, million pairs per second in all, by threads",
@@ -73,16 +82,18 @@ VIEWS = {
         View("Other shapes and interfaces, CPU ns per pair and added",
              ("cpu_ns",), added, ("case", "threads"), shows=_other_shape),
     ),
+    "callgrind": (View("Instructions per operation, and added", (), added),),
     "instructions": (
         View("Per pair with two threads, and added", (), added, ("case", "tracker"), "metric"),
     ),
     "latency": (View("Percentiles of one call, ns", (), value, ("threads", "tracker"), "metric"),),
     "programs": _PROGRAM_VIEWS,
     "held-out": _PROGRAM_VIEWS,
+    "hard-cases": _PROGRAM_VIEWS,
     "command": _PROGRAM_VIEWS,
     "redis": (
         View("The server's figures, and against untracked",
-             ("per_second", "cpu_ms", "peak_mib"), ratio, _BY_TRACKER, "metric"),
+             ("per_second", "cpu_ms", "peak_mib"), ratio, _BY_TRACKER, "metric", headline=True),
     ),
     "outside": (View("The nmt command on a live process", (), value, column="metric"),),
     "process": (
@@ -96,8 +107,8 @@ def suites_in(results: Results) -> list[str]:
     return list(dict.fromkeys(key.suite for key in results.samples))
 
 
-def tables(results: Results, suite: str) -> Iterator[str]:
-    for view in VIEWS.get(suite, (_PLAIN,)):
+def tables(results: Results, suite: str, wanted: Callable[[View], bool]) -> Iterator[str]:
+    for view in filter(wanted, VIEWS.get(suite, (_PLAIN,))):
         keys = [
             key
             for key in results.keys(suite=suite)

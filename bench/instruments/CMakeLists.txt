@@ -16,3 +16,10 @@ endif()
 
 add_executable(hold-stacks hold_stacks.cc)
 target_link_libraries(hold-stacks PRIVATE bench_support)
+
+add_executable(fast-paths fast_paths.c)
+target_link_libraries(fast-paths PRIVATE nmt Threads::Threads)
+
+pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
+add_executable(linked-sqlite linked_sqlite.c)
+target_link_libraries(linked-sqlite PRIVATE nmt PkgConfig::SQLITE)

@@ -7,6 +7,8 @@
 #define NMT_BENCH_SHAPES_H
 
 #include <pthread.h>
+#include <sys/mman.h>
+#include <ucontext.h>
 
 #include <algorithm>
 #include <array>
@@ -101,6 +103,24 @@ template <class Interface> void many_sites(benchmark::State &state)
 template <class Interface> void deep_stacks(benchmark::State &state)
 {
     descend(0, 96, [&] { random_stacks<Interface>(state, 16, 4); });
+}
+
+// The same on a stack that the program has mapped for itself.
+template <class Interface> void deep_fiber(benchmark::State &state)
+{
+    constexpr size_t stack_bytes = 1 << 20;
+    static thread_local benchmark::State *argument;
+    argument = &state;
+    void *stack =
+        mmap(nullptr, stack_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    ucontext_t caller, fiber;
+    getcontext(&fiber);
+    fiber.uc_stack = {stack, 0, stack_bytes};
+    fiber.uc_link = &caller;
+    void (*body)() = [] { deep_stacks<Interface>(*argument); };
+    makecontext(&fiber, body, 0);
+    swapcontext(&caller, &fiber);
+    munmap(stack, stack_bytes);
 }
 
 // Over 100 frames that change near the outer end, so that little of the last walk is of use.
@@ -211,6 +231,7 @@ template <class Interface> void register_shapes(const std::string &interface)
     register_threaded("hot_site/" + interface, hot_site<Interface>);
     register_threaded("many_sites/" + interface, many_sites<Interface>);
     register_threaded("deep_stacks/" + interface, deep_stacks<Interface>);
+    register_threaded("deep_fiber/" + interface, deep_fiber<Interface>);
     register_threaded("deep_changing/" + interface, deep_changing<Interface>);
     register_threaded("cross_thread/" + interface, cross_thread<Interface>);
     register_threaded("thread_churn/" + interface, thread_churn<Interface>, Clock::whole_process);

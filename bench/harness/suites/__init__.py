@@ -3,20 +3,22 @@ import functools
 from collections.abc import Callable, Iterable
 
 from ..jobs import Job, Settings
-from . import loops, others, outside, programs, redis
+from . import callgrind, loops, others, outside, programs, redis
 
 Suite = Callable[[Settings], Iterable[Job]]
 
-NOT_BY_DEFAULT = ("held-out", "outside", "command")
+NOT_BY_DEFAULT = ("held-out", "hard-cases", "outside", "command")
 
 
 def every_suite() -> dict[str, Suite]:
     suites: dict[str, Suite] = {
         "pairs": loops.pairs,
+        "callgrind": callgrind.jobs,
         "instructions": loops.instructions,
         "latency": loops.latency,
         "programs": programs.workloads,
         "held-out": programs.held_out,
+        "hard-cases": programs.hard_cases,
         "command": programs.users_command,
         "redis": redis.jobs,
         "outside": outside.jobs,

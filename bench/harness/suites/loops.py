@@ -8,7 +8,7 @@ from ..jobs import Cadence, Job, Sample, Settings, jobs_for
 from ..machine import CORES
 from ..process import Words
 from ..results import DISCARDED
-from ..trackers import PROFILERS, UNTRACKED, Missing
+from ..trackers import LEVELS, PROFILERS, UNTRACKED, Missing
 
 
 class Shape(NamedTuple):
@@ -21,6 +21,7 @@ SHAPES = {
     "hot_site": Shape(1_000_000, 256, Cadence.EVERY_ROUND),
     "many_sites": Shape(250_000, 256, Cadence.EVERY_THIRD),
     "deep_stacks": Shape(200_000, 2, Cadence.EVERY_THIRD),
+    "deep_fiber": Shape(200_000, 2, Cadence.EVERY_THIRD),
     "deep_changing": Shape(40_000, 2, Cadence.EVERY_THIRD),
     "cross_thread": Shape(500_000, 2, Cadence.EVERY_THIRD),
     "thread_churn": Shape(40_000, 2, Cadence.EVERY_THIRD),
@@ -31,7 +32,6 @@ PRELOADED = ("malloc", "new")
 # Each linked interface, and what a program without nmt would do in its place.
 LINKED = {"ticket": "nothing", "nmt_malloc": "malloc", "pool": "malloc"}
 CONTROL = "shared_atomic"
-LEVELS = ("summary", "detail-4", "detail")
 
 
 def pairs(settings: Settings) -> Iterator[Job]:
@@ -49,10 +49,10 @@ def _cadences(shape: str, interface: str) -> dict[str, Cadence]:
     if interface in PRELOADED and shape != "ten_million_live":
         cadences |= dict.fromkeys(("floor", "tcmalloc", "jemalloc", *PROFILERS), Cadence.ON_REQUEST)
     if interface == "malloc":
-        cadences |= dict.fromkeys(("summary", "detail"), SHAPES[shape].cadence)
+        cadences |= dict.fromkeys(("summary", "sampled", "detail"), SHAPES[shape].cadence)
     if shape == "hot_site":
         cadences |= {level: min(cadences[level], Cadence.EVERY_THIRD) for level in LEVELS}
-    if (shape, interface) == ("hot_site", "ticket"):
+    if shape == "hot_site" and interface in ("ticket", "nmt_malloc"):
         cadences["summary"] = Cadence.EVERY_ROUND
     if (shape, interface) == ("hot_site", "malloc"):
         cadences |= dict.fromkeys(("detail-4", *hotspot.TRACKERS), Cadence.EVERY_ROUND)
@@ -86,16 +86,15 @@ def _run_pairs(
 ) -> list[gbench.Row]:
     in_jvm = tracker in hotspot.TRACKERS
     command = hotspot.command(settings, tracker) if in_jvm else [settings.built("pairs")]
-    with process.tracking(settings, tracker) as variables:
-        if interface in LINKED:
-            variables.pop("LD_PRELOAD", None)
-            interface = LINKED[interface] if tracker == UNTRACKED else interface
+    with process.tracking(settings, tracker, interface in LINKED) as variables:
+        if tracker == UNTRACKED:
+            interface = LINKED.get(interface, interface)
         return gbench.run(command, f"^{shape}/{interface}/", {**variables, **work}, prefix)
 
 
 def instructions(settings: Settings) -> Iterator[Job]:
     by_default = {
-        "hot_site/malloc": ("summary", "detail"),
+        "hot_site/malloc": ("summary", "sampled", "detail"),
         "hot_site/ticket": ("summary",),
         "many_sites/malloc": ("detail",),
         "cross_thread/malloc": ("detail",),
@@ -129,6 +128,6 @@ def latency(settings: Settings) -> Iterator[Job]:
             rows = gbench.run([settings.built("latency")], ".", {**variables, **work})
         return [sample for row in rows for sample in row.counter_samples(threads=row.threads)]
 
-    cadences = dict.fromkeys((UNTRACKED, "summary", "detail"), Cadence.EVERY_THIRD)
+    cadences = dict.fromkeys((UNTRACKED, "summary", "sampled", "detail"), Cadence.EVERY_THIRD)
     cadences |= dict.fromkeys(("heaptrack", "jemalloc", "jemalloc-sampled"), Cadence.ONCE)
     return jobs_for("growing_heap", cadences, measure)

@@ -1,4 +1,6 @@
-"""Real programs: preloaded with each tracker, and end to end, from the command to a report."""
+"""Real programs: under each tracker, and end to end, from the command to a report."""
+import contextlib
+import sqlite3
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,9 +24,13 @@ class Program:
     command_with: Callable[[Words], Words]  # takes a prefix
     expected_output: bytes | None = None
     compare_output: bool = True
+    linked: bool = False
 
-    def preloaded(self, tracker: str) -> list[Sample]:
-        with process.scratch() as folder, process.tracking(self.settings, tracker) as variables:
+    def tracked(self, tracker: str) -> list[Sample]:
+        with (
+            process.scratch() as folder,
+            process.tracking(self.settings, tracker, self.linked) as variables,
+        ):
             cost, output = self._launch(folder, process.assignments(variables))
         if self.expected_output is None:
             self.expected_output = output
@@ -65,10 +71,12 @@ class Program:
 
 
 def _census(nmt: str, recording: Path) -> dict[str, float]:
-    """Folded output merges stacks that differ only within a function, so it counts too few."""
+    """Folded output merges stacks that differ only within a function: "sites" tells them apart."""
     folded = process.run([nmt, "report", recording, "--format=folded", "--metric=total-blocks"])
     counts = [int(line.rpartition(b" ")[2]) for line in folded.splitlines()]
-    return {"stacks": len(counts), "allocations": sum(counts)}
+    with contextlib.closing(sqlite3.connect(recording)) as database:
+        [sites] = database.execute("SELECT count(*) FROM site").fetchone()
+    return {"stacks": len(counts), "sites": sites, "allocations": sum(counts)}
 
 
 def _jobs(name: str, program: Program, with_slow_peers: bool) -> Iterator[Job]:
@@ -77,18 +85,21 @@ def _jobs(name: str, program: Program, with_slow_peers: bool) -> Iterator[Job]:
         UNTRACKED: Cadence.EVERY_ROUND,
         "floor": Cadence.ON_REQUEST,
         "summary": Cadence.EVERY_ROUND,
+        "sampled": Cadence.EVERY_ROUND,
         "detail": Cadence.EVERY_ROUND,
         "heaptrack": Cadence.EVERY_ROUND,
         "tcmalloc": Cadence.ON_REQUEST,
         "gperftools": slow,
         "jemalloc": Cadence.ON_REQUEST,
         "jemalloc-exact": slow,
-        "jemalloc-sampled": Cadence.ONCE,
+        "jemalloc-sampled": Cadence.EVERY_THIRD,
+        "sampled-on-jemalloc": Cadence.ON_REQUEST,
         "detail-on-jemalloc": Cadence.ON_REQUEST,
     }
-    yield from jobs_for(name, cadences, program.preloaded)
-    cadences = dict.fromkeys((UNTRACKED, "detail", "heaptrack"), Cadence.ONCE)
-    yield from jobs_for(name + END_TO_END, cadences, program.end_to_end)
+    yield from jobs_for(name, cadences, program.tracked)
+    if not program.linked:
+        cadences = dict.fromkeys((UNTRACKED, "detail", "heaptrack"), Cadence.ONCE)
+        yield from jobs_for(name + END_TO_END, cadences, program.end_to_end)
 
 
 def _script(settings: Settings, script: Path) -> Program:
@@ -120,6 +131,13 @@ def workloads(settings: Settings) -> Iterator[Job]:
 
 def held_out(settings: Settings) -> Iterator[Job]:
     return _scripts(settings, "held-out")
+
+
+def hard_cases(settings: Settings) -> Iterator[Job]:
+    yield from _scripts(settings, "hard-cases")
+    command = [settings.built("instruments/linked-sqlite"), SOURCE / "workloads/records.sql"]
+    linked = Program(settings, lambda prefix: [*prefix, *command], linked=True)
+    yield from _jobs("linked", linked, with_slow_peers=False)
 
 
 def users_command(settings: Settings) -> Iterator[Job]:

@@ -16,7 +16,7 @@ _TESTS = ("set", "get", "lpush", "lpop", "hset", "zadd")
 
 
 def jobs(settings: Settings) -> Iterator[Job]:
-    cadences = dict.fromkeys((UNTRACKED, "summary", "detail"), Cadence.EVERY_THIRD)
+    cadences = dict.fromkeys((UNTRACKED, "summary", "sampled", "detail"), Cadence.EVERY_THIRD)
     return jobs_for("redis", cadences | {"heaptrack": Cadence.ONCE}, partial(_measure, settings))
 
 
