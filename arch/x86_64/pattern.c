@@ -5,14 +5,18 @@ _Static_assert(sizeof(struct nmt_pattern) + (3 * NMT_MAX_DEPTH / NMT_PATTERN_GRO
                    sizeof(((struct nmt_walker *)0)->steps),
                "a pattern is made where the steps were");
 
-/* Adds the frames, or else the other witnesses, from innermost to outermost. Returns their size. */
+enum { SAVED_REGISTERS = 6, NOWHERE = 1 << 20 /* above every place */ };
+
+/* Adds the return addresses, or else the pointers, from innermost to outermost. Returns their size.
+ * The word that ended a walk lies where a return address would. */
 static uint16_t add_groups(struct nmt_pattern_group *groups, const struct nmt_witness *innermost,
-                           const struct nmt_witness *outermost, uint32_t depth, bool are_frames)
+                           const struct nmt_witness *outermost, uint32_t depth, bool are_addresses)
 {
-    const uintptr_t base = are_frames ? 0 : (uintptr_t)innermost->at;
+    const uintptr_t base = are_addresses ? 0 : (uintptr_t)innermost->at;
     size_t count = 0;
     for (const struct nmt_witness *witness = innermost; witness >= outermost; witness--) {
-        if ((witness->frame != 0) != are_frames || (witness == innermost && depth > 1))
+        bool is_address = witness->frame != 0 || witness == outermost;
+        if (is_address != are_addresses || (witness == innermost && depth > 1))
             continue;
         struct nmt_pattern_group *group = &groups[count / NMT_PATTERN_GROUP_WORDS];
         for (size_t i = count++ % NMT_PATTERN_GROUP_WORDS; i < NMT_PATTERN_GROUP_WORDS; i++) {
@@ -61,19 +65,27 @@ const struct nmt_pattern *nmt_pattern_of_walk(struct nmt_walker *walker, uint32_
     return pattern;
 }
 
+/* The innermost place where the stack departs from the groups between two offsets. */
+static uint32_t departure_among(const struct nmt_pattern *pattern, size_t start, size_t end,
+                                struct nmt_caller caller, uintptr_t base)
+{
+    for (size_t bytes = start; bytes < end; bytes += sizeof *pattern->groups) {
+        const struct nmt_pattern_group *group = nmt_pattern_group_at(pattern, bytes);
+        for (size_t i = 0; i < NMT_PATTERN_GROUP_WORDS; i++)
+            if (nmt_caller_word(caller, group->places[i]) - base != group->values[i])
+                return group->places[i];
+    }
+    return NOWHERE;
+}
+
 uint32_t nmt_pattern_departure(const struct nmt_pattern *pattern, struct nmt_caller caller,
                                uintptr_t height)
 {
     if (pattern->reach_bytes > height)
         return 0;
-    uint32_t innermost = UINT32_MAX;
-    for (size_t bytes = 0; bytes < (size_t)pattern->address_bytes + pattern->pointer_bytes;
-         bytes += sizeof *pattern->groups) {
-        const struct nmt_pattern_group *group = nmt_pattern_group_at(pattern, bytes);
-        uintptr_t base = bytes < pattern->address_bytes ? 0 : (uintptr_t)caller.slot;
-        for (size_t i = 0; i < NMT_PATTERN_GROUP_WORDS; i++)
-            if (nmt_caller_word(caller, group->places[i]) - base != group->values[i])
-                innermost = NMT_MIN(innermost, group->places[i]);
-    }
-    return innermost != UINT32_MAX ? innermost : 0;
+    const size_t middle = pattern->address_bytes, end = middle + pattern->pointer_bytes;
+    uint32_t address = departure_among(pattern, 0, middle, caller, 0);
+    uint32_t pointer = departure_among(pattern, middle, end, caller, (uintptr_t)caller.slot);
+    /* Of one frame's words the address is the better: it is the same on every thread's stack. */
+    return (address <= pointer + SAVED_REGISTERS ? address : pointer) % NOWHERE;
 }

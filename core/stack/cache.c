@@ -13,6 +13,7 @@ enum {
     LEARN_ONE_IN = 16, /* walks: learning costs some, and writes to memory that all threads read */
     LEAST_CHARGES = 128,    /* a site earns a cached stack with these, */
     STEP_BYTES = 256 << 10, /* and twice as many for each such part of the store that is used */
+    MOST_FORKS = 24,        /* on the way to one stack: more would cost as much as a walk */
     SLOTS_PER_STACK = 16,
     LEAST_SLOTS = 512,
     MOST_SLOTS = 1 << 16,
@@ -105,11 +106,11 @@ static void lead_to(uint32_t distance, struct nmt_caller caller, uintptr_t heigh
     const struct nmt_cache_table table = nmt_cache_table();
     uint64_t key =
         nmt_cache_first_key(nmt_cached_stack_at(table, distance)->category, caller, height);
-    for (;;) {
+    for (unsigned forks = 0;; forks++) {
         _Atomic uint64_t *slot = nmt_cache_slot(table, key);
         uint64_t seen = atomic_load_explicit(slot, memory_order_acquire);
         uint32_t place = 0;
-        if (nmt_slot_has_key(seen, key)) {
+        if (nmt_slot_has_key(seen, key) && forks < MOST_FORKS) {
             const struct nmt_pattern *other =
                 nmt_cached_stack_pattern(nmt_cached_stack_at(table, (uint32_t)seen));
             uint32_t departure = nmt_pattern_departure(other, caller, height);
