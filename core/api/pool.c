@@ -1,7 +1,7 @@
 #include "api/pool.h"
 
 #include "heap/arena.h"
-#include "heap/charge.h"
+#include "heap/heap.h"
 #include "ledger/notes.h"
 #include "ledger/own_memory.h"
 #include "thread/category.h"
@@ -41,11 +41,17 @@ struct nmt_block_table *nmt_pool_next(nmt_category *category, uintptr_t first, u
     return NULL;
 }
 
+NMT_INLINE bool spans(struct pool *pool, uintptr_t start, uintptr_t end)
+{
+    return NMT_LIKELY(~start <= nmt_load_plain(&pool->inverse_start) &&
+                      end <= nmt_load_plain(&pool->end));
+}
+
 /* In large steps, so that threads seldom write here. */
 NMT_INLINE void widen(struct pool *pool, uintptr_t start, uintptr_t end)
 {
     const uintptr_t slack = (64 << 10) - 1;
-    if (NMT_UNLIKELY(~start > nmt_load(&pool->inverse_start) || end > nmt_load(&pool->end))) {
+    if (!spans(pool, start, end)) {
         nmt_raise(&pool->inverse_start, ~start | slack);
         nmt_raise(&pool->end, end | slack);
     }
@@ -124,8 +130,9 @@ static void forget_stale_in_arena(struct nmt_block entry)
     nmt_note_loss(NMT_LOSS_UNSEEN_FREES);
 }
 
-static nmt_status record(nmt_category name, nmt_category category, const void *block, size_t bytes,
-                         struct nmt_caller caller)
+static NMT_NOINLINE nmt_status record_slow(nmt_category name, nmt_category category,
+                                           const void *block, size_t bytes,
+                                           struct nmt_caller caller)
 {
     uintptr_t address = (uintptr_t)block;
     if (NMT_UNLIKELY(bytes > NMT_MAX_BLOCK_BYTES || address + bytes < address))
@@ -156,15 +163,37 @@ static nmt_status record(nmt_category name, nmt_category category, const void *b
     return NMT_ENOMEM;
 }
 
+NMT_INLINE nmt_status record(nmt_category name, nmt_category category, const void *block,
+                             size_t bytes)
+{
+    struct pool *pool = pool_of(name);
+    struct nmt_vacancy vacancy;
+    uint64_t key;
+    if (NMT_LIKELY(pool != NULL && nmt_load_plain(&pool->form) == AS_HEAP) &&
+        spans(pool, (uintptr_t)block, (uintptr_t)block + bytes) &&
+        nmt_blocks_vacancy(&pool->blocks, (uintptr_t)block, bytes, &vacancy)) {
+        if (nmt_shard_is_open_for(&key)) {
+            struct nmt_shard *shard = nmt_shard_enter_fast();
+            if (nmt_charge_fast(&shard->streak, nmt_shard_category(shard, category), bytes)) {
+                nmt_heap_put(shard, key, (void *)block, bytes, vacancy, NULL);
+                return NMT_OK;
+            }
+            nmt_shard_leave_with(key);
+        }
+        nmt_blocks_vacate(vacancy, bytes);
+    }
+    return record_slow(name, category, block, bytes, NMT_CALLER());
+}
+
 nmt_status nmt_pool_record(nmt_category pool, const void *block, size_t bytes)
 {
-    return record(pool, pool, block, bytes, NMT_CALLER());
+    return record(pool, pool, block, bytes);
 }
 
 nmt_status nmt_pool_record_as(nmt_category pool, nmt_category category, const void *block,
                               size_t bytes)
 {
-    return record(pool, category, block, bytes, NMT_CALLER());
+    return record(pool, category, block, bytes);
 }
 
 static NMT_COLD nmt_status miss(nmt_category pool)
@@ -175,7 +204,7 @@ static NMT_COLD nmt_status miss(nmt_category pool)
     return nmt_tracking_status() == NMT_OK ? NMT_ENOENT : NMT_OK;
 }
 
-nmt_status nmt_pool_forget(nmt_category pool, const void *block)
+static NMT_NOINLINE nmt_status forget_slow(nmt_category pool, const void *block)
 {
     struct pool *found = pool_of(pool);
     struct nmt_block entry = {0};
@@ -184,6 +213,20 @@ nmt_status nmt_pool_forget(nmt_category pool, const void *block)
     if (NMT_UNLIKELY(entry.ticket == NMT_NO_TICKET))
         return miss(pool);
     count_out(nmt_load(&found->form), entry);
+    return NMT_OK;
+}
+
+nmt_status nmt_pool_forget(nmt_category pool, const void *block)
+{
+    struct pool *found = pool_of(pool);
+    nmt_block_word *word;
+    uint32_t entry;
+    if (NMT_UNLIKELY(found == NULL || nmt_load_plain(&found->form) != AS_HEAP) ||
+        !nmt_blocks_peek(&found->blocks, (uintptr_t)block, &word, &entry) ||
+        !nmt_entry_is_small(entry))
+        return forget_slow(pool, block);
+    nmt_blocks_clear(word);
+    nmt_discharge_here(nmt_entry_block(entry));
     return NMT_OK;
 }
 

@@ -51,7 +51,7 @@ class Targets(unittest.TestCase):
             ("a", "untracked"): [100], ("a", "detail"): [150], ("a", "heaptrack"): [200],
             ("b", "untracked"): [10], ("b", "detail"): [11], ("b", "heaptrack"): [42],
         })
-        self.assertEqual(finding(results, "Workloads: CPU added")[:2], (8, "met"))
+        self.assertEqual(finding(results, "Workloads: CPU added")[:2], (8, "MISSED"))
         self.assertEqual(finding(results, "Workloads: the same, worst"), (2, "MISSED", "a"))
 
     def test_a_cost_lost_in_the_noise_wins_no_huge_ratio(self):
@@ -66,6 +66,15 @@ class Targets(unittest.TestCase):
         })
         results.record(Key("programs", "a end to end", "detail", "stacks"), 0, 4096)
         self.assertEqual(finding(results, "Workloads: RSS"), (50, "met", "a: 10 MiB of 20"))
+
+    def test_memory_for_each_stack_goes_by_programs_with_many(self):
+        results = results_of("programs", "peak_mib", {
+            ("few", "summary"): [10], ("few", "detail"): [12],
+            ("many", "summary"): [100], ("many", "detail"): [110],
+        })
+        results.record(Key("programs", "few end to end", "detail", "sites"), 0, 100)
+        results.record(Key("programs", "many end to end", "detail", "sites"), 0, 2**17)
+        self.assertEqual(finding(results, "Memory for each"), (80, "met", "many: 131,072 stacks"))
 
     def test_a_spread_across_the_target_is_said(self):
         results = results_of("process", "wall_ms", {

@@ -1,4 +1,5 @@
-"""Runs the default set with tiny counts. It checks that figures come out, never how large."""
+"""Runs the default set with tiny counts. Of the figures only instruction counts mean anything."""
+import json
 import os
 import subprocess
 import tempfile
@@ -10,6 +11,8 @@ from harness import targets
 from harness.jobs import SOURCE
 from harness.results import Key, Results
 
+COUNTS = Path(__file__).with_name("instruction_counts.json")
+
 
 def bench(*arguments):
     command = [SOURCE / "run", "--build", os.environ["NMT_BUILD_FOLDER"], *arguments]
@@ -20,9 +23,9 @@ class Smoke(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
         with tempfile.TemporaryDirectory() as folder:
-            json, svg = Path(folder, "run.json"), Path(folder, "run.svg")
-            cls.ran = bench("--smoke", "--tables", "--json", json, "--svg", svg)
-            cls.results = Results.load(json)
+            saved, svg = Path(folder, "run.json"), Path(folder, "run.svg")
+            cls.ran = bench("--smoke", "--tables", "--json", saved, "--svg", svg)
+            cls.results = Results.load(saved)
             cls.chart = ElementTree.parse(svg)
 
     def test_no_job_fails(self):
@@ -32,7 +35,22 @@ class Smoke(unittest.TestCase):
     def test_every_target_is_measured(self):
         if self.results.missing:
             self.skipTest("; ".join(self.results.missing))
-        self.assertNotIn("not measured", targets.table(self.results, name_gaps=True))
+        gaps = [line for line in targets.table(self.results, name_gaps=True).splitlines()
+                if "not measured" in line]
+        self.assertEqual(len(gaps), 1, gaps)
+        self.assertIn("each distinct stack", gaps[0])  # the smoke run's program has too few
+
+    def test_no_instruction_count_has_risen(self):
+        counts = {f"{key.case}/{key.tracker}": round(self.results.added(key).value)
+                  for key in self.results.keys(suite="callgrind") if key.tracker != "untracked"}
+        about = self.results.about
+        toolchain = f"{about['system']}; cc {about['compiler'].split()[-1]}; {about['build']}"
+        known = json.loads(COUNTS.read_text()).get(toolchain)
+        if known is None:
+            self.skipTest(f"add to {COUNTS.name}: {json.dumps({toolchain: counts})}")
+        self.assertEqual(counts.keys(), known.keys(), self.results.missing)
+        risen = {name: (known[name], now) for name, now in counts.items() if now > known[name]}
+        self.assertEqual(risen, {})
 
     def test_the_chart_draws_nmt(self):
         self.assertIn("nmt, whole stacks", [element.text for element in self.chart.iter()])
