@@ -1,4 +1,4 @@
-// The calls of the backend, one by one. A pair is a call and the call that undoes it.
+// The calls of the API, one by one. A pair is a call and the call that undoes it.
 #include <nmt/nmt.h>
 
 #include <benchmark/benchmark.h>
@@ -16,7 +16,7 @@ const char *const unmapped = reinterpret_cast<const char *>(0x123400000000);
 
 nmt_category category()
 {
-    static const nmt_category made = nmt_category_get("backend");
+    static const nmt_category made = nmt_category_get("api");
     return made;
 }
 
@@ -249,7 +249,7 @@ BENCHMARK_CAPTURE(repeat, , [] { nmt_scope_category(); })->Name("scope_category"
 BENCHMARK_CAPTURE(repeat, , [] { nmt_thread_allocated_bytes(); })->Name("thread_allocated_bytes");
 BENCHMARK(thread_stats);
 BENCHMARK(category_stats);
-BENCHMARK_CAPTURE(repeat, , [] { nmt_category_get("backend/known"); })->Name("category_get");
+BENCHMARK_CAPTURE(repeat, , [] { nmt_category_get("api/known"); })->Name("category_get");
 BENCHMARK_CAPTURE(repeat, , [] { nmt_level_set(nmt_level_get()); })->Name("level_set");
 BENCHMARK_CAPTURE(pool_pairs_at, , unmapped)->Name("pool_pair");
 BENCHMARK(pool_pair_inside_block);

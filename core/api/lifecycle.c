@@ -20,7 +20,6 @@
 static struct nmt_config config;
 static bool has_started; /* in this process or an ancestor */
 static uint64_t fork_count;
-static _Atomic enum nmt_phase publishing;
 
 static void identify(void)
 {
@@ -53,8 +52,9 @@ static bool publish(void)
 {
     /* The file's size is the room that it has where nmt may not lengthen it. */
     enum { FIRST_SIZE_BYTES = 16 << 20, FINAL_SIZE_BYTES = 64 << 20 };
-    enum nmt_phase state = NMT_PHASE_STOPPED;
-    if (!atomic_compare_exchange_strong(&publishing, &state, NMT_PHASE_STARTING))
+    _Atomic uint32_t *publishing = &nmt_header()->publishing;
+    uint32_t state = NMT_PHASE_STOPPED;
+    if (!atomic_compare_exchange_strong(publishing, &state, NMT_PHASE_STARTING))
         return state != NMT_PHASE_FAILED;
     uint32_t folder = nmt_header()->folder;
     uint64_t size_bytes = nmt_os_sees_sandboxing() ? FIRST_SIZE_BYTES
@@ -63,7 +63,7 @@ static bool publish(void)
     bool is_open =
         !atomic_load(&nmt_state_page)->survives_fork &&
         nmt_mirror_open(folder != 0 ? nmt_table_at(NMT_TABLE_TEXT, folder) : NULL, size_bytes);
-    atomic_store(&publishing, is_open ? NMT_PHASE_RUNNING : NMT_PHASE_FAILED);
+    atomic_store(publishing, is_open ? NMT_PHASE_RUNNING : NMT_PHASE_FAILED);
     return is_open;
 }
 
@@ -73,7 +73,7 @@ static void start_first(struct nmt_state_page *page)
 {
     nmt_tables_start((char *)page + nmt_os_page_bytes());
     nmt_mirror_abandon();
-    atomic_store(&publishing, NMT_PHASE_STOPPED);
+    atomic_store(&nmt_header()->publishing, NMT_PHASE_STOPPED);
     config = nmt_config_read();
     identify();
     describe_program();
@@ -97,7 +97,8 @@ static void start_first(struct nmt_state_page *page)
 
 static void start_child(void)
 {
-    bool parent_published = atomic_exchange(&publishing, NMT_PHASE_STOPPED) != NMT_PHASE_STOPPED;
+    bool parent_published =
+        atomic_exchange(&nmt_header()->publishing, NMT_PHASE_STOPPED) != NMT_PHASE_STOPPED;
     nmt_mirror_abandon();
     fork_count++;
     identify();
@@ -169,11 +170,11 @@ NMT_COLD bool nmt_start_slow(void)
 static void finish(void)
 {
     if (nmt_load(&nmt_mirror_distance) != 0)
-        nmt_threads_rename_all();
+        nmt_threads_refresh_names();
     nmt_note_flag(NMT_LEDGER_EXITED);
     if (!nmt_load(&nmt_header()->is_kept))
         nmt_file_remove();
-    else if (atomic_load(&publishing) == NMT_PHASE_FAILED ||
+    else if (atomic_load(&nmt_header()->publishing) == NMT_PHASE_FAILED ||
              nmt_load(&nmt_header()->flags) & NMT_LEDGER_TRUNCATED)
         nmt_file_await_reading();
 }
@@ -216,9 +217,9 @@ nmt_status nmt_publish(void)
 
 bool nmt_publish_in(const char *folder)
 {
-    if (atomic_load(&publishing) == NMT_PHASE_RUNNING)
+    if (atomic_load(&nmt_header()->publishing) == NMT_PHASE_RUNNING)
         return true;
     choose_folder(folder);
-    atomic_store(&publishing, NMT_PHASE_STOPPED);
+    atomic_store(&nmt_header()->publishing, NMT_PHASE_STOPPED);
     return publish();
 }

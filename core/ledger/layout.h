@@ -105,6 +105,8 @@ struct nmt_ledger_header {
     uint32_t sample_bytes;    /* NMT_SAMPLE */
     uint32_t folder;          /* text: NMT_DIR */
     _Atomic uint32_t is_kept; /* the file is to outlive an exit */
+    /* Private: the phase of making the file. Unless it is 0, a child's totals start afresh. */
+    _Atomic uint32_t publishing;
 
     _Atomic int64_t peak_bytes; /* roughly, of the heap or of committed regions: for pruning */
     _Atomic uint32_t peak_mark; /* counts the moments at which the heap set a new record, by 0.8% */

@@ -1,4 +1,4 @@
-/* The ledger's records for regions and thread stacks. core/report/region_reader.c reads them. */
+/* The ledger's records for regions and thread stacks. tools/report/ledger reads them. */
 #ifndef NMT_LEDGER_REGION_LAYOUT_H
 #define NMT_LEDGER_REGION_LAYOUT_H
 

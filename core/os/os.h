@@ -1,4 +1,4 @@
-/* All that the tracker asks of the operating system.
+/* What the tracker asks of the operating system, apart from the ledger's file and signal frames.
  *
  * Every function here is async-signal-safe, calls no allocator, takes no lock, is no cancellation
  * point and leaves errno alone. None of them passes through an interposed mmap(), or makes a system

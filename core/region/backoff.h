@@ -1,6 +1,7 @@
 /* A change to thousands of regions would lose the CAS to small changes for as long as they keep
  * coming. So a writer that keeps losing asks the others to hold back for twice as long as its last
- * try took. They go on when it is done or the time is up, so to stop it still stops nobody. */
+ * try took. They go on when it is done or the time is up, so a writer that is stopped holds nobody
+ * up for long. */
 #ifndef NMT_REGION_BACKOFF_H
 #define NMT_REGION_BACKOFF_H
 

@@ -32,7 +32,7 @@ struct nmt_context {
 
     uint32_t unused, unused_count; /* a chain whose first nodes the draft has taken */
     uint32_t untaken, taken_count;
-    /* The link to untaken. It is not read: once published, its node is anyone's to retire. */
+    /* The link to untaken. It is not read: once in a tree, its node is anyone's to retire. */
     uint32_t *untaken_link;
     ptrdiff_t mirror_distance; /* as the draft has used it */
 

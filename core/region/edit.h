@@ -77,10 +77,10 @@ NMT_INLINE void nmt_edit_write(struct nmt_edit *edit, uint64_t key, nmt_region_s
 /* The new root, or 0 if there is no memory. Something must have been read, and written at start. */
 nmt_node_ref nmt_edit_finish(struct nmt_edit *edit);
 
-/* Retires the nodes that the edit replaced, once the draft is published and kept. */
+/* Retires the nodes that the edit replaced, once the draft is swapped in and kept. */
 void nmt_edit_retire(const struct nmt_edit *edit);
 
-/* Retires every node of a tree that was never published. */
+/* Retires every node of a tree that was never swapped in. */
 void nmt_tree_retire(struct nmt_context *context, nmt_node_ref root);
 
 /* Copies every node of a tree to the ledger file. */

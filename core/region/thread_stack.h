@@ -1,5 +1,5 @@
-/* Thread stacks: one reusable record each. The shim takes the steps of recording one apart, since
- * only the creator knows its own call stack, and only the new thread knows where it runs. */
+/* Thread stacks: one reusable record each. Recording takes two steps on two threads: the creator
+ * takes a record, which gets its call stack, and the new thread adds the bounds of its stack. */
 #ifndef NMT_REGION_THREAD_STACK_H
 #define NMT_REGION_THREAD_STACK_H
 

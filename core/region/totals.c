@@ -196,7 +196,7 @@ void nmt_totals_clear(void)
 
 void nmt_totals_add_region(nmt_space space, nmt_region_state state, uint64_t bytes)
 {
-    /* They exist: a change makes its totals before it is published. */
+    /* They exist: a change makes its totals before it is swapped in. */
     for (uint64_t key = nmt_total_key(space, state); key != 0; key = parent_key(key))
         add_to_total(find_or_add(key), (int64_t)bytes,
                      nmt_state_is_committed(state) ? (int64_t)bytes : 0);

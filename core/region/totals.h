@@ -1,5 +1,5 @@
 /* Reserved and committed bytes by owner. A change first gathers its net effect on each site and
- * each category above it, and adds that to the shared totals once it is published. So a retag
+ * each category above it, and adds that to the shared totals once it is swapped in. So a retag
  * between siblings leaves their parent's peak alone. */
 #ifndef NMT_REGION_TOTALS_H
 #define NMT_REGION_TOTALS_H
@@ -54,7 +54,7 @@ NMT_INLINE void nmt_deltas_add(struct nmt_deltas *deltas, uint64_t key, uint64_t
     }
 }
 
-/* Before the change is published, if any budget exists. False if a hard one refuses. */
+/* Before the change is swapped in, if any budget exists. False if a hard one refuses. */
 bool nmt_deltas_ask_budgets(struct nmt_deltas *deltas, bool is_forced);
 
 /* Both settle with the budgets, and leave the deltas ready for the next draft. */

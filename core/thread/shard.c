@@ -136,7 +136,7 @@ static void catch_up_own(struct nmt_shard *shard)
     /* As the heap grows, so that a process that is killed for its size has current names. */
     if (shard->peak_mark / MARKS_PER_RENAME != peak_mark / MARKS_PER_RENAME &&
         nmt_load(&nmt_mirror_distance) != 0)
-        nmt_thread_rename(shard);
+        nmt_thread_refresh_name(shard);
 }
 
 static struct nmt_shard *borrow(void)
@@ -210,7 +210,7 @@ static void end_thread(void *unused)
     struct nmt_shard *shard = nmt_self.shard;
     nmt_self.shard = NULL;
     if (shard != NULL) {
-        nmt_thread_rename(shard);
+        nmt_thread_refresh_name(shard);
         retire(shard, nmt_load(&shard->owner));
     }
     nmt_thread_exit_end();

@@ -39,21 +39,21 @@ struct nmt_thread_record *nmt_thread_make(uint32_t shard_number)
     return record;
 }
 
-void nmt_thread_rename(struct nmt_shard *shard)
+void nmt_thread_refresh_name(struct nmt_shard *shard)
 {
     union name name;
     nmt_os_thread_name(name.text);
     set_name(shard->thread, name);
 }
 
-void nmt_threads_rename_all(void)
+void nmt_threads_refresh_names(void)
 {
     uint32_t self = nmt_os_thread_id();
     NMT_EACH_SHARD (shard) {
         uint32_t owner = atomic_load(&shard->owner);
         union name name;
         if (owner != 0 && owner == self)
-            nmt_thread_rename(shard);
+            nmt_thread_refresh_name(shard);
         else if (owner != 0 && nmt_os_name_of_thread(owner, name.text))
             set_name(shard->thread, name);
     }
@@ -80,7 +80,7 @@ void nmt_thread_begin(struct nmt_shard *shard, uint32_t thread_id)
     shard->thread_start = shard_totals(shard);
     start_record(shard);
     nmt_mirror_store(&shard->thread->tid, thread_id);
-    nmt_thread_rename(shard);
+    nmt_thread_refresh_name(shard);
     nmt_mirror_store(&shard->thread->state, NMT_THREAD_RUNNING);
 }
 

@@ -14,7 +14,7 @@ byte top = 1, changes; /* one word */
 byte below[CELLS], counts[CELLS], writers[CELLS];
 byte made = 2, finished;
 
-inline read_pile() {
+inline read_list() {
     atomic { seen_top = top; seen_changes = changes }
 }
 
@@ -34,7 +34,7 @@ inline swap_top(cell) {
 
 inline push() {
     do
-    :: read_pile();
+    :: read_list();
 #ifndef WITHOUT_LINK_FIRST
        below[own] = seen_top;
 #endif
@@ -51,7 +51,7 @@ proctype shard(byte turns) {
     :: turns == 0 -> break
     :: else ->
         do
-        :: read_pile();
+        :: read_list();
            if
            :: seen_top == 0 -> d_step { made++; seen_top = made }; break
            :: else -> next = below[seen_top]; swap_top(next)

@@ -1,7 +1,6 @@
 """nmt_track_process() adds the whole process to what a linked program already tracks."""
 
 import os
-import unittest
 
 from support import BUILD, HERE, Case, run, stacks, total_under
 

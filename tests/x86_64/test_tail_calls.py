@@ -1,6 +1,5 @@
 """Reports restore the frames that tail calls removed, and no others."""
 
-import unittest
 
 from support import Case, run, stacks
 

@@ -1,10 +1,9 @@
 #include "report_options.h"
 
-#include "report/files.h"
-#include "report/recording/recording.h"
-#include "report/replacement.h"
+#include "output_file.h"
 
 #include <ctype.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -102,32 +101,9 @@ struct nmt_render_options cli_render_options(FILE *out)
     return options;
 }
 
-static struct nmt_replacement replacement;
-
-static void remove_draft(void)
-{
-    nmt_replacement_cancel(&replacement);
-}
-
-/* A pipe, a device or one of our own descriptors is written to, and never replaced. */
-static bool is_stream(const char *path)
-{
-    struct stat status;
-    return strcmp(path, "/dev/stdout") == 0 || strcmp(path, "/dev/stderr") == 0 ||
-           nmt_has_prefix(path, "/dev/fd/") ||
-           (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
-}
-
-static void protect_recording(void)
-{
-    if (nmt_is_recording(output))
-        cli_fail("%s is a recording, which a report must not replace", output);
-}
-
 enum nmt_read_level cli_plan_report(void)
 {
     struct nmt_render_options options = cli_render_options(stdout);
-    struct nmt_error error;
     if (output != NULL && strcmp(output, "-") == 0)
         output = NULL;
     if (summary != NULL && detail != NULL)
@@ -135,41 +111,20 @@ enum nmt_read_level cli_plan_report(void)
     if (output == NULL && options.format == NMT_FORMAT_PPROF && isatty(STDOUT_FILENO))
         cli_usage_error("pprof is a binary format; write it to a file with -o FILE");
     if (output != NULL)
-        protect_recording();
-    if (output != NULL && !is_stream(output) &&
-        !nmt_replacement_probe(&replacement, output, &error))
-        cli_fail("%s", error.text);
+        cli_output_check(output);
     return summary == NULL && nmt_render_needs_detail(&options) ? NMT_READ_DETAIL
                                                                 : NMT_READ_SUMMARY;
-}
-
-static FILE *open_output(void)
-{
-    struct nmt_error error;
-    bool replaces = replacement.path[0] != '\0';
-    if (replaces &&
-        (atexit(remove_draft) != 0 || !nmt_replacement_begin(&replacement, NMT_FILE_USUAL, &error)))
-        cli_fail("%s", error.text);
-    FILE *out = fopen(replaces ? replacement.draft : output, "ae");
-    if (out == NULL)
-        cli_fail("cannot write %s: %m", output);
-    return out;
 }
 
 void cli_print_report(const struct nmt_snapshot *snapshot)
 {
     static char buffer[1 << 16];
-    FILE *out = output != NULL ? open_output() : stdout;
+    FILE *out = output != NULL ? cli_output_open(output) : stdout;
     setvbuf(out, buffer, _IOFBF, sizeof buffer);
     struct nmt_render_options options = cli_render_options(out);
     struct nmt_error error;
     if (!nmt_render(out, snapshot, &options, &error))
         cli_fail("%s", error.text);
-    if (out == stdout)
-        return;
-    if (ferror(out) || fclose(out) != 0)
-        cli_fail("cannot write %s: %m", output);
-    protect_recording();
-    if (replacement.draft[0] != '\0' && !nmt_replacement_commit(&replacement, &error))
-        cli_fail("%s", error.text);
+    if (out != stdout)
+        cli_output_close(out, output);
 }

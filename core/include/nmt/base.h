@@ -51,7 +51,7 @@ typedef uint32_t nmt_category;
  */
 #define NMT_SCOPE_CATEGORY (NMT_NO_CATEGORY - 1)
 
-/* Names who was charged: a category and, at detail level, a call stack. */
+/* Names who was charged: a category and, if the block got one, a call stack. */
 typedef uint32_t nmt_ticket;
 #define NMT_NO_TICKET UINT32_C(0)
 

@@ -1,8 +1,8 @@
 /* Budgets limit the live bytes plus the committed bytes of a category and its descendants; that of
  * NMT_ALL limits the whole process. NMT_LIMIT, in process.h, sets hard ones from outside.
  *
- * While any budget is set, each allocation and free in the process costs some nanoseconds more.
- * Threads share a counter only near a limit. Budgets lapse when tracking is turned off.
+ * Each allocation and free under a budget costs some nanoseconds more; other categories pay
+ * nothing. Threads share a counter only near a limit. Budgets lapse when tracking is turned off.
  *
  * For the calls that set one:
  * Threads:  any, at any time, and what is live already counts. But set a category's first budget

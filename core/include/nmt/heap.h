@@ -1,4 +1,4 @@
-/* Heap blocks, counted by category and, at detail level, by call stack. */
+/* Heap blocks, counted by category and, above summary level, by call stack. */
 #ifndef NMT_HEAP_API_H
 #define NMT_HEAP_API_H
 

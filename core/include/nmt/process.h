@@ -3,7 +3,8 @@
  * nmt reads these variables when it starts. A bad value gets one line on standard error, and the
  * default.
  *
- *   NMT_LEVEL    off, summary or detail. Linked: summary. Preloaded: detail.
+ *   NMT_LEVEL    off, summary, sampled or detail. Linked: summary. Preloaded: detail.
+ *   NMT_SAMPLE   The mean bytes between stacks at the sampled level, up to 1G. Default: 512K.
  *   NMT_DEPTH    Frames kept of each stack, from 1 to 512. Default: 128.
  *   NMT_MEMORY   The cap on the memory of stacks and sites, such as 64M. Near it, new stacks are
  *                shortened. Default: 32 MiB plus 5% of the heap's peak.
@@ -41,7 +42,7 @@ NMT_API nmt_level nmt_level_get(void);
 /* Applies to every operation that starts after it returns. A block is always discharged as it was
  * charged, whatever the level is by then. Off is final, since regions go unrecorded from then on.
  *
- * Errors: NMT_EINVAL if level is none of the three; NMT_EOFF for a step up from off. */
+ * Errors: NMT_EINVAL if level is no level; NMT_EOFF for a step up from off. */
 NMT_API nmt_status nmt_level_set(nmt_level level);
 
 /* Turns tracking off. Other threads and static destructors may go on using every call: nmt unmaps

@@ -1,4 +1,4 @@
-/* nmt starts in a fork child when that first allocates. Until then its tables are its parent's as
+/* nmt starts in a fork child at its first operation. Until then its tables are its parent's as
  * of the fork, and a reader does to its copies what the child will do to them. */
 #include "report/ledger/reading.h"
 #include "report/proc.h"
@@ -44,6 +44,7 @@ static void keep_one_thread(struct nmt_reading *reading)
 
 void nmt_start_as_child(struct nmt_reading *reading)
 {
-    restart_totals(reading);
+    if (reading->header.publishing != 0)
+        restart_totals(reading);
     keep_one_thread(reading);
 }

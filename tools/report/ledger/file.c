@@ -5,8 +5,6 @@
 #include "report/ledger/extents.h"
 #include "report/ledger/memory.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -89,58 +87,6 @@ static struct nmt_snapshot *read_file(struct nmt_ledger_file *file, pid_t live_t
     return snapshot;
 }
 
-/* A process knows itself only as well as its sandbox lets it, and a child not at all. */
-static void identify(struct nmt_snapshot *snapshot, pid_t pid, bool is_inherited)
-{
-    struct nmt_process *process = &snapshot->process;
-    struct nmt_proc_identity identity;
-    if (!nmt_proc_identify(pid, &identity))
-        return;
-    if (is_inherited) {
-        process->parent_pid = process->pid;
-        process->started_unix_ns = nmt_proc_start_unix_ns(identity.start_ticks);
-        process->flags |= NMT_LEDGER_FORKED;
-        process->flags &= ~(uint32_t)(NMT_LEDGER_EXITED | NMT_LEDGER_REPLACED);
-    }
-    process->pid = identity.pid;
-    process->pid_namespace = identity.pid_namespace;
-    process->start_ticks = identity.start_ticks;
-}
-
-static struct nmt_snapshot *read_memory(pid_t pid, pid_t live_thread, struct nmt_symbols *symbols,
-                                        struct nmt_error *error)
-{
-    struct nmt_tracker_maps maps;
-    struct nmt_memory_reader reader;
-    if (!nmt_proc_tracker_maps(live_thread, NMT_SEARCH_EVERYWHERE, &maps) ||
-        !nmt_memory_reader_open(&reader, live_thread, &maps)) {
-        if (errno == EACCES || errno == EPERM)
-            nmt_fail(error,
-                     "process %d has no ledger, and reading its memory takes the permission "
-                     "to trace it; try as root",
-                     pid);
-        else
-            nmt_fail(error, "process %d has no ledger, and is no longer tracked", pid);
-        return NULL;
-    }
-    char name[sizeof "process 4294967296"];
-    snprintf(name, sizeof name, "process %d", pid);
-    struct nmt_ledger_request request = {.source = nmt_memory_source(&reader),
-                                         .name = name,
-                                         .running = true,
-                                         .is_inherited = reader.is_inherited,
-                                         .live_pid = live_thread,
-                                         .symbols = symbols};
-    struct nmt_snapshot *snapshot = nmt_ledger_snapshot(&request, error);
-    nmt_memory_reader_close(&reader);
-    if (snapshot != NULL) {
-        snapshot->process.flags &= ~(uint32_t)NMT_LEDGER_TRUNCATED; /* that concerns the file */
-        snapshot->is_from_memory = true;
-        identify(snapshot, pid, reader.is_inherited);
-    }
-    return snapshot;
-}
-
 static bool is_whole(const struct nmt_ledger_file *file)
 {
     struct nmt_ledger_header header = {0};
@@ -154,14 +100,15 @@ struct nmt_snapshot *nmt_ledger_file_read(struct nmt_ledger_file *file, struct n
     pid_t pid = nmt_ledger_file_live_pid(file),
           live_thread = pid != 0 ? nmt_proc_live_thread(pid) : 0;
     struct nmt_snapshot *snapshot = NULL;
+    const bool has_figures = file->fd >= 0 && !is_blank(file->fd);
     if (live_thread != 0 && !is_whole(file))
-        snapshot = read_memory(pid, live_thread, symbols, error);
-    else
+        snapshot = nmt_memory_snapshot(pid, live_thread, symbols, error);
+    else if (!has_figures)
         nmt_fail(error,
                  "process %u has ended and left no figures: it had no ledger, or its folder "
                  "had no room for one",
                  file->identity.pid);
-    if (snapshot == NULL && file->fd >= 0 && !is_blank(file->fd))
+    if (snapshot == NULL && has_figures)
         snapshot = read_file(file, live_thread, symbols, error);
     struct stat status;
     if (snapshot != NULL && fstat(file->fd, &status) == 0)

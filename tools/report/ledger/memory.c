@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 
 static bool read_memory(int fd, uint64_t address, void *out, size_t bytes)
@@ -81,4 +82,56 @@ void nmt_memory_reader_close(struct nmt_memory_reader *reader)
 struct nmt_ledger_source nmt_memory_source(struct nmt_memory_reader *reader)
 {
     return (struct nmt_ledger_source){read_table, reader, UINT64_MAX};
+}
+
+/* A process knows itself only as well as its sandbox lets it, and a child not at all. */
+static void identify(struct nmt_snapshot *snapshot, pid_t pid, bool is_inherited)
+{
+    struct nmt_process *process = &snapshot->process;
+    struct nmt_proc_identity identity;
+    if (!nmt_proc_identify(pid, &identity))
+        return;
+    if (is_inherited) {
+        process->parent_pid = process->pid;
+        process->started_unix_ns = nmt_proc_start_unix_ns(identity.start_ticks);
+        process->flags |= NMT_LEDGER_FORKED;
+        process->flags &= ~(uint32_t)(NMT_LEDGER_EXITED | NMT_LEDGER_REPLACED);
+    }
+    process->pid = identity.pid;
+    process->pid_namespace = identity.pid_namespace;
+    process->start_ticks = identity.start_ticks;
+}
+
+struct nmt_snapshot *nmt_memory_snapshot(pid_t pid, pid_t live_thread, struct nmt_symbols *symbols,
+                                         struct nmt_error *error)
+{
+    struct nmt_tracker_maps maps;
+    struct nmt_memory_reader reader;
+    if (!nmt_proc_tracker_maps(live_thread, NMT_SEARCH_EVERYWHERE, &maps) ||
+        !nmt_memory_reader_open(&reader, live_thread, &maps)) {
+        if (errno == EACCES || errno == EPERM)
+            nmt_fail(error,
+                     "process %d has no ledger, and reading its memory takes the permission "
+                     "to trace it; try as root",
+                     pid);
+        else
+            nmt_fail(error, "process %d has no ledger, and is no longer tracked", pid);
+        return NULL;
+    }
+    char name[sizeof "process 4294967296"];
+    snprintf(name, sizeof name, "process %d", pid);
+    struct nmt_ledger_request request = {.source = nmt_memory_source(&reader),
+                                         .name = name,
+                                         .running = true,
+                                         .is_inherited = reader.is_inherited,
+                                         .live_pid = live_thread,
+                                         .symbols = symbols};
+    struct nmt_snapshot *snapshot = nmt_ledger_snapshot(&request, error);
+    nmt_memory_reader_close(&reader);
+    if (snapshot != NULL) {
+        snapshot->process.flags &= ~(uint32_t)NMT_LEDGER_TRUNCATED; /* that concerns the file */
+        snapshot->is_from_memory = true;
+        identify(snapshot, pid, reader.is_inherited);
+    }
+    return snapshot;
 }

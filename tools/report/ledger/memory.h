@@ -3,7 +3,7 @@
 #ifndef NMT_REPORT_LEDGER_MEMORY_H
 #define NMT_REPORT_LEDGER_MEMORY_H
 
-#include "report/ledger/source.h"
+#include "report/ledger/read.h"
 #include "report/proc.h"
 
 struct nmt_memory_reader {
@@ -21,5 +21,9 @@ void nmt_memory_reader_close(struct nmt_memory_reader *reader);
 uint64_t nmt_generation_address(uint64_t header_address);
 
 struct nmt_ledger_source nmt_memory_source(struct nmt_memory_reader *reader);
+
+/* Opens a reader, and reads the process through it. */
+struct nmt_snapshot *nmt_memory_snapshot(pid_t pid, pid_t live_thread, struct nmt_symbols *symbols,
+                                         struct nmt_error *error);
 
 #endif
