@@ -26,7 +26,8 @@ struct nmt_walker {
 #define nmt_caller_slot(caller) ((void)(caller), (uintptr_t)0)
 #define nmt_walker_thread_home(walker, caller, home)                                               \
     ((void)(walker), (void)(caller), *(home) = (struct nmt_home){0}, true)
-#define nmt_walked_home(walker, limit) ((void)(walker), (void)(limit), (struct nmt_home){0})
+#define nmt_walked_home(walker, limit)    ((void)(walker), (void)(limit), (struct nmt_home){0})
+#define nmt_walk_ended_below(walker, top) ((void)(walker), (void)(top), false)
 
 /* Leaves the innermost depth frames in the trail, or all that there are. */
 struct nmt_stack nmt_walk(struct nmt_walker *walker, struct nmt_caller caller,

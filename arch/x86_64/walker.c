@@ -179,12 +179,21 @@ static NMT_NOINLINE struct nmt_stack walk_afresh(struct nmt_walker *walker,
     return nmt_trail_stack(&walker->trail, depth);
 }
 
-/* Whether the witnesses of the last walk all lie in this home. */
+/* Whether the last walk was in this home too. */
 NMT_INLINE bool can_reuse(const struct nmt_walker *walker, const struct nmt_home *home)
 {
     const struct nmt_range last = walker->bounds.home.range;
-    return !walker->trail.is_stale && home->range.end == last.end && last.end != 0 &&
-           home->range.start <= walker->first_slot;
+    return !walker->trail.is_stale && home->range.end == last.end && last.end != 0;
+}
+
+/* A fiber's home begins at the caller's page, so the witnesses below that must not be read. */
+static void drop_witnesses_below(struct nmt_walker *walker, uintptr_t start)
+{
+    struct nmt_witness *witness = walker->witnesses + 1;
+    while ((uintptr_t)witness->at >= start && witness->at != never.at)
+        witness++;
+    witness->at = never.at;
+    witness->value = never.value;
 }
 
 /* A walk that leaves a fiber's home is always one afresh, for nmt_walked_home(). */
@@ -192,6 +201,8 @@ struct nmt_stack nmt_walk(struct nmt_walker *walker, struct nmt_caller caller,
                           const struct nmt_home *home, uint32_t depth)
 {
     bool reuses = can_reuse(walker, home) && depth > SHALLOW_DEPTH;
+    if (NMT_UNLIKELY(walker->first_slot < home->range.start) && reuses)
+        drop_witnesses_below(walker, home->range.start);
     walker->bounds.home = *home;
     if (NMT_UNLIKELY(!reuses ||
                      !walk_onto(walker, innermost_valid(walker->witnesses), caller, depth) ||

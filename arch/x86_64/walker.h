@@ -70,4 +70,10 @@ struct nmt_stack nmt_walk(struct nmt_walker *walker, struct nmt_caller caller,
  * as that is below limit. */
 struct nmt_home nmt_walked_home(const struct nmt_walker *walker, uintptr_t limit);
 
+/* After a walk that stayed at home: whether the stack ended before that home does. */
+NMT_INLINE bool nmt_walk_ended_below(const struct nmt_walker *walker, uintptr_t top)
+{
+    return walker->trail.end != NMT_STACK_CUT && (uintptr_t)(walker->witnesses[1].at + 1) < top;
+}
+
 #endif

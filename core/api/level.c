@@ -14,6 +14,8 @@ nmt_status nmt_level_set(nmt_level level)
         return nmt_bad_call();
     if (!nmt_start())
         return level == NMT_LEVEL_OFF ? NMT_OK : NMT_ENOMEM;
+    if (level == NMT_LEVEL_OFF)
+        atomic_store(&nmt_has_shut_down, true);
     _Atomic uint32_t *current = &nmt_header()->level;
     uint32_t before = atomic_load(current);
     do {

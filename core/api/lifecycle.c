@@ -113,7 +113,9 @@ static void start_child(void)
     if (!config.follows_forks) {
         nmt_store(&nmt_header()->level, NMT_LEVEL_OFF);
     } else if (parent_published && !nmt_load(&nmt_is_detached)) {
-        nmt_reset_for_child();
+        /* After a fork in a signal handler, an operation may still resume in the old tables. */
+        if (nmt_load(&nmt_self.key) != NMT_KEY_BUSY)
+            nmt_reset_for_child();
         publish();
     }
 }

@@ -43,7 +43,7 @@ struct nmt_block_table *nmt_pool_next(nmt_category *category, uintptr_t first, u
 
 NMT_INLINE bool spans(struct pool *pool, uintptr_t start, uintptr_t end)
 {
-    return NMT_LIKELY(~start <= nmt_load_plain(&pool->inverse_start) &&
+    return NMT_LIKELY(start <= end && ~start <= nmt_load_plain(&pool->inverse_start) &&
                       end <= nmt_load_plain(&pool->end));
 }
 
@@ -155,8 +155,7 @@ static NMT_NOINLINE nmt_status record_slow(nmt_category name, nmt_category categ
     widen(pool, address, address + bytes);
     if (NMT_UNLIKELY(entry.ticket == NMT_UNTRACKED_TICKET))
         return NMT_OK;
-    if (NMT_LIKELY(nmt_blocks_put_fast(&pool->blocks, address, entry)) ||
-        nmt_blocks_put(&pool->blocks, address, entry,
+    if (nmt_blocks_put(&pool->blocks, address, entry,
                        form == AS_ARENA ? forget_stale_in_arena : forget_stale_in_heap))
         return NMT_OK;
     count_out(form, entry);
@@ -171,6 +170,7 @@ NMT_INLINE nmt_status record(nmt_category name, nmt_category category, const voi
     uint64_t key;
     if (NMT_LIKELY(pool != NULL && nmt_load_plain(&pool->form) == AS_HEAP) &&
         spans(pool, (uintptr_t)block, (uintptr_t)block + bytes) &&
+        !nmt_blocks_may_hold(&pool->blocks, (uintptr_t)block) &&
         nmt_blocks_vacancy(&pool->blocks, (uintptr_t)block, bytes, &vacancy)) {
         if (nmt_shard_is_open_for(&key)) {
             struct nmt_shard *shard = nmt_shard_enter_fast();

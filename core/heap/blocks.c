@@ -275,12 +275,9 @@ bool nmt_blocks_put(struct nmt_block_table *table, uintptr_t address, struct nmt
 {
     NMT_ASSERT(block.ticket != NMT_NO_TICKET && block.ticket >> NMT_TICKET_BITS == 0);
     const struct place place = place_of(table, nmt_tier_of(table, address, block.bytes), address);
-    if (place.tier == NMT_TIER_LARGE) {
-        /* A stale entry in another tier would hide this one. */
-        struct nmt_block stale = nmt_blocks_take(table, address);
-        if (NMT_UNLIKELY(stale.ticket != NMT_NO_TICKET))
-            on_stale(stale);
-    }
+    struct nmt_block stale = nmt_blocks_take(table, address); /* in any tier */
+    if (NMT_UNLIKELY(stale.ticket != NMT_NO_TICKET))
+        on_stale(stale);
     nmt_block_word *word = claim_word(place, on_stale), *next = word;
     if (word != NULL && place.tier != NMT_TIER_LARGE && block.bytes >= NMT_SIZE_SPILLED)
         next = claim_word(beside(place, 1), on_stale);

@@ -270,6 +270,26 @@ NMT_INLINE bool nmt_blocks_put_fast(struct nmt_block_table *table, uintptr_t add
     }
 }
 
+NMT_INLINE bool nmt_tier_may_hold(struct nmt_block_table *table, enum nmt_tier tier,
+                                  uintptr_t address)
+{
+    nmt_block_word *word;
+    return nmt_linked_words(table, tier, address, &word) && nmt_load(word) != 0;
+}
+
+/* Whether another tier than that of a vacancy might have a block at the address. */
+NMT_INLINE bool nmt_blocks_may_hold(struct nmt_block_table *table, uintptr_t address)
+{
+    const unsigned tiers = nmt_load_plain(&table->used_tiers);
+    struct nmt_block block;
+    nmt_block_word *word;
+    return NMT_UNLIKELY(tiers != 1 << NMT_TIER_32) &&
+           (tiers >> NMT_TIER_1 != 0 || nmt_tier_may_hold(table, NMT_TIER_32, address) ||
+            nmt_tier_may_hold(table, NMT_TIER_8, address) ||
+            (nmt_linked_words(table, NMT_TIER_LARGE, address, &word) &&
+             nmt_block_read(NMT_TIER_LARGE, word, word, address, &block)));
+}
+
 /* nmt_blocks_put() in two halves, for a block of under 4 KiB whose ticket is yet to be found. */
 struct nmt_vacancy {
     nmt_block_word *word;

@@ -2,8 +2,9 @@
  *
  * Such a stack can be unmapped at any time, so a walk that knows nothing checks each page with a
  * system call. nmt remembers where that walk's frames ended, and which block or region they lay in.
- * While that lasts, later walks from the same page trust the pages in between. The block alone
- * would not do: it may hold guard pages, or the stacks of other fibers. */
+ * Later walks from the same page trust the pages in between, while that holder lasts and no call
+ * has unmapped or protected any page. Only the shim sees all such calls: without it, the pages are
+ * checked before each walk, which can then still be cached or reused. */
 #ifndef NMT_STACK_FIBERS_H
 #define NMT_STACK_FIBERS_H
 
@@ -12,8 +13,13 @@
 /* Its range is empty unless the stack is known. */
 struct nmt_home nmt_fiber_home(uintptr_t slot);
 
-/* After a walk that left the fiber's home. */
-void nmt_fiber_learn(const struct nmt_walker *walker, struct nmt_caller caller);
+/* After each walk on a fiber. */
+void nmt_fiber_learn(struct nmt_walker *walker, struct nmt_caller caller,
+                     const struct nmt_home *home);
+
+/* Around each call of the host's that may make a page unreadable. */
+void nmt_fibers_unmapping_begin(void);
+void nmt_fibers_unmapping_end(void);
 
 NMT_INLINE struct nmt_home nmt_home_of(struct nmt_walker *walker, struct nmt_caller caller)
 {

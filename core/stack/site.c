@@ -90,8 +90,8 @@ struct nmt_stack nmt_stack_here(struct nmt_walker *walker, struct nmt_caller cal
         trail->is_stale = true;
         stack = nmt_walk(walker, caller, home, depth);
     }
-    if (NMT_UNLIKELY(trail->is_stale) && home->is_fiber)
-        nmt_fiber_learn(walker, caller);
+    if (NMT_UNLIKELY(home->is_fiber))
+        nmt_fiber_learn(walker, caller, home);
     return stack;
 }
 

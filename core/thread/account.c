@@ -164,8 +164,12 @@ static void keep_peaks(struct nmt_shard *shard)
 static void rebuild_shard(struct nmt_shard *shard)
 {
     struct nmt_streak *streak = &shard->streak;
-    nmt_streak_clear(streak);
-    shard->epoch++;
+    if (shard == nmt_self.shard && nmt_load(&nmt_self.key) == NMT_KEY_BUSY) {
+        nmt_streak_rebase(streak); /* a signal handler has forked, and the operation may resume */
+    } else {
+        nmt_streak_clear(streak);
+        shard->epoch++;
+    }
     streak->other_allocated_bytes = nmt_shard_sum(shard, NMT_ALL).allocated_bytes -
                                     nmt_load(&streak->in.record->tally.allocated_bytes);
     NMT_EACH_ACCOUNT (account, shard) {

@@ -65,6 +65,8 @@ void nmt_streak_end(struct nmt_shard *shard);
 /* The first and last steps of that, which bear repeating. */
 void nmt_streak_note_peak(const struct nmt_streak *streak);
 void nmt_streak_clear(struct nmt_streak *streak);
+/* Lets it go on as if it had begun at the present live bytes. */
+void nmt_streak_rebase(struct nmt_streak *streak);
 
 /* Ends the streak and begins one in the category. False, with no effect, unless that is ready. */
 bool nmt_streak_move(struct nmt_shard *shard, nmt_category category);

@@ -5,7 +5,7 @@
 static struct nmt_state_page before_start = {.generation = NMT_GENERATION_BEFORE_START};
 struct nmt_state_page *_Atomic nmt_state_page = &before_start;
 
-atomic_bool nmt_is_detached;
+atomic_bool nmt_is_detached, nmt_has_shut_down;
 static atomic_flag settings_are_locked = ATOMIC_FLAG_INIT;
 
 void nmt_generation_advance(void)

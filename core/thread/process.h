@@ -49,9 +49,12 @@ static inline bool nmt_start(void)
     return NMT_LIKELY(nmt_phase() == NMT_PHASE_RUNNING) || nmt_upcalls.start();
 }
 
+/* The program has turned tracking off, which a level that is written from outside cannot undo. */
+extern NMT_HIDDEN atomic_bool nmt_has_shut_down;
+
 static inline nmt_level nmt_current_level(void)
 {
-    return (nmt_level)nmt_load(&nmt_header()->level);
+    return nmt_load(&nmt_has_shut_down) ? NMT_LEVEL_OFF : (nmt_level)nmt_load(&nmt_header()->level);
 }
 
 /* Starts nmt if need be. NMT_OK, NMT_EOFF or NMT_ENOMEM. */

@@ -196,6 +196,8 @@ void nmt_request_slow_path(bool on)
     }
     if (nmt_load(&nmt_self.key) != NMT_KEY_BUSY)
         nmt_store(&nmt_self.key, NMT_KEY_CLOSED);
+    else
+        nmt_generation_advance(); /* the operation that was interrupted puts its old key back */
 }
 
 static void end_thread(void *unused)

@@ -10,6 +10,12 @@ void nmt_streak_clear(struct nmt_streak *streak)
     nmt_streak_bypass_fast_path(&streak->in);
 }
 
+void nmt_streak_rebase(struct nmt_streak *streak)
+{
+    if (nmt_streak_is_going(streak))
+        streak->span_bytes = streak->room_bytes + NMT_STREAK_BYTES;
+}
+
 /* Records, in an account and its ancestors, that the live bytes have peaked at bytes above the
  * value that each last knew. */
 NMT_INLINE void note_rise(struct nmt_account *account, int64_t bytes)

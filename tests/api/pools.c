@@ -122,6 +122,24 @@ static void bad_pool_calls_leave_the_books_alone(void **state)
     nmt_pool_drop(pool);
 }
 
+static void a_block_of_any_size_replaces_one_of_any_other(void **state)
+{
+    (void)state;
+    static const size_t sizes[] = {1, 8, 100, 8192, 1 << 20};
+    nmt_category pool = nmt_category_get("replaced");
+    const char *address = (const char *)(UINT64_C(1) << 40);
+    for (size_t i = 0; i < 25; i++) {
+        nmt_pool_record(pool, address, sizes[i / 5]);
+        nmt_pool_record(pool, address, sizes[i % 5]);
+        assert_int_equal(stats_of(pool).live_bytes, sizes[i % 5]);
+        assert_int_equal(nmt_pool_forget(pool, address), NMT_OK);
+        assert_int_equal(stats_of(pool).live_bytes, 0);
+    }
+    nmt_pool_record(pool, (void *)(UINTPTR_MAX - 4095), 32);
+    assert_int_equal(nmt_pool_record(pool, (void *)(UINTPTR_MAX - 31), 100), NMT_EINVAL);
+    nmt_pool_drop(pool);
+}
+
 static void arenas_roll_up_and_stay_out_of_the_totals(void **state)
 {
     (void)state;
@@ -159,6 +177,7 @@ int main(void)
         cmocka_unit_test(a_pool_inside_counted_memory_is_an_arena),
         cmocka_unit_test(a_callback_may_drop_the_pool_that_is_recording),
         cmocka_unit_test(bad_pool_calls_leave_the_books_alone),
+        cmocka_unit_test(a_block_of_any_size_replaces_one_of_any_other),
         cmocka_unit_test(arenas_roll_up_and_stay_out_of_the_totals),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

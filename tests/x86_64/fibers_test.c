@@ -1,5 +1,7 @@
 /* Stacks on fibers: they are right, they need no system call once known, and what nmt remembers of
  * a fiber never leads it into memory that has gone. */
+#include "stack/fibers.h"
+#include "stack/modules.h"
 #include "stack/site.h"
 
 #include <nmt/nmt.h>
@@ -73,6 +75,34 @@ static char *map(size_t bytes)
     return start;
 }
 
+/* What the shim does at its start and around mprotect(). Without it, every walk checks its pages.
+ */
+static int watch_as_the_shim_does(void **state)
+{
+    (void)state;
+    nmt_modules_watch_loader();
+    return 0;
+}
+
+static void hide(char *page)
+{
+    nmt_fibers_unmapping_begin();
+    assert_int_equal(mprotect(page, PAGE, PROT_NONE), 0);
+    nmt_fibers_unmapping_end();
+}
+
+static void test_without_the_shim_no_page_is_trusted(void **state)
+{
+    (void)state;
+    char *block = nmt_aligned_alloc(NMT_ALL, PAGE, STACK_BYTES);
+    int extra = run_fiber(block, STACK_BYTES, DEEP, ROUNDS);
+    assert_int_equal(mprotect(block + STACK_BYTES - PAGE, PAGE, PROT_NONE), 0);
+    for (int frames = 0; frames <= DEEP; frames++)
+        assert_int_equal(run_fiber(block, STACK_BYTES - PAGE, frames, 3), extra);
+    mprotect(block, STACK_BYTES, PROT_READ | PROT_WRITE);
+    nmt_free(block);
+}
+
 static void test_a_known_stack_needs_no_system_call(void **state)
 {
     (void)state;
@@ -103,7 +133,7 @@ static void test_a_stack_that_is_replaced(void **state)
         for (size_t bytes = STACK_BYTES - PAGE; bytes >= STACK_BYTES - 8 * PAGE; bytes -= PAGE) {
             if (is_tracked)
                 nmt_region_uncommit(stack + bytes, PAGE);
-            mprotect(stack + bytes, PAGE, PROT_NONE);
+            hide(stack + bytes);
             for (int frames = 0; frames <= DEEP; frames++)
                 assert_int_equal(run_fiber(stack, bytes, frames, 3), extra);
         }
@@ -119,7 +149,7 @@ static void test_many_stacks_in_one_block(void **state)
     enum { STACKS = 8, EACH_BYTES = 12 * PAGE };
     char *block = nmt_aligned_alloc(NMT_ALL, PAGE, (size_t)STACKS * EACH_BYTES);
     for (size_t i = 1; i <= STACKS; i++)
-        assert_int_equal(mprotect(block + i * EACH_BYTES - PAGE, PAGE, PROT_NONE), 0);
+        hide(block + i * EACH_BYTES - PAGE);
     for (int round = 0; round < 4 * STACKS; round++) {
         char *stack = block + (size_t)(round % STACKS) * EACH_BYTES;
         assert_in_range(run_fiber(stack, EACH_BYTES - PAGE, round * 37 % DEEP, 500), 2, 4);
@@ -132,7 +162,8 @@ static void test_many_stacks_in_one_block(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_a_known_stack_needs_no_system_call),
+        cmocka_unit_test(test_without_the_shim_no_page_is_trusted),
+        cmocka_unit_test_setup(test_a_known_stack_needs_no_system_call, watch_as_the_shim_does),
         cmocka_unit_test(test_a_stack_that_is_replaced),
         cmocka_unit_test(test_many_stacks_in_one_block),
     };

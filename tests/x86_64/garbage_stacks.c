@@ -101,8 +101,8 @@ static void walk(struct nmt_caller caller, uint32_t depth, struct garbage_result
     forgetful.trail.is_stale = true;
     nmt_home_of(&forgetful, caller);
     struct nmt_stack second = nmt_walk(&forgetful, caller, &home, depth);
-    if (home.is_fiber && remembering.trail.is_stale)
-        nmt_fiber_learn(&remembering, caller);
+    if (home.is_fiber)
+        nmt_fiber_learn(&remembering, caller, &home);
     results->walks++;
     results->long_walks += first.depth > 8;
     if (are_equal(&remembering.trail, first, &forgetful.trail, second, depth))

@@ -11,6 +11,7 @@
 
 static void set_level(nmt_level level)
 {
+    atomic_store(&nmt_has_shut_down, false);
     nmt_mirror_store(&nmt_header()->level, level);
     nmt_generation_advance();
 }

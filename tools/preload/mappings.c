@@ -1,12 +1,25 @@
 /* Hooks for mmap() and its relatives. They turn each call's arguments into ranges of pages. */
 #include "region/mappings.h"
 #include "lookup.h"
+#include "stack/fibers.h"
 
 #include <errno.h>
 #include <stdarg.h>
 #include <sys/mman.h>
 
 #define DEFAULT_HUGE_PAGE_BYTES (2u << 20)
+#define GUARD_INSTALL           102 /* MADV_GUARD_INSTALL, from Linux 6.13 */
+
+/* The value of a call that, if may_hide, can leave some page unreadable. */
+#define HIDING_PAGES(may_hide, call)                                                               \
+    __extension__({                                                                                \
+        if (may_hide)                                                                              \
+            nmt_fibers_unmapping_begin();                                                          \
+        __auto_type result_ = call;                                                                \
+        if (may_hide)                                                                              \
+            nmt_fibers_unmapping_end();                                                            \
+        result_;                                                                                   \
+    })
 
 /* The pages that a call covers. Empty if the kernel will refuse its arguments, and for MAP_FAILED.
  */
@@ -50,7 +63,8 @@ NMT_HOOK void *mmap(void *address, size_t bytes, int protection, int flags, int 
     struct nmt_mapping_call call;
     if (!nmt_map_begin(&call, mapping, NMT_CALLER()))
         return refuse();
-    void *base = NMT_NEXT(mmap)(address, bytes, protection, flags, file, offset);
+    void *base =
+        HIDING_PAGES(is_overlay, NMT_NEXT(mmap)(address, bytes, protection, flags, file, offset));
     struct nmt_range mapped = mapped_pages(base, bytes, flags);
     if (NMT_LIKELY(nmt_map_end(&call, mapped)))
         return base;
@@ -64,7 +78,7 @@ NMT_HOOK int munmap(void *base, size_t bytes)
 {
     struct nmt_mapping_call call;
     nmt_unmap_begin(&call, pages(base, bytes));
-    int result = NMT_NEXT(munmap)(base, bytes);
+    int result = HIDING_PAGES(true, NMT_NEXT(munmap)(base, bytes));
     nmt_unmap_end(&call, result != 0);
     return result;
 }
@@ -82,7 +96,7 @@ NMT_HOOK void *mremap(void *base, size_t old_bytes, size_t new_bytes, int flags,
                          pages(NULL, new_bytes).end,
                          old_bytes == 0 || (flags & MREMAP_DONTUNMAP) != 0))
         return refuse();
-    void *moved = NMT_NEXT(mremap)(base, old_bytes, new_bytes, flags, target);
+    void *moved = HIDING_PAGES(true, NMT_NEXT(mremap)(base, old_bytes, new_bytes, flags, target));
     nmt_remap_end(&call, pages(target, flags & MREMAP_FIXED ? new_bytes : 0),
                   pages(moved, new_bytes));
     return moved;
@@ -95,8 +109,9 @@ static int protect(void *base, size_t bytes, int protection, const int *key,
     struct nmt_mapping_call call;
     if (!nmt_protect_begin(&call, pages(base, bytes), is_accessible(protection), caller))
         return (int)(intptr_t)refuse();
-    int result = key == NULL ? NMT_NEXT(mprotect)(base, bytes, protection)
-                             : NMT_NEXT(pkey_mprotect)(base, bytes, protection, *key);
+    int result = HIDING_PAGES(key != NULL || (protection & PROT_READ) == 0,
+                              key == NULL ? NMT_NEXT(mprotect)(base, bytes, protection)
+                                          : NMT_NEXT(pkey_mprotect)(base, bytes, protection, *key));
     nmt_protect_end(&call,
                     result == 0       ? NMT_PROTECTED
                     : errno == EINVAL ? NMT_NOT_PROTECTED
@@ -113,4 +128,9 @@ NMT_HOOK int mprotect(void *base, size_t bytes, int protection)
 NMT_HOOK int pkey_mprotect(void *base, size_t bytes, int protection, int key)
 {
     return protect(base, bytes, protection, &key, NMT_CALLER());
+}
+
+NMT_HOOK int madvise(void *base, size_t bytes, int advice)
+{
+    return HIDING_PAGES(advice == GUARD_INSTALL, NMT_NEXT(madvise)(base, bytes, advice));
 }
