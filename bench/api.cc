@@ -4,6 +4,7 @@
 #include <benchmark/benchmark.h>
 
 #include <cstdint>
+#include <cstdlib>
 #include <string>
 #include <vector>
 
@@ -72,6 +73,30 @@ void charge_pair_elsewhere(benchmark::State &state)
     });
 }
 
+void open_and_close(benchmark::State &state)
+{
+    repeat(state, [in = category()] { nmt_category_close(nmt_category_open(in, "query")); });
+}
+
+// All that a query with one block asks of nmt.
+void whole_query(benchmark::State &state)
+{
+    repeat(state, [in = category()] {
+        const nmt_category query = nmt_category_open(in, "query");
+        nmt_budget_set_hard(query, far_bytes);
+        nmt_free(nmt_malloc(query, block_bytes));
+        nmt_category_close(query);
+    });
+}
+
+void malloc_pair_in_query(benchmark::State &state)
+{
+    const nmt_category query = nmt_category_open(category(), "query");
+    nmt_budget_set_hard(query, far_bytes);
+    repeat(state, [=] { nmt_free(nmt_malloc(query, block_bytes)); });
+    nmt_category_close(query);
+}
+
 void budget_set_pair(benchmark::State &state)
 {
     repeat(state, [&] {
@@ -120,6 +145,15 @@ void pool_pair_inside_block(benchmark::State &state)
     void *outer = nmt_malloc(category(), 4096);
     pool_pairs_at(state, outer);
     nmt_free(outer);
+}
+
+// Beside a tracked block, so that each of its blocks has to be looked for in the heap.
+void pool_pair_among_blocks(benchmark::State &state)
+{
+    void *tracked = nmt_malloc(category(), block_bytes), *untracked = malloc(block_bytes);
+    pool_pairs_at(state, untracked);
+    free(untracked);
+    nmt_free(tracked);
 }
 
 void pool_block_bytes(benchmark::State &state)
@@ -242,9 +276,13 @@ BENCHMARK(charge_pair_elsewhere)->Name("charge_pair/budget_elsewhere")->Setup(se
 BENCHMARK(malloc_pair)->Name("malloc_pair/budget_far")->Setup(set_hard<far_bytes>)->Teardown(lift);
 BENCHMARK(realloc_call)->Name("realloc/budget_far")->Setup(set_hard<far_bytes>)->Teardown(lift);
 BENCHMARK(malloc_pair_counting_down)->Name("malloc_pair/counting_down");
+BENCHMARK(open_and_close)->ThreadRange(1, 2)->UseRealTime();
+BENCHMARK(whole_query)->ThreadRange(1, 2)->UseRealTime();
+BENCHMARK(malloc_pair_in_query)->Name("malloc_pair/in_query")->ThreadRange(1, 2)->UseRealTime();
 BENCHMARK(budget_set_pair);
 BENCHMARK(budget_get);
 BENCHMARK(scope_pair);
+BENCHMARK_CAPTURE(repeat, , [] { nmt_scope_swap(nmt_scope_swap(category())); })->Name("scope_swap_pair");
 BENCHMARK_CAPTURE(repeat, , [] { nmt_scope_category(); })->Name("scope_category");
 BENCHMARK_CAPTURE(repeat, , [] { nmt_thread_allocated_bytes(); })->Name("thread_allocated_bytes");
 BENCHMARK(thread_stats);
@@ -253,6 +291,7 @@ BENCHMARK_CAPTURE(repeat, , [] { nmt_category_get("api/known"); })->Name("catego
 BENCHMARK_CAPTURE(repeat, , [] { nmt_level_set(nmt_level_get()); })->Name("level_set");
 BENCHMARK_CAPTURE(pool_pairs_at, , unmapped)->Name("pool_pair");
 BENCHMARK(pool_pair_inside_block);
+BENCHMARK(pool_pair_among_blocks);
 BENCHMARK(pool_block_bytes);
 BENCHMARK(pool_fill_and_drop)->Arg(10)->Arg(100000);
 BENCHMARK(arena_resize);

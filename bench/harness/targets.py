@@ -208,6 +208,8 @@ TARGETS = [
     # A block that changes threads takes its entry in the block table along: see the suite's table.
     Target("Shared-line writes per pair, own blocks, worst", False, 0.01, "",
            partial(_most_added, "instructions", "(?!cross_thread)", "shared_writes")),
+    Target("Open and close of a short-lived category", False, 300, " ns",
+           lambda run: Finding(run.value(Key("api", "open_and_close", "summary", "ns")))),
     _times_less("Region change among 1,000, vs HotSpot", 4, partial(_region_change, 1000)),
     _times_less("Region change among 100,000, vs HotSpot", 200, partial(_region_change, 100_000)),
     Target("Memory touched per thread, worst", False, 64, " KiB",

@@ -77,6 +77,13 @@ static void three_budgets(void)
     limit("a/b/c");
 }
 
+static void in_a_query(void)
+{
+    categories[0] = categories[1] = nmt_category_open(categories[0], "query");
+    if (nmt_budget_set_hard(categories[0], UINT64_C(1) << 40) != NMT_OK)
+        abort();
+}
+
 static void *use_category(void *all_started)
 {
     nmt_malloc_pair(categories[0]);
@@ -111,6 +118,7 @@ static const struct fast_path {
     {"budget_elsewhere", nmt_malloc_pair, {"a", "a"}, budget_elsewhere},
     {"three_budgets", nmt_malloc_pair, {"a/b/c/d", "a/b/c/d"}, three_budgets},
     {"alternating", nmt_malloc_pair, {"a/b/c/d", "a/b/c/e"}, NULL},
+    {"query", nmt_malloc_pair, {"a", "a"}, in_a_query},
     {"ticket", ticket_pair, {"a", "a"}, NULL},
     {"pool", pool_pair, {"a", "a"}, NULL},
     {"category_stats", read_stats, {"a", "a"}, end_threads},

@@ -17,17 +17,39 @@ size_t nmt_block_bytes(const void *block)
     return nmt_blocks_find(&nmt_heap_blocks, (uintptr_t)block).bytes;
 }
 
+/* The table is read with no ordering, so a racing block's site may not be visible yet. */
+static struct nmt_category_record *hold_owner(nmt_ticket ticket)
+{
+    const nmt_category named = nmt_ticket_checked_category(nmt_ticket_behind(ticket));
+    return (nmt_ticket_is_stub(ticket) ? nmt_stub_hold(ticket) : NULL)
+               ?: nmt_category_record(named != NMT_NO_CATEGORY ? named : NMT_ALL);
+}
+
+nmt_category nmt_ticket_owner(nmt_ticket ticket)
+{
+    struct nmt_category_record *owner = hold_owner(ticket);
+    const nmt_category handle = nmt_category_handle(owner);
+    nmt_category_release(owner);
+    return handle;
+}
+
+bool nmt_ticket_is_within(nmt_ticket ticket, const struct nmt_category_record *category)
+{
+    struct nmt_category_record *owner = hold_owner(ticket);
+    const bool is_within = nmt_category_is_within(owner, category);
+    nmt_category_release(owner);
+    return is_within;
+}
+
 nmt_extent nmt_extent_of_block(nmt_category pool, uintptr_t address, struct nmt_block block)
 {
-    /* The table is read with no ordering, so a racing block's site may not be visible yet. */
-    bool is_sound = block.ticket < NMT_FIRST_SITE || nmt_ticket_is_site(block.ticket);
     return (nmt_extent){
         .base = address,
         .bytes = block.bytes,
         .kind = pool != NMT_NO_CATEGORY ? NMT_EXTENT_POOL_BLOCK : NMT_EXTENT_BLOCK,
-        .category = is_sound ? nmt_ticket_category(block.ticket) : NMT_ALL,
+        .category = nmt_ticket_owner(block.ticket),
         .pool = pool,
-        .ticket = block.ticket,
+        .ticket = nmt_ticket_behind(block.ticket),
     };
 }
 
@@ -65,9 +87,8 @@ nmt_status nmt_address_find(const void *address, nmt_extent *out)
         return NMT_ENOENT;
     const uintptr_t at = (uintptr_t)address;
     nmt_extent best = {.bytes = UINT64_MAX};
-    struct nmt_block_table *table;
-    for (nmt_category pool = 0; (table = nmt_pool_next(&pool, at, at)) != NULL; pool++)
-        consider_blocks(&best, pool, table, at);
+    NMT_EACH_POOL_TABLE (table)
+        consider_blocks(&best, table->pool, &table->blocks, at);
     nmt_region region;
     if (nmt_thread_stacks_find(at, &region)) {
         region.use = NMT_REGION_THREAD_STACK;
@@ -82,6 +103,32 @@ nmt_status nmt_address_find(const void *address, nmt_extent *out)
     }
     *out = best;
     return NMT_OK;
+}
+
+/* Unlike nmt_address_find(), it tries the quick questions first and stops at an answer. */
+nmt_category nmt_category_around(nmt_category pool, uintptr_t address, size_t bytes)
+{
+    uintptr_t start;
+    struct nmt_block outer = {.bytes = UINT64_MAX};
+    NMT_EACH_POOL_TABLE (table) {
+        const struct nmt_block block = table->pool != pool
+                                           ? nmt_blocks_find_around(&table->blocks, address, &start)
+                                           : (struct nmt_block){0};
+        if (block.ticket != NMT_NO_TICKET && block.bytes >= bytes && block.bytes < outer.bytes)
+            outer = block;
+    }
+    if (outer.ticket != NMT_NO_TICKET)
+        return nmt_ticket_owner(outer.ticket);
+    nmt_region region;
+    if (nmt_region_find((const void *)address, &region) == NMT_OK &&
+        region.committed_by != NMT_NO_TICKET && region.use != NMT_REGION_ALLOCATOR)
+        return region.use == NMT_REGION_PROGRAM ? region.category : NMT_ALL;
+    outer = nmt_blocks_find_around(&nmt_heap_blocks, address, &start);
+    if (outer.ticket != NMT_NO_TICKET)
+        return nmt_ticket_owner(outer.ticket);
+    return nmt_load(&nmt_has_counted_stacks) && nmt_thread_stacks_find(address, &region)
+               ? NMT_ALL
+               : NMT_NO_CATEGORY;
 }
 
 struct nmt_holder nmt_holder_of(uintptr_t address, uintptr_t first_page)
@@ -103,7 +150,8 @@ struct nmt_holder nmt_holder_of(uintptr_t address, uintptr_t first_page)
 }
 
 struct listing {
-    nmt_category category, pool;
+    struct nmt_category_record *category;
+    nmt_category pool;
     bool (*visit)(const nmt_extent *block, void *context);
     void *context;
     bool goes_on;
@@ -112,24 +160,27 @@ struct listing {
 static bool list_block(void *context, uintptr_t address, struct nmt_block block)
 {
     struct listing *listing = context;
-    nmt_extent extent = nmt_extent_of_block(listing->pool, address, block);
-    if (nmt_category_is_within(extent.category, listing->category))
+    if (nmt_ticket_is_within(block.ticket, listing->category)) {
+        const nmt_extent extent = nmt_extent_of_block(listing->pool, address, block);
         listing->goes_on = listing->visit(&extent, listing->context);
+    }
     return listing->goes_on;
 }
 
 nmt_status nmt_category_blocks(nmt_category category,
                                bool (*visit)(const nmt_extent *block, void *context), void *context)
 {
-    if (visit == NULL || !nmt_category_is_known(category))
+    struct listing listing = {visit != NULL && nmt_start() ? nmt_category_hold(category) : NULL,
+                              NMT_NO_CATEGORY, visit, context, true};
+    if (listing.category == NULL)
         return NMT_EINVAL;
-    struct listing listing = {category, NMT_NO_CATEGORY, visit, context, true};
     nmt_blocks_visit(&nmt_heap_blocks, list_block, &listing);
-    struct nmt_block_table *table;
-    for (listing.pool = 0;
-         listing.goes_on && (table = nmt_pool_next(&listing.pool, 0, UINTPTR_MAX)) != NULL;
-         listing.pool++)
-        nmt_blocks_visit(table, list_block, &listing);
+    NMT_EACH_POOL_TABLE (table) {
+        listing.pool = table->pool;
+        if (listing.goes_on)
+            nmt_blocks_visit(&table->blocks, list_block, &listing);
+    }
+    nmt_category_release(listing.category);
     return NMT_OK;
 }
 
@@ -152,6 +203,7 @@ static void store_address(void *frames, uint32_t position, uint32_t code)
 
 size_t nmt_ticket_stack(nmt_ticket ticket, void **frames, size_t count)
 {
+    ticket = nmt_ticket_behind(ticket);
     if (frames == NULL || !nmt_start() || !nmt_ticket_is_site(ticket))
         return 0;
     const union nmt_site_facts *site = &nmt_site_record(ticket)->facts;

@@ -12,8 +12,6 @@
 
 enum { QUARANTINE_BLOCKS = 4096, QUARANTINE_BYTES = 64 << 20, REPORTED_FRAMES = 32 };
 
-atomic_bool nmt_is_unguarded;
-
 /* No byte of it is 0, 0xff or text, which overruns most often write. */
 static const uint8_t trailer[NMT_TRAILER_BYTES] = {0xf7, 0x9d, 0xc1, 0x8b, 0xe9, 0xb3, 0xf5, 0x97,
                                                    0xd9, 0xa7, 0xfb, 0x8f, 0xc0, 0xb9, 0xeb, 0x93};
@@ -37,7 +35,8 @@ nmt_status nmt_guard_start(nmt_fault_callback *callback, void *context)
     nmt_settings_lock();
     nmt_callback_set(&on_fault, (struct nmt_call){(void (*)(void))callback, context});
     nmt_settings_unlock();
-    atomic_store(&nmt_is_unguarded, false);
+    atomic_fetch_or(&nmt_checks, NMT_CHECK_GUARD);
+    nmt_budgets_withdraw_vouching(); /* which would let nmt_malloc() pass the guard by */
     return NMT_OK;
 }
 
@@ -81,23 +80,20 @@ static NMT_COLD void report(nmt_fault fault, const void *block, struct nmt_block
         print_fault(fault, &extent);
 }
 
-/* The block went to free() itself, which the heap's own table accounts for. */
-static void forget_stale(struct nmt_block entry)
-{
-    (void)entry;
-}
-
-void nmt_guard_add(nmt_category category, void *block, size_t bytes, struct nmt_caller caller)
+/* A stale entry is that of a block that went to free() itself, which the heap's table accounts for.
+ */
+void nmt_guard_add(void *block, size_t bytes, struct nmt_caller caller)
 {
     struct nmt_shard *shard = nmt_shard_enter();
     if (shard == NULL)
         return;
-    category = nmt_shard_category(shard, category);
+    const nmt_category category = nmt_ticket_checked_category(
+        nmt_ticket_behind(nmt_blocks_find(&nmt_heap_blocks, (uintptr_t)block).ticket));
     nmt_ticket ticket =
-        nmt_site_here(shard, nmt_category_is_known(category) ? category : NMT_ALL, bytes, caller);
+        nmt_site_here(shard, category != NMT_NO_CATEGORY ? category : NMT_ALL, bytes, caller);
     nmt_shard_leave(shard);
     memcpy((char *)block + bytes, trailer, sizeof trailer);
-    nmt_blocks_put(&live_blocks, (uintptr_t)block, (struct nmt_block){bytes, ticket}, forget_stale);
+    nmt_blocks_put(&live_blocks, (uintptr_t)block, (struct nmt_block){bytes, ticket}, NULL, NULL);
 }
 
 static void replace_in_quarantine(uint32_t place, void *block)
@@ -114,7 +110,7 @@ static void replace_in_quarantine(uint32_t place, void *block)
 static void retire(void *block)
 {
     struct nmt_block entry = nmt_blocks_take(&live_blocks, (uintptr_t)block);
-    bool is_noted = nmt_blocks_put(&freed_blocks, (uintptr_t)block, entry, forget_stale);
+    bool is_noted = nmt_blocks_put(&freed_blocks, (uintptr_t)block, entry, NULL, NULL);
     if (memcmp((char *)block + entry.bytes, trailer, sizeof trailer) != 0) {
         report(NMT_FAULT_OVERRUN, block, entry);
         return; /* the allocator's own records may lie in the damage */
@@ -168,7 +164,7 @@ void *nmt_guard_realloc(nmt_category category, void *block, size_t bytes, struct
     nmt_heap_resize_end(&resize, resized, bytes, caller);
     if (resized == NULL)
         return NULL;
-    nmt_guard_add(category, resized, bytes, caller);
+    nmt_guard_add(resized, bytes, caller);
     if (moves)
         retire(block);
     return resized;

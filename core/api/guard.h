@@ -4,24 +4,22 @@
 #ifndef NMT_API_GUARD_H
 #define NMT_API_GUARD_H
 
+#include "budget/budget.h"
 #include "walker.h"
-
-#include <nmt/base.h>
 
 #define NMT_TRAILER_BYTES 16
 
-/* False until nmt has started and read NMT_GUARD, so that the very first block can be guarded. */
-extern NMT_HIDDEN atomic_bool nmt_is_unguarded;
-
 bool nmt_guard_is_on(void);
 
+/* Also true until nmt has started and read NMT_GUARD, so that the very first block can be guarded.
+ */
 NMT_INLINE bool nmt_may_guard(void)
 {
-    return NMT_UNLIKELY(!nmt_load_plain(&nmt_is_unguarded));
+    return NMT_UNLIKELY(nmt_load_plain(&nmt_checks) & NMT_CHECK_GUARD);
 }
 
-/* Guards a new block that has room for the trailer. */
-void nmt_guard_add(nmt_category category, void *block, size_t bytes, struct nmt_caller caller);
+/* Guards a new block that has been counted, and has room for the trailer. */
+void nmt_guard_add(void *block, size_t bytes, struct nmt_caller caller);
 
 /* nmt_realloc() and nmt_free(), for any block. */
 void *nmt_guard_realloc(nmt_category category, void *block, size_t bytes, struct nmt_caller caller);

@@ -90,7 +90,8 @@ static void start_first(struct nmt_state_page *page)
     nmt_settings_unlock();
     if (config.limits != NULL && config.level != NMT_LEVEL_OFF)
         nmt_limits_apply(config.limits);
-    atomic_store(&nmt_is_unguarded, !config.guards);
+    if (!config.guards)
+        atomic_fetch_and(&nmt_checks, ~NMT_CHECK_GUARD);
     if (config.publishes)
         publish();
 }

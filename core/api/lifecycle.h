@@ -3,7 +3,7 @@
 #define NMT_API_LIFECYCLE_H
 
 #include "api/diagnose.h"
-#include "budget/budget.h"
+#include "budget/named.h"
 #include "ledger/own_memory.h"
 #include "stack/modules.h"
 

@@ -30,7 +30,7 @@ static const char *apply_item(char *item)
         category = means_whole_process(item) ? NMT_ALL : nmt_category_make(item);
         *sign = '=';
     }
-    if (category == NMT_NO_CATEGORY)
+    if (!nmt_category_is_named(category))
         return "names a category that is too long, or one too many";
     return nmt_budget_limit(category, bytes) == NMT_OK ? NULL : "finds no memory";
 }

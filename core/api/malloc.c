@@ -1,5 +1,6 @@
 /* nmt_malloc() and its family, and tickets. */
 #include "api/guard.h"
+#include "budget/callbacks.h"
 #include "heap/heap.h"
 
 #include <nmt/heap.h>
@@ -7,33 +8,48 @@
 #include <errno.h>
 #include <string.h>
 
-/* For the calls that may have to guard their block: the bytes to ask for. */
-static size_t padded(size_t bytes)
+/* Whether the allocator can be called at once, for just these bytes. */
+NMT_INLINE bool is_plain(nmt_category category, size_t bytes)
 {
-    return nmt_may_guard() && nmt_guard_is_on() ? nmt_guarded_bytes(bytes) : bytes;
+    return NMT_LIKELY(nmt_load_plain(&nmt_checks) == 0) ||
+           nmt_budgets_have_vouched(category, bytes);
 }
 
-static void *add_padded(nmt_category category, void *block, size_t bytes, size_t padded_bytes,
-                        struct nmt_caller caller)
+static void *fail(int error)
 {
-    block = nmt_heap_add_slow(&nmt_allocator, category, block, bytes, caller);
-    if (block != NULL && padded_bytes != bytes)
-        nmt_guard_add(category, block, bytes, caller);
+    nmt_budgets_forget_refusal();
+    errno = error;
+    return NULL;
+}
+
+/* alignment is 0 for that of malloc(). */
+static void *call_allocator(size_t bytes, size_t alignment, bool is_zeroed)
+{
+    if (alignment == 0)
+        return is_zeroed ? nmt_allocator.calloc(1, bytes) : nmt_allocator.malloc(bytes);
+    void *block = NULL;
+    const int error = nmt_allocator.posix_memalign(&block, NMT_MAX(alignment, sizeof block), bytes);
+    return error == 0 ? block : fail(error);
+}
+
+static NMT_NOINLINE void *allocate(nmt_category category, size_t bytes, size_t alignment,
+                                   bool is_zeroed, struct nmt_caller caller)
+{
+    const bool guards = nmt_may_guard() && nmt_guard_is_on();
+    if (!guards && alignment == 0)
+        return nmt_heap_allocate(&nmt_allocator, category, bytes, is_zeroed, caller);
+    void *block = NMT_HEAP_ALLOCATE(
+        &nmt_allocator, category, bytes, caller,
+        call_allocator(guards ? nmt_guarded_bytes(bytes) : bytes, alignment, is_zeroed));
+    if (block != NULL && guards)
+        nmt_guard_add(block, bytes, caller);
     return block;
-}
-
-static NMT_NOINLINE void *allocate_padded(nmt_category category, size_t bytes, bool is_zeroed,
-                                          struct nmt_caller caller)
-{
-    size_t asked = padded(bytes);
-    void *block = is_zeroed ? nmt_allocator.calloc(1, asked) : nmt_allocator.malloc(asked);
-    return add_padded(category, block, bytes, asked, caller);
 }
 
 void *nmt_malloc(nmt_category category, size_t bytes)
 {
-    if (nmt_may_guard())
-        return allocate_padded(category, bytes, false, NMT_CALLER());
+    if (!is_plain(category, bytes))
+        return allocate(category, bytes, 0, false, NMT_CALLER());
     void *block = nmt_allocator.malloc(bytes);
     return nmt_heap_add(&nmt_allocator, category, block, bytes, NULL);
 }
@@ -42,25 +58,18 @@ void *nmt_calloc(nmt_category category, size_t count, size_t bytes_each)
 {
     size_t bytes;
     if (__builtin_mul_overflow(count, bytes_each, &bytes))
-        return nmt_heap_refuse(&nmt_allocator, NULL);
-    if (nmt_may_guard())
-        return allocate_padded(category, bytes, true, NMT_CALLER());
+        return fail(ENOMEM);
+    if (!is_plain(category, bytes))
+        return allocate(category, bytes, 0, true, NMT_CALLER());
     void *block = nmt_allocator.calloc(count, bytes_each);
     return nmt_heap_add(&nmt_allocator, category, block, bytes, NULL);
 }
 
 void *nmt_aligned_alloc(nmt_category category, size_t alignment, size_t bytes)
 {
-    void *block = NULL;
-    size_t asked = padded(bytes);
-    int error = alignment == 0 || (alignment & (alignment - 1)) != 0
-                    ? EINVAL
-                    : nmt_allocator.posix_memalign(&block, NMT_MAX(alignment, sizeof block), asked);
-    if (error != 0) {
-        errno = error;
-        return NULL;
-    }
-    return add_padded(category, block, bytes, asked, NMT_CALLER());
+    if (alignment == 0 || (alignment & (alignment - 1)) != 0)
+        return fail(EINVAL);
+    return allocate(category, bytes, alignment, false, NMT_CALLER());
 }
 
 void *nmt_realloc(nmt_category category, void *block, size_t bytes)
@@ -72,12 +81,10 @@ void *nmt_realloc(nmt_category category, void *block, size_t bytes)
 
 char *nmt_strdup(nmt_category category, const char *text)
 {
-    if (text == NULL) {
-        errno = EINVAL;
-        return NULL;
-    }
+    if (text == NULL)
+        return fail(EINVAL);
     size_t bytes = strlen(text) + 1;
-    char *copy = allocate_padded(category, bytes, false, NMT_CALLER());
+    char *copy = allocate(category, bytes, 0, false, NMT_CALLER());
     return copy != NULL ? memcpy(copy, text, bytes) : NULL;
 }
 
@@ -89,14 +96,32 @@ void nmt_free(void *block)
         nmt_heap_free(&nmt_allocator, block);
 }
 
+nmt_status nmt_block_retag(nmt_category category, void *block)
+{
+    if (!nmt_start())
+        return NMT_ENOMEM;
+    if (category < NMT_SAME_OWNER || category == NMT_NO_CATEGORY) {
+        if (nmt_category_find(category) == NULL)
+            return nmt_bad_call();
+    }
+    return nmt_heap_retag(category, block, NMT_CALLER());
+}
+
 nmt_ticket nmt_charge(nmt_category category, size_t bytes)
 {
     return nmt_charge_here(category, bytes, NULL);
 }
 
+nmt_ticket nmt_recharge(nmt_category category, nmt_ticket ticket, size_t old_bytes, size_t bytes)
+{
+    return nmt_request_perform(
+        &(struct nmt_request){category, bytes, .replaced = {old_bytes, ticket}}, NMT_CALLER());
+}
+
 void nmt_discharge(nmt_ticket ticket, size_t bytes)
 {
-    if (NMT_UNLIKELY(ticket >= NMT_FIRST_SITE && !nmt_ticket_has_record(ticket)))
+    if (NMT_UNLIKELY(ticket >= NMT_FIRST_SITE && !nmt_ticket_has_record(ticket)) &&
+        !(nmt_ticket_is_stub(ticket) && nmt_ticket_behind(ticket) != NMT_NO_TICKET))
         nmt_discharge_slow((struct nmt_block){bytes, ticket});
     else
         nmt_discharge_here((struct nmt_block){bytes, ticket});

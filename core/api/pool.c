@@ -1,177 +1,176 @@
 #include "api/pool.h"
 
+#include "api/diagnose.h"
+#include "budget/callbacks.h"
 #include "heap/arena.h"
 #include "heap/heap.h"
 #include "ledger/notes.h"
 #include "ledger/own_memory.h"
-#include "thread/category.h"
 
-#include <nmt/diagnose.h>
 #include <nmt/pool.h>
 
-/* How a pool's blocks count. Its first block decides. */
-enum form { UNDECIDED, AS_HEAP, AS_ARENA };
+#include <errno.h>
 
-struct pool {
-    _Atomic enum form form;
-    /* All blocks since it was last dropped lie from ~inverse_start to end: both only rise. */
-    _Atomic uintptr_t inverse_start, end;
-    struct nmt_block_table blocks;
-};
+static struct nmt_pool_table *_Atomic pools[NMT_MAX_CATEGORIES];
+struct nmt_pool_table *_Atomic nmt_newest_pool_table;
 
-static struct pool *_Atomic pools[NMT_MAX_CATEGORIES];
-static _Atomic uint32_t pools_end; /* above the category of every pool */
+#define EACH_TABLE(table, pool)                                                                    \
+    for (struct nmt_pool_table *table = (pool); (table) != NULL;                                   \
+         (table) = atomic_load(&(table)->next))
 
-NMT_INLINE struct pool *pool_of(nmt_category category)
+NMT_INLINE struct nmt_pool_table *pool_of(nmt_category category)
 {
-    /* Acquire, pairs with the CAS in add_pool(). */
+    /* Acquire, pairs with the CAS in table_for(). */
     return category < NMT_MAX_CATEGORIES
                ? atomic_load_explicit(&pools[category], memory_order_acquire)
                : NULL;
 }
 
-struct nmt_block_table *nmt_pool_next(nmt_category *category, uintptr_t first, uintptr_t last)
+/* The category whose pool a handle uses; NMT_NO_CATEGORY if it is unknown. */
+static nmt_category pool_named(nmt_category name)
 {
-    for (uint32_t end = atomic_load(&pools_end); *category < end; ++*category) {
-        struct pool *pool = pool_of(*category);
-        if (pool != NULL && nmt_load(&pool->form) != UNDECIDED &&
-            ~nmt_load(&pool->inverse_start) <= last && first <= nmt_load(&pool->end))
-            return &pool->blocks;
+    return pool_of(name) != NULL ? name : nmt_start() ? nmt_category_named(name) : NMT_NO_CATEGORY;
+}
+
+/* NULL if there is no memory. A table that loses the race for its place stays empty. */
+static struct nmt_pool_table *table_for(nmt_category pool, unsigned shared_levels)
+{
+    for (struct nmt_pool_table *_Atomic *link = &pools[pool];; link = &atomic_load(link)->next) {
+        struct nmt_pool_table *table = atomic_load(link);
+        if (table == NULL) {
+            if ((table = nmt_own_memory(sizeof *table)) == NULL)
+                return NULL;
+            *table = (struct nmt_pool_table){
+                NMT_EMPTY_BLOCK_TABLE, link != &pools[pool] ? shared_levels : 0, .pool = pool};
+            table->blocks.occupant = (uint16_t)(pool + 1);
+            while (!atomic_compare_exchange_weak(&nmt_newest_pool_table, &table->older, table)) {
+            }
+            atomic_compare_exchange_strong(link, &(struct nmt_pool_table *){NULL}, table);
+        }
+        if (atomic_load(link)->shared_levels == shared_levels)
+            return atomic_load(link);
     }
+}
+
+/* How many of a category's levels, from the root down, count the memory under a block already. */
+static unsigned shared_levels_at(nmt_category pool, nmt_category category, uintptr_t address,
+                                 size_t bytes)
+{
+    const uint16_t occupant = nmt_occupant_at(address);
+    const nmt_category outer = occupant == 0 || occupant == pool + 1
+                                   ? NMT_NO_CATEGORY
+                                   : nmt_category_around(pool, address, bytes);
+    if (outer == NMT_NO_CATEGORY)
+        return 0;
+    struct nmt_category_record *slab = nmt_category_hold(outer), *own = nmt_category_hold(category);
+    struct nmt_category_record *common = own != NULL ? slab : NULL;
+    while (common != NULL && !nmt_category_is_within(own, common))
+        common = common->above;
+    const unsigned levels = common != NULL ? common->depth + 1u : 1;
+    nmt_category_release(slab);
+    nmt_category_release(own);
+    return levels;
+}
+
+static void count_out(const struct nmt_pool_table *table, struct nmt_block entry)
+{
+    if (table->shared_levels == 0)
+        nmt_discharge_here(entry);
+    else
+        nmt_request_discharge(&(struct nmt_request){
+            .replaced = entry, .replaced_shared_levels = table->shared_levels});
+}
+
+static void forget_stale(void *table, struct nmt_block entry)
+{
+    count_out(table, entry);
+    nmt_note_loss(NMT_LOSS_UNSEEN_FREES);
+}
+
+/* Takes a block out of whichever table has it, and returns that; or NULL. */
+static struct nmt_pool_table *take(struct nmt_pool_table *pool, const void *block,
+                                   struct nmt_block *entry)
+{
+    EACH_TABLE (table, pool) {
+        if (nmt_blocks_take_fast(&table->blocks, (uintptr_t)block, entry))
+            return table;
+    }
+    EACH_TABLE (table, pool) {
+        if ((*entry = nmt_blocks_take(&table->blocks, (uintptr_t)block)).ticket != NMT_NO_TICKET)
+            return table;
+    }
+    *entry = (struct nmt_block){0};
     return NULL;
 }
 
-NMT_INLINE bool spans(struct pool *pool, uintptr_t start, uintptr_t end)
+/* For a block that has been counted. */
+static nmt_status put(struct nmt_pool_table *table, const void *block, struct nmt_block entry)
 {
-    return NMT_LIKELY(start <= end && ~start <= nmt_load_plain(&pool->inverse_start) &&
-                      end <= nmt_load_plain(&pool->end));
-}
-
-/* In large steps, so that threads seldom write here. */
-NMT_INLINE void widen(struct pool *pool, uintptr_t start, uintptr_t end)
-{
-    const uintptr_t slack = (64 << 10) - 1;
-    if (!spans(pool, start, end)) {
-        nmt_raise(&pool->inverse_start, ~start | slack);
-        nmt_raise(&pool->end, end | slack);
+    if (entry.ticket == NMT_UNTRACKED_TICKET)
+        return NMT_OK;
+    struct nmt_pool_table *first = pool_of(table->pool);
+    EACH_TABLE (other, first) {
+        const struct nmt_block stale = other != table
+                                           ? nmt_blocks_take(&other->blocks, (uintptr_t)block)
+                                           : (struct nmt_block){0};
+        if (NMT_UNLIKELY(stale.ticket != NMT_NO_TICKET))
+            forget_stale(other, stale);
     }
+    if (table != first && !nmt_load(&first->is_arena) && !atomic_exchange(&first->is_arena, true))
+        nmt_arenas_add(nmt_category_record(table->pool), 1, 0);
+    if (nmt_blocks_put(&table->blocks, (uintptr_t)block, entry, forget_stale, table))
+        return NMT_OK;
+    count_out(table, entry);
+    return NMT_ENOMEM;
 }
 
-/* Where two threads race, the loser's memory is lost. */
-static struct pool *add_pool(nmt_category category)
+static bool is_range(const void *block, size_t bytes)
 {
-    struct pool *fresh = nmt_own_memory(sizeof *fresh), *none = NULL;
-    if (fresh != NULL)
-        fresh->blocks = (struct nmt_block_table)NMT_EMPTY_BLOCK_TABLE;
-    nmt_raise(&pools_end, category + 1);
-    atomic_compare_exchange_strong(&pools[category], &none, fresh);
-    return pool_of(category);
+    return bytes <= NMT_MAX_BLOCK_BYTES && (uintptr_t)block + bytes >= (uintptr_t)block;
 }
 
-static bool is_counted_already(const void *block, nmt_category pool)
+/* The table in which a request's block belongs, at an address; or NULL if there is no memory. */
+static struct nmt_pool_table *destination(nmt_category pool, const struct nmt_request *request,
+                                          const void *block)
 {
-    nmt_extent outer;
-    return nmt_address_find(block, &outer) == NMT_OK && outer.pool != pool &&
-           outer.kind != NMT_EXTENT_RESERVED && outer.kind != NMT_EXTENT_ALLOCATOR;
-}
-
-/* Makes the pool and decides its form, unless another thread has. */
-static NMT_COLD nmt_status open_pool(nmt_category category, const void *first_block)
-{
-    nmt_status status = nmt_category_is_known(category) ? nmt_tracking_status() : nmt_bad_call();
-    if (status != NMT_OK)
-        return status;
-    struct pool *pool = pool_of(category) ?: add_pool(category);
-    if (pool == NULL)
-        return NMT_ENOMEM;
-    enum form form = is_counted_already(first_block, category) ? AS_ARENA : AS_HEAP;
-    enum form undecided = UNDECIDED;
-    if (atomic_compare_exchange_strong(&pool->form, &undecided, form) && form == AS_ARENA)
-        nmt_arenas_add(category, 1, 0);
-    return NMT_OK;
-}
-
-/* The ticket keeps the stack for nmt_address_find(), but nothing is charged to it. */
-static nmt_ticket add_to_arena(nmt_category category, uint64_t bytes, struct nmt_caller caller)
-{
-    struct nmt_shard *shard = nmt_shard_enter();
-    if (shard == NULL)
-        return NMT_UNTRACKED_TICKET;
-    category = nmt_shard_category(shard, category);
-    if (!nmt_category_is_known(category)) {
-        nmt_bad_call();
-        category = NMT_ALL;
-    }
-    nmt_ticket ticket = shard->level == NMT_LEVEL_DETAIL
-                            ? nmt_site_here(shard, category, bytes, caller)
-                            : nmt_ticket_of_category(category);
-    nmt_shard_leave(shard);
-    nmt_arenas_add(category, 0, (int64_t)bytes);
-    return ticket;
-}
-
-NMT_INLINE void count_out(enum form form, struct nmt_block entry)
-{
-    if (form == AS_ARENA)
-        nmt_arenas_add(nmt_ticket_category(entry.ticket), 0, -(int64_t)entry.bytes);
-    else
-        nmt_discharge_here(entry);
-}
-
-static void forget_stale_in_heap(struct nmt_block entry)
-{
-    count_out(AS_HEAP, entry);
-    nmt_note_loss(NMT_LOSS_UNSEEN_FREES);
-}
-
-static void forget_stale_in_arena(struct nmt_block entry)
-{
-    count_out(AS_ARENA, entry);
-    nmt_note_loss(NMT_LOSS_UNSEEN_FREES);
+    nmt_category category = request->category;
+    if (category == NMT_SAME_OWNER && request->replaced.ticket != NMT_NO_TICKET)
+        category = nmt_ticket_owner(request->replaced.ticket);
+    else if (category == NMT_SAME_OWNER || category == NMT_SCOPE_CATEGORY)
+        category = nmt_scope_category();
+    return table_for(pool, shared_levels_at(pool, category, (uintptr_t)block, request->bytes));
 }
 
 static NMT_NOINLINE nmt_status record_slow(nmt_category name, nmt_category category,
                                            const void *block, size_t bytes,
                                            struct nmt_caller caller)
 {
-    uintptr_t address = (uintptr_t)block;
-    if (NMT_UNLIKELY(bytes > NMT_MAX_BLOCK_BYTES || address + bytes < address))
+    const nmt_category pool = pool_named(name);
+    if (NMT_UNLIKELY(pool == NMT_NO_CATEGORY || !is_range(block, bytes)))
         return nmt_bad_call();
-    struct pool *pool = pool_of(name);
-    if (NMT_UNLIKELY(pool == NULL || nmt_load(&pool->form) == UNDECIDED)) {
-        nmt_status status = open_pool(name, block);
-        if (status != NMT_OK)
-            return status == NMT_EOFF ? NMT_OK : status;
-        pool = pool_of(name);
-    }
-
-    enum form form = nmt_load(&pool->form);
-    struct nmt_block entry = {bytes, form == AS_ARENA ? add_to_arena(category, bytes, caller)
-                                                      : nmt_charge_here(category, bytes, &caller)};
-    if (NMT_UNLIKELY(entry.ticket == NMT_NO_TICKET))
-        return NMT_EBUDGET;
-    if (NMT_UNLIKELY(nmt_load(&pool->form) == UNDECIDED))
-        nmt_store(&pool->form, form); /* a budget's callback has just dropped it */
-    widen(pool, address, address + bytes);
-    if (NMT_UNLIKELY(entry.ticket == NMT_UNTRACKED_TICKET))
+    if (!nmt_shard_is_open() && nmt_tracking_status() != NMT_OK)
         return NMT_OK;
-    if (nmt_blocks_put(&pool->blocks, address, entry,
-                       form == AS_ARENA ? forget_stale_in_arena : forget_stale_in_heap))
-        return NMT_OK;
-    count_out(form, entry);
-    return NMT_ENOMEM;
+    struct nmt_request request = {.category = category, .bytes = bytes};
+    struct nmt_pool_table *table = destination(pool, &request, block);
+    if (NMT_UNLIKELY(table == NULL))
+        return NMT_ENOMEM;
+    request.shared_levels = table->shared_levels;
+    const nmt_ticket ticket = table->shared_levels == 0 ? nmt_charge_here(category, bytes, &caller)
+                                                        : nmt_request_perform(&request, caller);
+    return ticket != NMT_NO_TICKET ? put(table, block, (struct nmt_block){bytes, ticket})
+                                   : NMT_EBUDGET;
 }
 
 NMT_INLINE nmt_status record(nmt_category name, nmt_category category, const void *block,
                              size_t bytes)
 {
-    struct pool *pool = pool_of(name);
+    struct nmt_pool_table *pool = pool_of(name);
+    const uintptr_t address = (uintptr_t)block;
     struct nmt_vacancy vacancy;
     uint64_t key;
-    if (NMT_LIKELY(pool != NULL && nmt_load_plain(&pool->form) == AS_HEAP) &&
-        spans(pool, (uintptr_t)block, (uintptr_t)block + bytes) &&
-        !nmt_blocks_may_hold(&pool->blocks, (uintptr_t)block) &&
-        nmt_blocks_vacancy(&pool->blocks, (uintptr_t)block, bytes, &vacancy)) {
+    if (NMT_LIKELY(pool != NULL && nmt_occupant_at(address) == name + 1) &&
+        NMT_LIKELY(address + bytes >= address) && !nmt_blocks_may_hold(&pool->blocks, address) &&
+        nmt_blocks_vacancy(&pool->blocks, address, bytes, &vacancy)) {
         if (nmt_shard_is_open_for(&key)) {
             struct nmt_shard *shard = nmt_shard_enter_fast();
             if (nmt_charge_fast(&shard->streak, nmt_shard_category(shard, category), bytes)) {
@@ -198,30 +197,29 @@ nmt_status nmt_pool_record_as(nmt_category pool, nmt_category category, const vo
 
 static NMT_COLD nmt_status miss(nmt_category pool)
 {
-    if (!nmt_category_is_known(pool))
+    if (pool == NMT_NO_CATEGORY)
         return nmt_bad_call();
     nmt_note_unmatched_free();
     return nmt_tracking_status() == NMT_OK ? NMT_ENOENT : NMT_OK;
 }
 
-static NMT_NOINLINE nmt_status forget_slow(nmt_category pool, const void *block)
+static NMT_NOINLINE nmt_status forget_slow(nmt_category name, const void *block)
 {
-    struct pool *found = pool_of(pool);
-    struct nmt_block entry = {0};
-    if (found != NULL && !nmt_blocks_take_fast(&found->blocks, (uintptr_t)block, &entry))
-        entry = nmt_blocks_take(&found->blocks, (uintptr_t)block);
-    if (NMT_UNLIKELY(entry.ticket == NMT_NO_TICKET))
+    const nmt_category pool = pool_named(name);
+    struct nmt_block entry;
+    const struct nmt_pool_table *table = take(pool_of(pool), block, &entry);
+    if (NMT_UNLIKELY(table == NULL))
         return miss(pool);
-    count_out(nmt_load(&found->form), entry);
+    count_out(table, entry);
     return NMT_OK;
 }
 
 nmt_status nmt_pool_forget(nmt_category pool, const void *block)
 {
-    struct pool *found = pool_of(pool);
+    struct nmt_pool_table *found = pool_of(pool);
     nmt_block_word *word;
     uint32_t entry;
-    if (NMT_UNLIKELY(found == NULL || nmt_load_plain(&found->form) != AS_HEAP) ||
+    if (NMT_UNLIKELY(found == NULL) ||
         !nmt_blocks_peek(&found->blocks, (uintptr_t)block, &word, &entry) ||
         !nmt_entry_is_small(entry))
         return forget_slow(pool, block);
@@ -230,28 +228,142 @@ nmt_status nmt_pool_forget(nmt_category pool, const void *block)
     return NMT_OK;
 }
 
+/* A block that is out of its table, and what is to take its place. */
+struct change {
+    const void *block;
+    struct nmt_pool_table *from; /* NULL if the block is unknown */
+    struct nmt_request request;
+};
+
+static void change_begin(struct change *change, nmt_category pool, nmt_category category,
+                         const void *block, size_t bytes)
+{
+    *change = (struct change){block, .request = {.category = category, .bytes = bytes}};
+    change->from = take(pool_of(pool), block, &change->request.replaced);
+    if (change->from != NULL)
+        change->request.shared_levels = change->request.replaced_shared_levels =
+            change->from->shared_levels;
+}
+
+static nmt_status change_undo(struct change *change, nmt_status status)
+{
+    nmt_request_cancel(&change->request);
+    if (change->from != NULL)
+        put(change->from, change->block, change->request.replaced);
+    nmt_budgets_call_back();
+    return status;
+}
+
+static nmt_status change_end(struct change *change, struct nmt_pool_table *to, const void *block,
+                             struct nmt_caller caller)
+{
+    const nmt_status status = put(
+        to, block,
+        (struct nmt_block){change->request.bytes, nmt_request_complete(&change->request, caller)});
+    nmt_budgets_call_back();
+    return status;
+}
+
+/* A heap block that stays where it is stays one, whatever has been carved out of it since. */
+static struct nmt_pool_table *change_destination(struct change *change, nmt_category pool,
+                                                 const void *block)
+{
+    return block == change->block && change->from == pool_of(pool) && change->from != NULL
+               ? change->from
+               : destination(pool, &change->request, block);
+}
+
+nmt_status nmt_pool_change(nmt_category pool, nmt_category category, const void *block,
+                           const void *new_block, size_t bytes)
+{
+    if ((pool = pool_named(pool)) == NMT_NO_CATEGORY || !is_range(new_block, bytes))
+        return nmt_bad_call();
+    struct change change;
+    change_begin(&change, pool, category, block, bytes);
+    if (change.from == NULL)
+        return miss(pool);
+    struct nmt_pool_table *to = change_destination(&change, pool, new_block);
+    if (to == NULL) {
+        count_out(change.from, change.request.replaced);
+        return NMT_ENOMEM;
+    }
+    change.request.shared_levels = to->shared_levels;
+    return nmt_request_admit(&change.request) ? change_end(&change, to, new_block, NMT_CALLER())
+                                              : change_undo(&change, NMT_EBUDGET);
+}
+
+/* Where the block will lie is not known yet, so the budgets are asked as for the old one. */
+void *nmt_pool_realloc(nmt_category pool, nmt_category category, void *block, size_t bytes,
+                       void *(*reallocate)(void *context, void *block, size_t bytes), void *context)
+{
+    if ((pool = pool_named(pool)) == NMT_NO_CATEGORY || reallocate == NULL) {
+        nmt_bad_call();
+        errno = EINVAL;
+        return NULL;
+    }
+    struct change change;
+    change_begin(&change, pool, category, block, bytes);
+    if (!nmt_request_admit(&change.request)) {
+        change_undo(&change, NMT_EBUDGET);
+        errno = ENOMEM;
+        return NULL;
+    }
+    void *moved = reallocate(context, block, bytes);
+    if (moved == NULL) {
+        nmt_budgets_forget_refusal();
+        change_undo(&change, NMT_OK);
+        return NULL;
+    }
+    if (block != NULL && change.from == NULL)
+        nmt_note_unmatched_free();
+    struct nmt_pool_table *to =
+        is_range(moved, bytes) ? change_destination(&change, pool, moved) : NULL;
+    if (to == NULL || to->shared_levels != change.request.shared_levels)
+        nmt_request_cancel(&change.request);
+    if (to != NULL) {
+        change.request.shared_levels = to->shared_levels;
+        change_end(&change, to, moved, NMT_CALLER());
+    } else {
+        nmt_request_discharge(&change.request);
+        nmt_note_loss(NMT_LOSS_UNINDEXED_BLOCKS);
+    }
+    return moved;
+}
+
 size_t nmt_pool_block_bytes(nmt_category pool, const void *block)
 {
-    struct pool *found = pool_of(pool);
-    return found != NULL ? nmt_blocks_find(&found->blocks, (uintptr_t)block).bytes : 0;
+    EACH_TABLE (table, pool_of(pool_named(pool))) {
+        const struct nmt_block entry = nmt_blocks_find(&table->blocks, (uintptr_t)block);
+        if (entry.ticket != NMT_NO_TICKET)
+            return entry.bytes;
+    }
+    return 0;
 }
+
+struct dropping {
+    struct nmt_pool_table *table;
+    const struct nmt_category_record *category;
+};
 
 static bool drop_block(void *context, uintptr_t address, struct nmt_block entry)
 {
-    nmt_pool_forget(*(const nmt_category *)context, (const void *)address);
-    (void)entry;
+    const struct dropping *dropping = context;
+    if (!nmt_is_transient(dropping->category) ||
+        nmt_ticket_is_within(entry.ticket, dropping->category))
+        count_out(dropping->table, nmt_blocks_take(&dropping->table->blocks, address));
     return true;
 }
 
 nmt_status nmt_pool_drop(nmt_category pool)
 {
-    struct pool *found = pool_of(pool);
-    if (found == NULL || nmt_load(&found->form) == UNDECIDED)
-        return nmt_category_is_known(pool) ? NMT_OK : nmt_bad_call();
-    nmt_blocks_visit(&found->blocks, drop_block, &pool);
-    nmt_store(&found->inverse_start, 0);
-    nmt_store(&found->end, 0);
-    if (atomic_exchange(&found->form, UNDECIDED) == AS_ARENA)
-        nmt_arenas_add(pool, -1, 0);
-    return NMT_OK;
+    struct nmt_category_record *category = nmt_start() ? nmt_category_hold(pool) : NULL;
+    if (category == NULL)
+        return nmt_bad_call();
+    struct nmt_pool_table *first = pool & NMT_ALIAS ? NULL : pool_of(category->named);
+    EACH_TABLE (table, first)
+        nmt_blocks_visit(&table->blocks, drop_block, &(struct dropping){table, category});
+    if (first != NULL && !nmt_is_transient(category) && atomic_exchange(&first->is_arena, false))
+        nmt_arenas_add(category, -1, 0);
+    nmt_category_release(category);
+    return pool & NMT_ALIAS ? NMT_ENOMEM : NMT_OK;
 }

@@ -2,10 +2,10 @@
 #include "region/change.h"
 #include "region/context.h"
 #include "region/query.h"
+#include "region/region.h"
 #include "region/totals.h"
 #include "stack/site.h"
-#include "thread/category.h"
-#include "thread/process.h"
+#include "thread/transient.h"
 
 enum operation { RESERVE, RESERVE_AND_COMMIT, COMMIT, UNCOMMIT, RELEASE, RETAG, MOVE };
 
@@ -25,10 +25,10 @@ NMT_INLINE struct nmt_region_rule rule_for(struct request request, struct nmt_sh
     if (operation == RELEASE || operation == MOVE)
         return nmt_overwrite_rule(NMT_STATE_FREE, NMT_ANOMALY_ON_HOLES);
     if (operation == RETAG)
-        return nmt_retag_rule(request.category);
+        return NMT_RETAG_RULE;
 
     nmt_ticket stack = nmt_ticket_here(shard, request.bytes, caller);
-    nmt_region_state state = nmt_state_owned_by(NMT_REGION_PROGRAM, request.category, stack);
+    nmt_region_state state = nmt_state_owned_by(NMT_REGION_PROGRAM, NMT_ALL, stack);
     if (operation != RESERVE)
         state |= nmt_state_committed_by(stack);
     if (operation != COMMIT)
@@ -38,10 +38,10 @@ NMT_INLINE struct nmt_region_rule rule_for(struct request request, struct nmt_sh
     return rule;
 }
 
-NMT_INLINE bool is_valid(struct request request, const struct nmt_shard *shard)
+NMT_INLINE bool is_valid(struct request request)
 {
-    bool is_known = request.category == NMT_ALL || request.category == shard->scope ||
-                    nmt_category_is_known(request.category);
+    bool is_known = request.category == NMT_ALL || request.operation == COMMIT ||
+                    nmt_category_find(request.category) != NULL;
     return request.bytes <= UINT64_MAX - NMT_MAX(request.base, request.to) && is_known;
 }
 
@@ -52,7 +52,7 @@ NMT_INLINE nmt_status submit(struct request request, struct nmt_caller caller)
         return nmt_regions_drop_change();
     if (request.category == NMT_SCOPE_CATEGORY)
         request.category = shard->scope;
-    bool is_sound = is_valid(request, shard);
+    bool is_sound = is_valid(request);
     if (NMT_UNLIKELY(!is_sound || request.bytes == 0)) {
         nmt_shard_leave(shard);
         return is_sound ? NMT_OK : nmt_bad_call();
@@ -65,7 +65,7 @@ NMT_INLINE nmt_status submit(struct request request, struct nmt_caller caller)
         .rule = rule_for(request, shard, caller),
         .to = request.to,
     };
-    return nmt_regions_submit(shard, &change);
+    return nmt_regions_submit(shard, &change, request.category);
 }
 
 #define SUBMIT(operation, space, category, base, bytes, to)                                        \
@@ -152,6 +152,8 @@ NMT_INLINE nmt_status find(nmt_space space, uint64_t address, nmt_region *out)
     if (NMT_UNLIKELY(shard == NULL))
         return nmt_tracking_status() ?: NMT_ENOMEM;
     nmt_status status = nmt_regions_find(&shard->regions, space, address, out);
+    if (status == NMT_OK && NMT_UNLIKELY(out->category >= NMT_MAX_CATEGORIES))
+        nmt_region_name_category(&shard->regions, out);
     nmt_shard_leave(shard);
     return status;
 }
@@ -172,18 +174,25 @@ nmt_status nmt_space_list(nmt_space space, uint64_t from, nmt_region *out, size_
     if (count == NULL || (out == NULL && capacity > 0))
         return NMT_EINVAL;
     *count = 0;
-    return nmt_tracking_status()
-               ?: nmt_regions_list(&(void *){NULL}, space, from, out, capacity, count);
+    void *hint = NULL;
+    const nmt_status status =
+        nmt_tracking_status() ?: nmt_regions_list(&hint, space, from, out, capacity, count);
+    for (size_t i = 0; i < *count; i++)
+        nmt_region_name_category(&hint, &out[i]);
+    return status;
 }
 
 nmt_status nmt_space_totals(nmt_space space, nmt_category category, nmt_region_totals *out)
 {
-    if (out == NULL || !nmt_category_is_known(category))
+    struct nmt_category_record *held =
+        out != NULL && nmt_start() ? nmt_category_hold(category) : NULL;
+    if (held == NULL)
         return NMT_EINVAL;
     struct nmt_space_record *record;
     nmt_status status = nmt_tracking_status() ?: nmt_space_open(space, &record);
     if (status == NMT_OK)
-        *out = nmt_totals_read(space, category);
+        *out = nmt_totals_read(space, held->number);
+    nmt_category_release(held);
     return status;
 }
 

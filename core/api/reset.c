@@ -28,6 +28,10 @@ static void restart_peaks(void)
     nmt_accounts_rebuild(false);
     NMT_EACH_RECORD (struct nmt_category_record, category, NMT_TABLE_CATEGORIES)
         nmt_mirror_store(&category->arena_peak_bytes, nmt_load(&category->arena_bytes));
+    NMT_EACH_RECORD (struct nmt_category_record, transient, NMT_TABLE_TRANSIENTS) {
+        if (nmt_load(&transient->handle) != 0)
+            nmt_transient_restart(transient); /* in a child, which has no mirror yet */
+    }
     NMT_EACH_RECORD (struct nmt_region_total, total, NMT_TABLE_REGION_TOTALS)
         nmt_mirror_store(&total->peak_committed_bytes, nmt_load(&total->committed_bytes));
 }

@@ -19,6 +19,8 @@ const char *nmt_status_text(nmt_status status)
         return "a file could not be made, read or written";
     case NMT_ENOTSUP:
         return "not supported here";
+    case NMT_EBUSY:
+        return "still in use";
     }
     return "unknown status";
 }

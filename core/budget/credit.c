@@ -1,7 +1,5 @@
 #include "budget/credit.h"
 
-#include "thread/category.h"
-
 enum {
     LEAST_CREDIT_BYTES = 1 << 10,
     CREDITS_PER_DISTANCE = 4, /* all shards together are lent at most this part of the way */
@@ -10,22 +8,24 @@ enum {
 
 struct nmt_budgets nmt_budgets;
 
-struct nmt_budget_state *nmt_budget_over(nmt_category category, uint32_t count)
+static struct nmt_budget_state *nearest(struct nmt_category_record *record, uint32_t count)
 {
-    for (;; category = nmt_category_parent(category)) {
-        struct nmt_budget_state *budget = atomic_load(&nmt_budgets.of[category]);
+    NMT_EACH_LEVEL (level, record) {
+        struct nmt_budget_state *budget = atomic_load(&level->budget);
         if (budget != NULL && budget->number <= count)
             return budget;
-        if (category == NMT_ALL)
-            return NULL;
     }
+    return NULL;
+}
+
+struct nmt_budget_state *nmt_budget_over(nmt_category category, uint32_t count)
+{
+    return nearest(nmt_category_record(category), count);
 }
 
 struct nmt_budget_state *nmt_budget_above(const struct nmt_budget_state *budget, uint32_t count)
 {
-    return budget->category != NMT_ALL
-               ? nmt_budget_over(nmt_category_parent(budget->category), count)
-               : NULL;
+    return nearest(budget->category->above, count);
 }
 
 struct range {
@@ -36,7 +36,7 @@ struct range {
 static struct range bytes_in_use(struct nmt_budget_state *budget)
 {
     uint64_t recalled = atomic_load(&budget->recalled_bytes);
-    int64_t taken = atomic_load(&budget->taken_bytes);
+    int64_t taken = atomic_load(&budget->category->taken_bytes);
     uint64_t credit = atomic_load(&budget->lent_bytes) - recalled;
     NMT_ASSERT((int64_t)credit >= 0);
     return (struct range){(int64_t)((uint64_t)taken - credit), taken};
@@ -54,7 +54,7 @@ void nmt_credit_return(struct nmt_account *budgeted)
     if (word == 0)
         return;
     NMT_EACH_BUDGET_OVER (budget, budgeted->category, count) {
-        atomic_fetch_sub(&budget->taken_bytes, word & NMT_CREDIT_MASK);
+        atomic_fetch_sub(&budget->category->taken_bytes, word & NMT_CREDIT_MASK);
         atomic_fetch_add(&budget->recalled_bytes,
                          (word + (word >> NMT_CREDIT_BITS)) & NMT_CREDIT_MASK);
     }
@@ -84,7 +84,7 @@ void nmt_credit_lend(struct nmt_account *budgeted, uint32_t count)
     uint64_t capacity = 2 * (uint64_t)credit;
     NMT_EACH_BUDGET_OVER (budget, budgeted->category, count) {
         atomic_fetch_add(&budget->lent_bytes, capacity);
-        atomic_fetch_add(&budget->taken_bytes, credit);
+        atomic_fetch_add(&budget->category->taken_bytes, credit);
     }
     atomic_store(&budgeted->credit, ((uint64_t)count << NMT_CREDIT_BITS | (uint64_t)credit)
                                             << NMT_CREDIT_BITS |
@@ -100,12 +100,14 @@ void nmt_credit_lend(struct nmt_account *budgeted, uint32_t count)
 
 void nmt_credit_recall(const struct nmt_budget_state *budget)
 {
+    if (budget->number == 0) /* a transient's */
+        return;
     NMT_EACH_BUDGET (inner) {
         if (atomic_load(&inner->recalled_bytes) == atomic_load(&inner->lent_bytes) ||
             !nmt_category_is_within(inner->category, budget->category))
             continue;
         NMT_EACH_SHARD (shard) {
-            struct nmt_account *account = atomic_load(&shard->accounts[inner->category]);
+            struct nmt_account *account = atomic_load(&shard->accounts[inner->category->number]);
             if (account != NULL)
                 nmt_credit_return(account);
         }

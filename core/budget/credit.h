@@ -5,8 +5,9 @@
  * that credit leaves in doubt is answered by recalling it all, so an idle thread holds nothing
  * back. Credit is sized by the distance to the nearest limit, and close to one there is none.
  *
- * C1: taken_bytes is the bytes in use plus all credit. More is admitted, or credit put to use, only
- *     if that leaves it within the hard limit.
+ * C1: a category's taken_bytes is the bytes in use plus all credit. More is admitted, or credit put
+ *     to use, only if that leaves it within the hard limit. All but a named category's own heap
+ *     counts there from the start, so a budget can come at any moment.
  * C2: lent_bytes rises before a shard gets its credit, and recalled_bytes after the credit is back.
  *     So the credit is never more than their difference.
  *
@@ -16,32 +17,33 @@
 
 #include "base/callback.h"
 #include "thread/account.h"
+#include "thread/category.h"
 
 #define NMT_UNLIMITED INT64_MAX
 
-/* A category has one from its first limit on. */
+/* A record has one from its first limit on. Only a named category's lends credit, and is listed. */
 struct nmt_budget_state {
-    nmt_category category;
-    uint32_t number; /* from 1, in the order of making */
+    struct nmt_category_record *category;
+    uint32_t number; /* from 1, in the order of making; a transient's is 0 */
     struct nmt_budget_state *older;
     _Atomic int64_t hard_bytes, soft_bytes;
+    atomic_bool has_vouched; /* see nmt_unasked_bytes */
 
-    _Alignas(NMT_CACHE_LINE_BYTES) _Atomic int64_t taken_bytes;
-    _Atomic uint64_t lent_bytes, recalled_bytes; /* sums of capacities, ever */
-    _Atomic uint32_t recallers;                  /* while there are any, no credit is lent */
-
-    _Alignas(NMT_CACHE_LINE_BYTES) struct nmt_callback callback;
-    atomic_bool is_over;    /* the soft limit */
-    atomic_bool is_crossed; /* some thread is yet to call back */
+    _Alignas(NMT_CACHE_LINE_BYTES) _Atomic uint64_t lent_bytes; /* sums of capacities, ever */
+    _Atomic uint64_t recalled_bytes;
+    _Atomic uint32_t recallers; /* while there are any, no credit is lent */
+    atomic_bool is_over;        /* the soft limit */
+    atomic_bool is_crossed;     /* some thread is yet to call back */
     _Atomic uint32_t next_crossed;
+    struct nmt_callback on_crossing, on_shortage;
 };
 
 extern NMT_HIDDEN struct nmt_budgets {
     _Atomic uint32_t count;
-    struct nmt_budget_state *_Atomic newest, *_Atomic of[NMT_MAX_CATEGORIES];
+    struct nmt_budget_state *_Atomic newest;
 } nmt_budgets;
 
-/* The nearest budget at or above a category, among the first count; or NULL. */
+/* The nearest budget at or above a named category, among the first count; or NULL. */
 struct nmt_budget_state *nmt_budget_over(nmt_category category, uint32_t count);
 struct nmt_budget_state *nmt_budget_above(const struct nmt_budget_state *budget, uint32_t count);
 

@@ -173,6 +173,12 @@ static NMT_COLD void add_piece(struct place place)
     *piece = (struct piece){words, place.number - place.number % PIECE_WORDS, place.tier, 0};
     while (!atomic_compare_exchange_weak(&table->newest_piece, &piece->older, offset)) {
     }
+    const uintptr_t start = piece->first_number << nmt_word_bits(place.tier);
+    const uintptr_t span = nmt_piece_span_bytes(place.tier);
+    nmt_raise(&table->inverse_lowest, ~start);
+    nmt_raise(&table->highest, start + span - 1);
+    if (place.tier != NMT_TIER_LARGE)
+        nmt_occupy(start, span + NMT_LARGE_BLOCK_BYTES, table->occupant);
     nmt_add(&table->piece_count, 1);
     atomic_fetch_or(&table->used_tiers, 1 << place.tier);
     nmt_hash_map_insert(&table->pieces, key_of(place), offset);
@@ -186,6 +192,14 @@ NMT_INLINE nmt_block_word *spill_of(struct place place, nmt_block_word *word)
     return word_after(place, word);
 }
 
+static NMT_COLD nmt_ticket whole_ticket(struct nmt_block_table *table, uintptr_t address,
+                                        nmt_ticket top)
+{
+    struct nmt_block_table *low_bits = atomic_load(&table->low_bits);
+    const nmt_ticket low = low_bits != NULL ? nmt_blocks_find(low_bits, address).ticket : 0;
+    return low != 0 ? (top - NMT_FIRST_WIDE_TICKET) * NMT_FIRST_STUB + low - 1 : NMT_NO_TICKET;
+}
+
 /* The block whose first word this is, and its address. word may be NULL. */
 NMT_INLINE struct nmt_block read_block(struct place place, nmt_block_word *word, uintptr_t *address)
 {
@@ -195,13 +209,18 @@ NMT_INLINE struct nmt_block read_block(struct place place, nmt_block_word *word,
         return block;
     *address = address_of(place) +
                (place.tier == NMT_TIER_LARGE ? nmt_load(&word[NMT_OFFSET]) : (head >> 31) * 16);
-    nmt_block_read(place.tier, word, spill_of(place, word), *address, &block);
+    nmt_block_read(place.tier, word, spill_of(place, word), *address, 2 * NMT_FIRST_STUB, &block);
+    if (NMT_UNLIKELY(block.ticket >= NMT_FIRST_WIDE_TICKET))
+        block.ticket = whole_ticket(place.table, *address, block.ticket);
     return block;
 }
 
-NMT_INLINE void erase_block(struct place place, nmt_block_word *word, struct nmt_block block)
+NMT_INLINE void erase_block(struct place place, nmt_block_word *word, uintptr_t address,
+                            struct nmt_block block)
 {
     nmt_block_erase(place.tier, word, spill_of(place, word), block);
+    if (NMT_UNLIKELY(block.ticket >= NMT_FIRST_WIDE_TICKET))
+        nmt_blocks_take(atomic_load(&place.table->low_bits), address);
 }
 
 /* The block that starts at address, if it is in this tier. */
@@ -217,7 +236,7 @@ NMT_INLINE struct nmt_block find_in_tier(struct nmt_block_table *table, enum nmt
     if (block.ticket == NMT_NO_TICKET || found_address != address)
         return (struct nmt_block){0};
     if (takes)
-        erase_block(place, word, block);
+        erase_block(place, word, address, block);
     return block;
 }
 
@@ -250,7 +269,7 @@ struct nmt_block nmt_blocks_find_large(struct nmt_block_table *table, uintptr_t 
 }
 
 /* Makes the word, and frees it of any entry that reaches into it. */
-static nmt_block_word *claim_word(struct place place, void (*on_stale)(struct nmt_block))
+static nmt_block_word *claim_word(struct place place, nmt_stale_function *on_stale, void *context)
 {
     nmt_block_word *word = word_at(place);
     if (word == NULL) {
@@ -261,29 +280,58 @@ static nmt_block_word *claim_word(struct place place, void (*on_stale)(struct nm
         return word;
     if ((uint8_t)nmt_load(word) == NMT_SPILL)
         place = beside(place, -1);
-    uintptr_t address;
+    uintptr_t address = 0;
     struct nmt_block stale = read_block(place, word_at(place), &address);
     if (stale.ticket != NMT_NO_TICKET) {
-        erase_block(place, word_at(place), stale);
-        on_stale(stale);
+        erase_block(place, word_at(place), address, stale);
+        if (on_stale != NULL)
+            on_stale(context, stale);
     }
     return word;
 }
 
-bool nmt_blocks_put(struct nmt_block_table *table, uintptr_t address, struct nmt_block block,
-                    void (*on_stale)(struct nmt_block))
+struct nmt_block_table *nmt_block_table_make(uint16_t occupant)
 {
-    NMT_ASSERT(block.ticket != NMT_NO_TICKET && block.ticket >> NMT_TICKET_BITS == 0);
+    struct nmt_block_table *table = nmt_own_memory(sizeof *table);
+    if (table != NULL) {
+        *table = (struct nmt_block_table)NMT_EMPTY_BLOCK_TABLE;
+        table->occupant = occupant;
+    }
+    return table;
+}
+
+/* Stores the low bits of a wide ticket, and leaves what stands for the rest. */
+static NMT_COLD bool narrow(struct nmt_block_table *table, uintptr_t address,
+                            struct nmt_block *block)
+{
+    if (atomic_load(&table->low_bits) == NULL)
+        atomic_compare_exchange_strong(&table->low_bits, &(struct nmt_block_table *){NULL},
+                                       nmt_block_table_make(table->occupant));
+    const struct nmt_block low = {block->bytes, block->ticket % NMT_FIRST_STUB + 1};
+    block->ticket = NMT_FIRST_WIDE_TICKET + block->ticket / NMT_FIRST_STUB;
+    return atomic_load(&table->low_bits) != NULL &&
+           nmt_blocks_put(atomic_load(&table->low_bits), address, low, NULL, NULL);
+}
+
+bool nmt_blocks_put(struct nmt_block_table *table, uintptr_t address, struct nmt_block block,
+                    nmt_stale_function *on_stale, void *context)
+{
+    NMT_ASSERT(block.ticket != NMT_NO_TICKET && block.ticket / NMT_FIRST_STUB < 32);
     const struct place place = place_of(table, nmt_tier_of(table, address, block.bytes), address);
     struct nmt_block stale = nmt_blocks_take(table, address); /* in any tier */
-    if (NMT_UNLIKELY(stale.ticket != NMT_NO_TICKET))
-        on_stale(stale);
-    nmt_block_word *word = claim_word(place, on_stale), *next = word;
+    if (NMT_UNLIKELY(stale.ticket != NMT_NO_TICKET) && on_stale != NULL)
+        on_stale(context, stale);
+    nmt_block_word *word = claim_word(place, on_stale, context), *next = word;
     if (word != NULL && place.tier != NMT_TIER_LARGE && block.bytes >= NMT_SIZE_SPILLED)
-        next = claim_word(beside(place, 1), on_stale);
-    if (next != NULL)
-        nmt_block_write(place.tier, word, next, address, block);
-    return next != NULL;
+        next = claim_word(beside(place, 1), on_stale, context);
+    if (next == NULL || (block.ticket >= NMT_FIRST_WIDE_TICKET && !narrow(table, address, &block)))
+        return false;
+    if (place.tier == NMT_TIER_LARGE) {
+        nmt_occupy(address, block.bytes, table->occupant);
+        nmt_raise(&table->reach_bytes, block.bytes);
+    }
+    nmt_block_write(place.tier, word, next, address, block);
+    return true;
 }
 
 void nmt_blocks_visit(struct nmt_block_table *table,
@@ -320,6 +368,9 @@ static struct nmt_block find_last(struct place place, uintptr_t lowest, uintptr_
                    first = place_of(place.table, place.tier, lowest).number;
     for (;;) {
         nmt_block_word *word = word_at(place);
+        const uint64_t last = NMT_MAX(first, place.number - place.number % PIECE_WORDS);
+        for (; word != NULL && place.number > last && nmt_load(word) == 0; word -= stride)
+            place.number -= stride;
         struct nmt_block block = read_block(place, word, start);
         if (block.ticket != NMT_NO_TICKET && *start <= address)
             return block;
@@ -334,15 +385,44 @@ static struct nmt_block find_last(struct place place, uintptr_t lowest, uintptr_
     return (struct nmt_block){0};
 }
 
+NMT_INLINE bool holds(struct nmt_block block, uintptr_t start, uintptr_t address)
+{
+    return block.ticket != NMT_NO_TICKET && address - start < NMT_MAX(block.bytes, 1);
+}
+
+/* The way back to the start of a huge block is long, so it is kept as a hint. */
+static struct nmt_block find_large_around(struct nmt_block_table *table, uintptr_t address,
+                                          uintptr_t lowest, uintptr_t *start)
+{
+    enum { HINTS = 1024, HINT_BYTES = 256 << 10 };
+    static _Atomic uintptr_t hints[HINTS];
+    _Atomic uintptr_t *hint = &hints[address / HINT_BYTES % HINTS];
+    struct nmt_block block = nmt_blocks_find_large(table, nmt_load(hint), start);
+    if (holds(block, *start, address))
+        return block;
+    block = find_last(place_of(table, NMT_TIER_LARGE, address), lowest, address, start);
+    if (holds(block, *start, address) && address - *start > HINT_BYTES / 4)
+        nmt_store(hint, *start);
+    return block;
+}
+
 struct nmt_block nmt_blocks_find_around(struct nmt_block_table *table, uintptr_t address,
                                         uintptr_t *start)
 {
-    for (enum nmt_tier tier = NMT_TIERS; tier-- > 0;) {
-        uintptr_t reach =
-            tier == NMT_TIER_LARGE ? address : NMT_MIN(address, NMT_LARGE_BLOCK_BYTES);
-        struct nmt_block block =
-            find_last(place_of(table, tier, address), address - reach, address, start);
-        if (block.ticket != NMT_NO_TICKET && address - *start < NMT_MAX(block.bytes, 1))
+    const uint64_t reach = NMT_MAX(nmt_load(&table->reach_bytes), NMT_OCCUPANCY_BYTES);
+    const uintptr_t lowest =
+        NMT_MAX(address - NMT_MIN(address, reach), ~nmt_load(&table->inverse_lowest));
+    const bool is_in_range = lowest <= address && lowest <= nmt_load(&table->highest);
+    *start = 0;
+    for (enum nmt_tier tier = NMT_TIERS; is_in_range && tier-- > 0;) {
+        if ((nmt_load(&table->used_tiers) & 1 << tier) == 0)
+            continue;
+        const struct nmt_block block =
+            tier == NMT_TIER_LARGE
+                ? find_large_around(table, address, lowest, start)
+                : find_last(place_of(table, tier, address),
+                            address - NMT_MIN(address, NMT_LARGE_BLOCK_BYTES), address, start);
+        if (holds(block, *start, address))
             return block;
     }
     return (struct nmt_block){0};

@@ -12,10 +12,12 @@
  *   8, 1     the rest, by their alignment                              50%, 400%
  *
  * A word holds bit 4 of the address, the ticket and the size. A larger size spills into the next
- * word, whose granule the block covers. */
+ * word, whose granule the block covers. The rare ticket that is too wide leaves its low bits in a
+ * second table. */
 #ifndef NMT_HEAP_BLOCKS_H
 #define NMT_HEAP_BLOCKS_H
 
+#include "heap/occupancy.h"
 #include "ledger/hash_map.h"
 #include "thread/streak.h"
 
@@ -28,6 +30,9 @@ enum {
     NMT_SPILL = 255,                    /* marks that next word */
     NMT_PIECE_BITS = 15,                /* of the number of words in a piece */
 };
+
+/* A word has 23 bits for a ticket. The highest values stand for the top bits of a wider one. */
+#define NMT_FIRST_WIDE_TICKET (2 * NMT_FIRST_STUB - 32)
 
 typedef _Atomic uint32_t nmt_block_word;
 
@@ -49,14 +54,19 @@ struct nmt_block_table {
      * its blocks that far apart, however small they are. */
     _Atomic uint64_t least_spaced_bytes;
     _Atomic uint8_t used_tiers; /* a bit for each */
+    uint16_t occupant;          /* see occupancy.h */
     _Atomic uint32_t newest_piece, piece_count;
+    /* Each block starts from ~inverse_lowest to highest, and is no larger than reach_bytes or than
+     * NMT_OCCUPANCY_BYTES. All three only rise. */
+    _Atomic uint64_t inverse_lowest, highest, reach_bytes;
+    struct nmt_block_table *_Atomic low_bits;
     struct nmt_hash_map pieces;
 };
 
 #define NMT_EMPTY_BLOCK_TABLE                                                                      \
     {                                                                                              \
         {nmt_no_links, nmt_no_links + 1, nmt_no_links + 2, nmt_no_links + 3},                      \
-            .least_spaced_bytes = NMT_TINY_BYTES + 1                                               \
+            .least_spaced_bytes = NMT_TINY_BYTES + 1, .occupant = NMT_ANY_OCCUPANT                 \
     }
 
 struct nmt_block {
@@ -108,7 +118,7 @@ NMT_INLINE uint32_t nmt_address_bit(enum nmt_tier tier, uintptr_t address)
     return tier == NMT_TIER_32 ? (uint32_t)address << 27 : 0;
 }
 
-_Static_assert(NMT_TICKET_BITS == 23, "a ticket lies between a word's sign and its size");
+_Static_assert(NMT_TICKET_BITS + 1 == 23, "a ticket lies between a word's sign and its size");
 
 /* Finds the word of an address in the usual tier, and its entry: a ticket times 256, plus a size,
  * if a block starts there. It declines for a null pointer. */
@@ -126,15 +136,22 @@ NMT_INLINE uint32_t nmt_block_entry(struct nmt_block block)
     return block.ticket << 8 | (uint32_t)block.bytes;
 }
 
-/* False if it is empty, of the other address, or of a block whose size has spilled. */
+/* False if it is empty, of the other address, or has a ticket from end up. */
+NMT_INLINE bool nmt_entry_is_below(uint32_t entry, nmt_ticket end)
+{
+    return NMT_LIKELY(entry - (1 << 8) < (end - 1) << 8);
+}
+
+/* These two are false for a stub. */
 NMT_INLINE bool nmt_entry_is_small(uint32_t entry)
 {
-    return NMT_LIKELY((int32_t)entry >= 1 << 8) && NMT_LIKELY((uint8_t)entry < NMT_SIZE_SPILLED);
+    return nmt_entry_is_below(entry, NMT_FIRST_STUB) &&
+           NMT_LIKELY((uint8_t)entry < NMT_SIZE_SPILLED);
 }
 
 NMT_INLINE bool nmt_entry_has_spilled(uint32_t entry)
 {
-    return (int32_t)entry >= 1 << 8 && (uint8_t)entry == NMT_SIZE_SPILLED;
+    return nmt_entry_is_below(entry, NMT_FIRST_STUB) && (uint8_t)entry == NMT_SIZE_SPILLED;
 }
 
 NMT_INLINE struct nmt_block nmt_entry_block(uint32_t entry)
@@ -181,12 +198,12 @@ NMT_INLINE void nmt_block_write(enum nmt_tier tier, nmt_block_word *word, nmt_bl
     nmt_store(word, nmt_block_entry(block) ^ nmt_address_bit(tier, address));
 }
 
-/* False unless a block starts at the address. */
+/* False unless a block starts at the address, and has a ticket below end. */
 NMT_INLINE bool nmt_block_read(enum nmt_tier tier, nmt_block_word *word, nmt_block_word *next,
-                               uintptr_t address, struct nmt_block *block)
+                               uintptr_t address, nmt_ticket end, struct nmt_block *block)
 {
     uint32_t entry = nmt_load(word) ^ nmt_address_bit(tier, address);
-    if ((int32_t)entry < 1 << 8 || (uint8_t)entry == NMT_SPILL ||
+    if (!nmt_entry_is_below(entry, end) || (uint8_t)entry == NMT_SPILL ||
         (tier == NMT_TIER_LARGE && nmt_load(&word[NMT_OFFSET]) != address % NMT_LARGE_BLOCK_BYTES))
         return false;
     *block = nmt_entry_block(entry);
@@ -225,7 +242,7 @@ NMT_INLINE bool nmt_tier_take_fast(struct nmt_block_table *table, enum nmt_tier 
 {
     nmt_block_word *word;
     if (!nmt_linked_words(table, tier, address, &word) ||
-        !nmt_block_read(tier, word, word + 1, address, block))
+        !nmt_block_read(tier, word, word + 1, address, NMT_FIRST_WIDE_TICKET, block))
         return false;
     nmt_block_erase(tier, word, word + 1, *block);
     return true;
@@ -253,6 +270,7 @@ NMT_INLINE bool nmt_blocks_take_fast(struct nmt_block_table *table, uintptr_t ad
            nmt_tier_take_fast(table, NMT_TIER_8, address, block);
 }
 
+/* Not for a pool's table, nor for a wide ticket. */
 NMT_INLINE bool nmt_blocks_put_fast(struct nmt_block_table *table, uintptr_t address,
                                     struct nmt_block block)
 {
@@ -263,7 +281,8 @@ NMT_INLINE bool nmt_blocks_put_fast(struct nmt_block_table *table, uintptr_t add
     case NMT_TIER_8:
         return nmt_tier_put_fast(table, NMT_TIER_8, address, block);
     case NMT_TIER_LARGE:
-        return !(nmt_linked_word(table, NMT_TIER_32, address, &hiding) && nmt_load(hiding) != 0) &&
+        return nmt_is_open_to_anyone(address, block.bytes) &&
+               !(nmt_linked_word(table, NMT_TIER_32, address, &hiding) && nmt_load(hiding) != 0) &&
                nmt_tier_put_fast(table, NMT_TIER_LARGE, address, block);
     default:
         return false;
@@ -287,7 +306,7 @@ NMT_INLINE bool nmt_blocks_may_hold(struct nmt_block_table *table, uintptr_t add
            (tiers >> NMT_TIER_1 != 0 || nmt_tier_may_hold(table, NMT_TIER_32, address) ||
             nmt_tier_may_hold(table, NMT_TIER_8, address) ||
             (nmt_linked_words(table, NMT_TIER_LARGE, address, &word) &&
-             nmt_block_read(NMT_TIER_LARGE, word, word, address, &block)));
+             nmt_block_read(NMT_TIER_LARGE, word, word, address, 2 * NMT_FIRST_STUB, &block)));
 }
 
 /* nmt_blocks_put() in two halves, for a block of under 4 KiB whose ticket is yet to be found. */
@@ -304,7 +323,7 @@ NMT_INLINE bool nmt_blocks_vacancy(struct nmt_block_table *table, uintptr_t addr
                    NMT_SIZE_SPILLED - NMT_TINY_BYTES - 1)) {
         out->rest = nmt_address_bit(NMT_TIER_32, address) | (uint32_t)bytes;
         return nmt_linked_word(table, NMT_TIER_32, address, &out->word) &&
-               NMT_LIKELY(nmt_load_plain(out->word) == 0);
+               NMT_LIKELY(nmt_load_plain(out->word) < 1 << 8); /* empty, in one instruction */
     }
     if (bytes <= NMT_TINY_BYTES) {
         out->rest = (uint32_t)bytes;
@@ -331,10 +350,15 @@ NMT_INLINE void nmt_blocks_vacate(struct nmt_vacancy vacancy, uint64_t bytes)
                     (struct nmt_block){.bytes = bytes});
 }
 
+/* An empty table, for good; or NULL. */
+struct nmt_block_table *nmt_block_table_make(uint16_t occupant);
+
+typedef void nmt_stale_function(void *context, struct nmt_block block);
+
 /* Adds a block; false if there is no room. An entry in its way must be that of a block whose free
- * went unseen: each is removed and passed to on_stale. */
+ * went unseen: each is removed and passed to on_stale, unless that is NULL. */
 bool nmt_blocks_put(struct nmt_block_table *table, uintptr_t address, struct nmt_block block,
-                    void (*on_stale)(struct nmt_block));
+                    nmt_stale_function *on_stale, void *context);
 
 /* The block that starts at address. nmt_blocks_take() also removes it. */
 struct nmt_block nmt_blocks_find(struct nmt_block_table *table, uintptr_t address);

@@ -6,15 +6,17 @@
  *   nmt_charge_fast()       nmt_discharge_fast()        in the streak's category, with no budget
  *   nmt_streak_move()                                   to any category that is ready
  *   nmt_charge_on_credit()  nmt_discharge_on_credit()   in the streak's category, budget or none
- *   nmt_charge_slow()       nmt_discharge_slow()        from outside the shard: every case
+ *   nmt_charge_slow()       nmt_discharge_slow()        every case: see request.h
  *
- * The site is counted after the streak if nmt_stack_is_due(), and before it in a free. */
+ * The site is counted after the streak if nmt_stack_is_due(), and before it in a free. A
+ * transient's handle or stub matches no streak, so it leaves the first of these for
+ * nmt_finish_charge() or nmt_finish_discharge(). */
 #ifndef NMT_HEAP_CHARGE_H
 #define NMT_HEAP_CHARGE_H
 
-#include "budget/budget.h"
-#include "heap/blocks.h"
+#include "heap/request.h"
 #include "stack/charge.h"
+#include "thread/stub.h"
 
 /* An entry point passes no caller, so that its own is looked up only if it is needed. */
 #define NMT_CALLER_OR_OWN(caller) ((caller) != NULL ? *(caller) : NMT_CALLER())
@@ -58,17 +60,10 @@ NMT_INLINE enum nmt_discharge nmt_discharge_on_credit(struct nmt_streak *streak,
                : NMT_OWES_BUDGETS;
 }
 
-/* Returns NMT_UNTRACKED_TICKET if tracking is off, and NMT_NO_TICKET if the block is refused. */
-nmt_ticket nmt_charge_slow(nmt_category category, uint64_t bytes, struct nmt_caller caller);
-/* The ticket may have any value. */
-void nmt_discharge_slow(struct nmt_block block);
-
-/* These four go on from where the fast path stopped, in the shard that it entered, and leave that.
- */
+/* These go on from where the fast path stopped, in the shard that it entered, and leave that. */
 nmt_ticket nmt_finish_charge(nmt_category category, uint64_t bytes, struct nmt_caller caller);
 nmt_ticket nmt_finish_with_site(uint64_t bytes, struct nmt_caller caller);
 void nmt_finish_discharge(struct nmt_block block);
-void nmt_finish_with_budgets(uint64_t bytes);
 
 /* All of the above in turn. */
 NMT_INLINE nmt_ticket nmt_charge_here(nmt_category category, uint64_t bytes,
@@ -88,7 +83,7 @@ NMT_INLINE nmt_ticket nmt_charge_here(nmt_category category, uint64_t bytes,
 }
 
 /* Counts a block out of its site, if it has one, and gives its category. False if that is left to
- * the slow path. A site's ticket must have a record. */
+ * the slow path. The ticket is no stub, and a site's must have a record. */
 NMT_INLINE bool nmt_discharge_site(struct nmt_shard *shard, struct nmt_block block,
                                    nmt_category *category)
 {
@@ -108,19 +103,5 @@ NMT_INLINE void nmt_discharge_here(struct nmt_block block)
         return nmt_finish_discharge(block);
     nmt_shard_leave_with(key);
 }
-
-/* The slow path in two steps, for realloc(), which cannot be undone and so is admitted first. */
-
-/* Fills in request. replaced may have no ticket. False if it is refused. */
-bool nmt_request_admit(struct nmt_request *request, nmt_category category, uint64_t bytes,
-                       struct nmt_block replaced);
-/* One of these two follows. The second counts replaced out and the request in. It is never refused,
- * so it also takes a request that was not admitted, with only its category and bytes set. */
-void nmt_request_cancel(const struct nmt_request *request);
-nmt_ticket nmt_request_complete(struct nmt_request *request, struct nmt_block replaced,
-                                struct nmt_caller caller);
-
-/* Counts the free of a block that is in no table, unless that is to be expected. */
-void nmt_note_unmatched_free(void);
 
 #endif

@@ -1,5 +1,6 @@
 #include "heap/heap.h"
 
+#include "budget/callbacks.h"
 #include "ledger/notes.h"
 
 #include <errno.h>
@@ -7,6 +8,7 @@
 
 struct nmt_allocator nmt_allocator = {malloc, free, calloc, realloc,
                                       .posix_memalign = posix_memalign};
+atomic_bool nmt_allocator_is_programs;
 struct nmt_block_table nmt_heap_blocks = NMT_EMPTY_BLOCK_TABLE;
 
 /* Until the allocator is known to keep its blocks apart, the table assumes nothing. */
@@ -21,8 +23,9 @@ static void check_spacing(void)
         nmt_store(&nmt_heap_blocks.least_spaced_bytes, 0);
 }
 
-static void discharge_stale(struct nmt_block entry)
+static void discharge_stale(void *unused, struct nmt_block entry)
 {
+    (void)unused;
     nmt_discharge_slow(entry);
     nmt_note_loss(NMT_LOSS_UNSEEN_FREES);
 }
@@ -30,14 +33,15 @@ static void discharge_stale(struct nmt_block entry)
 static NMT_NOINLINE void put_block_slow(void *block, struct nmt_block entry)
 {
     check_spacing();
-    if (!nmt_blocks_put(&nmt_heap_blocks, (uintptr_t)block, entry, discharge_stale))
+    if (!nmt_blocks_put(&nmt_heap_blocks, (uintptr_t)block, entry, discharge_stale, NULL))
         nmt_note_loss(NMT_LOSS_UNINDEXED_BLOCKS);
 }
 
 NMT_INLINE void put_block(void *block, struct nmt_block entry)
 {
     if (entry.ticket != NMT_UNTRACKED_TICKET &&
-        NMT_UNLIKELY(!nmt_blocks_put_fast(&nmt_heap_blocks, (uintptr_t)block, entry)))
+        NMT_UNLIKELY(entry.ticket >= NMT_FIRST_WIDE_TICKET ||
+                     !nmt_blocks_put_fast(&nmt_heap_blocks, (uintptr_t)block, entry)))
         put_block_slow(block, entry);
 }
 
@@ -82,8 +86,10 @@ static NMT_COLD void *add_anyway(nmt_category category, void *block, size_t byte
 void *nmt_heap_add_slow(const struct nmt_allocator *allocator, nmt_category category, void *block,
                         size_t bytes, struct nmt_caller caller)
 {
-    if (block == NULL)
+    if (block == NULL) {
+        nmt_budgets_forget_refusal();
         return NULL;
+    }
     nmt_ticket ticket = nmt_charge_here(category, bytes, &caller);
     if (NMT_UNLIKELY(ticket == NMT_NO_TICKET))
         return allocator != NMT_UNREFUSABLE ? nmt_heap_refuse(allocator, block)
@@ -178,37 +184,84 @@ void nmt_heap_free_spilled(void *block, const struct nmt_allocator *allocator, n
 
 static void put_back(const struct nmt_resize *resize)
 {
-    if (resize->entry.ticket != NMT_NO_TICKET)
-        put_block(resize->block, resize->entry);
+    if (resize->request.replaced.ticket != NMT_NO_TICKET)
+        put_block(resize->block, resize->request.replaced);
 }
 
 bool nmt_heap_resize_begin(struct nmt_resize *resize, nmt_category category, void *block,
                            size_t bytes)
 {
-    *resize = (struct nmt_resize){block, take_block(block), {.category = category}};
+    *resize = (struct nmt_resize){block, {category, bytes, .replaced = take_block(block)}};
     bool is_free = block != NULL && bytes == 0;
-    if (is_free || nmt_request_admit(&resize->request, category, bytes, resize->entry))
+    if (is_free || nmt_request_admit(&resize->request))
         return true;
     put_back(resize);
+    errno = ENOMEM;
     return false;
 }
 
 void nmt_heap_resize_end(struct nmt_resize *resize, void *resized, size_t bytes,
                          struct nmt_caller caller)
 {
+    struct nmt_request *request = &resize->request;
     if (resized != NULL) {
-        if (resize->block != NULL && resize->entry.ticket == NMT_NO_TICKET)
+        if (resize->block != NULL && request->replaced.ticket == NMT_NO_TICKET)
             nmt_note_unmatched_free();
-        put_block(resized, (struct nmt_block){bytes, nmt_request_complete(&resize->request,
-                                                                          resize->entry, caller)});
+        put_block(resized, (struct nmt_block){bytes, nmt_request_complete(request, caller)});
     } else {
-        nmt_request_cancel(&resize->request);
+        nmt_request_cancel(request);
+        nmt_budgets_forget_refusal();
         if (bytes != 0)
             put_back(resize);
         else
-            discharge_if_known(resize->block, resize->entry);
+            discharge_if_known(resize->block, request->replaced);
     }
     nmt_budgets_call_back();
+}
+
+nmt_status nmt_heap_retag(nmt_category category, void *block, struct nmt_caller caller)
+{
+    const struct nmt_block entry = take_block(block);
+    struct nmt_resize resize = {block, {category, entry.bytes, .replaced = entry}};
+    if (entry.ticket == NMT_NO_TICKET)
+        return nmt_tracking_status() == NMT_OK ? NMT_ENOENT : NMT_OK;
+    if (!nmt_request_admit(&resize.request)) {
+        put_back(&resize);
+        return NMT_EBUDGET;
+    }
+    nmt_heap_resize_end(&resize, block, entry.bytes, caller);
+    return NMT_OK;
+}
+
+bool nmt_heap_must_ask(nmt_category category, size_t bytes)
+{
+    if (!nmt_shard_is_open())
+        return true;
+    category = nmt_shard_category(nmt_self.shard, category);
+    if (nmt_budgets_have_vouched(category, bytes))
+        return false;
+    struct nmt_shard *shard = nmt_shard_enter_fast();
+    struct nmt_category_record *record = nmt_shard_hold(shard, category);
+    const bool is_sure = record != NULL && nmt_budgets_vouch(record, bytes);
+    nmt_shard_leave_fast(shard);
+    return !is_sure;
+}
+
+NMT_NOINLINE void *nmt_heap_add_call(const struct nmt_allocator *allocator, nmt_category category,
+                                     void *block, size_t bytes, struct nmt_caller caller)
+{
+    if (category - NMT_MAX_CATEGORIES < NMT_ALIAS) /* it would decline a transient */
+        return nmt_heap_add_slow(allocator, category, block, bytes, caller);
+    return nmt_heap_add(allocator, category, block, bytes, &caller);
+}
+
+void *nmt_heap_allocate(const struct nmt_allocator *allocator, nmt_category category, size_t bytes,
+                        bool is_zeroed, struct nmt_caller caller)
+{
+    if (category == NMT_SCOPE_CATEGORY && nmt_shard_is_open())
+        category = nmt_self.shard->scope;
+    return NMT_HEAP_ALLOCATE(allocator, category, bytes, caller,
+                             is_zeroed ? allocator->calloc(1, bytes) : allocator->malloc(bytes));
 }
 
 static NMT_NOINLINE void *realloc_slow(const struct nmt_allocator *allocator, nmt_category category,
@@ -216,7 +269,7 @@ static NMT_NOINLINE void *realloc_slow(const struct nmt_allocator *allocator, nm
 {
     struct nmt_resize resize;
     if (!nmt_heap_resize_begin(&resize, category, block, bytes))
-        return nmt_heap_refuse(allocator, NULL);
+        return NULL;
     void *resized = allocator->realloc(block, bytes);
     nmt_heap_resize_end(&resize, resized, bytes, caller);
     return resized;
@@ -224,7 +277,7 @@ static NMT_NOINLINE void *realloc_slow(const struct nmt_allocator *allocator, nm
 
 static NMT_COLD void *end_without_block(void *block, struct nmt_block entry, size_t bytes)
 {
-    nmt_heap_resize_end(&(struct nmt_resize){block, .entry = entry}, NULL, bytes,
+    nmt_heap_resize_end(&(struct nmt_resize){block, .request.replaced = entry}, NULL, bytes,
                         (struct nmt_caller){0});
     return NULL;
 }
@@ -233,9 +286,11 @@ static NMT_COLD void *end_without_block(void *block, struct nmt_block entry, siz
 void *nmt_heap_realloc(const struct nmt_allocator *allocator, nmt_category category, void *block,
                        size_t bytes, struct nmt_caller caller)
 {
-    if (NMT_UNLIKELY(!nmt_shard_is_open() || (nmt_self.shard->streak.in.fast_category !=
-                                                  nmt_shard_category(nmt_self.shard, category) &&
-                                              nmt_budgets_exist())))
+    if (NMT_UNLIKELY(!nmt_shard_is_open() ||
+                     (nmt_self.shard->streak.in.fast_category !=
+                          nmt_shard_category(nmt_self.shard, category) &&
+                      (nmt_load(&nmt_budgets.count) != 0 || nmt_hard_budgets_exist() ||
+                       category == NMT_SAME_OWNER))))
         return realloc_slow(allocator, category, block, bytes, caller);
     struct nmt_block entry = take_block(block);
     void *resized = allocator->realloc(block, bytes);

@@ -1,6 +1,8 @@
 /* The process's heap, for those who wrap its allocator. A block is recorded after the allocator has
  * given it out and forgotten before it goes back, so its address is never in doubt.
  *
+ *   NMT_HEAP_ALLOCATE()          where a hard budget may have to be asked before the allocator
+ *
  *   nmt_heap_add()               in line, in malloc() and nmt_malloc()
  *     nmt_blocks_vacancy()       finds the word for a block of under 4 KiB
  *     nmt_charge_fast()          counts it in the streak; or else nmt_charge_on_credit() does
@@ -38,6 +40,7 @@ struct nmt_allocator {
 /* What nmt_malloc() and its family call. Whoever interposes the allocator points these past itself,
  * so that nothing is counted twice. */
 extern NMT_HIDDEN struct nmt_allocator nmt_allocator;
+extern NMT_HIDDEN atomic_bool nmt_allocator_is_programs; /* see nmt_allocator_set() */
 
 extern NMT_HIDDEN struct nmt_block_table nmt_heap_blocks;
 
@@ -166,6 +169,9 @@ NMT_INLINE void nmt_heap_free(const struct nmt_allocator *allocator, void *block
     nmt_heap_free_slow(block, allocator, (uintptr_t)__builtin_return_address(0));
 }
 
+/* As nmt_block_retag(). */
+nmt_status nmt_heap_retag(nmt_category category, void *block, struct nmt_caller caller);
+
 /* As realloc(). */
 void *nmt_heap_realloc(const struct nmt_allocator *allocator, nmt_category category, void *block,
                        size_t bytes, struct nmt_caller caller);
@@ -173,15 +179,42 @@ void *nmt_heap_realloc(const struct nmt_allocator *allocator, nmt_category categ
 /* For calls that resize in other ways. */
 struct nmt_resize {
     void *block;
-    struct nmt_block entry;
     struct nmt_request request;
 };
 
-/* Before the call. False if a hard budget refuses: then do not make it, nor call the end. */
+/* Before the call. If a hard budget refuses, it sets errno and returns false: then do not make the
+ * call, nor call the end. */
 bool nmt_heap_resize_begin(struct nmt_resize *resize, nmt_category category, void *block,
                            size_t bytes);
 /* After it. If resized is NULL the call failed, unless bytes is 0: then it freed the block. */
 void nmt_heap_resize_end(struct nmt_resize *resize, void *resized, size_t bytes,
                          struct nmt_caller caller);
+
+/* Whether a request is to be admitted before the allocator sees it. */
+bool nmt_heap_must_ask(nmt_category category, size_t bytes);
+/* nmt_heap_add(), out of line. */
+void *nmt_heap_add_call(const struct nmt_allocator *allocator, nmt_category category, void *block,
+                        size_t bytes, struct nmt_caller caller);
+
+/* Evaluates call, which asks the allocator for a block, unless a budget refuses. The value is what
+ * the program gets. */
+#define NMT_HEAP_ALLOCATE(allocator, category, bytes, caller, call)                                \
+    __extension__({                                                                                \
+        struct nmt_resize asked_;                                                                  \
+        const bool asks_ = nmt_hard_budgets_exist() && nmt_heap_must_ask(category, bytes);         \
+        void *block_ = NULL;                                                                       \
+        if (!asks_ || nmt_heap_resize_begin(&asked_, category, NULL, bytes)) {                     \
+            block_ = call;                                                                         \
+            if (asks_)                                                                             \
+                nmt_heap_resize_end(&asked_, block_, bytes, caller);                               \
+            else                                                                                   \
+                block_ = nmt_heap_add_call(allocator, category, block_, bytes, caller);            \
+        }                                                                                          \
+        block_;                                                                                    \
+    })
+
+/* The same for malloc() and calloc(), as one call. */
+void *nmt_heap_allocate(const struct nmt_allocator *allocator, nmt_category category, size_t bytes,
+                        bool is_zeroed, struct nmt_caller caller);
 
 #endif

@@ -19,7 +19,7 @@
 #include <nmt/thread.h>
 
 #define NMT_LEDGER_MAGIC   UINT64_C(0x726764656c746d6e) /* "nmtledgr" */
-#define NMT_LEDGER_VERSION 2
+#define NMT_LEDGER_VERSION 3
 /* A ledger is NMT_DIR/PID-PIDNAMESPACE-STARTTICKS.ledger, so exec replaces its predecessor's.
  * Its process holds a flock() on it for as long as it lives. */
 #define NMT_LEDGER_SUFFIX ".ledger"
@@ -38,6 +38,7 @@ enum nmt_table {
     NMT_TABLE_REGION_NODES,
     NMT_TABLE_REGION_TOTALS,
     NMT_TABLE_THREAD_STACKS,
+    NMT_TABLE_TRANSIENTS, /* nmt_category_record, by number - NMT_MAX_CATEGORIES */
     NMT_LEDGER_TABLES,
 };
 
@@ -115,27 +116,60 @@ struct nmt_ledger_header {
     struct nmt_tally unassigned; /* belongs to NMT_ALL, beside its accounts */
 };
 
-#define NMT_MAX_CATEGORIES 8192
+/* A category's number is below this if it is named, and then equals its handle. Higher numbers are
+ * those of transients: the short-lived categories, whose records are reused. */
+#define NMT_MAX_CATEGORIES     8192
+#define NMT_CATEGORY_BITS      17
+#define NMT_CATEGORY_NUMBERS   (1u << NMT_CATEGORY_BITS)
+#define NMT_MAX_CATEGORY_DEPTH 255
 
-/* In use if path is set; the root's is "". A parent's number is lower than its children's.
- * nmt_peak_bytes(), in sums.h, completes the peak with what is not settled yet. */
+/* A named one is in use if path is set; the root's is "". Its parent's number is lower than its
+ * own, and nmt_peak_bytes(), in sums.h, completes its peak with what is not settled yet.
+ *
+ * A transient is open if handle is set, which is written last. Its record and text are one life's
+ * only if the handle is the same before and after they are read. Its blocks also count as those of
+ * its nearest named ancestor. */
 struct nmt_category_record {
-    _Alignas(64) _Atomic uint32_t path; /* text */
-    uint32_t parent;
-    _Atomic int64_t settled_bytes; /* live, with its descendants, as far as shards have told it */
-    _Atomic int64_t peak_bytes;
+    _Alignas(64) _Atomic nmt_category handle;
+    _Atomic uint32_t path; /* text */
+    uint32_t number, parent;
+    uint16_t named;     /* the nearest, from here up */
+    uint8_t depth;      /* the root's is 0 */
+    uint8_t name_start; /* in a transient's path */
+    uint16_t path_capacity;
+    _Atomic uint16_t first_child;      /* private, as are the next five */
+    struct nmt_category_record *above; /* the parent; NULL for the root */
+    struct nmt_budget_state *_Atomic budget;
+    _Atomic nmt_ticket stub;
+    _Atomic uint32_t writer; /* the shard that may count in own */
+    uint16_t next_sibling;
     _Atomic int64_t ceiling_bytes; /* unless 0, a hard budget has kept live bytes within this */
 
-    /* Private: see category.c and category_sum.c. */
-    _Atomic uint16_t first_child;
-    uint16_t next_sibling;
-    atomic_bool is_being_summed;
-    struct nmt_account *_Atomic arrivals, *listed;
-    nmt_thread_totals folded;
+    /* These include the descendants. */
+    _Alignas(64) _Atomic int64_t settled_bytes; /* live, as far as shards have told it */
+    _Atomic int64_t peak_bytes;
+    _Atomic int64_t arenas, arena_bytes, arena_peak_bytes;
+    _Atomic int64_t taken_bytes, inner_bytes; /* private: see budget/credit.h and heap/arena.h */
+    _Atomic uint32_t holds, stub_users;       /* private: see thread/transient.h and stub.h */
 
-    _Atomic int64_t arenas; /* these three include its descendants' */
-    _Atomic int64_t arena_bytes, arena_peak_bytes;
     _Atomic uint64_t refusals, refusing_bytes; /* by its hard budget, and that budget at the last */
+    union {
+        /* A transient's blocks, with its descendants', are the sum of these. own has the
+         * at_peak_bytes of both. */
+        struct {
+            _Alignas(16) struct nmt_tally own;
+            _Atomic uint32_t peak_mark;
+            struct nmt_tally shared;
+            _Atomic uint64_t family; /* private: its handle, above its count of open children */
+            _Atomic uint32_t next_unused;
+        };
+        /* Private, of a named one: see category_sum.c. */
+        struct {
+            atomic_bool is_being_summed;
+            struct nmt_account *_Atomic arrivals, *listed;
+            nmt_thread_totals folded;
+        };
+    };
 };
 
 #define NMT_MAX_SHARDS (UINT32_MAX / NMT_MAX_CATEGORIES)
@@ -156,7 +190,7 @@ struct nmt_account_record {
     _Atomic uint32_t owner; /* the shard's number times NMT_MAX_CATEGORIES, plus the category */
 };
 
-_Static_assert(sizeof(struct nmt_category_record) == 128 && sizeof(struct nmt_account_record) == 64,
+_Static_assert(sizeof(struct nmt_category_record) == 256 && sizeof(struct nmt_account_record) == 64,
                "no record straddles two segments");
 
 enum nmt_thread_state {
@@ -176,12 +210,14 @@ struct nmt_thread_record {
     struct nmt_tally tally;
 };
 
-/* A ticket below NMT_FIRST_SITE is a category plus one, and has no stack. */
+/* A ticket below NMT_FIRST_SITE is a category plus one, and has no stack. One from NMT_FIRST_STUB
+ * up is never in the ledger: see thread/stub.h. */
 #define NMT_FIRST_SITE  (2 * NMT_MAX_CATEGORIES)
-#define NMT_TICKET_BITS 23
+#define NMT_TICKET_BITS 22
+#define NMT_FIRST_STUB  (1u << NMT_TICKET_BITS)
 /* What nmt_charge() returns while tracking is off. */
 #define NMT_UNTRACKED_TICKET (NMT_FIRST_SITE - 1)
-#define NMT_MAX_SITES        ((1u << NMT_TICKET_BITS) - NMT_FIRST_SITE)
+#define NMT_MAX_SITES        (NMT_FIRST_STUB - NMT_FIRST_SITE)
 
 static inline nmt_ticket nmt_ticket_of_category(nmt_category category)
 {

@@ -9,8 +9,8 @@
 
 /* All that is known of an address, in one word, so that equal neighbours have equal words:
  *
- *   63 .. 41           38             37 36   35 .. 23   22 .. 0
- *   committing stack   from the shim  use     category   reserving stack
+ *   63 .. 42           41             40 39   38 .. 22            21 .. 0
+ *   committing stack   from the shim  use     category's number   reserving stack
  *
  * A stack is a ticket taken for NMT_ALL, so a retag keeps it. The low three fields are the owner.
  */
@@ -18,15 +18,15 @@ typedef uint64_t nmt_region_state;
 
 #define NMT_STATE_FREE           UINT64_C(0)
 #define NMT_STATE_CATEGORY_SHIFT NMT_TICKET_BITS
-#define NMT_STATE_USE_SHIFT      36
-#define NMT_STATE_OWNER_BITS     38
+#define NMT_STATE_USE_SHIFT      (NMT_STATE_CATEGORY_SHIFT + NMT_CATEGORY_BITS)
+#define NMT_STATE_OWNER_BITS     (NMT_STATE_USE_SHIFT + 2)
 #define NMT_STATE_COMMIT_SHIFT   (64 - NMT_TICKET_BITS)
 #define NMT_STATE_STACK          ((UINT64_C(1) << NMT_TICKET_BITS) - 1)
-#define NMT_STATE_CATEGORY       ((uint64_t)(NMT_MAX_CATEGORIES - 1) << NMT_STATE_CATEGORY_SHIFT)
+#define NMT_STATE_CATEGORY       ((uint64_t)(NMT_CATEGORY_NUMBERS - 1) << NMT_STATE_CATEGORY_SHIFT)
 #define NMT_STATE_OWNER          ((UINT64_C(1) << NMT_STATE_OWNER_BITS) - 1)
 #define NMT_STATE_FROM_SHIM      (UINT64_C(1) << NMT_STATE_OWNER_BITS)
 #define NMT_STATE_COMMIT         (UINT64_MAX << NMT_STATE_COMMIT_SHIFT)
-_Static_assert(NMT_STATE_CATEGORY >> NMT_STATE_USE_SHIFT == 0, "the category must fit its field");
+_Static_assert(NMT_STATE_OWNER_BITS < NMT_STATE_COMMIT_SHIFT, "the fields must fit the word");
 
 #define NMT_NO_STACK ((nmt_ticket)1) /* the ticket of NMT_ALL at summary level */
 
@@ -58,11 +58,17 @@ static inline nmt_category nmt_state_category(nmt_region_state state)
     return (nmt_category)((state & NMT_STATE_CATEGORY) >> NMT_STATE_CATEGORY_SHIFT);
 }
 
+static inline nmt_region_state nmt_state_with_category(nmt_region_state state, uint32_t number)
+{
+    return (state & ~NMT_STATE_CATEGORY) | (uint64_t)number << NMT_STATE_CATEGORY_SHIFT;
+}
+
 static inline nmt_region_use nmt_state_use(nmt_region_state state)
 {
     return (nmt_region_use)((state & NMT_STATE_OWNER) >> NMT_STATE_USE_SHIFT);
 }
 
+/* Its category is a number, not yet a handle. */
 static inline nmt_region nmt_region_from_state(uint64_t start, uint64_t end, nmt_region_state state)
 {
     return (nmt_region){

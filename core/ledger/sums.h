@@ -90,6 +90,30 @@ static inline void nmt_sum_descendant(struct nmt_sum *sum, const struct nmt_sum 
     sum->fall_bytes = NMT_MAX(sum->fall_bytes, part->fall_bytes);
 }
 
+/* Frees are read last, so the live bytes are never more than they have really been. */
+static inline struct nmt_sum nmt_transient_sum(const struct nmt_category_record *transient)
+{
+    const struct nmt_tally *own = &transient->own, *shared = &transient->shared;
+    struct nmt_sum sum = {
+        .allocated_bytes = nmt_load(&own->allocated_bytes) + nmt_load(&shared->allocated_bytes),
+        .allocated_blocks = nmt_load(&own->allocated_blocks) + nmt_load(&shared->allocated_blocks),
+    };
+    nmt_acquire_fence(); /* pairs with the changes to taken_bytes, which follow a free */
+    sum.freed_bytes = nmt_load(&own->freed_bytes) + nmt_load(&shared->freed_bytes);
+    sum.freed_blocks = nmt_load(&own->freed_blocks) + nmt_load(&shared->freed_blocks);
+    return sum;
+}
+
+/* Forgets what has been freed, as a fork child does. It does not mirror the change. */
+static inline void nmt_transient_restart(struct nmt_category_record *transient)
+{
+    nmt_tally_restart(&transient->own);
+    nmt_tally_restart(&transient->shared);
+    nmt_store(&transient->peak_mark, 0);
+    nmt_store(&transient->peak_bytes, 0);
+    nmt_store(&transient->arena_peak_bytes, nmt_load(&transient->arena_bytes));
+}
+
 static inline nmt_thread_totals nmt_sum_totals(const struct nmt_sum *sum)
 {
     return (nmt_thread_totals){sum->allocated_bytes, sum->allocated_blocks, sum->freed_bytes,

@@ -1,13 +1,15 @@
 #include "region/change.h"
 
 #include "budget/budget.h"
+#include "budget/callbacks.h"
+#include "heap/occupancy.h"
 #include "ledger/notes.h"
 #include "ledger/own_memory.h"
 #include "region/backoff.h"
 #include "region/edit.h"
 #include "region/space.h"
 #include "region/totals.h"
-#include "thread/process.h"
+#include "thread/transient.h"
 
 /* A context's room for one change. Hooks have too little stack for it. */
 struct nmt_draft {
@@ -27,14 +29,49 @@ NMT_INLINE void count(struct nmt_draft *draft, nmt_region_state before, nmt_regi
     uint64_t committed = nmt_state_is_committed(after) ? bytes : 0;
     draft->has_effect = true;
     if (((before ^ after) & NMT_STATE_OWNER) == 0) {
-        nmt_deltas_add(&draft->deltas, nmt_total_key(draft->space, after), 0,
-                       committed - uncommitted);
+        nmt_deltas_add(&draft->deltas, draft->space, after,
+                       (struct nmt_effect){0, committed - uncommitted, 0});
         return;
     }
     if (before != NMT_STATE_FREE)
-        nmt_deltas_add(&draft->deltas, nmt_total_key(draft->space, before), -bytes, -uncommitted);
+        nmt_deltas_add(&draft->deltas, draft->space, before,
+                       (struct nmt_effect){-bytes, -uncommitted, 0});
     if (after != NMT_STATE_FREE)
-        nmt_deltas_add(&draft->deltas, nmt_total_key(draft->space, after), bytes, committed);
+        nmt_deltas_add(&draft->deltas, draft->space, after,
+                       (struct nmt_effect){bytes, committed, 0});
+}
+
+#define EACH_STASHED(piece, cursor, stash)                                                         \
+    for (struct nmt_piece piece = (nmt_tree_seek(cursor, stash, 1), (struct nmt_piece){0});        \
+         nmt_tree_next_region(cursor, &(piece));)
+
+/* Takes the advance of a stash, or returns it. This also holds its transients for the draft. */
+static NMT_NOINLINE void count_stash(struct nmt_draft *draft, const struct nmt_change *change)
+{
+    struct nmt_piece last = {0};
+    const uint64_t sign = !change->keeps_budgets ? 0 : change->kind == NMT_CHANGE_STASH ? 1 : -1;
+    EACH_STASHED (piece, &draft->source, *change->stash) {
+        const uint64_t bytes = nmt_state_is_committed(piece.state) ? piece.end - piece.start : 0;
+        nmt_deltas_add(&draft->deltas, draft->space, piece.state,
+                       (struct nmt_effect){.advance_bytes = sign * bytes});
+        last = piece;
+    }
+    if (nmt_state_is_committed(last.state))
+        nmt_deltas_add(&draft->deltas, draft->space, last.state,
+                       (struct nmt_effect){.advance_bytes = sign * change->advance_bytes});
+    draft->has_effect = true;
+}
+
+/* A stash holds the transients of its regions, once for each. */
+static NMT_NOINLINE void hold_for_stash(struct nmt_draft *draft, nmt_node_ref stash, bool on)
+{
+    EACH_STASHED (piece, &draft->source, stash) {
+        struct nmt_category_record *category = nmt_category_record(nmt_state_category(piece.state));
+        if (on)
+            nmt_category_try_hold(category);
+        else
+            nmt_category_release(category);
+    }
 }
 
 NMT_INLINE enum nmt_anomaly anomaly_of(nmt_region_state state)
@@ -80,7 +117,11 @@ static nmt_node_ref draft_stash(struct nmt_draft *draft, const struct nmt_change
     root = draft_apply(draft, change, root, copy);
     *change->stash = nmt_edit_finish(copy);
     draft->has_effect = true; /* the stash's nodes must be kept */
-    return *change->stash != 0 ? root : 0;
+    if (*change->stash == 0)
+        return 0;
+    if (change->keeps_budgets || nmt_transients_exist())
+        count_stash(draft, change);
+    return root;
 }
 
 static nmt_node_ref draft_restore(struct nmt_draft *draft, const struct nmt_change *change,
@@ -101,11 +142,31 @@ static nmt_node_ref draft_restore(struct nmt_draft *draft, const struct nmt_chan
     return nmt_edit_finish(edit);
 }
 
+static nmt_node_ref draft_pass_on(struct nmt_draft *draft, const struct nmt_change *change,
+                                  nmt_node_ref root)
+{
+    struct nmt_edit *edit = &draft->edits[0];
+    nmt_edit_begin(edit, draft->context, root, change->start);
+    for (struct nmt_piece old; nmt_edit_read(edit, change->end, &old);) {
+        nmt_region_state state = old.state;
+        if (nmt_state_category(state) == change->transient->number) {
+            state = nmt_state_with_category(state, change->transient->parent);
+            count(draft, old.state, state, old.end - old.start);
+        }
+        nmt_edit_write(edit, old.start, state);
+    }
+    return nmt_edit_finish(edit);
+}
+
 static NMT_NOINLINE nmt_node_ref draft_compound(struct nmt_draft *draft,
                                                 const struct nmt_change *change, nmt_node_ref root)
 {
     if (change->kind == NMT_CHANGE_STASH)
         return draft_stash(draft, change, root);
+    if (change->kind == NMT_CHANGE_PASS_ON)
+        return draft_pass_on(draft, change, root);
+    if (change->kind == NMT_CHANGE_RESTORE && change->keeps_budgets)
+        count_stash(draft, change);
     if (change->kind == NMT_CHANGE_RESTORE)
         return draft_restore(draft, change, root, *change->stash, change->rule.anomaly);
     nmt_node_ref lifted = draft_apply(draft, change, root, NULL);
@@ -122,6 +183,8 @@ NMT_INLINE void complete(struct nmt_draft *draft, const struct nmt_change *chang
     if (NMT_UNLIKELY(atomic_load(&nmt_mirror_distance) != context->mirror_distance))
         nmt_tree_mirror(atomic_load(&space->root));
     nmt_mirror_shared(&space->root);
+    if (NMT_UNLIKELY(change->kind == NMT_CHANGE_STASH) && nmt_transients_exist())
+        hold_for_stash(draft, *change->stash, true);
     nmt_deltas_apply(&draft->deltas);
     nmt_context_keep_draft(context);
     nmt_edit_retire(&draft->edits[0]);
@@ -145,9 +208,9 @@ NMT_INLINE bool draft_and_swap(struct nmt_draft *draft, const struct nmt_change 
         return true;
     if (NMT_UNLIKELY(new_root == 0 || draft->deltas.is_incomplete)) {
         *status = NMT_ENOMEM;
-    } else if (NMT_UNLIKELY(nmt_budgets_exist()) &&
-               !nmt_deltas_ask_budgets(&draft->deltas, change->is_forced)) {
-        *status = NMT_EBUDGET;
+    } else if (nmt_hard_budgets_exist() && !change->is_forced &&
+               !nmt_deltas_ask_budgets(&draft->deltas)) {
+        *status = atomic_load(&space->root) == root ? NMT_EBUDGET : NMT_OK; /* else try again */
     } else if (NMT_LIKELY(atomic_compare_exchange_strong(&space->root, &root, new_root))) {
         complete(draft, change, space);
         return true;
@@ -223,8 +286,22 @@ NMT_INLINE nmt_status try_change(void **hint, const struct nmt_change *change)
     return status;
 }
 
+/* Where a change may leave something committed that counts. */
+NMT_INLINE void occupy(const struct nmt_change *change)
+{
+    const bool lays_down = change->kind == NMT_CHANGE_RESTORE || change->kind == NMT_CHANGE_MOVE;
+    const uint64_t start = lays_down ? change->to : change->start;
+    const uint64_t bytes = change->end - change->start + change->extra_bytes;
+    if (change->space == NMT_PROCESS_SPACE &&
+        (lays_down || (nmt_state_is_committed(change->rule.set) &&
+                       nmt_state_use(change->rule.set) != NMT_REGION_ALLOCATOR)) &&
+        !nmt_is_open_to_anyone(start, bytes))
+        nmt_occupy(start, bytes, NMT_ANY_OCCUPANT);
+}
+
 nmt_status nmt_regions_change(void **hint, const struct nmt_change *change)
 {
+    occupy(change);
     for (bool has_swept = false;; has_swept = true) {
         nmt_status status = try_change(hint, change);
         if (NMT_LIKELY(status == NMT_OK || status == NMT_EBUDGET))
@@ -245,14 +322,38 @@ nmt_status nmt_regions_drop_change(void)
     return status == NMT_EOFF ? NMT_OK : NMT_ENOMEM;
 }
 
-nmt_status nmt_regions_submit(struct nmt_shard *shard, const struct nmt_change *change)
+NMT_INLINE void set_category(struct nmt_shard *shard, struct nmt_change *change,
+                             nmt_category category)
 {
-    if (NMT_UNLIKELY(shard == NULL))
-        return nmt_regions_drop_change();
-    nmt_status status = nmt_regions_change(&shard->regions, change);
-    nmt_shard_leave(shard);
-    nmt_budgets_call_back();
-    return status;
+    uint32_t number = category;
+    if (NMT_UNLIKELY(category >= NMT_MAX_CATEGORIES)) {
+        const struct nmt_category_record *record = nmt_shard_hold(shard, category);
+        number = record == NULL                       ? NMT_ALL
+                 : change->space == NMT_PROCESS_SPACE ? record->number
+                                                      : record->named;
+    }
+    struct nmt_region_rule *rule = &change->rule;
+    if (rule->fill != NMT_STATE_FREE)
+        rule->fill = nmt_state_with_category(rule->fill, number);
+    if ((rule->keep & NMT_STATE_CATEGORY) == 0 && (rule->keep | rule->set) != 0)
+        rule->set = nmt_state_with_category(rule->set, number);
+}
+
+nmt_status nmt_regions_submit(struct nmt_shard *shard, struct nmt_change *change,
+                              nmt_category category)
+{
+    for (unsigned tries = 0;; shard = nmt_shard_enter()) {
+        if (NMT_UNLIKELY(shard == NULL))
+            return nmt_regions_drop_change();
+        if (category != NMT_ALL)
+            set_category(shard, change, category);
+        const nmt_status status = nmt_regions_change(&shard->regions, change);
+        nmt_shard_leave(shard);
+        if (NMT_LIKELY(status != NMT_EBUDGET) || !nmt_budgets_reclaim(&tries)) {
+            nmt_budgets_call_back();
+            return status;
+        }
+    }
 }
 
 void nmt_regions_drop_stash(void **hint, nmt_node_ref stash)
@@ -260,6 +361,8 @@ void nmt_regions_drop_stash(void **hint, nmt_node_ref stash)
     struct nmt_context *context = stash != 0 ? nmt_context_claim(hint) : NULL;
     if (context == NULL)
         return;
+    if (nmt_transients_exist() && (context->draft != NULL || add_draft(context)))
+        hold_for_stash(context->draft, stash, false);
     nmt_tree_retire(context, stash);
     nmt_context_tidy(context);
     nmt_context_release(context);

@@ -34,13 +34,8 @@ static inline struct nmt_region_rule nmt_commit_rule(nmt_ticket stack, enum nmt_
         .keep = ~NMT_STATE_COMMIT, .set = nmt_state_committed_by(stack), .anomaly = anomaly};
 }
 
-static inline struct nmt_region_rule nmt_retag_rule(nmt_category category)
-{
-    return (struct nmt_region_rule){.keep = ~NMT_STATE_CATEGORY,
-                                    .set = (uint64_t)category << NMT_STATE_CATEGORY_SHIFT,
-                                    .anomaly = NMT_ANOMALY_ON_HOLES};
-}
-
+#define NMT_RETAG_RULE                                                                             \
+    ((struct nmt_region_rule){.keep = ~NMT_STATE_CATEGORY, .anomaly = NMT_ANOMALY_ON_HOLES})
 #define NMT_KEEP_RULE ((struct nmt_region_rule){.keep = UINT64_MAX})
 
 enum nmt_change_kind {
@@ -51,7 +46,8 @@ enum nmt_change_kind {
     /* Lays the regions of *stash, from start to end, down at to. The last is drawn out by
      * extra_bytes. Of the rule, only anomaly is used. */
     NMT_CHANGE_RESTORE,
-    NMT_CHANGE_MOVE, /* applies the rule, then lays down what the range held, as from a stash */
+    NMT_CHANGE_MOVE,    /* applies the rule, then lays down what the range held, as from a stash */
+    NMT_CHANGE_PASS_ON, /* gives what a transient has in the range to its parent */
 };
 
 /* The ranges are not empty, and do not wrap. */
@@ -62,14 +58,22 @@ struct nmt_change {
     struct nmt_region_rule rule;
     uint64_t to, extra_bytes;
     nmt_node_ref *stash;
-    bool is_forced; /* it has happened, so no budget may refuse it */
+    /* A stash may keep its committed bytes in their budgets, and take advance_bytes more for its
+     * last region. The change that restores it then has the same two values. */
+    bool keeps_budgets;
+    uint64_t advance_bytes;
+    const struct nmt_category_record *transient; /* held */
+    bool is_forced;                              /* it has happened, so no budget may refuse it */
 };
 
 /* hint is as for nmt_context_claim(). Counts anomalies and failures. */
 nmt_status nmt_regions_change(void **hint, const struct nmt_change *change);
 
-/* Makes a change in a shard from nmt_shard_enter(), which may be NULL, and leaves that. */
-nmt_status nmt_regions_submit(struct nmt_shard *shard, const struct nmt_change *change);
+/* Makes a change in a shard from nmt_shard_enter(), which may be NULL, and leaves that. Where its
+ * rule names NMT_ALL, it gives the regions to category instead, or to NMT_ALL if that has been
+ * closed. */
+nmt_status nmt_regions_submit(struct nmt_shard *shard, struct nmt_change *change,
+                              nmt_category category);
 
 /* For a change that got no shard. NMT_OK if tracking is off; otherwise it is counted as a failure.
  */

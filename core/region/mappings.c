@@ -1,10 +1,11 @@
 #include "region/mappings.h"
 
-#include "budget/budget.h"
+#include "budget/callbacks.h"
+#include "budget/share.h"
 #include "ledger/notes.h"
 #include "region/query.h"
 #include "stack/site.h"
-#include "thread/category.h"
+#include "thread/transient.h"
 
 #define RELEASE(anomaly) nmt_overwrite_rule(NMT_STATE_FREE, anomaly)
 
@@ -13,7 +14,7 @@ static uint64_t bytes_of(struct nmt_range range)
     return range.end - range.start;
 }
 
-static nmt_status submit(struct nmt_range range, struct nmt_change change)
+static nmt_status submit(struct nmt_range range, struct nmt_change change, nmt_category category)
 {
     if (range.start >= range.end)
         return NMT_OK;
@@ -24,18 +25,22 @@ static nmt_status submit(struct nmt_range range, struct nmt_change change)
     }
     change.start = range.start;
     change.end = range.end;
-    return nmt_regions_submit(nmt_shard_enter(), &change);
+    return nmt_regions_submit(nmt_shard_enter(), &change, category);
 }
 
 static void record(struct nmt_range range, struct nmt_region_rule rule)
 {
-    submit(range, (struct nmt_change){.rule = rule, .is_forced = true});
+    submit(range, (struct nmt_change){.rule = rule, .is_forced = true}, NMT_ALL);
 }
 
 static nmt_status stash(struct nmt_mapping_call *call, struct nmt_region_rule rule)
 {
-    nmt_status status = submit(
-        call->range, (struct nmt_change){NMT_CHANGE_STASH, .rule = rule, .stash = &call->stash});
+    nmt_status status =
+        submit(call->range,
+               (struct nmt_change){NMT_CHANGE_STASH, .rule = rule, .stash = &call->stash,
+                                   .keeps_budgets = call->keeps_budgets,
+                                   .advance_bytes = call->advance_bytes},
+               call->category);
     if (status != NMT_OK)
         call->stash = 0;
     return status;
@@ -49,7 +54,9 @@ static void restore(struct nmt_mapping_call *call, struct nmt_range to)
         submit((struct nmt_range){call->range.start, call->range.start + kept_bytes},
                (struct nmt_change){NMT_CHANGE_RESTORE, .to = to.start,
                                    .extra_bytes = bytes_of(to) - kept_bytes, .stash = &call->stash,
-                                   .is_forced = true});
+                                   .keeps_budgets = call->keeps_budgets,
+                                   .advance_bytes = call->advance_bytes, .is_forced = true},
+               NMT_ALL);
 }
 
 static void drop_stash(const struct nmt_mapping_call *call)
@@ -65,7 +72,13 @@ static void drop_stash(const struct nmt_mapping_call *call)
  * first. */
 static bool record_ahead(struct nmt_mapping_call *call)
 {
-    return NMT_LIKELY(!nmt_budgets_exist()) || stash(call, call->rule) != NMT_EBUDGET;
+    return !nmt_hard_budgets_exist() || stash(call, call->rule) != NMT_EBUDGET;
+}
+
+static void note_failure(void)
+{
+    if (nmt_os_has_tls())
+        nmt_budgets_forget_refusal();
 }
 
 struct doubt {
@@ -100,38 +113,59 @@ static NMT_COLD void ask_kernel(struct nmt_range range, nmt_ticket committer)
         nmt_os_visit_mappings(resolve_mapping, &(struct doubt){range, committer});
 }
 
-/* The caller's stack and the thread's category. */
-static nmt_region_state owner_here(size_t bytes, struct nmt_caller caller)
+static nmt_ticket stack_here(size_t bytes, struct nmt_caller caller)
 {
     struct nmt_shard *shard = nmt_os_has_tls() ? nmt_shard_enter() : NULL;
     if (shard == NULL)
         return NMT_NO_STACK;
-    nmt_region_state owner =
-        nmt_state_owned_by(NMT_REGION_PROGRAM, shard->scope, nmt_ticket_here(shard, bytes, caller));
+    const nmt_ticket stack = nmt_ticket_here(shard, bytes, caller);
     nmt_shard_leave(shard);
-    return owner;
+    return stack;
+}
+
+/* For pages whose addresses the kernel is yet to choose. It only asks, so that a mapping that will
+ * be refused is never made. */
+static NMT_COLD bool budgets_allow(nmt_category category, uint64_t bytes)
+{
+    const struct nmt_share none = {0};
+    for (unsigned tries = 0; nmt_tracking_status() == NMT_OK;) {
+        const struct nmt_share share = {nmt_category_hold(category), bytes, 0};
+        const bool fits = nmt_share_admit(&share, &none);
+        if (fits)
+            nmt_share_conclude(&share, &none, true, false);
+        nmt_category_release(share.category);
+        if (fits || !nmt_budgets_reclaim(&tries))
+            return fits;
+    }
+    return true;
 }
 
 bool nmt_map_begin(struct nmt_mapping_call *call, struct nmt_new_mapping mapping,
                    struct nmt_caller caller)
 {
-    nmt_region_state owner = owner_here(mapping.bytes, caller);
-    nmt_ticket stack = nmt_state_stack(owner);
-    if (mapping.is_allocators)
-        owner = nmt_state_owned_by(NMT_REGION_ALLOCATOR, NMT_ALL, stack);
-    owner |=
+    const bool has_tls = nmt_os_has_tls();
+    const bool is_allocators = mapping.is_allocators || (has_tls && nmt_self.ignores != 0);
+    const nmt_ticket stack = stack_here(mapping.bytes, caller);
+    const nmt_region_state state =
+        nmt_state_owned_by(is_allocators ? NMT_REGION_ALLOCATOR : NMT_REGION_PROGRAM, NMT_ALL,
+                           stack) |
         NMT_STATE_FROM_SHIM | nmt_state_committed_by(mapping.is_accessible ? stack : NMT_NO_TICKET);
     *call = (struct nmt_mapping_call){
         mapping.overlaid,
-        nmt_overwrite_rule(owner, mapping.is_fixed ? NMT_NO_ANOMALY : NMT_ANOMALY_ON_REGIONS), 0};
+        nmt_overwrite_rule(state, mapping.is_fixed ? NMT_NO_ANOMALY : NMT_ANOMALY_ON_REGIONS),
+        .category = has_tls && !is_allocators ? nmt_scope_category() : NMT_ALL};
+    if (nmt_hard_budgets_exist() && has_tls && !is_allocators && mapping.is_accessible &&
+        bytes_of(mapping.overlaid) == 0 && mapping.bytes <= NMT_MAX_BLOCK_BYTES)
+        return budgets_allow(call->category, mapping.bytes);
     return record_ahead(call);
 }
 
 bool nmt_map_end(struct nmt_mapping_call *call, struct nmt_range mapped)
 {
     struct nmt_change change = {.rule = call->rule, .is_forced = bytes_of(call->range) != 0};
-    nmt_status status = submit(mapped, change);
+    nmt_status status = submit(mapped, change, call->category);
     if (NMT_UNLIKELY(bytes_of(mapped) == 0)) {
+        note_failure();
         if (call->stash != 0)
             record(call->range, RELEASE(NMT_NO_ANOMALY));
         restore(call, call->range);
@@ -154,33 +188,13 @@ void nmt_unmap_end(struct nmt_mapping_call *call, bool has_failed)
     drop_stash(call);
 }
 
-/* Where the pages will go is not known yet, so nothing can be recorded, and this only asks. */
-static NMT_COLD bool budgets_allow_growth(struct nmt_range from, uint64_t bytes)
-{
-    nmt_region last;
-    if (nmt_tracking_status() != NMT_OK ||
-        nmt_regions_find(&(void *){NULL}, NMT_PROCESS_SPACE, from.end - 1, &last) != NMT_OK ||
-        last.use != NMT_REGION_PROGRAM || last.committed_by == NMT_NO_TICKET)
-        return true;
-    for (nmt_category category = last.category; nmt_budget_take(category, bytes);
-         category = nmt_category_parent(category)) {
-        nmt_budget_add(category, -(int64_t)bytes);
-        if (category == NMT_ALL)
-            return true;
-    }
-    return false;
-}
-
 bool nmt_remap_begin(struct nmt_mapping_call *call, struct nmt_range from, uint64_t new_bytes,
                      bool is_copy)
 {
-    uint64_t freed_bytes = is_copy ? 0 : bytes_of(from);
-    if (NMT_UNLIKELY(nmt_budgets_exist()) && new_bytes > freed_bytes &&
-        !budgets_allow_growth(from, new_bytes - freed_bytes))
-        return false;
-    *call = (struct nmt_mapping_call){.range = from};
-    stash(call, is_copy ? NMT_KEEP_RULE : RELEASE(NMT_ANOMALY_ON_HOLES));
-    return true;
+    *call = (struct nmt_mapping_call){.range = from,
+                                      .keeps_budgets = nmt_hard_budgets_exist(),
+                                      .advance_bytes = nmt_live(new_bytes, bytes_of(from))};
+    return stash(call, is_copy ? NMT_KEEP_RULE : RELEASE(NMT_ANOMALY_ON_HOLES)) != NMT_EBUDGET;
 }
 
 void nmt_remap_end(struct nmt_mapping_call *call, struct nmt_range target, struct nmt_range moved)
@@ -189,6 +203,7 @@ void nmt_remap_end(struct nmt_mapping_call *call, struct nmt_range target, struc
         record(target, RELEASE(NMT_NO_ANOMALY));
         restore(call, moved);
     } else {
+        note_failure();
         restore(call, call->range);
         if (bytes_of(target) != 0) { /* it unmaps the target, and any surplus, before it moves */
             ask_kernel(target, NMT_NO_TICKET);
@@ -201,9 +216,8 @@ void nmt_remap_end(struct nmt_mapping_call *call, struct nmt_range target, struc
 bool nmt_protect_begin(struct nmt_mapping_call *call, struct nmt_range range, bool is_accessible,
                        struct nmt_caller caller)
 {
-    nmt_ticket stack =
-        is_accessible ? nmt_state_stack(owner_here(bytes_of(range), caller)) : NMT_NO_TICKET;
-    *call = (struct nmt_mapping_call){range, nmt_commit_rule(stack, NMT_NO_ANOMALY), 0};
+    nmt_ticket stack = is_accessible ? stack_here(bytes_of(range), caller) : NMT_NO_TICKET;
+    *call = (struct nmt_mapping_call){range, .rule = nmt_commit_rule(stack, NMT_NO_ANOMALY)};
     return !is_accessible || record_ahead(call);
 }
 
@@ -215,6 +229,6 @@ void nmt_protect_end(struct nmt_mapping_call *call, enum nmt_protect_result resu
     else
         restore(call, call->range);
     if (NMT_UNLIKELY(result == NMT_PARTLY_PROTECTED))
-        ask_kernel(call->range, nmt_state_stack(owner_here(bytes_of(call->range), caller)));
+        ask_kernel(call->range, stack_here(bytes_of(call->range), caller));
     drop_stash(call);
 }

@@ -3,7 +3,8 @@
  *
  * The kernel may hand addresses to another thread before an unmapping returns. So regions leave the
  * tree before the call that frees them, and enter it after the call that makes them. In between
- * they wait in a stash, from which they go back if the call fails.
+ * they wait in a stash, from which they go back if the call fails. Those that move keep their
+ * budgets meanwhile, along with their growth.
  *
  * A begin returns false if a hard budget refuses: then the call is not to be made, and has no end.
  * An empty range stands for arguments that the kernel will refuse. */
@@ -16,7 +17,10 @@
 struct nmt_mapping_call {
     struct nmt_range range;
     struct nmt_region_rule rule;
-    nmt_node_ref stash; /* what the range held, or 0 */
+    nmt_category category; /* that the rule gives regions to */
+    nmt_node_ref stash;    /* what the range held, or 0 */
+    bool keeps_budgets;    /* these two as in struct nmt_change */
+    uint64_t advance_bytes;
 };
 
 struct nmt_new_mapping {

@@ -1,9 +1,12 @@
 #include "region/region.h"
 
+#include "region/change.h"
 #include "region/context.h"
+#include "region/query.h"
 #include "region/space.h"
 #include "region/thread_stack.h"
 #include "region/totals.h"
+#include "thread/transient.h"
 
 static void recount(void)
 {
@@ -37,4 +40,44 @@ void nmt_regions_visit_stacks(void (*visit)(nmt_ticket stack))
     }
     NMT_EACH_RECORD (struct nmt_stack_record, record, NMT_TABLE_THREAD_STACKS)
         visit(nmt_state_stack(record->facts.owner));
+}
+
+void nmt_regions_pass_to_parent(const struct nmt_category_record *transient)
+{
+    enum { BATCH = 16 };
+    nmt_region regions[BATCH];
+    void *hint = NULL;
+    size_t count = BATCH;
+    for (uint64_t from = 0;
+         count == BATCH &&
+         nmt_totals_read(NMT_PROCESS_SPACE, transient->number).reserved_bytes != 0;) {
+        nmt_regions_list(&hint, NMT_PROCESS_SPACE, from, regions, BATCH, &count);
+        for (const nmt_region *region = regions; region < regions + count; region++) {
+            from = region->base + region->bytes;
+            if (region->category == transient->number)
+                nmt_regions_change(&hint,
+                                   &(struct nmt_change){NMT_CHANGE_PASS_ON, .start = region->base,
+                                                        .end = from, .transient = transient,
+                                                        .is_forced = true});
+        }
+    }
+}
+
+/* The number is that transient's only if the region still has it while the record is held. */
+void nmt_region_name_category(void **hint, nmt_region *region)
+{
+    for (nmt_region now = *region; region->category >= NMT_MAX_CATEGORIES;) {
+        struct nmt_category_record *record = nmt_category_record(region->category);
+        const bool is_held = nmt_category_try_hold(record);
+        const nmt_category handle = is_held ? nmt_category_handle(record) : NMT_ALL;
+        const bool is_gone =
+            nmt_regions_find(hint, NMT_PROCESS_SPACE, region->base, &now) != NMT_OK;
+        if (is_held)
+            nmt_transient_release(record);
+        if (is_gone || (is_held && now.category == region->category)) {
+            region->category = is_gone ? NMT_ALL : handle;
+            return;
+        }
+        region->category = now.category;
+    }
 }

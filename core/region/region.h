@@ -2,6 +2,8 @@
 #ifndef NMT_REGION_REGION_H
 #define NMT_REGION_REGION_H
 
+#include "ledger/layout.h"
+
 #include <nmt/category.h>
 #include <nmt/region.h>
 
@@ -10,6 +12,15 @@ void nmt_regions_after_fork(void);
 
 /* While no other thread runs: visits, at least once, each ticket that the regions' records name. */
 void nmt_regions_visit_stacks(void (*visit)(nmt_ticket stack));
+
+/* Gives the regions of a held transient, which is being closed, to its parent. */
+void nmt_regions_pass_to_parent(const struct nmt_category_record *transient);
+
+/* Turns the category of a region that has just been read from a number into a handle. */
+void nmt_region_name_category(void **hint, nmt_region *region);
+
+/* Whether any thread stack has had the form NMT_STACK_COUNTED, which no tree or table shows. */
+extern NMT_HIDDEN atomic_bool nmt_has_counted_stacks;
 
 /* The thread stack, of any form, that holds address. Takes time in proportion to their number. */
 bool nmt_thread_stacks_find(uint64_t address, nmt_region *out);

@@ -13,6 +13,7 @@
 
 #define RECORD_BYTES ((uint32_t)sizeof(struct nmt_stack_record))
 
+atomic_bool nmt_has_counted_stacks;
 static nmt_free_list unused_records;
 static NMT_THREAD_LOCAL uint32_t own_number;
 
@@ -44,9 +45,11 @@ uint32_t nmt_stack_record_take(struct nmt_shard *shard, nmt_category category,
         }
         number = offset / RECORD_BYTES + 1;
     }
-    nmt_ticket stack = nmt_ticket_here(shard, 0, caller);
+    const nmt_ticket stack = nmt_ticket_here(shard, 0, caller);
+    const nmt_category named = nmt_category_named(category);
     nmt_stack_record_at(number)->facts = (struct nmt_stack_facts){
-        .owner = nmt_state_owned_by(NMT_REGION_THREAD_STACK, category, stack)};
+        .owner = nmt_state_owned_by(NMT_REGION_THREAD_STACK,
+                                    named != NMT_NO_CATEGORY ? named : NMT_ALL, stack)};
     return number;
 }
 
@@ -116,6 +119,10 @@ static nmt_status record_stack(struct nmt_shard *shard, uint32_t number, uint64_
     facts->base = base;
     facts->bytes = bytes;
     facts->form = is_label ? NMT_STACK_LABEL : form;
+    if (facts->form == NMT_STACK_COUNTED) {
+        nmt_store(&nmt_has_counted_stacks, true);
+        nmt_occupy(base, bytes, NMT_ANY_OCCUPANT);
+    }
     *out = open_record(number);
     return NMT_OK;
 }
@@ -131,7 +138,7 @@ nmt_status nmt_thread_stack_record(nmt_category category, const void *base, size
     if (category == NMT_SCOPE_CATEGORY)
         category = shard->scope;
     nmt_status status = NMT_OK;
-    if (out == NULL || !nmt_category_is_known(category) || (unsigned)form > NMT_STACK_LABEL ||
+    if (out == NULL || nmt_category_find(category) == NULL || (unsigned)form > NMT_STACK_LABEL ||
         bytes > UINT64_MAX - (uintptr_t)base) {
         status = nmt_bad_call();
     } else if (bytes != 0) {

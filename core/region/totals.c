@@ -4,7 +4,7 @@
 #include "ledger/hash_map.h"
 #include "ledger/notes.h"
 #include "ledger/own_memory.h"
-#include "thread/category.h"
+#include "thread/transient.h"
 
 #include <string.h>
 
@@ -27,17 +27,23 @@ static struct nmt_region_total *find_or_add(uint64_t key)
     return total_at(link);
 }
 
-/* A site counts in its category, and a category in its parent. 0 after the root. */
+/* A site counts in its category, and a category in its parent. 0 after the root, and after a
+ * transient, whose parent differs from life to life. */
 static uint64_t parent_key(uint64_t key)
 {
     nmt_category category = nmt_state_category(key);
     if (nmt_state_stack(key) == NMT_NO_STACK) {
-        if (category == NMT_ALL)
+        if (category == NMT_ALL || category >= NMT_MAX_CATEGORIES)
             return 0;
         category = nmt_category_parent(category);
     }
     return nmt_total_key(nmt_total_key_space(key),
                          nmt_state_owned_by(nmt_state_use(key), category, NMT_NO_STACK));
+}
+
+static uint64_t category_key(nmt_space space, nmt_region_use use, uint32_t number)
+{
+    return nmt_total_key(space, nmt_state_owned_by(use, number, NMT_NO_STACK));
 }
 
 void nmt_deltas_init(struct nmt_deltas *deltas)
@@ -76,11 +82,29 @@ struct nmt_delta *nmt_deltas_find_or_add(struct nmt_deltas *deltas, uint64_t key
             break;
         }
         *delta = (struct nmt_delta){.key = key, .total = total};
+        if (key == category_key(NMT_PROCESS_SPACE, NMT_REGION_PROGRAM, nmt_state_category(key)))
+            delta->budgeted = nmt_category_record(nmt_state_category(key));
         deltas->count++;
         *link = delta;
         link = &delta->parent;
     }
     return first;
+}
+
+/* A record that cannot be held has lost its regions, so the draft is of an old root and will fail.
+ */
+nmt_region_state nmt_deltas_add_to_transients(struct nmt_deltas *deltas, nmt_region_state state,
+                                              struct nmt_effect effect)
+{
+    struct nmt_category_record *level = nmt_category_record(nmt_state_category(state));
+    for (; nmt_is_transient(level); level = level->above) {
+        struct nmt_delta *delta = nmt_deltas_add_to_key(
+            deltas, category_key(NMT_PROCESS_SPACE, nmt_state_use(state), level->number), effect);
+        if (delta == NULL || (delta->held == NULL && !nmt_category_try_hold(level)))
+            return nmt_state_with_category(state, NMT_ALL);
+        delta->held = level;
+    }
+    return nmt_state_with_category(state, level->number);
 }
 
 bool nmt_deltas_make_room(struct nmt_deltas *deltas)
@@ -101,10 +125,13 @@ bool nmt_deltas_make_room(struct nmt_deltas *deltas)
     return can_retry;
 }
 
-NMT_INLINE void add_to_total(struct nmt_region_total *total, int64_t reserved, int64_t committed)
+/* Returns 1 if the reserved bytes have left zero, and -1 if they have come to it. */
+NMT_INLINE int add_to_total(struct nmt_region_total *total, int64_t reserved, int64_t committed)
 {
+    int turn = 0;
     if (reserved != 0) {
-        atomic_fetch_add(&total->reserved_bytes, reserved);
+        const uint64_t before = (uint64_t)atomic_fetch_add(&total->reserved_bytes, reserved);
+        turn = (before == 0) - (before + (uint64_t)reserved == 0);
         nmt_mirror_shared(&total->reserved_bytes);
     }
     if (committed != 0) {
@@ -118,36 +145,33 @@ NMT_INLINE void add_to_total(struct nmt_region_total *total, int64_t reserved, i
                 nmt_note_peak(now);
         }
     }
+    return turn;
 }
 
-static bool has_budget(const struct nmt_delta *delta)
+static bool can_ask(const struct nmt_delta *delta)
 {
-    return (delta->key & ~NMT_STATE_CATEGORY) ==
-           nmt_total_key(NMT_PROCESS_SPACE,
-                         nmt_state_owned_by(NMT_REGION_PROGRAM, 0, NMT_NO_STACK));
+    return delta->budgeted != NULL && (delta->held != NULL || !nmt_is_transient(delta->budgeted));
 }
 
-bool nmt_deltas_ask_budgets(struct nmt_deltas *deltas, bool is_forced)
+bool nmt_deltas_ask_budgets(struct nmt_deltas *deltas)
 {
     NMT_EACH_DELTA (delta, deltas) {
-        if (!has_budget(delta) || (int64_t)delta->committed_bytes <= 0)
+        const uint64_t bytes = delta->committed_bytes + delta->advance_bytes;
+        if (!can_ask(delta) || (int64_t)bytes <= 0)
             continue;
-        if (is_forced)
-            nmt_budget_add(nmt_state_category(delta->key), (int64_t)delta->committed_bytes);
-        else if (!nmt_budget_take(nmt_state_category(delta->key), delta->committed_bytes))
+        if (!nmt_budget_take(delta->budgeted, bytes))
             return false;
-        delta->budgeted_bytes = delta->committed_bytes;
+        delta->budgeted_bytes = bytes;
     }
     return true;
 }
 
-/* Gives back what was taken in vain, or what has just been uncommitted. */
-static NMT_NOINLINE void settle_budget(struct nmt_delta *delta, uint64_t committed_bytes)
+/* The hold of a change that gives a transient its first reserved bytes becomes theirs. */
+static NMT_NOINLINE void let_go(struct nmt_delta *delta, int turn)
 {
-    if (has_budget(delta) && delta->budgeted_bytes != committed_bytes)
-        nmt_budget_add(nmt_state_category(delta->key),
-                       (int64_t)(committed_bytes - delta->budgeted_bytes));
-    delta->budgeted_bytes = 0;
+    for (; turn < 1; turn++)
+        nmt_transient_release(delta->held);
+    delta->held = NULL;
 }
 
 NMT_INLINE void drain(struct nmt_deltas *deltas, bool should_apply)
@@ -155,13 +179,18 @@ NMT_INLINE void drain(struct nmt_deltas *deltas, bool should_apply)
     struct nmt_delta *delta = deltas->touched;
     while (delta != &deltas->none) {
         struct nmt_delta *next = delta->next_touched;
-        if (should_apply)
-            add_to_total(delta->total, (int64_t)delta->reserved_bytes,
-                         (int64_t)delta->committed_bytes);
-        if (NMT_UNLIKELY(nmt_budgets_exist()))
-            settle_budget(delta, should_apply ? delta->committed_bytes : 0);
+        const int turn = should_apply ? add_to_total(delta->total, (int64_t)delta->reserved_bytes,
+                                                     (int64_t)delta->committed_bytes)
+                                      : 0;
+        const uint64_t owed = (should_apply ? delta->committed_bytes + delta->advance_bytes : 0) -
+                              delta->budgeted_bytes;
+        if (owed != 0 && delta->budgeted != NULL)
+            nmt_budget_add(delta->budgeted, (int64_t)owed);
+        if (NMT_UNLIKELY(delta->held != NULL))
+            let_go(delta, turn);
         delta->next_touched = NULL;
         delta->reserved_bytes = delta->committed_bytes = 0;
+        delta->advance_bytes = delta->budgeted_bytes = 0;
         delta = next;
     }
     deltas->touched = delta;
@@ -178,12 +207,23 @@ void nmt_deltas_discard(struct nmt_deltas *deltas)
     drain(deltas, false);
 }
 
-nmt_region_totals nmt_totals_read(nmt_space space, nmt_category category)
+static struct nmt_region_total *find_total(nmt_space space, uint32_t number)
 {
-    uint64_t key =
-        nmt_total_key(space, nmt_state_owned_by(NMT_REGION_PROGRAM, category, NMT_NO_STACK));
-    const struct nmt_region_total *total = total_at(nmt_hash_map_find(&totals, nmt_mix(key)));
+    return total_at(
+        nmt_hash_map_find(&totals, nmt_mix(category_key(space, NMT_REGION_PROGRAM, number))));
+}
+
+nmt_region_totals nmt_totals_read(nmt_space space, uint32_t number)
+{
+    const struct nmt_region_total *total = find_total(space, number);
     return total != NULL ? nmt_total_figures(total) : (nmt_region_totals){0};
+}
+
+void nmt_totals_clear_peak(uint32_t number)
+{
+    struct nmt_region_total *total = find_total(NMT_PROCESS_SPACE, number);
+    if (total != NULL)
+        nmt_mirror_store(&total->peak_committed_bytes, 0);
 }
 
 void nmt_totals_clear(void)
@@ -197,7 +237,12 @@ void nmt_totals_clear(void)
 void nmt_totals_add_region(nmt_space space, nmt_region_state state, uint64_t bytes)
 {
     /* They exist: a change makes its totals before it is swapped in. */
-    for (uint64_t key = nmt_total_key(space, state); key != 0; key = parent_key(key))
-        add_to_total(find_or_add(key), (int64_t)bytes,
-                     nmt_state_is_committed(state) ? (int64_t)bytes : 0);
+    const int64_t committed = nmt_state_is_committed(state) ? (int64_t)bytes : 0;
+    struct nmt_category_record *category = nmt_category_record(nmt_state_category(state));
+    NMT_EACH_TRANSIENT_LEVEL (level, category)
+        add_to_total(find_or_add(category_key(space, nmt_state_use(state), level->number)),
+                     (int64_t)bytes, committed);
+    for (uint64_t key = nmt_total_key(space, nmt_state_with_category(state, category->named));
+         key != 0; key = parent_key(key))
+        add_to_total(find_or_add(key), (int64_t)bytes, committed);
 }

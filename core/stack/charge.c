@@ -54,7 +54,7 @@ nmt_ticket nmt_site_charge_slow(struct nmt_shard *shard, nmt_category category, 
 
 nmt_category nmt_ticket_checked_category(nmt_ticket ticket)
 {
-    bool is_known = ticket < NMT_FIRST_SITE ? nmt_category_is_known(nmt_category_of_ticket(ticket))
+    bool is_known = ticket < NMT_FIRST_SITE ? nmt_category_is_named(nmt_category_of_ticket(ticket))
                                             : nmt_ticket_is_site(ticket);
     return is_known ? nmt_ticket_category(ticket) : NMT_NO_CATEGORY;
 }

@@ -48,7 +48,7 @@ bool nmt_accounts_start(struct nmt_shard *shard)
 
 struct nmt_account *nmt_account_open(struct nmt_shard *shard, nmt_category category)
 {
-    if (!nmt_category_is_known(category)) {
+    if (!nmt_category_is_named(category)) {
         nmt_note_loss(NMT_LOSS_BAD_CALLS);
         category = NMT_ALL;
     }
@@ -145,8 +145,10 @@ struct nmt_sum nmt_shard_sum(struct nmt_shard *shard, nmt_category category)
     struct nmt_sum sum = {0};
     if (atomic_load(&shard->accounts[category]) == NULL)
         return sum;
+    const struct nmt_category_record *top = nmt_category_record(category);
     NMT_EACH_ACCOUNT (account, shard) {
-        if (category == NMT_ALL || nmt_category_is_within(account->category, category))
+        if (category == NMT_ALL ||
+            nmt_category_is_within(nmt_category_record(account->category), top))
             nmt_sum_tally(&sum, &account->target.record->tally, false);
     }
     return sum;

@@ -25,7 +25,10 @@ static uint32_t add_record(nmt_category parent, const char *path, size_t length)
     if (number >= NMT_MAX_CATEGORIES)
         return NMT_NO_CATEGORY;
     struct nmt_category_record *record = nmt_category_record(number);
+    record->handle = record->number = record->named = (uint16_t)number;
     record->parent = parent;
+    record->above = nmt_category_record(parent);
+    record->depth = record->above->depth + 1;
     nmt_mirror_bytes(&record->parent, sizeof parent);
     /* Before anyone can count in it. If it then loses its place, it stays an empty child. */
     _Atomic uint16_t *first = &nmt_category_record(parent)->first_child;
@@ -79,7 +82,7 @@ static nmt_category find_or_make(const char *path)
     char clean[NMT_MAX_PATH_BYTES];
     size_t clean_length = 0;
     nmt_category category = NMT_ALL;
-    while (category != NMT_NO_CATEGORY && *(path += strspn(path, " \t\r\n/")) != '\0') {
+    while (*(path += strspn(path, " \t\r\n/")) != '\0') {
         size_t raw_length = strcspn(path, "/"), length = raw_length;
         while (strchr(blanks, path[length - 1]) != NULL)
             length--;
@@ -87,7 +90,10 @@ static nmt_category find_or_make(const char *path)
             clean[clean_length++] = '/';
         memcpy(clean + clean_length, path, length);
         clean_length += length;
-        category = intern(category, clean, clean_length);
+        const nmt_category child = intern(category, clean, clean_length);
+        if (child == NMT_NO_CATEGORY)
+            return NMT_ALIAS | category;
+        category = child;
         path += raw_length;
     }
     return category;
@@ -106,22 +112,15 @@ nmt_category nmt_category_get(const char *path)
     nmt_category category = nmt_category_make(path);
     if (category == NMT_NO_CATEGORY)
         nmt_note_loss(NMT_LOSS_BAD_CALLS);
+    else if (category & NMT_ALIAS)
+        nmt_note_loss(NMT_LOSS_DROPPED_CATEGORIES);
     return category;
 }
 
-bool nmt_category_is_known(nmt_category category)
+bool nmt_category_is_named(nmt_category category)
 {
     return category == NMT_ALL ||
            (category < NMT_MAX_CATEGORIES && atomic_load(&paths[category]) != 0);
-}
-
-const char *nmt_category_path(nmt_category category)
-{
-    if (category == NMT_ALL)
-        return "";
-    return nmt_category_is_known(category)
-               ? nmt_table_at(NMT_TABLE_TEXT, nmt_load(&paths[category]))
-               : NULL;
 }
 
 nmt_category nmt_category_next_within(nmt_category category, nmt_category top)

@@ -1,4 +1,4 @@
-/* The tree of categories. */
+/* The tree of named categories, and the records of all categories. */
 #ifndef NMT_THREAD_CATEGORY_H
 #define NMT_THREAD_CATEGORY_H
 
@@ -8,6 +8,9 @@
 
 void nmt_categories_start(void);
 
+/* A handle with this bit is an alias of the one without it. */
+#define NMT_ALIAS (UINT32_C(1) << 31)
+
 /* nmt_category_get(), also for use while nmt starts. */
 nmt_category nmt_category_make(const char *path);
 
@@ -15,12 +18,19 @@ nmt_category nmt_category_make(const char *path);
 nmt_category nmt_category_next_within(nmt_category category, nmt_category top);
 
 /* Safe on any value, also before nmt has started. */
-bool nmt_category_is_known(nmt_category category);
+bool nmt_category_is_named(nmt_category category);
 
-static inline struct nmt_category_record *nmt_category_record(nmt_category category)
+static inline struct nmt_category_record *nmt_category_record(uint32_t number)
 {
-    return NMT_RECORD(NMT_TABLE_CATEGORIES, struct nmt_category_record, category);
+    return NMT_LIKELY(number < NMT_MAX_CATEGORIES)
+               ? NMT_RECORD(NMT_TABLE_CATEGORIES, struct nmt_category_record, number)
+               : NMT_RECORD(NMT_TABLE_TRANSIENTS, struct nmt_category_record,
+                            number - NMT_MAX_CATEGORIES);
 }
+
+/* From a record, which may be NULL, up to the root. */
+#define NMT_EACH_LEVEL(level, record)                                                              \
+    for (struct nmt_category_record *level = (record); (level) != NULL; (level) = (level)->above)
 
 /* The root is its own parent. */
 static inline nmt_category nmt_category_parent(nmt_category category)
@@ -29,10 +39,11 @@ static inline nmt_category nmt_category_parent(nmt_category category)
 }
 
 /* Whether a category is ancestor, or one of its descendants. */
-static inline bool nmt_category_is_within(nmt_category category, nmt_category ancestor)
+static inline bool nmt_category_is_within(const struct nmt_category_record *category,
+                                          const struct nmt_category_record *ancestor)
 {
-    while (category > ancestor)
-        category = nmt_category_parent(category);
+    while (category->depth > ancestor->depth)
+        category = category->above;
     return category == ancestor;
 }
 

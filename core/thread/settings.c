@@ -1,7 +1,7 @@
 #include "thread/settings.h"
 
 #include "ledger/own_memory.h"
-#include "thread/category.h"
+#include "thread/transient.h"
 
 static NMT_COLD struct nmt_thread_settings *make_settings(void)
 {
@@ -43,8 +43,8 @@ nmt_status nmt_scope_push(nmt_category category)
         return NMT_ENOMEM;
     }
     nmt_signal_fence();
-    settings->outer_scopes[depth] = (uint16_t)nmt_self.shard->scope;
-    if (NMT_UNLIKELY(!nmt_category_is_known(category)))
+    settings->outer_scopes[depth] = nmt_self.shard->scope;
+    if (NMT_UNLIKELY(nmt_category_find(category) == NULL))
         return category == NMT_SCOPE_CATEGORY ? NMT_OK : nmt_bad_call();
     nmt_self.shard->scope = category;
     return NMT_OK;
@@ -61,6 +61,25 @@ nmt_status nmt_scope_pop(void)
     nmt_signal_fence();
     settings->scope_depth = depth;
     return NMT_OK;
+}
+
+nmt_category nmt_scope_swap(nmt_category category)
+{
+    if (NMT_UNLIKELY(nmt_self.shard == NULL)) {
+        struct nmt_shard *entered = nmt_shard_enter_slow();
+        if (entered != NULL)
+            nmt_shard_leave(entered);
+        if (nmt_self.shard == NULL)
+            return NMT_ALL;
+    }
+    const nmt_category last = nmt_self.shard->scope;
+    if (NMT_LIKELY(nmt_category_find(category) != NULL)) {
+        nmt_self.shard->scope = category;
+    } else if (category != NMT_SCOPE_CATEGORY) {
+        nmt_self.shard->scope = NMT_ALL;
+        nmt_bad_call();
+    }
+    return last;
 }
 
 nmt_category nmt_scope_category(void)

@@ -12,7 +12,7 @@ struct nmt_thread_settings {
     bool is_watching;
     nmt_watch watch;
     uint64_t scope_depth; /* may pass NMT_MAX_SCOPES, so that pops still match */
-    uint16_t outer_scopes[NMT_MAX_SCOPES];
+    nmt_category outer_scopes[NMT_MAX_SCOPES];
 };
 
 void nmt_thread_settings_clear(struct nmt_shard *shard);

@@ -120,10 +120,15 @@ static void catch_up(struct nmt_shard *shard)
     shard->level = nmt_current_level();
     shard->depth = nmt_load(&nmt_header()->depth);
     shard->peak_mark = nmt_load(&nmt_header()->peak_mark);
-    shard->key = shard->level != NMT_LEVEL_OFF ? generation : NMT_KEY_CLOSED;
     if (shard->level == NMT_LEVEL_SUMMARY || shard->level == NMT_LEVEL_SAMPLED)
         nmt_note_flag(shard->level == NMT_LEVEL_SUMMARY ? NMT_LEDGER_STACKLESS
                                                         : NMT_LEDGER_SAMPLED);
+}
+
+static uint64_t key_for(const struct nmt_shard *shard)
+{
+    return shard->level != NMT_LEVEL_OFF && nmt_self.slow_path_requests == 0 ? shard->generation
+                                                                             : NMT_KEY_CLOSED;
 }
 
 static void catch_up_own(struct nmt_shard *shard)
@@ -131,8 +136,7 @@ static void catch_up_own(struct nmt_shard *shard)
     enum { MARKS_PER_RENAME = 32 };
     uint32_t peak_mark = shard->peak_mark;
     catch_up(shard);
-    if (nmt_self.slow_path_requests != 0)
-        shard->key = NMT_KEY_CLOSED;
+    shard->key = key_for(shard);
     /* As the heap grows, so that a process that is killed for its size has current names. */
     if (shard->peak_mark / MARKS_PER_RENAME != peak_mark / MARKS_PER_RENAME &&
         nmt_load(&nmt_mirror_distance) != 0)
@@ -190,12 +194,11 @@ struct nmt_shard *nmt_shard_enter_slow(void)
 void nmt_request_slow_path(bool on)
 {
     nmt_self.slow_path_requests += on ? 1 : -1;
-    if (nmt_self.shard != NULL) {
-        nmt_self.shard->generation = STALE_GENERATION;
-        nmt_self.shard->key = NMT_KEY_CLOSED;
-    }
+    struct nmt_shard *shard = nmt_self.shard;
+    if (shard != NULL)
+        shard->key = key_for(shard);
     if (nmt_load(&nmt_self.key) != NMT_KEY_BUSY)
-        nmt_store(&nmt_self.key, NMT_KEY_CLOSED);
+        nmt_store(&nmt_self.key, shard != NULL ? shard->key : NMT_KEY_CLOSED);
     else
         nmt_generation_advance(); /* the operation that was interrupted puts its old key back */
 }

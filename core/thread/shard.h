@@ -26,6 +26,9 @@ struct nmt_shard {
     uint64_t epoch; /* rises with each change of the above, and whenever the shard goes idle */
     uint64_t user_count;
 
+    struct nmt_category_record *transient; /* the last that it used, which it holds */
+    nmt_ticket *site_stubs;                /* see stub.c */
+
     /* These belong to core/stack. */
     struct nmt_stack_state *stacks;
     const uint64_t *cached_cells; /* those in stacks, once it has held a cell */
@@ -66,7 +69,9 @@ extern NMT_HIDDEN NMT_THREAD_LOCAL struct nmt_self {
     _Atomic uint64_t key; /* equals the generation if nothing unusual is going on */
     struct nmt_shard *shard;
     uint16_t slow_path_requests;
-    uint16_t ignores; /* see nmt_ignore() */
+    uint16_t ignores;    /* see nmt_thread_ignore() */
+    uint16_t exemptions; /* see nmt_budget_exempt() */
+    bool is_reclaiming;
     bool has_ended;
 } nmt_self;
 
@@ -135,6 +140,14 @@ void nmt_shard_invalidate(struct nmt_shard *shard);
 
 /* While on, each operation of this thread takes its slow path. Calls nest. */
 void nmt_request_slow_path(bool on);
+
+/* While on, this thread's new blocks are not counted, its frees of unknown ones are no loss, and
+ * what it maps is the allocator's. Calls nest. */
+NMT_INLINE void nmt_thread_ignore(bool on)
+{
+    nmt_self.ignores += on ? 1 : -1;
+    nmt_request_slow_path(on);
+}
 
 /* The highest number so far, and the shard that has a number; NULL while it is being made. */
 uint32_t nmt_shard_count(void);

@@ -22,6 +22,16 @@ NMT_INLINE void nmt_tally_add(struct nmt_tally *tally, uint64_t bytes, bool is_f
 #endif
 }
 
+/* The same for a tally that has many writers. */
+static inline void nmt_tally_add_shared(struct nmt_tally *tally, uint64_t bytes, bool is_free)
+{
+    _Atomic uint64_t *pair = is_free ? &tally->freed_bytes : &tally->allocated_bytes;
+    atomic_fetch_add(&pair[0], bytes);
+    atomic_fetch_add(&pair[1], 1);
+    nmt_mirror_shared(&pair[0]);
+    nmt_mirror_shared(&pair[1]);
+}
+
 /* Before the first change that follows a new peak: keeps what was live then. So a peak costs
  * nothing in proportion to the number of sites. */
 NMT_INLINE void nmt_tally_mark_peak(struct nmt_tally *tally, _Atomic uint32_t *mark,

@@ -1,5 +1,8 @@
-foreach(name budgets budget_races diagnose guard levels pools scopes)
+foreach(name allocator budgets budget_races changes diagnose guard levels limits pools scopes transients
+        transient_races)
   nmt_add_test(api-${name} ${name}.c ../core/support.c LIBRARIES nmt_core)
+  # They ask for impossible sizes on purpose.
+  target_compile_options(test-api-${name} PRIVATE $<$<C_COMPILER_ID:GNU>:-Wno-alloc-size-larger-than>)
 endforeach()
 
 add_subdirectory(${PROJECT_SOURCE_DIR}/examples examples)
@@ -20,5 +23,5 @@ endif()
 
 # These ask for impossible sizes, and guard mode never frees a block that was overrun.
 set(lenient string_append::allocator_may_return_null=1:detect_leaks=0)
-set_tests_properties(api-budgets api-guard api-programs PROPERTIES
+set_tests_properties(api-budgets api-guard api-limits api-programs PROPERTIES
                      ENVIRONMENT_MODIFICATION "ASAN_OPTIONS=${lenient};TSAN_OPTIONS=${lenient}")

@@ -21,7 +21,7 @@ static void print_limits(char **paths)
 
 static __attribute__((noinline)) void misuse_first_block(void)
 {
-    char *block = nmt_malloc(NMT_ALL, 5);
+    char *volatile block = nmt_malloc(NMT_ALL, 5);
     block[5] = '\0';
     nmt_free(block);
     nmt_free(block);

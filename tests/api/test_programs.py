@@ -2,6 +2,7 @@
 import os
 import re
 import subprocess
+import tempfile
 import unittest
 from pathlib import Path
 
@@ -66,13 +67,16 @@ class Disabled(unittest.TestCase):
         self.assertEqual(run(HERE / "api-disabled").stdout,
                          "engine/meshes: 0 bytes\nengine: 0 bytes\n")
 
-    def test_every_call_has_a_stand_in(self):
-        headers = ROOT / "core/include/nmt"
-        included = re.findall(r"<nmt/(\w+\.h)>", (headers / "nmt.h").read_text())
-        stand_ins = (headers / "disabled.h").read_text()
-        for header in included:
-            for name in re.findall(r"NMT_API .*?(nmt_\w+)\(", (headers / header).read_text()):
-                self.assertTrue(f"{name}(" in stand_ins, f"disabled.h lacks {name}")
+    def test_each_header_alone_needs_no_library(self):
+        include = ROOT / "core/include"
+        program = Path(self.enterContext(tempfile.TemporaryDirectory())) / "program"
+        for header in (include / "nmt").glob("*.h"):
+            names = re.findall(r"^NMT_API .*?(nmt_\w+)\(", header.read_text(), re.MULTILINE)
+            uses = "".join(f"sink = (void *){name};" for name in names)
+            with self.subTest(header=header.name):
+                subprocess.run(["cc", "-DNMT_DISABLE", f"-I{include}", "-xc", "-", "-o", program],
+                               input=f"#include <nmt/{header.name}>\nvoid *volatile sink;"
+                                     f"int main(void) {{ {uses} }}", text=True, check=True)
 
 
 class Settings(unittest.TestCase):

@@ -6,15 +6,16 @@ static struct nmt_block_table table = NMT_EMPTY_BLOCK_TABLE;
 static struct nmt_block last_stale;
 static unsigned stale_count;
 
-static void note_stale(struct nmt_block block)
+static void note_stale(void *unused, struct nmt_block block)
 {
+    (void)unused;
     last_stale = block;
     stale_count++;
 }
 
 static void put(uintptr_t address, struct nmt_block block)
 {
-    assert_true(nmt_blocks_put(&table, address, block, note_stale));
+    assert_true(nmt_blocks_put(&table, address, block, note_stale, NULL));
 }
 
 static struct nmt_block take(uintptr_t address)
@@ -54,8 +55,7 @@ static void test_tightly_packed_blocks_of_every_size_and_alignment(void **state)
             uint64_t most = most_bytes[random_below(&random, NMT_COUNT_OF(most_bytes))];
             model[i].address = NMT_ROUND_UP(end, alignment);
             model[i].block.bytes = i % 5000 == 0 ? UINT64_C(5) << 32 : random_below(&random, most);
-            model[i].block.ticket =
-                1 + (nmt_ticket)random_below(&random, (1 << NMT_TICKET_BITS) - 1);
+            model[i].block.ticket = 1 + (nmt_ticket)random_below(&random, 4 * NMT_FIRST_STUB);
             put(model[i].address, model[i].block);
             end = model[i].address + NMT_MAX(model[i].block.bytes, 1);
         }

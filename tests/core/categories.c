@@ -106,7 +106,7 @@ static void test_the_limit_refuses_only_new_categories(void **state)
     char path[32];
     do
         snprintf(path, sizeof path, "%d", made++);
-    while (nmt_category_get(path) != NMT_NO_CATEGORY);
+    while (*nmt_category_path(nmt_category_get(path)) != '\0'); /* until an alias of the root */
     assert_in_range(made, 4096, NMT_MAX_CATEGORIES);
     assert_string_equal(nmt_category_path(nmt_category_get("db/cache")), "db/cache");
 }

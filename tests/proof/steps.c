@@ -7,7 +7,7 @@
  * taken turns.
  *
  * The rival is another thread, or a signal handler on the victim's own, or the child of a fork in
- * which the victim never goes on. */
+ * which the victim never goes on, or a handler in the child that it has forked. */
 #include "base/hash.h"
 #include "ledger/hash_map.h"
 #include "ledger/own_memory.h"
@@ -280,6 +280,11 @@ static void compete_as_handler(void)
     compete(NULL);
 }
 
+static void compete_as_forked_handler(void)
+{
+    compete(NULL);
+}
+
 static struct totals gain_of_rival(void)
 {
     struct totals before = own_totals();
@@ -342,13 +347,15 @@ static FRAME void flip_trap_flag(void)
 static void step_through(void)
 {
     operation->prepare();
-    if (rival != compete_as_child)
+    if (rival == compete_as_thread || rival == compete_as_handler)
         REQUIRE(madvise(nmt_state_page, PAGE, MADV_KEEPONFORK) == 0);
     sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = on_step, .sa_flags = SA_SIGINFO}, NULL);
     flip_trap_flag();
     operation->run(VICTIM);
     if (!is_copy)
         _exit(0);
+    if (rival == compete_as_forked_handler)
+        _exit(0); /* the interrupted operation has ended, though it may not have counted */
     REQUIRE(are_equal(own_totals(), shared->after_both));
     REQUIRE(live_bytes_of_sites() == shared->site_bytes);
     REQUIRE((operation->run != charge && operation->run != insert) ||
@@ -406,6 +413,12 @@ static void test_a_child_finishes(void **state)
     expect_no_failures(compete_as_child);
 }
 
+static void test_a_handler_may_fork_and_return(void **state)
+{
+    (void)state;
+    expect_no_failures(compete_as_forked_handler);
+}
+
 static void test_a_lock_would_be_found(void **state)
 {
     (void)state;
@@ -417,10 +430,9 @@ static void test_a_lock_would_be_found(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TRIAL_TEST(test_a_lock_would_be_found),
-        TRIAL_TEST(test_other_threads_finish),
-        TRIAL_TEST(test_a_signal_handler_finishes),
-        TRIAL_TEST(test_a_child_finishes),
+        TRIAL_TEST(test_a_lock_would_be_found),         TRIAL_TEST(test_other_threads_finish),
+        TRIAL_TEST(test_a_signal_handler_finishes),     TRIAL_TEST(test_a_child_finishes),
+        TRIAL_TEST(test_a_handler_may_fork_and_return),
     };
     shared = shared_memory(sizeof *shared);
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -49,11 +49,30 @@ static size_t product(size_t count, size_t bytes_each)
     return __builtin_mul_overflow(count, bytes_each, &bytes) ? SIZE_MAX : bytes;
 }
 
+static size_t text_bytes(uintptr_t text, size_t most_length)
+{
+    return text != 0 ? strnlen((const char *)text, most_length) + 1 : 0;
+}
+
 static void *or_throw(void *block)
 {
     if (block == NULL)
         nmt_hook_throw_bad_alloc();
     return block;
+}
+
+static NMT_NOINLINE void *allocate(PARAMETERS, function *next, size_t bytes,
+                                   struct nmt_caller caller)
+{
+    return NMT_HOOK_ALLOCATE(bytes, caller, next(ARGUMENTS));
+}
+
+static NMT_NOINLINE void *allocate_or_throw(PARAMETERS, function *next, size_t bytes,
+                                            struct nmt_caller caller)
+{
+    return or_throw(nmt_hook_may_allocate(bytes) ? nmt_heap_add_call(&nmt_next, NMT_SCOPE_CATEGORY,
+                                                                     next(ARGUMENTS), bytes, caller)
+                                                 : NULL);
 }
 
 static NMT_NOINLINE void *release(PARAMETERS, function *next)
@@ -119,18 +138,14 @@ static NMT_NOINLINE void *move_to_heap(PARAMETERS, function *next, struct nmt_ca
         return __VA_ARGS__;                                                                        \
     }
 
-#define ANSWER_ALLOCATES(bytes)                                                                    \
-    ({                                                                                             \
-        void *block = next(ARGUMENTS);                                                             \
-        block != NULL ? nmt_hook_add(block, bytes, NMT_CALLER()) : NULL;                           \
-    })
-#define ANSWER_RESIZES(bytes) resize(ARGUMENTS, next, PLAIN, bytes, NMT_CALLER())
-
-#define ALLOCATES(name, bytes)      HOOK(name, ANSWER_ALLOCATES(bytes))
-#define RESIZES(name, bytes)        HOOK(name, ANSWER_RESIZES(bytes))
-#define THROWING(kind, name, bytes) HOOK(name, or_throw(ANSWER_##kind(bytes)))
-#define FREES(name)                 HOOK(name, release(ARGUMENTS, next))
-#define MOVES_TO_HEAP(name)         HOOK(name, move_to_heap(ARGUMENTS, next, NMT_CALLER()))
+#define ALLOCATES(name, bytes) HOOK(name, allocate(ARGUMENTS, next, bytes, NMT_CALLER()))
+#define ALLOCATES_OR_THROWS(name, bytes)                                                           \
+    HOOK(name, allocate_or_throw(ARGUMENTS, next, bytes, NMT_CALLER()))
+#define RESIZES(name, bytes) HOOK(name, resize(ARGUMENTS, next, PLAIN, bytes, NMT_CALLER()))
+#define RESIZES_OR_THROWS(name, bytes)                                                             \
+    HOOK(name, or_throw(resize(ARGUMENTS, next, PLAIN, bytes, NMT_CALLER())))
+#define FREES(name)         HOOK(name, release(ARGUMENTS, next))
+#define MOVES_TO_HEAP(name) HOOK(name, move_to_heap(ARGUMENTS, next, NMT_CALLER()))
 #define RESIZES_OR_FREES(name, bytes)                                                              \
     HOOK(name, resize(ARGUMENTS, next, OR_FREE, bytes, NMT_CALLER()))
 #define RESIZES_IN_PLACE(name, bytes)                                                              \

@@ -8,9 +8,15 @@
  * hook has to ask. */
 extern NMT_HIDDEN struct nmt_allocator nmt_next;
 
-/* nmt_heap_add() in the thread's scope: in line for the busiest entry points, and out of line. */
+/* NMT_HEAP_ALLOCATE() in the thread's scope. */
+#define NMT_HOOK_ALLOCATE(bytes, caller, call)                                                     \
+    NMT_HEAP_ALLOCATE(&nmt_next, NMT_SCOPE_CATEGORY, bytes, caller, call)
+/* Its last step, in line, for the busiest entry points while no hard budget exists. */
 #define NMT_HOOK_ADD(block, bytes) nmt_heap_add(&nmt_next, NMT_SCOPE_CATEGORY, block, bytes, NULL)
-void *nmt_hook_add(void *block, size_t bytes, struct nmt_caller caller);
+
+/* Asks the budgets, and keeps nothing: for an allocator that may throw, which would leave the bytes
+ * taken. nmt_heap_add_call() follows it. */
+bool nmt_hook_may_allocate(size_t bytes);
 
 int nmt_hook_memalign(nmt_memalign_function *next, void **out, size_t alignment, size_t bytes,
                       struct nmt_caller caller);

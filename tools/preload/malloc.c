@@ -35,30 +35,36 @@ struct nmt_allocator nmt_next = {FUNCTIONS(POINT_AT_STUB)};
 void nmt_malloc_hooks_bind(void)
 {
     FUNCTIONS(BIND)
-    if (!nmt_is_defined_ahead("malloc"))
+    if (!nmt_is_defined_ahead("malloc") && !atomic_load(&nmt_allocator_is_programs))
         nmt_allocator = nmt_next;
 }
 
-NMT_NOINLINE void *nmt_hook_add(void *block, size_t bytes, struct nmt_caller caller)
+bool nmt_hook_may_allocate(size_t bytes)
 {
-    return nmt_heap_add(&nmt_next, NMT_SCOPE_CATEGORY, block, bytes, &caller);
+    if (!nmt_hard_budgets_exist() || !nmt_heap_must_ask(NMT_SCOPE_CATEGORY, bytes))
+        return true;
+    struct nmt_request request = {.category = NMT_SCOPE_CATEGORY, .bytes = bytes};
+    const bool is_admitted = nmt_request_admit(&request);
+    nmt_request_cancel(&request);
+    return is_admitted;
 }
 
 int nmt_hook_memalign(nmt_memalign_function *next, void **out, size_t alignment, size_t bytes,
                       struct nmt_caller caller)
 {
-    void *block = NULL;
-    int error = next(&block, alignment, bytes);
-    if (error != 0)
-        return error;
-    if (block != NULL && nmt_hook_add(block, bytes, caller) == NULL)
-        return ENOMEM;
-    *out = block;
-    return 0;
+    void *given = NULL;
+    int error = ENOMEM;
+    void *block = NMT_HOOK_ALLOCATE(bytes, caller,
+                                    (error = next(&given, alignment, bytes)) == 0 ? given : NULL);
+    if (error == 0 && block == given)
+        *out = block;
+    return error == 0 && block != given ? ENOMEM : error;
 }
 
 NMT_HOOK void *malloc(size_t bytes)
 {
+    if (nmt_hard_budgets_exist())
+        return nmt_heap_allocate(&nmt_next, NMT_SCOPE_CATEGORY, bytes, false, NMT_CALLER());
     void *block = nmt_next.malloc(bytes);
     return NMT_HOOK_ADD(block, bytes);
 }
@@ -71,6 +77,9 @@ NMT_HOOK void free(void *block)
 /* If the product overflows, there is no block. */
 NMT_HOOK void *calloc(size_t count, size_t bytes)
 {
+    size_t product;
+    if (nmt_hard_budgets_exist() && !__builtin_mul_overflow(count, bytes, &product))
+        return nmt_heap_allocate(&nmt_next, NMT_SCOPE_CATEGORY, product, true, NMT_CALLER());
     void *block = nmt_next.calloc(count, bytes);
     return NMT_HOOK_ADD(block, count * bytes);
 }
@@ -87,20 +96,20 @@ NMT_HOOK int posix_memalign(void **block, size_t alignment, size_t bytes)
 
 NMT_HOOK void *aligned_alloc(size_t alignment, size_t bytes)
 {
-    return nmt_hook_add(nmt_next.aligned_alloc(alignment, bytes), bytes, NMT_CALLER());
+    return NMT_HOOK_ALLOCATE(bytes, NMT_CALLER(), nmt_next.aligned_alloc(alignment, bytes));
 }
 
 NMT_HOOK void *memalign(size_t alignment, size_t bytes)
 {
-    return nmt_hook_add(nmt_next.memalign(alignment, bytes), bytes, NMT_CALLER());
+    return NMT_HOOK_ALLOCATE(bytes, NMT_CALLER(), nmt_next.memalign(alignment, bytes));
 }
 
 NMT_HOOK void *valloc(size_t bytes)
 {
-    return nmt_hook_add(nmt_next.valloc(bytes), bytes, NMT_CALLER());
+    return NMT_HOOK_ALLOCATE(bytes, NMT_CALLER(), nmt_next.valloc(bytes));
 }
 
 NMT_HOOK void *pvalloc(size_t bytes)
 {
-    return nmt_hook_add(nmt_next.pvalloc(bytes), bytes, NMT_CALLER());
+    return NMT_HOOK_ALLOCATE(bytes, NMT_CALLER(), nmt_next.pvalloc(bytes));
 }

@@ -124,9 +124,32 @@ NMT_INLINE void *allocate_as_standard(bool is_aligned, size_t bytes, size_t alig
     return is_valid ? nmt_next.aligned_alloc(alignment, rounded) : NULL;
 }
 
+static NMT_NOINLINE void *new_under_budgets(enum form form, bool is_aligned, bool throws,
+                                            size_t bytes, uintptr_t second, uintptr_t third,
+                                            struct nmt_caller caller)
+{
+    bool has_asked_allocator = false;
+    void *given = NULL, *block = NULL;
+    if (all_are_standard) {
+        block = NMT_HOOK_ALLOCATE(
+            bytes, caller,
+            (has_asked_allocator = true, given = allocate_as_standard(is_aligned, bytes, second)));
+        if (has_asked_allocator && given == NULL)
+            return ((new_function *)next_forms[form])(bytes, second, third);
+    } else if (nmt_hook_may_allocate(bytes)) {
+        given = ((new_function *)next_form(form))(bytes, second, third);
+        block = nmt_heap_add_call(&nmt_next, NMT_SCOPE_CATEGORY, given, bytes, caller);
+        if (given == NULL)
+            return NULL;
+    }
+    return block ?: refuse(form, throws, bytes, second, third);
+}
+
 NMT_INLINE void *hook_new(enum form form, bool is_aligned, bool throws, size_t bytes,
                           uintptr_t second, uintptr_t third)
 {
+    if (nmt_hard_budgets_exist())
+        return new_under_budgets(form, is_aligned, throws, bytes, second, third, NMT_CALLER());
     void *block = NULL;
     if (NMT_LIKELY(all_are_standard)) {
         block = allocate_as_standard(is_aligned, bytes, second);

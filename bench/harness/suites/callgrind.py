@@ -26,6 +26,7 @@ CASES = {
     "budget_elsewhere": Case("malloc"),
     "three_budgets": Case("malloc"),
     "alternating": Case("malloc"),
+    "query": Case("malloc", ("summary", "detail")),
     "ticket": Case("nothing", _LEVELS),
     "pool": Case("malloc"),
     "category_stats": Case("nothing"),

@@ -4,7 +4,10 @@
  * Threads:  any thread may call it, with no init call before.
  * Signals:  async-signal-safe.
  * Progress: lock-free. Only the first call in a process, which starts nmt, may block.
- * It never calls malloc(), is no cancellation point, and leaves errno unchanged. */
+ * It never calls malloc(), is no cancellation point, and leaves errno unchanged.
+ *
+ * A struct grows only at its end. The functions that take it then get a new symbol version, and a
+ * program that was linked before goes on with the size that it knows. */
 #ifndef NMT_BASE_H
 #define NMT_BASE_H
 
@@ -12,17 +15,22 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#if defined(NMT_DISABLE) && defined(NMT_NMT_H)
+#define NMT_VERSION_MAJOR 0
+#define NMT_VERSION_MINOR 2
+#define NMT_VERSION_PATCH 0
+#define NMT_VERSION       (NMT_VERSION_MAJOR * 10000 + NMT_VERSION_MINOR * 100 + NMT_VERSION_PATCH)
+
+#if defined(NMT_DISABLE)
 #define NMT_API static inline /* see disabled.h */
+#elif defined(__cplusplus)
+#define NMT_API extern "C" __attribute__((visibility("default")))
 #else
-#define NMT_API NMT_EXPORT
+#define NMT_API __attribute__((visibility("default")))
 #endif
 
-#ifdef __cplusplus
-#define NMT_EXPORT extern "C" __attribute__((visibility("default")))
-#else
-#define NMT_EXPORT __attribute__((visibility("default")))
-#endif
+/* The result is a new block; its size is the product of the parameters with these numbers. */
+#define NMT_NEW_BLOCK       __attribute__((__malloc__))
+#define NMT_BLOCK_SIZE(...) __attribute__((__alloc_size__(__VA_ARGS__)))
 
 typedef enum nmt_status {
     NMT_OK = 0,
@@ -33,6 +41,7 @@ typedef enum nmt_status {
     NMT_EOFF,    /* tracking is off */
     NMT_EIO,     /* a file could not be made, read or written */
     NMT_ENOTSUP, /* not available on this CPU or in this kind of program */
+    NMT_EBUSY,   /* it is still in use */
 } nmt_status;
 
 typedef enum nmt_level {
@@ -50,6 +59,9 @@ typedef uint32_t nmt_category;
 /* In place of the category of a block, a charge, an arena or a region: that of the thread's scope.
  */
 #define NMT_SCOPE_CATEGORY (NMT_NO_CATEGORY - 1)
+/* In place of the category in a resize or move: the block keeps its category and its call stack. If
+ * there is no such block, it is as NMT_SCOPE_CATEGORY. */
+#define NMT_SAME_OWNER (NMT_NO_CATEGORY - 2)
 
 /* Names who was charged: a category and, if the block got one, a call stack. */
 typedef uint32_t nmt_ticket;
@@ -60,5 +72,12 @@ typedef uint32_t nmt_ticket;
 
 /* A short description of status, in static storage. */
 NMT_API const char *nmt_status_text(nmt_status status);
+
+#ifdef NMT_DISABLE
+NMT_API const char *nmt_status_text(nmt_status status)
+{
+    return status == NMT_OK ? "success" : "tracking is off";
+}
+#endif
 
 #endif

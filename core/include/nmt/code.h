@@ -28,4 +28,6 @@ NMT_API nmt_status nmt_code_move(const void *from, const void *to);
 /* Errors: NMT_ENOENT if no range starts there. */
 NMT_API nmt_status nmt_code_drop(const void *start);
 
+#include <nmt/disabled.h>
+
 #endif

@@ -86,4 +86,6 @@ typedef void nmt_fault_callback(nmt_fault fault, const nmt_extent *block, void *
  * Errors: NMT_EOFF; NMT_ENOMEM. */
 NMT_API nmt_status nmt_guard_start(nmt_fault_callback *callback, void *context);
 
+#include <nmt/disabled.h>
+
 #endif

@@ -1,10 +1,21 @@
-/* What <nmt/nmt.h> provides when NMT_DISABLE is defined; the program then needs no libnmt.
+/* What every header provides when NMT_DISABLE is defined; the program then needs no libnmt.
  *
  * Allocations go to the plain allocator. Calls that record succeed and do nothing, calls that ask
- * or set return NMT_EOFF, and every figure is 0. Include <nmt/nmt.h> before any other header of
- * nmt. */
-#if defined(NMT_DISABLE) && defined(NMT_NMT_H) && !defined(NMT_DISABLED_API_H)
+ * or set return NMT_EOFF, and every figure is 0. */
+#if defined(NMT_DISABLE) && !defined(NMT_DISABLED_API_H)
 #define NMT_DISABLED_API_H
+
+#include <nmt/budget.h>
+#include <nmt/category.h>
+#include <nmt/code.h>
+#include <nmt/diagnose.h>
+#include <nmt/heap.h>
+#include <nmt/pool.h>
+#include <nmt/process.h>
+#include <nmt/region.h>
+#include <nmt/snapshot.h>
+#include <nmt/stack.h>
+#include <nmt/thread.h>
 
 #include <stdlib.h>
 #include <string.h>
@@ -60,9 +71,10 @@ NMT_PLAIN(realloc(block, bytes), void *nmt_realloc(nmt_category c, void *block, 
 NMT_PLAIN(0, size_t nmt_block_bytes(const void *block))
 NMT_PLAIN(1, nmt_ticket nmt_charge(nmt_category category, size_t bytes))
 NMT_EMPTY(void nmt_discharge(nmt_ticket ticket, size_t bytes))
+NMT_PLAIN(1, nmt_ticket nmt_recharge(nmt_category c, nmt_ticket ticket, size_t old, size_t bytes))
+NMT_PLAIN(NMT_OK, nmt_status nmt_block_retag(nmt_category category, void *block))
+NMT_PLAIN(NMT_EOFF, nmt_status nmt_allocator_set(const nmt_allocator_functions *functions))
 
-NMT_PLAIN(status == NMT_OK ? "success" : "tracking is off",
-          const char *nmt_status_text(nmt_status status))
 NMT_PLAIN(NMT_EOFF, nmt_status nmt_publish(void))
 NMT_PLAIN(NMT_EOFF, nmt_status nmt_track_process(bool on))
 NMT_PLAIN(NMT_LEVEL_OFF, nmt_level nmt_level_get(void))
@@ -70,11 +82,14 @@ NMT_PLAIN(level == NMT_LEVEL_OFF ? NMT_OK : NMT_EOFF, nmt_status nmt_level_set(n
 NMT_EMPTY(void nmt_shutdown(void))
 
 NMT_PLAIN(NMT_ALL, nmt_category nmt_category_get(const char *path))
+NMT_PLAIN(NMT_ALL, nmt_category nmt_category_open(nmt_category parent, const char *name))
+NMT_PLAIN(NMT_OK, nmt_status nmt_category_close(nmt_category category))
 NMT_PLAIN("", const char *nmt_category_path(nmt_category category))
 NMT_ZEROS(NMT_EOFF, nmt_status nmt_category_stats(nmt_category category, nmt_stats *out))
 
 NMT_PLAIN(NMT_OK, nmt_status nmt_scope_push(nmt_category category))
 NMT_PLAIN(NMT_OK, nmt_status nmt_scope_pop(void))
+NMT_PLAIN(NMT_ALL, nmt_category nmt_scope_swap(nmt_category category))
 NMT_PLAIN(NMT_ALL, nmt_category nmt_scope_category(void))
 NMT_ZEROS(NMT_EOFF, nmt_status nmt_thread_stats(nmt_thread_totals *out))
 NMT_PLAIN(0, uint64_t nmt_thread_allocated_bytes(void))
@@ -83,6 +98,11 @@ NMT_PLAIN(NMT_OK, nmt_status nmt_pool_record(nmt_category pool, const void *bloc
 NMT_PLAIN(NMT_OK, nmt_status nmt_pool_record_as(nmt_category pool, nmt_category category,
                                                 const void *block, size_t bytes))
 NMT_PLAIN(NMT_OK, nmt_status nmt_pool_forget(nmt_category pool, const void *block))
+NMT_PLAIN(NMT_OK, nmt_status nmt_pool_change(nmt_category pool, nmt_category category,
+                                             const void *block, const void *to, size_t bytes))
+NMT_PLAIN(reallocate(context, block, bytes),
+          void *nmt_pool_realloc(nmt_category pool, nmt_category c, void *block, size_t bytes,
+                                 void *(*reallocate)(void *, void *, size_t), void *context))
 NMT_PLAIN(0, size_t nmt_pool_block_bytes(nmt_category pool, const void *block))
 NMT_PLAIN(NMT_OK, nmt_status nmt_pool_drop(nmt_category pool))
 NMT_ZEROS(NMT_OK, nmt_status nmt_arena_open(nmt_arena *out, nmt_category category))
@@ -92,6 +112,10 @@ NMT_PLAIN(NMT_OK, nmt_status nmt_arena_close(nmt_arena *arena))
 NMT_PLAIN(NMT_EOFF, nmt_status nmt_budget_set_hard(nmt_category category, uint64_t bytes))
 NMT_PLAIN(NMT_EOFF, nmt_status nmt_budget_set_soft(nmt_category category, uint64_t bytes,
                                                    nmt_budget_callback *callback, void *context))
+NMT_PLAIN(NMT_EOFF, nmt_status nmt_budget_set_reclaim(nmt_category category,
+                                                      nmt_reclaim_callback *callback, void *context))
+NMT_PLAIN(NMT_OK, nmt_status nmt_budget_exempt(bool on))
+NMT_ZEROS(NMT_ENOENT, nmt_status nmt_budget_last_refusal(nmt_refusal *out))
 NMT_ZEROS(NMT_EOFF, nmt_status nmt_budget_get(nmt_category category, nmt_budget *out))
 
 NMT_ZEROS(NMT_EOFF, nmt_status nmt_address_find(const void *address, nmt_extent *out))
@@ -141,13 +165,25 @@ NMT_ZEROS(NMT_OK, nmt_status nmt_thread_stack_record(nmt_category category, cons
                                                      size_t bytes, nmt_stack_form form,
                                                      nmt_thread_stack *out))
 NMT_PLAIN(NMT_OK, nmt_status nmt_thread_stack_delete(nmt_thread_stack stack))
+
+NMT_ZEROS(NMT_EOFF, nmt_status nmt_snapshot_take(nmt_level level, nmt_snapshot **out))
+NMT_ZEROS(NMT_EOFF, nmt_status nmt_snapshot_diff(const nmt_snapshot *before,
+                                                 const nmt_snapshot *after, nmt_snapshot **out))
+NMT_EMPTY(void nmt_snapshot_free(nmt_snapshot *snapshot))
+NMT_PLAIN(NMT_EOFF, nmt_status nmt_snapshot_print(const nmt_snapshot *snapshot, FILE *out,
+                                                  nmt_level level, size_t unit_bytes))
+NMT_PLAIN(NMT_EOFF, nmt_status nmt_snapshot_save(const nmt_snapshot *snapshot, const char *path))
+NMT_PLAIN(NMT_EOFF, nmt_status nmt_report_at_exit(nmt_level level, size_t unit_bytes))
+NMT_ZEROS(false, bool nmt_snapshot_category_at(const nmt_snapshot *s, size_t i, nmt_category_info *out))
+NMT_ZEROS(false, bool nmt_snapshot_site_at(const nmt_snapshot *s, size_t i, nmt_site_info *out))
+NMT_ZEROS(false, bool nmt_snapshot_region_at(const nmt_snapshot *s, size_t i, nmt_region_info *out))
+NMT_ZEROS(false, bool nmt_snapshot_thread_at(const nmt_snapshot *s, size_t i, nmt_thread_info *out))
+NMT_ZEROS(false, bool nmt_snapshot_next_frame(const nmt_snapshot *snapshot, nmt_stack_id *stack,
+                                              nmt_frame_info *out))
 /* clang-format on */
 
 #undef NMT_PLAIN
 #undef NMT_ZEROS
 #undef NMT_EMPTY
-/* For the headers that follow, which need their libraries. */
-#undef NMT_API
-#define NMT_API NMT_EXPORT
 
 #endif

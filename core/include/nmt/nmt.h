@@ -14,8 +14,4 @@
 #include <nmt/stack.h>
 #include <nmt/thread.h>
 
-#ifdef NMT_DISABLE
-#include <nmt/disabled.h>
-#endif
-
 #endif

@@ -4,12 +4,14 @@
 
 #include <nmt/base.h>
 
-/* A pool is named by a category; each category has one. It holds the blocks of one allocator, which
- * do not overlap. nmt never touches them, so they need not be readable.
+/* A pool is named by a category; a short-lived one shares that of its nearest lasting ancestor. It
+ * holds the blocks of one allocator, which do not overlap. nmt never touches them, so they need not
+ * be readable.
  *
- * Blocks count as heap blocks, unless the first that a pool gets lies in memory that is counted
- * already: a block, a committed region or a thread stack. Then the pool counts as an arena, until
- * it is dropped. So nothing is in a total twice, with or without libnmt-preload.so.
+ * A block counts as a heap block, unless it lies in memory that is counted already: a block, a
+ * committed region or a thread stack. Then it counts as arena bytes, and in those of its budgets
+ * that do not cover that memory. So nothing is in a total or a budget twice, with or without
+ * libnmt-preload.so.
  *
  * Any thread may record and forget. Record a block before handing it out, and forget it before
  * reusing it. Every call returns NMT_EINVAL, and counts as bad, if pool is unknown. */
@@ -26,11 +28,29 @@ NMT_API nmt_status nmt_pool_record_as(nmt_category pool, nmt_category category, 
 /* Errors: NMT_ENOENT if no block starts there; this counts as an unmatched free. */
 NMT_API nmt_status nmt_pool_forget(nmt_category pool, const void *block);
 
+/* Resizes, moves or retags a block in one step, which needs room only for what it adds. category
+ * may be NMT_SAME_OWNER. Call it while both the old and the new range are the caller's.
+ *
+ * Errors: those of the calls above. Nothing changes, but after NMT_ENOMEM the block is forgotten.
+ */
+NMT_API nmt_status nmt_pool_change(nmt_category pool, nmt_category category, const void *block,
+                                   const void *new_block, size_t bytes);
+
+/* The same around an allocator's realloc(), which is called only if the budgets agree. block may be
+ * NULL, or unknown. Returns what reallocate did; NULL means that the block is as it was.
+ *
+ * Errors: also NULL, with errno set, if a budget refuses (ENOMEM) or an argument is bad (EINVAL).
+ */
+NMT_API void *nmt_pool_realloc(nmt_category pool, nmt_category category, void *block, size_t bytes,
+                               void *(*reallocate)(void *context, void *block, size_t bytes),
+                               void *context) NMT_BLOCK_SIZE(4);
+
 /* The size that was recorded, or 0 if no block starts there.
  * Progress: wait-free. */
 NMT_API size_t nmt_pool_block_bytes(nmt_category pool, const void *block);
 
-/* Forgets all blocks. The pool can be used again.
+/* Forgets all blocks or, for a short-lived category, those that count in it. The pool can be used
+ * again.
  *
  * Threads:  no other may record or forget in this pool meanwhile.
  * Progress: takes time in proportion to the addresses that the pool has ever used. */
@@ -52,5 +72,7 @@ NMT_API nmt_status nmt_arena_open(nmt_arena *arena, nmt_category category);
 /* Sets the bytes in use. Threads share these counters: call it per chunk, not per object. */
 NMT_API nmt_status nmt_arena_resize(nmt_arena *arena, size_t bytes);
 NMT_API nmt_status nmt_arena_close(nmt_arena *arena);
+
+#include <nmt/disabled.h>
 
 #endif

@@ -49,4 +49,6 @@ NMT_API nmt_status nmt_level_set(nmt_level level);
  * nothing, and blocks from before are still discharged. No program needs to call it. */
 NMT_API void nmt_shutdown(void);
 
+#include <nmt/disabled.h>
+
 #endif

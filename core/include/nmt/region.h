@@ -51,7 +51,7 @@ NMT_API nmt_status nmt_region_retag(nmt_category category, const void *base, siz
 NMT_API nmt_status nmt_region_move(const void *from, const void *to, size_t bytes);
 
 /* The region that holds address, or NMT_ENOENT.
- * Progress: wait-free. */
+ * Progress: wait-free, but lock-free for a region of a short-lived category. */
 NMT_API nmt_status nmt_region_find(const void *address, nmt_region *out);
 
 /* An address space: the process's own, or one that it names, such as a file by offset or a GPU's
@@ -81,7 +81,7 @@ NMT_API nmt_status nmt_space_find(nmt_space space, uint64_t address, nmt_region 
 
 /* Copies the regions that end above from, in address order and as they all were at one instant,
  * until out is full. Sets *count to how many it copied.
- * Progress: wait-free. */
+ * Progress: wait-free, but lock-free for a region of a short-lived category. */
 NMT_API nmt_status nmt_space_list(nmt_space space, uint64_t from, nmt_region *out, size_t capacity,
                                   size_t *count);
 
@@ -120,5 +120,7 @@ NMT_API nmt_status nmt_thread_stack_record(nmt_category category, const void *ba
 
 /* Does nothing for NMT_NO_THREAD_STACK. NMT_ENOENT if the stack is unknown or already deleted. */
 NMT_API nmt_status nmt_thread_stack_delete(nmt_thread_stack stack);
+
+#include <nmt/disabled.h>
 
 #endif

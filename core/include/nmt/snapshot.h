@@ -13,10 +13,10 @@
  * Progress: these call malloc() and read files, but hold up no thread that is being tracked.
  * They are no cancellation points, may change errno, and need up to 128 KiB of stack. The memory
  * that they use is not counted, even under the shim. */
+#include <nmt/region.h> /* outside the guard, since with NMT_DISABLE it includes this header */
+
 #ifndef NMT_SNAPSHOT_API_H
 #define NMT_SNAPSHOT_API_H
-
-#include <nmt/region.h>
 
 #include <stdio.h>
 

@@ -14,4 +14,6 @@
  */
 NMT_API size_t nmt_stack_capture(void **frames, size_t count, size_t skip);
 
+#include <nmt/disabled.h>
+
 #endif

@@ -17,6 +17,10 @@ NMT_API nmt_status nmt_scope_push(nmt_category category);
 /* Errors: NMT_EINVAL if there is no push to match; this counts as a bad call. */
 NMT_API nmt_status nmt_scope_pop(void);
 
+/* Replaces the innermost scope and returns it, so that a scheduler can carry one with each task. An
+ * unknown category sets NMT_ALL, and counts as a bad call. */
+NMT_API nmt_category nmt_scope_swap(nmt_category category);
+
 /* For handing a scope on to another thread or a coroutine.
  * Progress: wait-free. */
 NMT_API nmt_category nmt_scope_category(void);
@@ -32,5 +36,7 @@ typedef struct nmt_thread_totals {
  * Errors:   NMT_EINVAL if out is null. */
 NMT_API nmt_status nmt_thread_stats(nmt_thread_totals *out);
 NMT_API uint64_t nmt_thread_allocated_bytes(void);
+
+#include <nmt/disabled.h>
 
 #endif

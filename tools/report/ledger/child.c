@@ -20,6 +20,8 @@ static void restart_totals(struct nmt_reading *reading)
         nmt_store(&category->settled_bytes, 0);
         nmt_store(&category->arena_peak_bytes, nmt_load(&category->arena_bytes));
     }
+    NMT_EACH (transient, reading->transients)
+        nmt_transient_restart(transient);
     NMT_EACH (tally, reading->regions.totals)
         tally->totals.peak_committed_bytes = tally->totals.committed_bytes;
 }

@@ -39,16 +39,18 @@ void *nmt_reading_allocate(struct nmt_reading *reading, size_t count, size_t ite
 #define COPY(member, table) NMT_COPY_TABLE(&reading->member, source, NMT_TABLE_##table)
 
 /* Referrers come before what they refer to, and categories before accounts, or a peak could count
- * twice. False with errno set. */
+ * twice. The transients come first and last, to show whose the rest is. False with errno set. */
 static bool copy_tables(struct nmt_reading *reading)
 {
     const struct nmt_ledger_source *source = &reading->request->source;
     const bool has_detail = reading->snapshot->has_detail;
-    return nmt_region_copies_read_totals(&reading->regions, source) &&
+    return COPY(transients, TRANSIENTS) &&
+           nmt_region_copies_read_totals(&reading->regions, source) &&
            (!has_detail || (nmt_region_copies_read_regions(&reading->regions, source) &&
                             COPY(cells, CELLS) && COPY(site_records, SITES))) &&
            COPY(threads, THREADS) && COPY(categories, CATEGORIES) && COPY(accounts, ACCOUNTS) &&
-           (!has_detail || (COPY(frames, FRAMES) && COPY(modules, MODULES))) && COPY(text, TEXT);
+           (!has_detail || (COPY(frames, FRAMES) && COPY(modules, MODULES))) && COPY(text, TEXT) &&
+           COPY(transients_after, TRANSIENTS);
 }
 
 static void free_reading(struct nmt_reading *reading)
@@ -62,6 +64,9 @@ static void free_reading(struct nmt_reading *reading)
     free(reading->threads.at);
     free(reading->accounts.at);
     free(reading->categories.at);
+    free(reading->transients.at);
+    free(reading->transients_after.at);
+    free(reading->transient_rows);
     free(reading->text.at);
     free(reading->site_stacks);
     free(reading->inherited_sites.slots);

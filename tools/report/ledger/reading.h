@@ -19,11 +19,15 @@ struct nmt_reading {
     NMT_COPY(struct nmt_thread_record) threads;
     NMT_COPY(struct nmt_account_record) accounts;
     NMT_COPY(struct nmt_category_record) categories;
+    NMT_COPY(struct nmt_category_record) transients, transients_after;
     NMT_COPY(char) text;
 
     uint32_t category_rows[NMT_MAX_CATEGORIES]; /* the root's, for a number that is not in use */
-    uint32_t *site_stacks;                      /* parallel to sites */
-    struct nmt_row_index inherited_sites;       /* the rows of those that lie before the first */
+    uint32_t *transient_rows; /* parallel to transients; for one that is closed, its parent's */
+    size_t named_rows;        /* those of the transients follow */
+    unsigned refusal_notes;
+    uint32_t *site_stacks;                /* parallel to sites */
+    struct nmt_row_index inherited_sites; /* the rows of those that lie before the first */
 };
 
 const char *nmt_reading_text(const struct nmt_reading *reading, uint32_t offset);
@@ -51,7 +55,22 @@ void nmt_add_stackless_sites(struct nmt_reading *reading);
 
 static inline uint32_t nmt_reading_category(const struct nmt_reading *reading, uint32_t number)
 {
-    return number < NMT_MAX_CATEGORIES ? reading->category_rows[number] : 0;
+    if (number < NMT_MAX_CATEGORIES)
+        return reading->category_rows[number];
+    number -= NMT_MAX_CATEGORIES;
+    return reading->transient_rows != NULL && number < reading->transients.count
+               ? reading->transient_rows[number]
+               : 0;
+}
+
+/* False for a transient that was not open throughout the reading. */
+static inline bool nmt_reading_is_open(const struct nmt_reading *reading, uint32_t number)
+{
+    const uint32_t index = number - NMT_MAX_CATEGORIES;
+    return number < NMT_MAX_CATEGORIES ||
+           (index < NMT_MIN(reading->transients.count, reading->transients_after.count) &&
+            reading->transients.at[index].handle != 0 &&
+            reading->transients.at[index].handle == reading->transients_after.at[index].handle);
 }
 
 /* Whether to ask the kernel about each of so many threads. That takes tens of microseconds a time,

@@ -37,7 +37,8 @@ static void add_category_total(struct nmt_reading *reading, const struct nmt_tot
 {
     struct nmt_snapshot *snapshot = reading->snapshot;
     uint32_t row = nmt_reading_category(reading, total->category);
-    if (counts_in_categories(total) && (row != 0 || total->category == NMT_ALL)) {
+    if (counts_in_categories(total) && (row != 0 || total->category == NMT_ALL) &&
+        nmt_reading_is_open(reading, total->category)) {
         struct nmt_category_row *category = &snapshot->categories.at[row];
         add_totals(&category->values[NMT_METRIC_RESERVED], &category->values[NMT_METRIC_COMMITTED],
                    &category->peak_committed_bytes, &total->totals);

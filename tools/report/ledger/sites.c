@@ -143,7 +143,10 @@ void nmt_add_stackless_sites(struct nmt_reading *reading)
         nmt_reading_allocate(reading, snapshot->categories.count, sizeof *rests);
     if (rests == NULL)
         return;
-    for (uint32_t row = 0; row < snapshot->categories.count; row++) {
+    /* What a transient has with a stack is in its named ancestor's sites. */
+    const size_t rows =
+        snapshot->sites.count == 0 ? snapshot->categories.count : reading->named_rows;
+    for (uint32_t row = 0; row < rows; row++) {
         const struct nmt_category_row *category = &snapshot->categories.at[row];
         rests[row].category = row;
         memcpy(rests[row].values, category->values, sizeof category->values);

@@ -3,7 +3,13 @@
 #include "report/ledger/reading.h"
 #include "report/proc.h"
 
+#include <nmt/category.h>
+
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
+
+enum { MOST_REFUSAL_NOTES = 100 };
 
 static const char *kept_text(struct nmt_reading *reading, uint32_t offset)
 {
@@ -40,6 +46,23 @@ static void read_process(struct nmt_reading *reading)
         snapshot->losses[loss] = nmt_clamp(header->losses[loss]);
 }
 
+static void set_figures(struct nmt_reading *reading, uint32_t row,
+                        const struct nmt_category_record *record, const struct nmt_sum *sum)
+{
+    struct nmt_category_row *category = &reading->snapshot->categories.at[row];
+    nmt_set_heap_values(category->values, sum);
+    category->peak_bytes = nmt_clamp(nmt_peak_bytes(record, sum));
+    category->arenas = nmt_clamp((uint64_t)record->arenas);
+    category->arena_bytes = nmt_clamp((uint64_t)record->arena_bytes);
+    category->arena_peak_bytes = nmt_clamp((uint64_t)record->arena_peak_bytes);
+    if (record->refusals != 0 && reading->refusal_notes++ < MOST_REFUSAL_NOTES)
+        nmt_snapshot_warn(reading->snapshot, "The hard budget of %s, %s, refused %s request%s.",
+                          row != 0 ? category->path : "the process",
+                          nmt_bytes(nmt_clamp(record->refusing_bytes), NMT_SCALE_AUTO).text,
+                          nmt_count(nmt_clamp(record->refusals)).text,
+                          record->refusals == 1 ? "" : "s");
+}
+
 static void add_category(struct nmt_reading *reading, uint32_t number, const struct nmt_sum *sum)
 {
     static const struct nmt_category_record unwritten;
@@ -51,18 +74,63 @@ static void add_category(struct nmt_reading *reading, uint32_t number, const str
     if (row == 0 && number != NMT_ALL)
         return;
     reading->category_rows[number] = row;
-    struct nmt_category_row *category = &reading->snapshot->categories.at[row];
-    nmt_set_heap_values(category->values, sum);
-    category->peak_bytes = nmt_clamp(nmt_peak_bytes(record, sum));
-    category->arenas = nmt_clamp((uint64_t)record->arenas);
-    category->arena_bytes = nmt_clamp((uint64_t)record->arena_bytes);
-    category->arena_peak_bytes = nmt_clamp((uint64_t)record->arena_peak_bytes);
-    if (record->refusals != 0)
-        nmt_snapshot_warn(reading->snapshot, "The hard budget of %s, %s, refused %s request%s.",
-                          row != 0 ? path : "the process",
-                          nmt_bytes(nmt_clamp(record->refusing_bytes), NMT_SCALE_AUTO).text,
-                          nmt_count(nmt_clamp(record->refusals)).text,
-                          record->refusals == 1 ? "" : "s");
+    set_figures(reading, row, record, sum);
+}
+
+/* A name that is taken gets the handle after it. Returns the new row, or else the parent's. */
+static uint32_t add_transient(struct nmt_reading *reading, const struct nmt_category_record *record,
+                              uint32_t parent)
+{
+    struct nmt_snapshot *snapshot = reading->snapshot;
+    const char *own_path = nmt_reading_text(reading, record->path);
+    const char *name = own_path + strnlen(own_path, record->name_start);
+    char path[4 * NMT_MAX_PATH_BYTES];
+    const int length = snprintf(path, sizeof path, "%.*s%s%.*s", 2 * NMT_MAX_PATH_BYTES,
+                                snapshot->categories.at[parent].path, parent != 0 ? "/" : "",
+                                NMT_MAX_PATH_BYTES, *name != '\0' ? name : "unnamed");
+    const uint32_t row = (uint32_t)snapshot->categories.count;
+    if (nmt_snapshot_category(snapshot, path, parent) != row) {
+        snprintf(path + length, sizeof path - (size_t)length, " #%u", (unsigned)record->handle);
+        if (nmt_snapshot_category(snapshot, path, parent) != row)
+            return parent;
+    }
+    struct nmt_sum sum = nmt_transient_sum(record);
+    sum.at_peak_bytes = record->peak_mark >= reading->header.peak_mark
+                            ? record->own.at_peak_bytes
+                            : (int64_t)(sum.allocated_bytes - sum.freed_bytes);
+    set_figures(reading, row, record, &sum);
+    return row;
+}
+
+/* Parents first. rows has each row plus one meanwhile, so that 0 is one that has none yet. */
+static uint32_t row_of(struct nmt_reading *reading, uint32_t *rows, uint32_t number, unsigned below)
+{
+    const uint32_t index = number - NMT_MAX_CATEGORIES;
+    if (index >= reading->transients.count || reading->transients.at[index].depth >= below)
+        return nmt_reading_category(reading, number);
+    const struct nmt_category_record *record = &reading->transients.at[index];
+    if (rows[index] == 0) {
+        const uint32_t parent = row_of(reading, rows, record->parent, record->depth);
+        rows[index] =
+            1 + (nmt_reading_is_open(reading, number) ? add_transient(reading, record, parent)
+                                                      : parent);
+    }
+    return rows[index] - 1;
+}
+
+static void read_transients(struct nmt_reading *reading)
+{
+    const size_t count = reading->transients.count =
+        NMT_MIN(reading->transients.count, NMT_CATEGORY_NUMBERS - NMT_MAX_CATEGORIES);
+    reading->named_rows = reading->snapshot->categories.count;
+    uint32_t *rows = nmt_reading_allocate(reading, count, sizeof *rows);
+    if (rows == NULL || reading->snapshot->out_of_memory)
+        return free(rows);
+    for (uint32_t i = 0; i < count; i++)
+        row_of(reading, rows, NMT_MAX_CATEGORIES + i, UINT_MAX);
+    for (uint32_t i = 0; i < count; i++)
+        rows[i]--;
+    reading->transient_rows = rows;
 }
 
 static void read_categories(struct nmt_reading *reading)
@@ -139,5 +207,6 @@ void nmt_read_summary(struct nmt_reading *reading)
 {
     read_process(reading);
     read_categories(reading);
+    read_transients(reading);
     read_threads(reading);
 }

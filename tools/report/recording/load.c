@@ -251,7 +251,7 @@ static bool is_sound(const struct nmt_snapshot *snapshot, enum nmt_sql_table_id 
     size_t categories = snapshot->categories.count, nodes = snapshot->nodes.count;
     switch (id) {
     case NMT_SQL_CATEGORY:
-        return index < NMT_MAX_CATEGORIES && row->category.parent < NMT_MAX(index, 1);
+        return index < NMT_CATEGORY_NUMBERS && row->category.parent < NMT_MAX(index, 1);
     case NMT_SQL_SITE:
         return row->site.category < categories && row->site.stack < nodes &&
                row->site.end <= NMT_STACK_UNREADABLE;
