@@ -52,6 +52,23 @@ static void pool_pair(nmt_category category)
     free(block);
 }
 
+static char *slab;
+
+static void make_slab(void)
+{
+    slab = nmt_malloc(NMT_ALL, 1 << 20);
+}
+
+static void slab_pair(nmt_category category)
+{
+    static size_t offset;
+
+    offset = (offset + (size_t)67 * BYTES) % (1 << 20);
+    if (nmt_pool_record(category, slab + offset, BYTES) != NMT_OK)
+        abort();
+    nmt_pool_forget(category, slab + offset);
+}
+
 static void read_stats(nmt_category category)
 {
     nmt_stats stats;
@@ -121,6 +138,7 @@ static const struct fast_path {
     {"query", nmt_malloc_pair, {"a", "a"}, in_a_query},
     {"ticket", ticket_pair, {"a", "a"}, NULL},
     {"pool", pool_pair, {"a", "a"}, NULL},
+    {"pool_in_slab", slab_pair, {"a", "a"}, make_slab},
     {"category_stats", read_stats, {"a", "a"}, end_threads},
 };
 

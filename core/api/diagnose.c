@@ -27,6 +27,8 @@ static struct nmt_category_record *hold_owner(nmt_ticket ticket)
 
 nmt_category nmt_ticket_owner(nmt_ticket ticket)
 {
+    if (ticket < NMT_FIRST_SITE)
+        return nmt_category_of_ticket(ticket);
     struct nmt_category_record *owner = hold_owner(ticket);
     const nmt_category handle = nmt_category_handle(owner);
     nmt_category_release(owner);
@@ -120,7 +122,8 @@ nmt_category nmt_category_around(nmt_category pool, uintptr_t address, size_t by
     if (outer.ticket != NMT_NO_TICKET)
         return nmt_ticket_owner(outer.ticket);
     nmt_region region;
-    if (nmt_region_find((const void *)address, &region) == NMT_OK &&
+    if (atomic_load(&nmt_process_space) != NULL &&
+        nmt_region_find((const void *)address, &region) == NMT_OK &&
         region.committed_by != NMT_NO_TICKET && region.use != NMT_REGION_ALLOCATOR)
         return region.use == NMT_REGION_PROGRAM ? region.category : NMT_ALL;
     outer = nmt_blocks_find_around(&nmt_heap_blocks, address, &start);
@@ -160,7 +163,7 @@ struct listing {
 static bool list_block(void *context, uintptr_t address, struct nmt_block block)
 {
     struct listing *listing = context;
-    if (nmt_ticket_is_within(block.ticket, listing->category)) {
+    if (listing->category->above == NULL || nmt_ticket_is_within(block.ticket, listing->category)) {
         const nmt_extent extent = nmt_extent_of_block(listing->pool, address, block);
         listing->goes_on = listing->visit(&extent, listing->context);
     }

@@ -32,12 +32,10 @@ static void *call_allocator(size_t bytes, size_t alignment, bool is_zeroed)
     return error == 0 ? block : fail(error);
 }
 
-static NMT_NOINLINE void *allocate(nmt_category category, size_t bytes, size_t alignment,
-                                   bool is_zeroed, struct nmt_caller caller)
+static NMT_NOINLINE void *allocate_any(nmt_category category, size_t bytes, size_t alignment,
+                                       bool is_zeroed, struct nmt_caller caller)
 {
     const bool guards = nmt_may_guard() && nmt_guard_is_on();
-    if (!guards && alignment == 0)
-        return nmt_heap_allocate(&nmt_allocator, category, bytes, is_zeroed, caller);
     void *block = NMT_HEAP_ALLOCATE(
         &nmt_allocator, category, bytes, caller,
         call_allocator(guards ? nmt_guarded_bytes(bytes) : bytes, alignment, is_zeroed));
@@ -46,10 +44,17 @@ static NMT_NOINLINE void *allocate(nmt_category category, size_t bytes, size_t a
     return block;
 }
 
+NMT_INLINE void *allocate(nmt_category category, size_t bytes, bool is_zeroed,
+                          struct nmt_caller caller)
+{
+    return nmt_may_guard() ? allocate_any(category, bytes, 0, is_zeroed, caller)
+                           : nmt_heap_allocate(&nmt_allocator, category, bytes, is_zeroed, caller);
+}
+
 void *nmt_malloc(nmt_category category, size_t bytes)
 {
     if (!is_plain(category, bytes))
-        return allocate(category, bytes, 0, false, NMT_CALLER());
+        return allocate(category, bytes, false, NMT_CALLER());
     void *block = nmt_allocator.malloc(bytes);
     return nmt_heap_add(&nmt_allocator, category, block, bytes, NULL);
 }
@@ -60,7 +65,7 @@ void *nmt_calloc(nmt_category category, size_t count, size_t bytes_each)
     if (__builtin_mul_overflow(count, bytes_each, &bytes))
         return fail(ENOMEM);
     if (!is_plain(category, bytes))
-        return allocate(category, bytes, 0, true, NMT_CALLER());
+        return allocate(category, bytes, true, NMT_CALLER());
     void *block = nmt_allocator.calloc(count, bytes_each);
     return nmt_heap_add(&nmt_allocator, category, block, bytes, NULL);
 }
@@ -69,7 +74,7 @@ void *nmt_aligned_alloc(nmt_category category, size_t alignment, size_t bytes)
 {
     if (alignment == 0 || (alignment & (alignment - 1)) != 0)
         return fail(EINVAL);
-    return allocate(category, bytes, alignment, false, NMT_CALLER());
+    return allocate_any(category, bytes, alignment, false, NMT_CALLER());
 }
 
 void *nmt_realloc(nmt_category category, void *block, size_t bytes)
@@ -84,7 +89,7 @@ char *nmt_strdup(nmt_category category, const char *text)
     if (text == NULL)
         return fail(EINVAL);
     size_t bytes = strlen(text) + 1;
-    char *copy = allocate(category, bytes, 0, false, NMT_CALLER());
+    char *copy = allocate(category, bytes, false, NMT_CALLER());
     return copy != NULL ? memcpy(copy, text, bytes) : NULL;
 }
 

@@ -72,13 +72,41 @@ static unsigned shared_levels_at(nmt_category pool, nmt_category category, uintp
     return levels;
 }
 
+/* A block in counted memory needs no shard, unless it has a stack or a transient. */
+static struct nmt_share share_in(const struct nmt_pool_table *table, nmt_category named,
+                                 size_t bytes)
+{
+    return (struct nmt_share){nmt_category_record(named), bytes, table->shared_levels};
+}
+
+static nmt_ticket count_in(const struct nmt_pool_table *table, nmt_category category, size_t bytes,
+                           struct nmt_caller caller)
+{
+    if (table->shared_levels == 0)
+        return nmt_charge_here(category, bytes, &caller);
+    if (nmt_shard_is_open() && nmt_self.shard->level != NMT_LEVEL_DETAIL &&
+        nmt_category_is_named(category)) {
+        const struct nmt_share share = share_in(table, category, bytes);
+        if (nmt_share_admit(&share, &(struct nmt_share){0})) {
+            nmt_arenas_count_block(&share, false);
+            nmt_budgets_call_back();
+            return nmt_ticket_of_category(category);
+        }
+    }
+    return nmt_request_perform(
+        &(struct nmt_request){category, bytes, .shared_levels = table->shared_levels}, caller);
+}
+
 static void count_out(const struct nmt_pool_table *table, struct nmt_block entry)
 {
     if (table->shared_levels == 0)
-        nmt_discharge_here(entry);
-    else
-        nmt_request_discharge(&(struct nmt_request){
+        return nmt_discharge_here(entry);
+    if (nmt_ticket_is_stub(entry.ticket) || !nmt_start())
+        return nmt_request_discharge(&(struct nmt_request){
             .replaced = entry, .replaced_shared_levels = table->shared_levels});
+    const struct nmt_share share = share_in(table, nmt_ticket_category(entry.ticket), entry.bytes);
+    nmt_arenas_count_block(&share, true);
+    nmt_share_give_back(&share);
 }
 
 static void forget_stale(void *table, struct nmt_block entry)
@@ -92,7 +120,8 @@ static struct nmt_pool_table *take(struct nmt_pool_table *pool, const void *bloc
                                    struct nmt_block *entry)
 {
     EACH_TABLE (table, pool) {
-        if (nmt_blocks_take_fast(&table->blocks, (uintptr_t)block, entry))
+        if (nmt_load(&table->blocks.used_tiers) != 0 &&
+            nmt_blocks_take_fast(&table->blocks, (uintptr_t)block, entry))
             return table;
     }
     EACH_TABLE (table, pool) {
@@ -110,7 +139,7 @@ static nmt_status put(struct nmt_pool_table *table, const void *block, struct nm
         return NMT_OK;
     struct nmt_pool_table *first = pool_of(table->pool);
     EACH_TABLE (other, first) {
-        const struct nmt_block stale = other != table
+        const struct nmt_block stale = other != table && nmt_load(&other->blocks.used_tiers) != 0
                                            ? nmt_blocks_take(&other->blocks, (uintptr_t)block)
                                            : (struct nmt_block){0};
         if (NMT_UNLIKELY(stale.ticket != NMT_NO_TICKET))
@@ -118,7 +147,10 @@ static nmt_status put(struct nmt_pool_table *table, const void *block, struct nm
     }
     if (table != first && !nmt_load(&first->is_arena) && !atomic_exchange(&first->is_arena, true))
         nmt_arenas_add(nmt_category_record(table->pool), 1, 0);
-    if (nmt_blocks_put(&table->blocks, (uintptr_t)block, entry, forget_stale, table))
+    if ((entry.ticket < NMT_FIRST_WIDE_TICKET &&
+         !nmt_blocks_may_hold(&table->blocks, (uintptr_t)block) &&
+         nmt_blocks_put_fast(&table->blocks, (uintptr_t)block, entry)) ||
+        nmt_blocks_put(&table->blocks, (uintptr_t)block, entry, forget_stale, table))
         return NMT_OK;
     count_out(table, entry);
     return NMT_ENOMEM;
@@ -129,16 +161,16 @@ static bool is_range(const void *block, size_t bytes)
     return bytes <= NMT_MAX_BLOCK_BYTES && (uintptr_t)block + bytes >= (uintptr_t)block;
 }
 
-/* The table in which a request's block belongs, at an address; or NULL if there is no memory. */
-static struct nmt_pool_table *destination(nmt_category pool, const struct nmt_request *request,
-                                          const void *block)
+/* The table in which a block belongs, given the ticket of any that it replaces; or NULL if there is
+ * no memory. */
+static struct nmt_pool_table *destination(nmt_category pool, nmt_category category,
+                                          const void *block, size_t bytes, nmt_ticket replaced)
 {
-    nmt_category category = request->category;
-    if (category == NMT_SAME_OWNER && request->replaced.ticket != NMT_NO_TICKET)
-        category = nmt_ticket_owner(request->replaced.ticket);
+    if (category == NMT_SAME_OWNER && replaced != NMT_NO_TICKET)
+        category = nmt_ticket_owner(replaced);
     else if (category == NMT_SAME_OWNER || category == NMT_SCOPE_CATEGORY)
         category = nmt_scope_category();
-    return table_for(pool, shared_levels_at(pool, category, (uintptr_t)block, request->bytes));
+    return table_for(pool, shared_levels_at(pool, category, (uintptr_t)block, bytes));
 }
 
 static NMT_NOINLINE nmt_status record_slow(nmt_category name, nmt_category category,
@@ -150,13 +182,10 @@ static NMT_NOINLINE nmt_status record_slow(nmt_category name, nmt_category categ
         return nmt_bad_call();
     if (!nmt_shard_is_open() && nmt_tracking_status() != NMT_OK)
         return NMT_OK;
-    struct nmt_request request = {.category = category, .bytes = bytes};
-    struct nmt_pool_table *table = destination(pool, &request, block);
+    struct nmt_pool_table *table = destination(pool, category, block, bytes, NMT_NO_TICKET);
     if (NMT_UNLIKELY(table == NULL))
         return NMT_ENOMEM;
-    request.shared_levels = table->shared_levels;
-    const nmt_ticket ticket = table->shared_levels == 0 ? nmt_charge_here(category, bytes, &caller)
-                                                        : nmt_request_perform(&request, caller);
+    const nmt_ticket ticket = count_in(table, category, bytes, caller);
     return ticket != NMT_NO_TICKET ? put(table, block, (struct nmt_block){bytes, ticket})
                                    : NMT_EBUDGET;
 }
@@ -173,7 +202,9 @@ NMT_INLINE nmt_status record(nmt_category name, nmt_category category, const voi
         nmt_blocks_vacancy(&pool->blocks, address, bytes, &vacancy)) {
         if (nmt_shard_is_open_for(&key)) {
             struct nmt_shard *shard = nmt_shard_enter_fast();
-            if (nmt_charge_fast(&shard->streak, nmt_shard_category(shard, category), bytes)) {
+            struct nmt_streak *streak = &shard->streak;
+            if (nmt_charge_fast(streak, nmt_shard_category(shard, category), bytes) ||
+                (streak->in.category == category && nmt_charge_on_credit(streak, bytes))) {
                 nmt_heap_put(shard, key, (void *)block, bytes, vacancy, NULL);
                 return NMT_OK;
             }
@@ -270,7 +301,8 @@ static struct nmt_pool_table *change_destination(struct change *change, nmt_cate
 {
     return block == change->block && change->from == pool_of(pool) && change->from != NULL
                ? change->from
-               : destination(pool, &change->request, block);
+               : destination(pool, change->request.category, block, change->request.bytes,
+                             change->request.replaced.ticket);
 }
 
 nmt_status nmt_pool_change(nmt_category pool, nmt_category category, const void *block,

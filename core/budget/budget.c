@@ -1,7 +1,6 @@
 #include "budget/budget.h"
 
 #include "budget/callbacks.h"
-#include "thread/transient.h"
 
 /* Credit is lent in small parts of what is spare, so a budget that is not tight leaves room for any
  * block that a streak takes. */
@@ -33,13 +32,8 @@ static uint64_t size_to_vouch_for(struct nmt_category_record *category)
     return nmt_load(&nmt_checks) & NMT_CHECK_GUARD ? 0 : size;
 }
 
-bool nmt_budgets_vouch(struct nmt_category_record *category, uint64_t bytes)
+bool nmt_budgets_vouch_named(struct nmt_category_record *category, uint64_t bytes)
 {
-    for (; nmt_is_transient(category); category = category->above) {
-        const struct nmt_budget_state *budget = atomic_load(&category->budget);
-        if (budget != NULL && (bytes >= NMT_STREAK_BYTES || (int64_t)bytes > spare_bytes(budget)))
-            return false;
-    }
     _Atomic uint64_t *unasked = &nmt_unasked_bytes[category->number];
     if (atomic_load(unasked) == 0) {
         const uint64_t size = size_to_vouch_for(category);

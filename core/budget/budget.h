@@ -7,6 +7,7 @@
 #define NMT_BUDGET_BUDGET_H
 
 #include "budget/credit.h"
+#include "thread/transient.h"
 
 /* Why an allocating call cannot go straight to its allocator. One byte, so that one test does. */
 enum {
@@ -25,6 +26,26 @@ bool nmt_budget_take(struct nmt_category_record *category, uint64_t bytes);
 /* Whatever the limit. Negative bytes are given back. */
 void nmt_budget_add(struct nmt_category_record *category, int64_t bytes);
 
+/* The same two for a transient, in line for a request of no more than NMT_STREAK_BYTES. */
+NMT_INLINE bool nmt_budget_take_small(struct nmt_category_record *transient, uint64_t bytes)
+{
+    const struct nmt_budget_state *budget = atomic_load(&transient->budget);
+    int64_t taken = nmt_load(&transient->taken_bytes);
+    const int64_t more = taken + (int64_t)bytes;
+    return NMT_LIKELY((budget == NULL || (more <= atomic_load(&budget->hard_bytes) &&
+                                          more <= atomic_load(&budget->soft_bytes))) &&
+                      atomic_compare_exchange_strong(&transient->taken_bytes, &taken, more)) ||
+           nmt_budget_take(transient, bytes);
+}
+
+NMT_INLINE void nmt_budget_give_small(struct nmt_category_record *transient, uint64_t bytes)
+{
+    atomic_fetch_sub(&transient->taken_bytes, (int64_t)bytes);
+    const struct nmt_budget_state *budget = atomic_load(&transient->budget);
+    if (budget != NULL && NMT_UNLIKELY(nmt_load_plain(&budget->is_over)))
+        nmt_budget_add(transient, 0);
+}
+
 /* After a change of its limits, or a rise in its use. */
 void nmt_budget_check_limits(struct nmt_budget_state *budget);
 
@@ -41,7 +62,21 @@ NMT_INLINE bool nmt_budgets_have_vouched(nmt_category category, uint64_t bytes)
 
 /* Whether a request is so sure to fit that it may go to the allocator first, and be charged after.
  * Otherwise it must be admitted first. */
-bool nmt_budgets_vouch(struct nmt_category_record *category, uint64_t bytes);
+bool nmt_budgets_vouch_named(struct nmt_category_record *category, uint64_t bytes);
+
+NMT_INLINE bool nmt_budgets_vouch(struct nmt_category_record *category, uint64_t bytes)
+{
+    for (; nmt_is_transient(category); category = category->above) {
+        const struct nmt_budget_state *budget = atomic_load(&category->budget);
+        if (budget != NULL &&
+            (bytes >= NMT_STREAK_BYTES ||
+             nmt_load(&category->taken_bytes) + (int64_t)bytes > nmt_load(&budget->hard_bytes)))
+            return false;
+    }
+    return nmt_budgets_have_vouched(category->number, bytes) ||
+           nmt_budgets_vouch_named(category, bytes);
+}
+
 void nmt_budgets_withdraw_vouching(void);
 
 #endif

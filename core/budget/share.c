@@ -44,3 +44,9 @@ void nmt_share_conclude(const struct nmt_share *share, const struct nmt_share *r
             nmt_budget_add(level, -(int64_t)replaced->bytes);
     }
 }
+
+void nmt_share_give_back(const struct nmt_share *share)
+{
+    EACH_CHARGED_LEVEL (level, share)
+        nmt_budget_add(level, -(int64_t)share->bytes);
+}

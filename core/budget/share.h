@@ -19,4 +19,7 @@ bool nmt_share_admit(const struct nmt_share *share, const struct nmt_share *repl
 void nmt_share_conclude(const struct nmt_share *share, const struct nmt_share *replaced,
                         bool was_admitted, bool is_counted);
 
+/* For one that has been counted out, or was admitted in vain. */
+void nmt_share_give_back(const struct nmt_share *share);
+
 #endif

@@ -14,7 +14,7 @@ enum state {
     UNCOUNTED, /* opened while tracking was off */
 };
 
-static void add_to_record(struct nmt_category_record *record, int64_t arenas, int64_t bytes)
+NMT_INLINE void add_to_record(struct nmt_category_record *record, int64_t arenas, int64_t bytes)
 {
     if (arenas != 0) {
         atomic_fetch_add(&record->arenas, arenas);

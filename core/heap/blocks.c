@@ -390,21 +390,10 @@ NMT_INLINE bool holds(struct nmt_block block, uintptr_t start, uintptr_t address
     return block.ticket != NMT_NO_TICKET && address - start < NMT_MAX(block.bytes, 1);
 }
 
-/* The way back to the start of a huge block is long, so it is kept as a hint. */
-static struct nmt_block find_large_around(struct nmt_block_table *table, uintptr_t address,
-                                          uintptr_t lowest, uintptr_t *start)
-{
-    enum { HINTS = 1024, HINT_BYTES = 256 << 10 };
-    static _Atomic uintptr_t hints[HINTS];
-    _Atomic uintptr_t *hint = &hints[address / HINT_BYTES % HINTS];
-    struct nmt_block block = nmt_blocks_find_large(table, nmt_load(hint), start);
-    if (holds(block, *start, address))
-        return block;
-    block = find_last(place_of(table, NMT_TIER_LARGE, address), lowest, address, start);
-    if (holds(block, *start, address) && address - *start > HINT_BYTES / 4)
-        nmt_store(hint, *start);
-    return block;
-}
+/* The way back to the start of a large block is long, so the last one found nearby is tried first.
+ */
+enum { HINTS = 1024, HINT_BYTES = 64 << 10 };
+static _Atomic uintptr_t hints[HINTS];
 
 struct nmt_block nmt_blocks_find_around(struct nmt_block_table *table, uintptr_t address,
                                         uintptr_t *start)
@@ -413,17 +402,23 @@ struct nmt_block nmt_blocks_find_around(struct nmt_block_table *table, uintptr_t
     const uintptr_t lowest =
         NMT_MAX(address - NMT_MIN(address, reach), ~nmt_load(&table->inverse_lowest));
     const bool is_in_range = lowest <= address && lowest <= nmt_load(&table->highest);
+    if (!is_in_range)
+        return (struct nmt_block){0};
     *start = 0;
-    for (enum nmt_tier tier = NMT_TIERS; is_in_range && tier-- > 0;) {
+    _Atomic uintptr_t *hint = &hints[address / HINT_BYTES % HINTS];
+    struct nmt_block block = {0};
+    if (address - nmt_load(hint) < reach)
+        block = nmt_blocks_find_large(table, nmt_load(hint), start);
+    for (enum nmt_tier tier = NMT_TIERS; !holds(block, *start, address);) {
+        if (tier-- == 0)
+            return (struct nmt_block){0};
         if ((nmt_load(&table->used_tiers) & 1 << tier) == 0)
             continue;
-        const struct nmt_block block =
-            tier == NMT_TIER_LARGE
-                ? find_large_around(table, address, lowest, start)
-                : find_last(place_of(table, tier, address),
-                            address - NMT_MIN(address, NMT_LARGE_BLOCK_BYTES), address, start);
-        if (holds(block, *start, address))
-            return block;
+        const uintptr_t first =
+            tier == NMT_TIER_LARGE ? lowest : address - NMT_MIN(address, NMT_LARGE_BLOCK_BYTES);
+        block = find_last(place_of(table, tier, address), first, address, start);
+        if (tier == NMT_TIER_LARGE && holds(block, *start, address))
+            nmt_store(hint, *start);
     }
-    return (struct nmt_block){0};
+    return block;
 }

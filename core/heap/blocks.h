@@ -154,6 +154,11 @@ NMT_INLINE bool nmt_entry_has_spilled(uint32_t entry)
     return nmt_entry_is_below(entry, NMT_FIRST_STUB) && (uint8_t)entry == NMT_SIZE_SPILLED;
 }
 
+NMT_INLINE bool nmt_entry_has_stub(uint32_t entry)
+{
+    return entry >> 8 >= NMT_FIRST_STUB && entry >> 8 < NMT_FIRST_WIDE_TICKET;
+}
+
 NMT_INLINE struct nmt_block nmt_entry_block(uint32_t entry)
 {
     return (struct nmt_block){(uint8_t)entry, entry >> 8};
@@ -270,7 +275,7 @@ NMT_INLINE bool nmt_blocks_take_fast(struct nmt_block_table *table, uintptr_t ad
            nmt_tier_take_fast(table, NMT_TIER_8, address, block);
 }
 
-/* Not for a pool's table, nor for a wide ticket. */
+/* Not for a wide ticket. */
 NMT_INLINE bool nmt_blocks_put_fast(struct nmt_block_table *table, uintptr_t address,
                                     struct nmt_block block)
 {

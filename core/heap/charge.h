@@ -60,6 +60,21 @@ NMT_INLINE enum nmt_discharge nmt_discharge_on_credit(struct nmt_streak *streak,
                : NMT_OWES_BUDGETS;
 }
 
+NMT_INLINE bool nmt_streak_reaches(struct nmt_shard *shard, nmt_category category)
+{
+    return shard->streak.in.category == category || nmt_streak_move(shard, category);
+}
+
+/* For a block that the streak has counted, and whose stack is due. */
+NMT_INLINE nmt_ticket nmt_charge_site(struct nmt_shard *shard, uint64_t bytes,
+                                      struct nmt_caller caller)
+{
+    const struct nmt_cached_stack *cached;
+    return nmt_site_find_fast(shard, caller, &cached) && nmt_site_charge_fast(shard, cached, bytes)
+               ? cached->ticket
+               : nmt_site_charge_slow(shard, shard->streak.in.category, bytes, caller);
+}
+
 /* These go on from where the fast path stopped, in the shard that it entered, and leave that. */
 nmt_ticket nmt_finish_charge(nmt_category category, uint64_t bytes, struct nmt_caller caller);
 nmt_ticket nmt_finish_with_site(uint64_t bytes, struct nmt_caller caller);

@@ -1,6 +1,7 @@
 #include "heap/heap.h"
 
 #include "budget/callbacks.h"
+#include "heap/transient_charge.h"
 #include "ledger/notes.h"
 
 #include <errno.h>
@@ -83,8 +84,8 @@ static NMT_COLD void *add_anyway(nmt_category category, void *block, size_t byte
     return block;
 }
 
-void *nmt_heap_add_slow(const struct nmt_allocator *allocator, nmt_category category, void *block,
-                        size_t bytes, struct nmt_caller caller)
+static NMT_NOINLINE void *add_block(const struct nmt_allocator *allocator, nmt_category category,
+                                    void *block, size_t bytes, struct nmt_caller caller)
 {
     if (block == NULL) {
         nmt_budgets_forget_refusal();
@@ -96,6 +97,47 @@ void *nmt_heap_add_slow(const struct nmt_allocator *allocator, nmt_category cate
                                             : add_anyway(category, block, bytes, caller);
     put_block(block, (struct nmt_block){bytes, ticket});
     return block;
+}
+
+/* For the transient that the shard holds, it counts in line. */
+NMT_INLINE void *add_in_transient(const struct nmt_allocator *allocator, nmt_category category,
+                                  void *block, size_t bytes, struct nmt_caller caller)
+{
+    uint64_t key;
+    if (NMT_UNLIKELY(block == NULL || bytes > NMT_STREAK_BYTES) || !nmt_shard_is_open_for(&key))
+        return add_block(allocator, category, block, bytes, caller);
+    struct nmt_shard *shard = nmt_shard_enter_fast();
+    const nmt_ticket ticket = nmt_shard_holds(shard, category)
+                                  ? nmt_charge_record(shard, shard->transient, bytes, caller)
+                                  : NMT_NO_TICKET;
+    nmt_shard_leave_fast(shard);
+    if (NMT_UNLIKELY(ticket == NMT_NO_TICKET))
+        return add_block(allocator, category, block, bytes, caller);
+    put_block(block, (struct nmt_block){bytes, ticket});
+    nmt_budgets_call_back();
+    return block;
+}
+
+NMT_INLINE bool is_transient_handle(nmt_category category)
+{
+    return (int32_t)category >= NMT_MAX_CATEGORIES;
+}
+
+static NMT_NOINLINE void *add_in_transient_call(const struct nmt_allocator *allocator,
+                                                nmt_category category, void *block, size_t bytes,
+                                                struct nmt_caller caller)
+{
+    return add_in_transient(allocator, category, block, bytes, caller);
+}
+
+void *nmt_heap_add_slow(const struct nmt_allocator *allocator, nmt_category category, void *block,
+                        size_t bytes, struct nmt_caller caller)
+{
+    if (category == NMT_SCOPE_CATEGORY && nmt_shard_is_open())
+        category = nmt_self.shard->scope;
+    return is_transient_handle(category)
+               ? add_in_transient_call(allocator, category, block, bytes, caller)
+               : add_block(allocator, category, block, bytes, caller);
 }
 
 static NMT_NOINLINE struct nmt_block take_block_slow(void *block)
@@ -182,6 +224,15 @@ void nmt_heap_free_spilled(void *block, const struct nmt_allocator *allocator, n
     free_taken(block, allocator, taken, shard);
 }
 
+void nmt_heap_free_stub(void *block, const struct nmt_allocator *allocator, nmt_block_word *word,
+                        uint32_t entry, struct nmt_shard *shard)
+{
+    struct nmt_block taken = nmt_entry_block(entry);
+    nmt_blocks_clear(word);
+    taken.ticket = nmt_discharge_stub(shard, taken);
+    free_taken(block, allocator, taken, shard);
+}
+
 static void put_back(const struct nmt_resize *resize)
 {
     if (resize->request.replaced.ticket != NMT_NO_TICKET)
@@ -233,35 +284,55 @@ nmt_status nmt_heap_retag(nmt_category category, void *block, struct nmt_caller 
     return NMT_OK;
 }
 
-bool nmt_heap_must_ask(nmt_category category, size_t bytes)
+/* In the thread's open shard. */
+NMT_INLINE bool is_sure_to_fit(nmt_category category, size_t bytes)
 {
-    if (!nmt_shard_is_open())
-        return true;
-    category = nmt_shard_category(nmt_self.shard, category);
     if (nmt_budgets_have_vouched(category, bytes))
-        return false;
+        return true;
     struct nmt_shard *shard = nmt_shard_enter_fast();
     struct nmt_category_record *record = nmt_shard_hold(shard, category);
     const bool is_sure = record != NULL && nmt_budgets_vouch(record, bytes);
     nmt_shard_leave_fast(shard);
-    return !is_sure;
+    return is_sure;
+}
+
+bool nmt_heap_must_ask(nmt_category category, size_t bytes)
+{
+    return !nmt_shard_is_open() ||
+           !is_sure_to_fit(nmt_shard_category(nmt_self.shard, category), bytes);
 }
 
 NMT_NOINLINE void *nmt_heap_add_call(const struct nmt_allocator *allocator, nmt_category category,
                                      void *block, size_t bytes, struct nmt_caller caller)
 {
-    if (category - NMT_MAX_CATEGORIES < NMT_ALIAS) /* it would decline a transient */
-        return nmt_heap_add_slow(allocator, category, block, bytes, caller);
     return nmt_heap_add(allocator, category, block, bytes, &caller);
+}
+
+NMT_INLINE void *call_allocator(const struct nmt_allocator *allocator, size_t bytes, bool is_zeroed)
+{
+    return is_zeroed ? allocator->calloc(1, bytes) : allocator->malloc(bytes);
+}
+
+static NMT_NOINLINE void *allocate_slow(const struct nmt_allocator *allocator,
+                                        nmt_category category, size_t bytes, bool is_zeroed,
+                                        struct nmt_caller caller)
+{
+    return NMT_HEAP_ALLOCATE(allocator, category, bytes, caller,
+                             call_allocator(allocator, bytes, is_zeroed));
 }
 
 void *nmt_heap_allocate(const struct nmt_allocator *allocator, nmt_category category, size_t bytes,
                         bool is_zeroed, struct nmt_caller caller)
 {
-    if (category == NMT_SCOPE_CATEGORY && nmt_shard_is_open())
-        category = nmt_self.shard->scope;
-    return NMT_HEAP_ALLOCATE(allocator, category, bytes, caller,
-                             is_zeroed ? allocator->calloc(1, bytes) : allocator->malloc(bytes));
+    if (!nmt_shard_is_open())
+        return allocate_slow(allocator, category, bytes, is_zeroed, caller);
+    category = nmt_shard_category(nmt_self.shard, category);
+    if (NMT_UNLIKELY(!is_sure_to_fit(category, bytes)))
+        return allocate_slow(allocator, category, bytes, is_zeroed, caller);
+    void *block = call_allocator(allocator, bytes, is_zeroed);
+    return is_transient_handle(category)
+               ? add_in_transient(allocator, category, block, bytes, caller)
+               : nmt_heap_add_call(allocator, category, block, bytes, caller);
 }
 
 static NMT_NOINLINE void *realloc_slow(const struct nmt_allocator *allocator, nmt_category category,

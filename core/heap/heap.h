@@ -8,13 +8,14 @@
  *     nmt_charge_fast()          counts it in the streak; or else nmt_charge_on_credit() does
  *     nmt_blocks_fill()
  *     nmt_heap_add_site()        if its stack is due
- *     nmt_heap_add_slow()        for any other block, or any other state
+ *     nmt_heap_add_slow()        for a transient, any other block, or any other state
  *
  *   nmt_heap_free()              in line, in free() and nmt_free()
  *     nmt_blocks_peek(), nmt_streak_free(), nmt_blocks_clear()
  *     nmt_discharge_on_credit()  under a budget
  *     nmt_heap_free_other()      for a small block that has a site, or another category
  *     nmt_heap_free_spilled()    for a block of 254 bytes to 4 KiB
+ *     nmt_heap_free_stub()       for a small block of a transient
  *     nmt_heap_free_slow()       for any other block, or any other state */
 #ifndef NMT_HEAP_HEAP_H
 #define NMT_HEAP_HEAP_H
@@ -116,12 +117,14 @@ NMT_INLINE void *nmt_heap_add(const struct nmt_allocator *allocator, nmt_categor
 /* block may be NULL, or one that nmt has never seen. */
 void nmt_heap_remove(void *block);
 void nmt_heap_free_slow(void *block, const struct nmt_allocator *allocator, uintptr_t caller);
-/* These three go on in the shard that nmt_heap_free() has entered. For the last, the word is clear.
+/* These four go on in the shard that nmt_heap_free() has entered. For the last, the word is clear.
  */
 void nmt_heap_free_other(void *block, const struct nmt_allocator *allocator, nmt_block_word *word,
                          uint32_t entry, struct nmt_shard *shard);
 void nmt_heap_free_spilled(void *block, const struct nmt_allocator *allocator, nmt_block_word *word,
                            uint32_t entry, struct nmt_shard *shard);
+void nmt_heap_free_stub(void *block, const struct nmt_allocator *allocator, nmt_block_word *word,
+                        uint32_t entry, struct nmt_shard *shard);
 void nmt_heap_finish_free(void *block, const struct nmt_allocator *allocator,
                           struct nmt_block entry, enum nmt_discharge so_far);
 
@@ -164,6 +167,8 @@ NMT_INLINE void nmt_heap_free(const struct nmt_allocator *allocator, void *block
         if (nmt_entry_has_spilled(entry) && nmt_word_has_next(NMT_TIER_32, (uintptr_t)block) &&
             !nmt_is_watched_loader((uintptr_t)__builtin_return_address(0)))
             return nmt_heap_free_spilled(block, allocator, word, entry, shard);
+        if (nmt_entry_has_stub(entry) && (uint8_t)entry < NMT_SIZE_SPILLED)
+            return nmt_heap_free_stub(block, allocator, word, entry, shard);
         nmt_shard_leave_with(key);
     }
     nmt_heap_free_slow(block, allocator, (uintptr_t)__builtin_return_address(0));

@@ -132,7 +132,7 @@ static NMT_COLD bool budgets_allow(nmt_category category, uint64_t bytes)
         const struct nmt_share share = {nmt_category_hold(category), bytes, 0};
         const bool fits = nmt_share_admit(&share, &none);
         if (fits)
-            nmt_share_conclude(&share, &none, true, false);
+            nmt_share_give_back(&share);
         nmt_category_release(share.category);
         if (fits || !nmt_budgets_reclaim(&tries))
             return fits;

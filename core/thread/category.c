@@ -9,8 +9,7 @@
 #include <string.h>
 
 static struct nmt_hash_map by_path;
-/* The text of each path. A record gets it only once it has won its place in the map. */
-static _Atomic uint32_t paths[NMT_MAX_CATEGORIES];
+_Atomic uint32_t nmt_category_paths[NMT_MAX_CATEGORIES];
 
 static uint32_t add_record(nmt_category parent, const char *path, size_t length)
 {
@@ -35,7 +34,7 @@ static uint32_t add_record(nmt_category parent, const char *path, size_t length)
     record->next_sibling = atomic_load(first);
     while (!atomic_compare_exchange_weak(first, &record->next_sibling, (uint16_t)number)) {
     }
-    atomic_store(&paths[number], text);
+    atomic_store(&nmt_category_paths[number], text);
     return number;
 }
 
@@ -43,7 +42,7 @@ static uint32_t add_record(nmt_category parent, const char *path, size_t length)
 static void put_in_use(nmt_category category)
 {
     _Atomic uint32_t *path = &nmt_category_record(category)->path;
-    uint32_t text = nmt_load(&paths[category]);
+    uint32_t text = nmt_load(&nmt_category_paths[category]);
     if (nmt_load(path) != text)
         nmt_mirror_store(path, text);
 }
@@ -53,7 +52,7 @@ void nmt_categories_start(void)
     const uint32_t record_bytes = sizeof(struct nmt_category_record);
     if (nmt_table_used_bytes(NMT_TABLE_CATEGORIES) == 0)
         nmt_table_append(NMT_TABLE_CATEGORIES, record_bytes, record_bytes);
-    atomic_store(&paths[NMT_ALL], nmt_text_add("", 0));
+    atomic_store(&nmt_category_paths[NMT_ALL], nmt_text_add("", 0));
     put_in_use(NMT_ALL);
 }
 
@@ -68,7 +67,7 @@ static nmt_category intern(nmt_category parent, const char *path, size_t length)
                 (category = nmt_hash_map_insert(&by_path, key, category)) == 0)
                 return NMT_NO_CATEGORY;
         }
-        const char *found = nmt_table_at(NMT_TABLE_TEXT, nmt_load(&paths[category]));
+        const char *found = nmt_table_at(NMT_TABLE_TEXT, nmt_load(&nmt_category_paths[category]));
         if (strncmp(found, path, length) == 0 && found[length] == '\0') {
             put_in_use(category);
             return category;
@@ -115,12 +114,6 @@ nmt_category nmt_category_get(const char *path)
     else if (category & NMT_ALIAS)
         nmt_note_loss(NMT_LOSS_DROPPED_CATEGORIES);
     return category;
-}
-
-bool nmt_category_is_named(nmt_category category)
-{
-    return category == NMT_ALL ||
-           (category < NMT_MAX_CATEGORIES && atomic_load(&paths[category]) != 0);
 }
 
 nmt_category nmt_category_next_within(nmt_category category, nmt_category top)

@@ -17,8 +17,15 @@ nmt_category nmt_category_make(const char *path);
 /* The next descendant of top after category, parents first; NMT_ALL after the last. */
 nmt_category nmt_category_next_within(nmt_category category, nmt_category top);
 
+/* The text of each path. A record gets it only once it has won its place in the map. */
+extern NMT_HIDDEN _Atomic uint32_t nmt_category_paths[NMT_MAX_CATEGORIES];
+
 /* Safe on any value, also before nmt has started. */
-bool nmt_category_is_named(nmt_category category);
+NMT_INLINE bool nmt_category_is_named(nmt_category category)
+{
+    return category == NMT_ALL ||
+           (category < NMT_MAX_CATEGORIES && atomic_load(&nmt_category_paths[category]) != 0);
+}
 
 static inline struct nmt_category_record *nmt_category_record(uint32_t number)
 {

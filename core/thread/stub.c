@@ -1,7 +1,6 @@
 #include "thread/stub.h"
 
 #include "base/free_list.h"
-#include "base/hash.h"
 #include "ledger/own_memory.h"
 
 enum { CACHED_STUBS = 256 };
@@ -44,7 +43,7 @@ static nmt_ticket take_stub(void)
     return nmt_free_list_pop(&unused_stubs, unused_link) ?: add_stub();
 }
 
-static void drop_user(nmt_ticket stub)
+void nmt_stub_drop_user(nmt_ticket stub)
 {
     if (atomic_fetch_sub(&nmt_stub_at(stub)->users, 1) != 1)
         return;
@@ -58,8 +57,12 @@ bool nmt_stub_attach(struct nmt_category_record *transient)
     const nmt_ticket stub = nmt_load(&transient->stub) ?: take_stub();
     if (stub == NMT_NO_TICKET)
         return false;
-    fill(stub, nmt_ticket_of_category(transient->named), nmt_load(&transient->above->stub),
-         transient->number);
+    const nmt_ticket behind = nmt_ticket_of_category(transient->named);
+    const nmt_ticket parent = nmt_load(&transient->above->stub);
+    /* Its neighbours are other threads', so it is written only if it must be. */
+    if (nmt_load(&nmt_stub_at(stub)->behind) != behind ||
+        nmt_load(&nmt_stub_at(stub)->parent) != parent)
+        fill(stub, behind, parent, transient->number);
     nmt_store(&transient->stub, stub);
     return true;
 }
@@ -83,8 +86,7 @@ nmt_ticket nmt_stub_for(struct nmt_shard *shard, struct nmt_category_record *tra
     if (shard->site_stubs == NULL &&
         (shard->site_stubs = nmt_own_memory(CACHED_STUBS * sizeof(nmt_ticket))) == NULL)
         return NMT_NO_TICKET;
-    nmt_ticket *cached =
-        &shard->site_stubs[nmt_mix((uint64_t)parent << 32 | behind) % CACHED_STUBS];
+    nmt_ticket *cached = &shard->site_stubs[(parent * 37 + behind) % CACHED_STUBS];
     const nmt_ticket last = *cached;
     if (last != NMT_NO_TICKET && nmt_load(&nmt_stub_at(last)->behind) == behind &&
         nmt_load(&nmt_stub_at(last)->parent) == parent) {
@@ -99,7 +101,7 @@ nmt_ticket nmt_stub_for(struct nmt_shard *shard, struct nmt_category_record *tra
     nmt_signal_fence(); /* so that a fork child finds it whole */
     *cached = stub;
     if (last != NMT_NO_TICKET)
-        drop_user(last);
+        nmt_stub_drop_user(last);
     return stub;
 }
 
@@ -125,7 +127,7 @@ void nmt_stub_release(nmt_ticket stub, const struct nmt_category_record *held)
     for (unsigned depth = 0;
          stub != end && depth <= NMT_MAX_CATEGORY_DEPTH && nmt_ticket_behind(stub) != 0; depth++) {
         const nmt_ticket parent = nmt_load(&nmt_stub_at(stub)->parent);
-        drop_user(stub);
+        nmt_stub_drop_user(stub);
         stub = parent;
     }
 }

@@ -52,6 +52,9 @@ void nmt_stub_detach(struct nmt_category_record *transient, uint32_t users);
 nmt_ticket nmt_stub_for(struct nmt_shard *shard, struct nmt_category_record *transient,
                         nmt_ticket behind);
 
+/* Ends a use of a site's stub alone. */
+void nmt_stub_drop_user(nmt_ticket stub);
+
 /* For one of a stub's users: the nearest transient in which it still counts, held; or NULL. */
 struct nmt_category_record *nmt_stub_hold(nmt_ticket stub);
 /* Ends that use, given that result. */

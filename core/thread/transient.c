@@ -8,19 +8,25 @@
 
 /* Handles are handed out in turn, and each open one has the slot that its low bits name. Less than
  * half of the slots are ever taken, so a billion opens pass before a handle comes again. */
-enum { SLOTS = 2 * NMT_CATEGORY_NUMBERS, SHORT_PATH_BYTES = 64 };
+enum { SLOTS = 2 * NMT_CATEGORY_NUMBERS, HANDLES_PER_BATCH = 128, STALE_HANDLES = 1 << 22 };
+enum { STRIPES = 16, SHORT_PATH_BYTES = 64 };
 
 static _Atomic uint32_t *_Atomic slots; /* the number of a record, or 0 */
-static _Alignas(NMT_CACHE_LINE_BYTES) struct {
-    nmt_free_list unused_records;
-    _Atomic uint32_t next_handle;
-} supply = {.next_handle = NMT_MAX_CATEGORIES};
+static _Alignas(NMT_CACHE_LINE_BYTES) _Atomic uint64_t next_batch;
 
-struct nmt_category_record *nmt_category_find(nmt_category category)
+/* Threads keep to different stripes, so that they write to no line in common. */
+static struct stripe {
+    _Alignas(2 * NMT_CACHE_LINE_BYTES) nmt_free_list unused_records;
+    _Atomic uint64_t next_handle;
+} stripes[STRIPES];
+
+static struct stripe *stripe_at(unsigned distance)
 {
-    const nmt_category handle = category & ~NMT_ALIAS;
-    if (handle < NMT_MAX_CATEGORIES)
-        return nmt_category_is_named(handle) ? nmt_category_record(handle) : NULL;
+    return &stripes[((nmt_self.shard != NULL ? nmt_self.shard->number : 0) + distance) % STRIPES];
+}
+
+struct nmt_category_record *nmt_transient_find(nmt_category handle)
+{
     _Atomic uint32_t *table = atomic_load(&slots);
     const uint32_t number = table != NULL ? atomic_load(&table[handle % SLOTS]) : 0;
     struct nmt_category_record *record = number != 0 ? nmt_category_record(number) : NULL;
@@ -38,12 +44,12 @@ bool nmt_category_try_hold(struct nmt_category_record *category)
     return holds != 0;
 }
 
-struct nmt_category_record *nmt_category_hold(nmt_category category)
+struct nmt_category_record *nmt_transient_hold(nmt_category handle)
 {
-    struct nmt_category_record *record = nmt_category_find(category);
+    struct nmt_category_record *record = nmt_transient_find(handle);
     if (record == NULL || !nmt_category_try_hold(record))
         return NULL;
-    if (atomic_load(&record->handle) == (category & ~NMT_ALIAS))
+    if (atomic_load(&record->handle) == handle)
         return record;
     nmt_transient_release(record);
     return NULL;
@@ -62,7 +68,7 @@ void nmt_transient_release(struct nmt_category_record *transient)
         const struct nmt_sum sum = nmt_transient_sum(transient);
         nmt_stub_detach(transient, (uint32_t)(sum.allocated_blocks - sum.freed_blocks) +
                                        nmt_load(&transient->stub_users));
-        nmt_free_list_push(&supply.unused_records, transient->number, unused_link);
+        nmt_free_list_push(&stripe_at(0)->unused_records, transient->number, unused_link);
         transient = parent;
     }
 }
@@ -105,7 +111,9 @@ static struct nmt_category_record *take_record(void)
 {
     const uint32_t bytes = sizeof(struct nmt_category_record);
     const uint32_t most = NMT_CATEGORY_NUMBERS - NMT_MAX_CATEGORIES;
-    uint32_t number = nmt_free_list_pop(&supply.unused_records, unused_link);
+    uint32_t number = 0;
+    for (unsigned i = 0; number == 0 && i < STRIPES; i++)
+        number = nmt_free_list_pop(&stripe_at(i)->unused_records, unused_link);
     if (number != 0)
         return nmt_category_record(number);
     if (!has_slots() || nmt_table_used_bytes(NMT_TABLE_TRANSIENTS) / bytes >= most ||
@@ -157,11 +165,24 @@ static void clear_figures(struct nmt_category_record *record)
     record->own = record->shared = (struct nmt_tally){0};
 }
 
+/* A batch that has lain unused for long is dropped, or its handles would come again too soon. */
+static uint64_t next_in_turn(struct stripe *stripe)
+{
+    uint64_t next = nmt_load(&stripe->next_handle);
+    while (next % HANDLES_PER_BATCH != 0 && nmt_load(&next_batch) - next < STALE_HANDLES) {
+        if (atomic_compare_exchange_weak(&stripe->next_handle, &next, next + 1))
+            return next;
+    }
+    next = nmt_add(&next_batch, HANDLES_PER_BATCH);
+    nmt_store(&stripe->next_handle, next + 1);
+    return next;
+}
+
 static nmt_category take_handle(uint32_t number)
 {
     _Atomic uint32_t *table = atomic_load(&slots);
     for (;;) {
-        const nmt_category handle = nmt_add(&supply.next_handle, 1) & ~NMT_ALIAS;
+        const nmt_category handle = (nmt_category)next_in_turn(stripe_at(0)) & ~NMT_ALIAS;
         if (handle >= NMT_MAX_CATEGORIES && (handle | NMT_ALIAS) < NMT_SAME_OWNER &&
             atomic_compare_exchange_strong(&table[handle % SLOTS], &(uint32_t){0}, number))
             return handle;
@@ -198,7 +219,7 @@ nmt_status nmt_transient_open(struct nmt_category_record *parent, nmt_category p
         : add_child(parent, parent_handle) ? NMT_OK
                                            : NMT_EINVAL;
     if (status != NMT_OK) {
-        nmt_free_list_push(&supply.unused_records, record->number, unused_link);
+        nmt_free_list_push(&stripe_at(0)->unused_records, record->number, unused_link);
         return status;
     }
     nmt_category_try_hold(parent);
@@ -231,37 +252,26 @@ void nmt_transient_close_end(struct nmt_category_record *transient)
     nmt_transient_release(transient);
 }
 
-/* The live bytes peak only right before a free, or now, which readers see for themselves. */
-NMT_INLINE void keep_peaks(struct nmt_category_record *record, uint32_t peak_mark, bool is_free)
+/* The live bytes peak only right before a free, or now, which readers see for themselves. Most
+ * transients are used by one thread: the first gets a tally that needs no locked instruction. */
+void nmt_transient_count_slow(struct nmt_shard *shard, struct nmt_category_record *level,
+                              uint64_t bytes, bool is_free)
 {
-    const bool is_marked = nmt_load(&record->peak_mark) >= peak_mark;
-    if (!is_free && NMT_LIKELY(is_marked))
-        return;
-    const struct nmt_sum sum = nmt_transient_sum(record);
+    const struct nmt_sum sum = nmt_transient_sum(level);
     const int64_t live = (int64_t)(sum.allocated_bytes - sum.freed_bytes);
-    if (NMT_UNLIKELY(!is_marked)) {
-        nmt_mirror_store(&record->own.at_peak_bytes, live);
-        nmt_mirror_store(&record->peak_mark, peak_mark);
+    if (nmt_load(&level->peak_mark) < shard->peak_mark) {
+        nmt_mirror_store(&level->own.at_peak_bytes, live);
+        nmt_mirror_store(&level->peak_mark, shard->peak_mark);
     }
-    if (live > nmt_load(&record->peak_bytes)) {
-        nmt_raise(&record->peak_bytes, live);
-        nmt_mirror_shared(&record->peak_bytes);
+    if (is_free && live > nmt_load(&level->peak_bytes)) {
+        nmt_raise(&level->peak_bytes, live);
+        nmt_mirror_shared(&level->peak_bytes);
     }
-}
-
-/* Most transients are used by one thread. The first gets a tally that needs no locked instruction.
- */
-void nmt_transient_count(struct nmt_shard *shard, struct nmt_category_record *transient,
-                         uint64_t bytes, bool is_free)
-{
-    NMT_EACH_TRANSIENT_LEVEL (level, transient) {
-        keep_peaks(level, shard->peak_mark, is_free);
-        const uint32_t writer = nmt_load(&level->writer);
-        if (NMT_LIKELY(writer == shard->number) ||
-            (writer == 0 &&
-             atomic_compare_exchange_strong(&level->writer, &(uint32_t){0}, shard->number)))
-            nmt_tally_add(&level->own, bytes, is_free, nmt_load(&nmt_mirror_distance));
-        else
-            nmt_tally_add_shared(&level->shared, bytes, is_free);
-    }
+    const uint32_t writer = nmt_load(&level->writer);
+    if (writer == shard->number ||
+        (writer == 0 &&
+         atomic_compare_exchange_strong(&level->writer, &(uint32_t){0}, shard->number)))
+        nmt_tally_add(&level->own, bytes, is_free, nmt_load(&nmt_mirror_distance));
+    else
+        nmt_tally_add_shared(&level->shared, bytes, is_free);
 }

@@ -27,10 +27,25 @@ static inline bool nmt_transients_exist(void)
     return nmt_table_used_bytes(NMT_TABLE_TRANSIENTS) != 0;
 }
 
-/* The record of any handle or alias, held; NULL if there is none. nmt has started. */
-struct nmt_category_record *nmt_category_hold(nmt_category category);
-/* The same without a hold, so a transient's record may become another's at any moment. */
-struct nmt_category_record *nmt_category_find(nmt_category category);
+struct nmt_category_record *nmt_transient_find(nmt_category handle);
+struct nmt_category_record *nmt_transient_hold(nmt_category handle);
+
+/* The record of any handle or alias; NULL if there is none. nmt has started. A transient's may
+ * become another's at any moment. */
+NMT_INLINE struct nmt_category_record *nmt_category_find(nmt_category category)
+{
+    const nmt_category handle = category & ~NMT_ALIAS;
+    if (handle >= NMT_MAX_CATEGORIES)
+        return nmt_transient_find(handle);
+    return nmt_category_is_named(handle) ? nmt_category_record(handle) : NULL;
+}
+
+/* The same, held. */
+NMT_INLINE struct nmt_category_record *nmt_category_hold(nmt_category category)
+{
+    const nmt_category handle = category & ~NMT_ALIAS;
+    return handle >= NMT_MAX_CATEGORIES ? nmt_transient_hold(handle) : nmt_category_find(handle);
+}
 
 /* False if a transient's record is not in use. It cannot fail for one that is held. */
 bool nmt_category_try_hold(struct nmt_category_record *category);
@@ -46,14 +61,21 @@ NMT_INLINE void nmt_category_release(struct nmt_category_record *category)
 /* Passes a hold to the shard, which keeps it until it gets another. */
 void nmt_shard_keep(struct nmt_shard *shard, struct nmt_category_record *transient);
 
+/* Whether the shard holds the transient with this handle, which is not NMT_ALL. */
+NMT_INLINE bool nmt_shard_holds(const struct nmt_shard *shard, nmt_category category)
+{
+    return NMT_LIKELY(shard->transient != NULL &&
+                      nmt_load_plain(&shard->transient->handle) == category);
+}
+
 /* nmt_category_hold(), with no release to follow. It is good until the next such call. */
 NMT_INLINE struct nmt_category_record *nmt_shard_hold(struct nmt_shard *shard,
                                                       nmt_category category)
 {
-    struct nmt_category_record *record = shard->transient;
-    if (record != NULL && NMT_LIKELY(nmt_load(&record->handle) == category) && category != NMT_ALL)
-        return record;
-    if ((record = nmt_category_hold(category)) != NULL && nmt_is_transient(record))
+    if (category != NMT_ALL && nmt_shard_holds(shard, category))
+        return shard->transient;
+    struct nmt_category_record *record = nmt_category_hold(category);
+    if (record != NULL && nmt_is_transient(record))
         nmt_shard_keep(shard, record);
     return record;
 }
@@ -74,8 +96,30 @@ nmt_status nmt_transient_open(struct nmt_category_record *parent, nmt_category p
 nmt_status nmt_transient_close_begin(struct nmt_category_record *transient, nmt_category handle);
 void nmt_transient_close_end(struct nmt_category_record *transient);
 
-/* Counts a block in or out of a held record and the transients above it. */
-void nmt_transient_count(struct nmt_shard *shard, struct nmt_category_record *transient,
-                         uint64_t bytes, bool is_free);
+void nmt_transient_count_slow(struct nmt_shard *shard, struct nmt_category_record *level,
+                              uint64_t bytes, bool is_free);
+
+/* Counts a block in or out of one record. Its taken_bytes include the block, and so are never less
+ * than the live bytes. */
+NMT_INLINE void nmt_transient_count_level(struct nmt_shard *shard,
+                                          struct nmt_category_record *level, uint64_t bytes,
+                                          bool is_free)
+{
+    if (NMT_LIKELY(
+            nmt_load_plain(&level->writer) == shard->number &&
+            nmt_load_plain(&level->peak_mark) >= shard->peak_mark &&
+            !(is_free && nmt_load_plain(&level->taken_bytes) > nmt_load_plain(&level->peak_bytes))))
+        nmt_tally_add(&level->own, bytes, is_free, nmt_load(&nmt_mirror_distance));
+    else
+        nmt_transient_count_slow(shard, level, bytes, is_free);
+}
+
+/* The same for a held record and the transients above it. */
+NMT_INLINE void nmt_transient_count(struct nmt_shard *shard, struct nmt_category_record *transient,
+                                    uint64_t bytes, bool is_free)
+{
+    NMT_EACH_TRANSIENT_LEVEL (level, transient)
+        nmt_transient_count_level(shard, level, bytes, is_free);
+}
 
 #endif

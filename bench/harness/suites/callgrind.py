@@ -29,6 +29,7 @@ CASES = {
     "query": Case("malloc", ("summary", "detail")),
     "ticket": Case("nothing", _LEVELS),
     "pool": Case("malloc"),
+    "pool_in_slab": Case("nothing"),
     "category_stats": Case("nothing"),
 }
 
