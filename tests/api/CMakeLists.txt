@@ -7,8 +7,10 @@ endforeach()
 
 add_subdirectory(${PROJECT_SOURCE_DIR}/examples examples)
 
-add_executable(api-linked linked.c)
-target_link_libraries(api-linked PRIVATE nmt Threads::Threads)
+foreach(name engine linked)
+  add_executable(api-${name} ${name}.c)
+  target_link_libraries(api-${name} PRIVATE nmt Threads::Threads)
+endforeach()
 add_executable(api-plain plain.c)
 # Without libnmt, so that a call which is not compiled away fails to link.
 add_executable(api-disabled ${PROJECT_SOURCE_DIR}/examples/pmr.cc)

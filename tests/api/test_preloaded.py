@@ -1,5 +1,6 @@
 """Scopes, budgets and thread names under `nmt run`."""
 import json
+import re
 import tempfile
 import unittest
 
@@ -32,3 +33,26 @@ class Preloaded(unittest.TestCase):
         self.record(HERE / "api-linked", "rename")
         self.assertCountEqual([thread["name"] for thread in self.report()["threads"]],
                               ["ended", "still running", "main, renamed"])
+
+    def test_open_queries_show_and_closed_ones_pass_to_the_parent(self):
+        for level in "summary", "detail":
+            self.record(HERE / "api-engine", "queries", NMT_LEVEL=level)
+            report = self.report()
+            found = {re.sub(r"\d+", "N", row["path"]): (row["live_bytes"], row["committed_bytes"])
+                     for row in report["categories"] if row["path"].startswith("tenant")}
+            self.assertEqual(found, {"tenant": (6000, 6 << 20), "tenant/query": (1000, 1 << 20),
+                                     "tenant/query #N": (2000, 2 << 20)})
+            folded = run(NMT, "report", self.recording, "--format", "folded").stdout
+            self.assertEqual(sum(int(line.split()[-1]) for line in folded.splitlines()),
+                             report["categories"][0]["live_bytes"])
+
+    def test_a_pools_budget_holds_where_its_slab_is_counted(self):
+        self.assertEqual(run(HERE / "api-engine", "slab").stdout, "4\n")
+        self.assertEqual(self.record(HERE / "api-engine", "slab").stdout, "4\n")
+
+    def test_racing_remaps_stay_within_a_budget(self):
+        self.assertEqual(self.record(HERE / "api-engine", "remaps").stdout,
+                         "64 MiB, one, raced, whole\n")
+
+    def test_an_own_allocator_counts_once(self):
+        self.assertEqual(self.record(HERE / "api-engine", "allocator").stdout, "1048677 0\n")

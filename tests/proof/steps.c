@@ -34,6 +34,7 @@ enum who { VICTIM, RIVAL };
 
 static nmt_category category;
 static nmt_ticket tickets[2];
+static bool may_miscount; /* the operation that a handler has forked in */
 static void (*end_thread)(void *);
 
 void __wrap_nmt_os_set_exit_hook(void (*hook)(void *)); /* NOLINT */
@@ -195,7 +196,8 @@ static void set_budget(void)
 static void charge_within_budget(enum who who)
 {
     charge(who);
-    REQUIRE(tickets[who] != NMT_NO_TICKET && nmt_charge(category, 64 << 20) == NMT_NO_TICKET);
+    REQUIRE((tickets[who] != NMT_NO_TICKET && nmt_charge(category, 64 << 20) == NMT_NO_TICKET) ||
+            may_miscount);
     discharge(who);
 }
 
@@ -203,6 +205,44 @@ static void use_pool(enum who who)
 {
     REQUIRE(nmt_pool_record(category, region_at(who), 64) == NMT_OK);
     REQUIRE(nmt_pool_forget(category, region_at(who)) == NMT_OK);
+}
+
+static nmt_category session, query;
+
+static void open_query(void)
+{
+    set_budget();
+    session = nmt_category_open(category, "session");
+    query = nmt_category_open(session, "query");
+    nmt_budget_set_hard(query, 1 << 20);
+    for (int who = VICTIM; who <= RIVAL; who++)
+        tickets[who] = charge_along(1, LEVELS, query, 100);
+}
+
+static void run_query(enum who who)
+{
+    nmt_category own = nmt_category_open(session, "own");
+    nmt_ticket ticket = charge_along(1, LEVELS, own, 100);
+    nmt_stats stats;
+    REQUIRE(nmt_category_stats(own, &stats) == NMT_OK && stats.live_bytes == 100);
+    REQUIRE(nmt_region_reserve(own, region_at(who), PAGE) == NMT_OK);
+    REQUIRE(nmt_category_close(own) == NMT_OK);
+    nmt_discharge(ticket, 100);
+}
+
+/* The rival closes the query, and has its record reused, in the middle of the victim's free. */
+static void outlive_query(enum who who)
+{
+    static nmt_category next;
+    if (who == RIVAL) {
+        nmt_category_close(query);
+        nmt_discharge(nmt_charge(session, 1), 1);
+        next = nmt_category_open(session, "next");
+    }
+    discharge(who);
+    nmt_stats stats;
+    REQUIRE(next == NMT_ALL || (nmt_category_stats(next, &stats) == NMT_OK &&
+                                stats.total_blocks + stats.live_bytes == 0));
 }
 
 static void take_a_lock(enum who who)
@@ -234,6 +274,8 @@ static const struct operation {
             {"regions", reserve_many, change_regions},
             {"a budget", set_budget, charge_within_budget},
             {"a pool", warm_up, use_pool},
+            {"a query", open_query, run_query},
+            {"a free beside a close", open_query, outlive_query},
 },
     locked_operation = {"a spin lock", start_only, take_a_lock};
 
@@ -283,6 +325,7 @@ static void compete_as_handler(void)
 static void compete_as_forked_handler(void)
 {
     compete(NULL);
+    may_miscount = true;
 }
 
 static struct totals gain_of_rival(void)
@@ -354,8 +397,8 @@ static void step_through(void)
     operation->run(VICTIM);
     if (!is_copy)
         _exit(0);
-    if (rival == compete_as_forked_handler)
-        _exit(0); /* the interrupted operation has ended, though it may not have counted */
+    if (may_miscount)
+        _exit(0);
     REQUIRE(are_equal(own_totals(), shared->after_both));
     REQUIRE(live_bytes_of_sites() == shared->site_bytes);
     REQUIRE((operation->run != charge && operation->run != insert) ||

@@ -46,6 +46,8 @@ bool nmt_hook_may_allocate(size_t bytes)
     struct nmt_request request = {.category = NMT_SCOPE_CATEGORY, .bytes = bytes};
     const bool is_admitted = nmt_request_admit(&request);
     nmt_request_cancel(&request);
+    if (!is_admitted)
+        errno = ENOMEM;
     return is_admitted;
 }
 

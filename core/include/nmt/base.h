@@ -20,12 +20,19 @@
 #define NMT_VERSION_PATCH 0
 #define NMT_VERSION       (NMT_VERSION_MAJOR * 10000 + NMT_VERSION_MINOR * 100 + NMT_VERSION_PATCH)
 
+#if __has_attribute(__noplt__) /* a jump less on each call, and no lazy binding in a signal        \
+                                  handler */
+#define NMT_EXPORT __attribute__((__visibility__("default"), __noplt__))
+#else
+#define NMT_EXPORT __attribute__((__visibility__("default")))
+#endif
+
 #if defined(NMT_DISABLE)
 #define NMT_API static inline /* see disabled.h */
 #elif defined(__cplusplus)
-#define NMT_API extern "C" __attribute__((visibility("default")))
+#define NMT_API extern "C" NMT_EXPORT
 #else
-#define NMT_API __attribute__((visibility("default")))
+#define NMT_API NMT_EXPORT
 #endif
 
 /* The result is a new block; its size is the product of the parameters with these numbers. */
