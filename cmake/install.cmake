@@ -1,51 +1,55 @@
 # What `cmake --install` and CPack deliver. The layout is the build tree's, bin/ beside lib/, since
-# that is where nmt looks for the shim. Every installed file is relocatable.
+# that is where nmt looks for the shim. Every installed file is relocatable. Each component is a .deb
+# of that name.
 include(CMakePackageConfigHelpers)
-include(${CMAKE_CURRENT_LIST_DIR}/static_library.cmake)
 
-function(nmt_install_library target export_name)
+function(nmt_install_library target export_name export_set)
   if(TARGET ${target})
     set_target_properties(${target} PROPERTIES EXPORT_NAME ${export_name})
-    install(TARGETS ${target} EXPORT nmt LIBRARY DESTINATION lib ARCHIVE DESTINATION lib
+    install(TARGETS ${target} EXPORT ${export_set} LIBRARY DESTINATION lib ARCHIVE DESTINATION lib
             INCLUDES DESTINATION include)
   endif()
 endfunction()
 
-function(nmt_install_pkg_config name description requires)
+function(nmt_install_descriptions name description requires)
   configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/library.pc.in ${name}.pc @ONLY)
   install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION lib/pkgconfig)
+  install(EXPORT ${name}-targets NAMESPACE nmt:: DESTINATION lib/cmake/nmt)
 endfunction()
 
-nmt_install_library(nmt nmt)
-nmt_install_library(nmt-static static)
-nmt_install_library(nmt-preload preload)
-nmt_install_library(nmt-report report)
+# What is installed from here on belongs to the component.
+macro(nmt_begin_component name)
+  set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME ${name})
+  install(FILES LICENSE DESTINATION share/doc/${name} RENAME copyright)
+endmacro()
+
+nmt_begin_component(libnmt)
+nmt_install_library(nmt nmt nmt-targets)
+nmt_install_library(nmt-static static nmt-targets)
+nmt_install_library(nmt-preload preload nmt-targets)
 if(TARGET nmt-hooks)
   install(TARGETS nmt-hooks DESTINATION lib)
 endif()
 install(DIRECTORY core/include/nmt DESTINATION include)
-install(FILES LICENSE DESTINATION share/doc/nmt RENAME copyright)
-nmt_install_pkg_config(nmt "${PROJECT_DESCRIPTION}" "")
+nmt_install_descriptions(nmt "${PROJECT_DESCRIPTION}" "")
+write_basic_package_version_file(nmt-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES cmake/nmt-config.cmake ${PROJECT_BINARY_DIR}/nmt-config-version.cmake
+        DESTINATION lib/cmake/nmt)
 
+set(report_description "Snapshots, diffs and reports from inside a process")
 if(NMT_TOOLS)
+  nmt_begin_component(libnmt-report)
   set_target_properties(nmt-report PROPERTIES INSTALL_RPATH $ORIGIN)
-  nmt_install_pkg_config(nmt-report "Snapshots, diffs and reports from inside a process" nmt)
+  nmt_install_library(nmt-report report nmt-report-targets)
+  nmt_install_descriptions(nmt-report "${report_description}" nmt)
+
+  nmt_begin_component(nmt)
   install(TARGETS nmt-cli DESTINATION bin)
+  install(TARGETS nmt-http DESTINATION lib/nmt)
   install(FILES docs/nmt.1 DESTINATION share/man/man1 OPTIONAL)
   install(DIRECTORY docs/ DESTINATION share/doc/nmt OPTIONAL PATTERN nmt.1 EXCLUDE)
 endif()
 
-install(EXPORT nmt NAMESPACE nmt:: FILE nmt-config.cmake DESTINATION lib/cmake/nmt)
-write_basic_package_version_file(nmt-config-version.cmake COMPATIBILITY SameMajorVersion)
-install(FILES ${PROJECT_BINARY_DIR}/nmt-config-version.cmake DESTINATION lib/cmake/nmt)
-
 if(PROJECT_IS_TOP_LEVEL)
-  set(CPACK_GENERATOR DEB)
-  set(CPACK_PACKAGE_CONTACT "The nmt project")
-  set(CPACK_STRIP_FILES ON)
-  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
-  set(CPACK_DEBIAN_PACKAGE_SECTION devel)
-  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-  set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-  include(CPack)
+  include(${CMAKE_CURRENT_LIST_DIR}/packages.cmake)
 endif()

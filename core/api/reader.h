@@ -1,4 +1,5 @@
-/* What libnmt-report needs of the tracker beyond the public API. */
+/* What libnmt-report needs of the tracker beyond the public API. It calls these through
+ * nmt_private(). */
 #ifndef NMT_API_READER_H
 #define NMT_API_READER_H
 
@@ -6,10 +7,10 @@
 
 /* Copies part of a table, which reads as zeros past its end. Starts nmt if need be; false if it
  * cannot. */
-NMT_API bool nmt_ledger_read(unsigned table, uint32_t offset, void *out, size_t bytes);
+bool nmt_ledger_read(unsigned table, uint32_t offset, void *out, size_t bytes);
 
 /* While on, this thread's new blocks are not counted, and its frees of unknown ones are no loss. A
  * report's memory is not the program's. Calls nest. */
-NMT_API void nmt_ignore(bool on);
+void nmt_ignore(bool on);
 
 #endif

@@ -18,7 +18,7 @@
 #define NMT_NOINLINE            __attribute__((noinline))
 #define NMT_COLD                __attribute__((cold, noinline))
 /* On a declaration of shared data, so that its users skip the GOT. */
-#ifndef NMT_INNER_VISIBILITY /* libnmt.so shares its insides with libnmt-hooks.so */
+#ifndef NMT_INNER_VISIBILITY /* libnmt-hooks.so uses the data of libnmt.so */
 #define NMT_INNER_VISIBILITY "hidden"
 #endif
 #define NMT_HIDDEN __attribute__((visibility(NMT_INNER_VISIBILITY)))

@@ -9,7 +9,7 @@ set_source_files_properties(${harness} PROPERTIES
                             COMPILE_OPTIONS $<$<BOOL:${NMT_FUZZ}>:-fno-sanitize=fuzzer-no-link>)
 
 # From an archive, the linker takes only what the player does not define.
-add_library(region-tracker STATIC ${PROJECT_SOURCE_DIR}/core/api/library/static.c)
+add_library(region-tracker STATIC ${PROJECT_SOURCE_DIR}/core/api/library/without_hooks.c)
 target_link_libraries(region-tracker PUBLIC nmt_core)
 
 find_package(Threads REQUIRED)

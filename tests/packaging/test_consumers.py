@@ -1,21 +1,12 @@
 """Builds a program against nmt in each way that users do. Nothing that is installed may need the
 source or the build tree, so both are deleted first."""
 
-import os
 import shutil
-import tempfile
-import unittest
 from pathlib import Path
 
-from test_libraries import PROJECT, run
+from support import CONSUMER, PROJECT, FolderTest, build, run
 
-CONSUMER = Path(__file__).resolve().parent / "consumer"
 TOOL_PARTS = "CMakeLists.txt", "LICENSE", "arch", "cmake", "core", "docs", "tools"
-
-
-def build(source, folder, *options):
-    run("cmake", "-G", "Ninja", "-S", source, "-B", folder, *options)
-    run("cmake", "--build", folder)
 
 
 def make_repository(folder):
@@ -27,25 +18,27 @@ def make_repository(folder):
         "-m", "Copy", cwd=folder)
 
 
-class Consumers(unittest.TestCase):
+class Consumers(FolderTest):
     @classmethod
     def setUpClass(cls):
-        scratch = tempfile.TemporaryDirectory()
-        cls.addClassCleanup(scratch.cleanup)
-        cls.folder = Path(scratch.name)
+        super().setUpClass()
         source, tree = cls.folder / "source", cls.folder / "tree"
         make_repository(source)
 
         build(source, tree / "nmt", "-DCMAKE_BUILD_TYPE=Debug")  # the quickest to compile
         run("cpack", cwd=tree / "nmt")
-        package, = (tree / "nmt").glob("*.deb")
-        cls.dependencies = run("dpkg-deb", "--field", package, "Depends")
-        run("dpkg-deb", "--extract", package, cls.folder / "deb")
+        cls.dependencies = {}
+        for package in (tree / "nmt").glob("*.deb"):
+            name = run("dpkg-deb", "--field", package, "Package").strip()
+            cls.dependencies[name] = {
+                item.split()[0] for item in run("dpkg-deb", "--field", package, "Depends").split(",")}
+            run("dpkg-deb", "--extract", package, cls.folder / "deb")
+            run("dpkg-deb", "--extract", package, cls.folder / name)
         cls.prefix = cls.folder / "deb/usr"
 
-        build(CONSUMER, tree / "fetched", f"-DNMT_URL=file://{source}", "-DCMAKE_BUILD_TYPE=Debug")
+        build(CONSUMER, tree / "fetched", f"-DNMT_URL=file://{source}", "-DNMT_INSTALL=ON",
+              "-DCMAKE_BUILD_TYPE=Debug")
         run("cmake", "--install", tree / "fetched", "--prefix", cls.folder / "fetched")
-        cls.fetched_cache = (tree / "fetched/CMakeCache.txt").read_text()
         shutil.rmtree(source)
         shutil.rmtree(tree)
 
@@ -56,32 +49,47 @@ class Consumers(unittest.TestCase):
         self.assertEqual(run(nmt, "run", "-o", recording, "--", program), "1234\n")
         self.assertIn(";main;fill_cache 1000\n", run(nmt, "report", recording, "--format=folded"))
 
-    def compile(self, *flags, package="nmt"):
-        environment = {**os.environ, "PKG_CONFIG_PATH": str(self.prefix / "lib/pkgconfig")}
+    def link(self, *flags, package="nmt"):
+        variables = {"PKG_CONFIG_PATH": str(self.prefix / "lib/pkgconfig")}
         program = self.folder / "program"
         run("cc", CONSUMER / "main.c", "-o", program, f"-Wl,-rpath,{self.prefix}/lib", *flags,
-            *run("pkg-config", "--cflags", "--libs", package, env=environment).split(),
+            *run("pkg-config", "--cflags", "--libs", package, variables=variables).split(),
             "-Wl,-Bdynamic")
         return program
 
-    def test_the_package_names_the_libraries_that_it_needs(self):
-        self.assertIn("libdw1", self.dependencies)
+    def test_each_package_depends_only_on_what_it_needs(self):
+        self.assertEqual(self.dependencies["libnmt"] - {"libgcc-s1"}, {"libc6"})
+        for package, needs_them in ("libnmt-report", False), ("nmt", True):
+            needed = " ".join(self.dependencies[package])
+            self.assertIn("libnmt", self.dependencies[package])
+            self.assertIn("libdw1", needed)
+            for library in "libncurses", "libmicrohttpd":
+                self.assertEqual(library in needed, needs_them, (package, library))
 
-    def test_find_package(self):
-        build(CONSUMER, self.folder / "found", f"-DCMAKE_PREFIX_PATH={self.prefix}")
+    def test_find_package_with_the_tracker_alone(self):
+        build(CONSUMER, self.folder / "found", f"-DCMAKE_PREFIX_PATH={self.folder}/libnmt/usr")
         self.check(self.folder / "found/shared")
         self.check(self.folder / "found/static")
 
+    def test_find_package_with_the_report_library(self):
+        (self.folder / "CMakeLists.txt").write_text(f"""
+            cmake_minimum_required(VERSION 3.22)
+            project(reporter C)
+            find_package(nmt REQUIRED)
+            add_executable(reporter {CONSUMER}/main.c)
+            target_link_libraries(reporter nmt::report)""")
+        build(self.folder, self.folder / "reporter", f"-DCMAKE_PREFIX_PATH={self.prefix}")
+        self.check(self.folder / "reporter/reporter")
+
     def test_pkg_config(self):
-        self.check(self.compile())
+        self.check(self.link())
 
     def test_pkg_config_with_the_report_library(self):
-        self.check(self.compile("-Wl,--no-as-needed", package="nmt-report"))
+        self.check(self.link("-Wl,--no-as-needed", package="nmt-report"))
 
     def test_the_archive_in_a_program_that_exports_it(self):
-        self.check(self.compile("-no-pie", "-rdynamic", "-Wl,-Bstatic"))
+        self.check(self.link("-no-pie", "-rdynamic", "-Wl,-Bstatic"))
 
     def test_fetch_content(self):
-        self.assertNotIn("libdw", self.fetched_cache)
         self.check(self.folder / "fetched/bin/shared")
         self.check(self.folder / "fetched/bin/static")

@@ -118,7 +118,7 @@ static bool read_amid_changes(void *context, unsigned table, uint32_t offset, vo
         for (unsigned i = 0; i < 10 * HERDS; i++)
             herd_change(&plan->herds[i % HERDS]);
     }
-    return nmt_ledger_read(table, offset, out, bytes);
+    return nmt_private()->read_ledger(table, offset, out, bytes);
 }
 
 static void test_a_reader_that_is_overtaken(void **state)
@@ -145,7 +145,7 @@ static void test_a_reader_that_is_overtaken(void **state)
 /* The same offset is damaged in the same way on every read. */
 static bool read_damaged(void *seed, unsigned table, uint32_t offset, void *out, size_t bytes)
 {
-    nmt_ledger_read(table, offset, out, bytes);
+    nmt_private()->read_ledger(table, offset, out, bytes);
     for (size_t i = 0; i < bytes && table != NMT_TABLE_HEADER; i++) {
         uint64_t noise = nmt_hash_word(nmt_hash_word(0, *(unsigned *)seed),
                                        ((uint64_t)table << 32) + offset + i);

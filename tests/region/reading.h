@@ -2,7 +2,7 @@
 #ifndef NMT_TESTS_REGION_READING_H
 #define NMT_TESTS_REGION_READING_H
 
-#include "api/reader.h"
+#include "api/private.h"
 #include "ledger/table.h"
 #include "report/ledger/region_reader.h"
 #include "support.h"
@@ -11,7 +11,7 @@ static inline bool read_own_ledger(void *unused, unsigned table, uint32_t offset
                                    size_t bytes)
 {
     (void)unused;
-    return nmt_ledger_read(table, offset, out, bytes);
+    return nmt_private()->read_ledger(table, offset, out, bytes);
 }
 
 static inline struct nmt_region_copies read_regions(struct nmt_ledger_source source)
@@ -30,7 +30,7 @@ static inline struct nmt_region_copies own_regions(void)
 static inline uint64_t losses(enum nmt_loss loss)
 {
     struct nmt_ledger_header header;
-    nmt_ledger_read(NMT_TABLE_HEADER, 0, &header, sizeof header);
+    nmt_private()->read_ledger(NMT_TABLE_HEADER, 0, &header, sizeof header);
     return header.losses[loss];
 }
 

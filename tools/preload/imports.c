@@ -44,19 +44,12 @@ static bool make_writable(struct patch *patch, const struct nmt_dynamic *module,
     return true;
 }
 
-/* NULL also for a module that is not relocated yet. */
-static const struct link_map *module_at(void *address)
-{
-    struct dl_find_object object;
-    return _dl_find_object(address, &object) == 0 ? object.dlfo_link_map : NULL;
-}
-
 /* A non-PIE executable that takes a function's address exports its PLT entry under that name.
  * dlsym() finds the entry, but lazy binding goes past it, in the usual order. */
 static bool will_bind_to(const struct nmt_dynamic *module, const char *name, void *next)
 {
     void *found = nmt_look_up_from(module, name);
-    if (found != NULL && module_at(found) != _r_debug.r_map)
+    if (found != NULL && nmt_link_map_at(found) != _r_debug.r_map)
         return found == next;
     return !nmt_is_interposing();
 }
@@ -94,8 +87,8 @@ static void patch_import(const struct nmt_dynamic *module, struct nmt_import imp
 /* The tracker's own calls must pass the hooks by, also where it is a module of its own. */
 static void patch_module(const struct link_map *map, enum nmt_redirection redirection)
 {
-    if (map == nmt_shim_module() || map == module_at(&nmt_state_page) ||
-        module_at(map->l_ld) == NULL || nmt_is_in_allocator(map->l_ld))
+    if (map == nmt_shim_module() || map == nmt_link_map_at(&nmt_state_page) ||
+        nmt_link_map_at(map->l_ld) == NULL || nmt_is_in_allocator(map->l_ld))
         return;
     struct nmt_dynamic module = nmt_dynamic_of(map);
     struct patch patch = {.redirection = redirection};
@@ -153,7 +146,7 @@ void __gmon_start__(void)
 {
     if (!nmt_os_is_supported())
         return;
-    const struct link_map *map = module_at(__builtin_return_address(0));
+    const struct link_map *map = nmt_link_map_at(__builtin_return_address(0));
     if (map == NULL)
         return;
     if (nmt_is_interposing() ? is_initial(map)

@@ -4,9 +4,6 @@
 
 #include "os/linux/dynamic.h"
 
-/* False where the functions below see no import as lazy, so that those stay unpatched. */
-extern const bool nmt_knows_lazy_binding;
-
 /* Whether the import's slot may still lead to the loader. */
 bool nmt_may_be_unbound(const struct nmt_dynamic *module, struct nmt_import import);
 

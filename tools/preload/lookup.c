@@ -145,7 +145,5 @@ bool nmt_leads_to_allocator(const char *name)
 bool nmt_is_in_allocator(const void *address)
 {
     const struct layout *known = layout();
-    struct dl_find_object object;
-    return known->allocator_count != 0 && _dl_find_object((void *)address, &object) == 0 &&
-           is_allocator(known, object.dlfo_link_map);
+    return known->allocator_count != 0 && is_allocator(known, nmt_link_map_at(address));
 }

@@ -1,4 +1,5 @@
 /* What makes the shim's copy of the tracker differ from libnmt's. */
+#include "api/library/linux/copy.h"
 #include "api/lifecycle.h"
 #include "lookup.h"
 
@@ -10,6 +11,8 @@ static enum nmt_role role(void)
 }
 
 const struct nmt_upcalls nmt_upcalls = NMT_UPCALLS(role);
+
+const struct nmt_copy nmt_this_copy = {NMT_RANK_SHIM, nmt_own_entries};
 
 nmt_status nmt_track_process(bool on)
 {

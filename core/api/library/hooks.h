@@ -7,7 +7,10 @@
 #define NMT_HOOKS_LIBRARY     "libnmt-hooks.so"
 #define NMT_HOOKS_SWITCH_NAME "nmt_hooks_switch"
 
-/* False on a CPU whose imports it cannot redirect. */
-typedef bool nmt_hooks_switch_function(bool on);
+typedef void nmt_hooks_switch_function(bool on);
+
+/* Binds the hooks' references to the tracker's insides, which libnmt.so does not export. Any
+ * address in libnmt-hooks.so names that library. */
+void nmt_hooks_link(const void *address);
 
 #endif

@@ -51,6 +51,12 @@ struct nmt_dynamic nmt_dynamic_of(const struct link_map *map)
     return module;
 }
 
+const struct link_map *nmt_link_map_at(const void *address)
+{
+    struct dl_find_object object;
+    return _dl_find_object((void *)address, &object) == 0 ? object.dlfo_link_map : NULL;
+}
+
 /* Not strcmp(), which a sanitizer may have replaced with one that does not work yet. */
 static bool is_same_name(const char *left, const char *right)
 {

@@ -24,6 +24,9 @@ struct nmt_dynamic {
 
 struct nmt_dynamic nmt_dynamic_of(const struct link_map *map);
 
+/* The module that holds address. NULL also if that is not relocated yet. */
+const struct link_map *nmt_link_map_at(const void *address);
+
 /* The loader's own copy, since a module need not map its headers. Empty if it cannot be found. */
 struct nmt_program_headers {
     const Elf64_Phdr *first, *end;

@@ -1,6 +1,7 @@
 /* Describes loaded modules without the loader's lock, from _dl_find_object() and their headers. */
 #include "base/compiler.h"
 #include "os/linux/dynamic.h"
+#include "os/linux/elf_note.h"
 #include "os/linux/glibc.h"
 #include "os/linux/syscall.h"
 #include "os/os.h"
@@ -11,33 +12,6 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
-
-static bool is_loaded(const ElfW(Phdr) * part, struct nmt_program_headers segments)
-{
-    for (const ElfW(Phdr) *segment = segments.first; segment != segments.end; segment++)
-        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_R) != 0 &&
-            part->p_vaddr >= segment->p_vaddr &&
-            part->p_vaddr + part->p_memsz <= segment->p_vaddr + segment->p_memsz)
-            return true;
-    return false;
-}
-
-static void find_build_id(const ElfW(Phdr) * segment, struct nmt_os_module *module)
-{
-    const uint8_t *at = (const uint8_t *)(module->bias + segment->p_vaddr);
-    const uint8_t *end = at + segment->p_memsz;
-    size_t alignment = segment->p_align == 8 ? 8 : 4;
-    while (end - at > (ptrdiff_t)sizeof(ElfW(Nhdr))) {
-        const ElfW(Nhdr) *note = (const ElfW(Nhdr) *)at;
-        const uint8_t *value = at + NMT_ROUND_UP(sizeof *note + note->n_namesz, alignment);
-        at = value + NMT_ROUND_UP((size_t)note->n_descsz, alignment);
-        if (at <= end && note->n_type == NT_GNU_BUILD_ID && note->n_namesz == sizeof "GNU" &&
-            memcmp(note + 1, "GNU", sizeof "GNU") == 0) {
-            module->build_id = value;
-            module->build_id_bytes = note->n_descsz;
-        }
-    }
-}
 
 static void add_segment(const ElfW(Phdr) * segment, struct nmt_os_module *module)
 {
@@ -68,12 +42,11 @@ bool nmt_os_find_module(uintptr_t address, struct nmt_os_module *module)
         .eh_frame_hdr = found.dlfo_eh_frame,
     };
     struct nmt_program_headers segments = nmt_program_headers_of(found.dlfo_link_map);
-    for (const ElfW(Phdr) *segment = segments.first; segment != segments.end; segment++) {
+    for (const ElfW(Phdr) *segment = segments.first; segment != segments.end; segment++)
         if (segment->p_type == PT_LOAD)
             add_segment(segment, module);
-        else if (segment->p_type == PT_NOTE && is_loaded(segment, segments))
-            find_build_id(segment, module);
-    }
+    module->build_id =
+        nmt_elf_note_find(module->bias, segments, "GNU", NT_GNU_BUILD_ID, &module->build_id_bytes);
     if (module->unwind_start == NULL)
         module->eh_frame_hdr = NULL;
     return module->code_start < module->code_end;

@@ -7,4 +7,3 @@ set_target_properties(nmt-http PROPERTIES PREFIX "" OUTPUT_NAME http
 target_include_directories(nmt-http PRIVATE . ${PROJECT_SOURCE_DIR}/tools ${PROJECT_SOURCE_DIR}/core)
 target_link_libraries(nmt-http PRIVATE PkgConfig::MICROHTTPD)
 add_dependencies(nmt-cli nmt-http)
-install(TARGETS nmt-http DESTINATION lib/nmt)

@@ -1,6 +1,5 @@
+/* No import counts as lazy here, so those stay unpatched. */
 #include "../lazy_binding.h"
-
-const bool nmt_knows_lazy_binding = false;
 
 bool nmt_may_be_unbound(const struct nmt_dynamic *module, struct nmt_import import)
 {

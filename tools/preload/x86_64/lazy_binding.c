@@ -3,8 +3,6 @@
  * a return. Calls and returns stay paired, as a shadow stack demands. */
 #include "../lazy_binding.h"
 
-#include "os/linux/glibc.h"
-
 #include <dlfcn.h>
 #include <string.h>
 
@@ -15,8 +13,6 @@ static const uint8_t end_of_init[] = {
     0x48, 0x83, 0xc4, 0x08, /* add $8, %rsp */
     0xc3,                   /* ret */
 };
-
-const bool nmt_knows_lazy_binding = true;
 
 void *nmt_call_through_init(void *handle, const char *name, void *(*function)(void *, const char *),
                             const void *end);
@@ -34,9 +30,8 @@ __asm__(".pushsection .text\n"
 /* An unbound slot points back into its module's PLT. */
 bool nmt_may_be_unbound(const struct nmt_dynamic *module, struct nmt_import import)
 {
-    struct dl_find_object object;
     return import.relocation_type == R_X86_64_JUMP_SLOT &&
-           _dl_find_object(*import.slot, &object) == 0 && object.dlfo_link_map == module->map;
+           nmt_link_map_at(*import.slot) == module->map;
 }
 
 void *nmt_look_up_from(const struct nmt_dynamic *module, const char *name)

@@ -1,5 +1,5 @@
 /* The public calls that do work inside the host. They read its tables as the CLI reads a file. */
-#include "api/reader.h"
+#include "api/private.h"
 #include "ledger/table.h"
 #include "report/diff.h"
 #include "report/format/format.h"
@@ -16,13 +16,13 @@ static int enter(void)
 {
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    nmt_ignore(true);
+    nmt_private()->ignore(true);
     return cancel_state;
 }
 
 static nmt_status leave(int cancel_state, nmt_status status)
 {
-    nmt_ignore(false);
+    nmt_private()->ignore(false);
     pthread_setcancelstate(cancel_state, NULL);
     return status;
 }
@@ -46,7 +46,7 @@ static bool read_own_tables(void *unused, unsigned table, uint32_t offset, void 
 {
     (void)unused;
     errno = ENOMEM;
-    return nmt_ledger_read(table, offset, out, bytes);
+    return nmt_private()->read_ledger(table, offset, out, bytes);
 }
 
 nmt_status nmt_snapshot_take(nmt_level level, nmt_snapshot **out)
@@ -95,9 +95,9 @@ void nmt_snapshot_free(nmt_snapshot *snapshot)
 /* What the host's stream allocates is the host's. */
 static ssize_t write_to_host(void *out, const char *text, size_t bytes)
 {
-    nmt_ignore(false);
+    nmt_private()->ignore(false);
     bool written = fwrite(text, 1, bytes, out) == bytes && fflush(out) == 0;
-    nmt_ignore(true);
+    nmt_private()->ignore(true);
     return written ? (ssize_t)bytes : 0;
 }
 

@@ -1,4 +1,4 @@
-/* What libnmt.a, and any program that has the tracker's objects, has in place of shared.c. */
+/* What stands in place of with_hooks.c wherever the tracker cannot load libnmt-hooks.so. */
 #include "api/lifecycle.h"
 
 #include <nmt/process.h>
