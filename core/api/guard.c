@@ -3,6 +3,7 @@
 #include "api/diagnose.h"
 #include "base/callback.h"
 #include "base/digits.h"
+#include "base/handover.h"
 #include "heap/heap.h"
 #include "thread/category.h"
 #include "thread/process.h"
@@ -106,6 +107,7 @@ static void replace_in_quarantine(uint32_t place, void *block)
     if (oldest != NULL) {
         atomic_fetch_sub(&quarantined_bytes,
                          nmt_blocks_take(&freed_blocks, (uintptr_t)oldest).bytes);
+        nmt_handover_take(oldest);
         nmt_allocator.free(oldest);
     }
 }
@@ -122,6 +124,7 @@ static void retire(void *block)
     if (is_noted)
         atomic_fetch_add(&quarantined_bytes, entry.bytes);
     uint32_t place = atomic_fetch_add(&quarantine_end, 1);
+    nmt_handover_give(block);
     replace_in_quarantine(place, block);
     for (uint32_t i = 1; i < QUARANTINE_BLOCKS && nmt_load(&quarantined_bytes) > QUARANTINE_BYTES;
          i++)

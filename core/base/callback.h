@@ -2,7 +2,7 @@
 #ifndef NMT_BASE_CALLBACK_H
 #define NMT_BASE_CALLBACK_H
 
-#include "base/compiler.h"
+#include "base/handover.h"
 
 #include <stdint.h>
 
@@ -24,6 +24,7 @@ struct nmt_callback {
 static inline void nmt_callback_set(struct nmt_callback *listener, struct nmt_call call)
 {
     uint32_t version = atomic_load(&listener->version) + 1;
+    nmt_handover_give(listener);
     atomic_store(&listener->slots[version % 2].function, call.function);
     atomic_store(&listener->slots[version % 2].context, call.context);
     atomic_store(&listener->version, version);
@@ -35,8 +36,10 @@ static inline struct nmt_call nmt_callback_get(struct nmt_callback *listener)
         uint32_t version = atomic_load(&listener->version);
         struct nmt_call call = {atomic_load(&listener->slots[version % 2].function),
                                 atomic_load(&listener->slots[version % 2].context)};
-        if (atomic_load(&listener->version) == version)
+        if (atomic_load(&listener->version) == version) {
+            nmt_handover_take(listener);
             return call;
+        }
     }
 }
 
