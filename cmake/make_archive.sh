@@ -18,6 +18,7 @@ sed 's/.*/& &_own/' entries.txt >renames.txt
 "$LD" -r -o archive.o renamed.o "$@"
 
 # Only copies with the same functions and variables may share them, so the names carry a checksum.
+# The @ at their end, which names the base version, keeps a plugin's version script from hiding them.
 is_shared='(type == "TLS" && bytes != 0 || name == "nmt_keeper")'
 symbols name "$is_shared" archive.o >shared.txt
 if uniq -d shared.txt | grep . >&2; then
@@ -29,7 +30,7 @@ checksum=$({
     cat entries.txt
     symbols 'name, bytes' "$is_shared" archive.o
 } | cksum | cut -d' ' -f1)
-sed "s/.*/& nmt_shared_${checksum}_&/" shared.txt >renames.txt
+sed "s/.*/& nmt_shared_${checksum}_&@/" shared.txt >renames.txt
 cut -d' ' -f2 renames.txt >shared.txt
 "$OBJCOPY" --redefine-syms=renames.txt archive.o
 "$OBJCOPY" --keep-global-symbols=entries.txt archive.o

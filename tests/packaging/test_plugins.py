@@ -59,27 +59,21 @@ class Plugins(FolderTest):
                     with self.subTest(flags=flags, order=order, variables=variables):
                         self.check(host, *order, "close", "self", variables=variables)
 
-    def test_plugins_that_export_only_their_own_function(self):
+    def test_plugins_with_a_version_script_by_each_linker(self):
         script = self.folder / "take.map"
-        script.write_text("{ global: take; local: *; };")
-        for flag in f"--version-script={script}", "--exclude-libs=ALL":
-            with self.subTest(flag):
-                plugin = self.plugin("closed.so", *ARCHIVE, f"-Wl,{flag},--gc-sections", "-s")
-                self.assertEqual(self.check(self.host, *self.copies(plugin, 10), "close"), [1])
-                self.check(self.host, plugin, self.archive, self.shared, "close")
-
-    def test_plugins_that_export_only_that_and_the_shared_variables(self):
-        script = self.folder / "shared.map"
-        script.write_text("{ global: take; nmt_shared_*; local: *; };")
-        plugin = self.plugin("ajar.so", *ARCHIVE, f"-Wl,--version-script={script}")
-        self.check(self.host, *self.copies(plugin, 150), "close")
-
-    def test_other_linkers(self):
-        for linker in "lld", "gold":
+        script.write_text("PLUGIN_1 { global: take; local: *; };")
+        for linker in "bfd", "gold", "lld":
             with self.subTest(linker):
                 self.need(f"ld.{linker}")
-                plugin = self.plugin("other.so", *ARCHIVE, f"-fuse-ld={linker}", "-Wl,--gc-sections")
-                self.check(self.host, *self.copies(plugin, 150), self.shared, "close")
+                plugin = self.plugin("closed.so", *ARCHIVE, f"-fuse-ld={linker}", "-s",
+                                     f"-Wl,--version-script={script},--gc-sections")
+                self.assertEqual(self.check(self.host, *self.copies(plugin, 150), "close"), [1])
+                self.check(self.host, plugin, self.archive, self.shared, "close")
+
+    def test_plugins_that_hide_even_the_shared_variables(self):
+        plugin = self.plugin("hidden.so", *ARCHIVE, "-Wl,--exclude-libs=ALL")
+        self.assertEqual(self.check(self.host, *self.copies(plugin, 10), "close"), [1])
+        self.check(self.host, plugin, self.archive, self.shared, "close")
 
     def test_a_call_before_the_constructor(self):
         early = self.plugin("early.so", "-DTAKES_EARLY", *ARCHIVE)

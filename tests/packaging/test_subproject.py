@@ -16,6 +16,8 @@ class Subproject(FolderTest):
         for program in programs:
             self.assertEqual(run(program), "1000\n")
             self.assertEqual(run(program, variables=self.preloaded), "1234\n")
+        if "libnmt-hooks.so" in self.libraries(tree):
+            self.assertEqual(run(tree / "shared", "process"), "1234\n")
         return tree
 
     @staticmethod

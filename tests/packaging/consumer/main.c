@@ -1,5 +1,5 @@
-/* Prints the bytes that are tracked, which include a plain malloc only if the shim tracks them.
- */
+/* Prints the bytes that are tracked. They include a plain malloc only under the shim or, given any
+ * argument, by nmt_track_process(). */
 #include <nmt/nmt.h>
 
 #include <stdio.h>
@@ -14,8 +14,11 @@ void fill_cache(void)
     block = nmt_malloc(nmt_category_get("db/cache"), 1000);
 }
 
-int main(void)
+int main(int count, char **arguments)
 {
+    (void)arguments;
+    if (count > 1 && nmt_track_process(true) != NMT_OK)
+        return 1;
     nmt_stats before;
     nmt_stats after;
     if (nmt_category_stats(NMT_ALL, &before) != NMT_OK)
