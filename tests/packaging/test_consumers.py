@@ -30,8 +30,8 @@ class Consumers(FolderTest):
         cls.dependencies = {}
         for package in (tree / "nmt").glob("*.deb"):
             name = run("dpkg-deb", "--field", package, "Package").strip()
-            cls.dependencies[name] = {
-                item.split()[0] for item in run("dpkg-deb", "--field", package, "Depends").split(",")}
+            depends = run("dpkg-deb", "--field", package, "Depends")
+            cls.dependencies[name] = {item.split()[0] for item in depends.split(",")}
             run("dpkg-deb", "--extract", package, cls.folder / "deb")
             run("dpkg-deb", "--extract", package, cls.folder / name)
         cls.prefix = cls.folder / "deb/usr"

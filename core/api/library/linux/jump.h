@@ -20,7 +20,7 @@ typedef uintptr_t nmt_any_function(NMT_ANY_PARAMETERS);
     static nmt_any_function *_Atomic name##_target = first_target;                                 \
     uintptr_t name(NMT_ANY_PARAMETERS)                                                             \
     {                                                                                              \
-        return nmt_load(&name##_target)(NMT_ANY_ARGUMENTS);                                        \
+        return nmt_load_plain(&name##_target)(NMT_ANY_ARGUMENTS);                                  \
     }
 
 #endif
