@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.22)
-project(nmt VERSION 0.1.0 LANGUAGES C
+file(STRINGS core/include/nmt/base.h version REGEX "^#define NMT_VERSION_")
+list(TRANSFORM version REPLACE ".* " "")
+list(JOIN version . version)
+project(nmt VERSION ${version} LANGUAGES C
         DESCRIPTION "Native memory tracking for any program: exact, lock-free and cheap")
 
 option(NMT_TOOLS "Build libnmt-report and the nmt command" ${PROJECT_IS_TOP_LEVEL})

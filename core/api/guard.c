@@ -4,6 +4,7 @@
 #include "base/callback.h"
 #include "base/digits.h"
 #include "base/handover.h"
+#include "base/hash.h"
 #include "heap/heap.h"
 #include "thread/category.h"
 #include "thread/process.h"
@@ -26,6 +27,28 @@ static _Atomic uint64_t quarantined_bytes;
 bool nmt_guard_is_on(void)
 {
     return nmt_start() && nmt_may_guard();
+}
+
+static bool guarded_size(const void *block, size_t *bytes)
+{
+    const struct nmt_block entry = nmt_blocks_find(&live_blocks, (uintptr_t)block);
+    *bytes = entry.bytes;
+    return entry.ticket != NMT_NO_TICKET;
+}
+
+/* A program may use all that its allocator says a block has, so that must not take in the trailer.
+ * A caller from a module not seen before shows that there may be new ones to tell. */
+static void hide_trailers_from(struct nmt_caller caller)
+{
+    static _Atomic uintptr_t seen[64];
+    struct nmt_os_module module;
+    if (!nmt_os_find_module(nmt_caller_address(caller), &module))
+        return;
+    _Atomic uintptr_t *slot = &seen[nmt_mix(module.start) % NMT_COUNT_OF(seen)];
+    if (atomic_load(slot) != module.start) {
+        nmt_os_limit_usable_size(guarded_size);
+        atomic_store(slot, module.start);
+    }
 }
 
 nmt_status nmt_guard_start(nmt_fault_callback *callback, void *context)
@@ -85,6 +108,7 @@ static NMT_COLD void report(nmt_fault fault, const void *block, struct nmt_block
  */
 void nmt_guard_add(void *block, size_t bytes, struct nmt_caller caller)
 {
+    hide_trailers_from(caller);
     struct nmt_shard *shard = nmt_shard_enter();
     if (shard == NULL)
         return;

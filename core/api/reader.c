@@ -12,6 +12,5 @@ bool nmt_ledger_read(unsigned table, uint32_t offset, void *out, size_t bytes)
 
 void nmt_ignore(bool on)
 {
-    nmt_self.ignores += on ? 1 : -1;
-    nmt_request_slow_path(on);
+    nmt_thread_ignore(on);
 }

@@ -13,6 +13,8 @@ struct nmt_hash_map {
     struct nmt_hash_table *_Atomic oldest; /* that is still in use */
 };
 
+#define NMT_EMPTY_HASH_MAP ((struct nmt_hash_map){(struct nmt_hash_table *)0})
+
 /* Returns the key's value, or 0. */
 uint32_t nmt_hash_map_find(struct nmt_hash_map *map, uint64_t key);
 

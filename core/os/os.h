@@ -131,6 +131,10 @@ uintptr_t nmt_os_loader_address(void);
 uintptr_t nmt_os_loader_entry(const struct nmt_os_module *module);
 /* How far apart the malloc() at this address is known to keep the starts of its blocks, or 0. */
 size_t nmt_os_malloc_spacing_bytes(uintptr_t malloc_address);
+/* Has the modules that are loaded now get the usable size of a block from a function, if that knows
+ * the block. Takes the loader's lock. */
+typedef bool nmt_size_function(const void *block, size_t *bytes);
+void nmt_os_limit_usable_size(nmt_size_function *function);
 /* Writes the absolute path of the module that has this name, and returns its length. */
 size_t nmt_os_module_path(const char *name, char *path, size_t capacity);
 bool nmt_os_file_stamp(const char *path, uint64_t *bytes, uint64_t *modified_unix_ns);

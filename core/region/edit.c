@@ -13,7 +13,7 @@ NMT_INLINE void copy_slots(struct nmt_tree_slot *to, const struct nmt_tree_slot 
 }
 
 /* T1 and T2, within one node. */
-static inline bool is_sound(const struct nmt_tree_node *node)
+__attribute__((unused)) static bool is_sound(const struct nmt_tree_node *node)
 {
     const nmt_node_ref self = nmt_load(&node->self);
     for (unsigned i = 0; i < nmt_ref_count(self); i++) {

@@ -147,6 +147,6 @@ void nmt_stack_cache_forget(void)
 void nmt_stack_cache_restart(void)
 {
     nmt_stack_cache = (struct nmt_stack_cache){.slots = &no_slot};
-    by_content = (struct nmt_hash_map){0};
+    by_content = NMT_EMPTY_HASH_MAP;
     used_bytes = count = 0;
 }

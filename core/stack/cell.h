@@ -37,7 +37,7 @@ NMT_INLINE bool nmt_cell_is_held(const struct nmt_shard *shard, nmt_ticket ticke
 NMT_INLINE bool nmt_narrow_tally_add(struct nmt_site_record *site, uint64_t bytes, bool is_free)
 {
     _Atomic uint64_t *pair = is_free ? &site->freed : &site->allocated;
-    uint64_t sum = nmt_load_plain(pair) + ((bytes + 1) << 32) + 1;
+    uint64_t sum = nmt_load_plain(pair) + ((bytes + 1) << 32 | 1);
     if (NMT_UNLIKELY((int64_t)sum < 0))
         return false;
     nmt_mirror_store_relaxed(pair, sum, nmt_load(&nmt_mirror_distance));

@@ -130,7 +130,7 @@ void nmt_sites_inherit(void (*visit_named)(void (*visit)(nmt_ticket)))
         return;
     }
     struct nmt_hash_map old_extras = nmt_site_extras;
-    nmt_site_extras = (struct nmt_hash_map){0};
+    nmt_site_extras = NMT_EMPTY_HASH_MAP;
     nmt_sites_restart();
     nmt_stack_cache_restart();
     nmt_cap_restart();

@@ -24,7 +24,7 @@ NMT_COLD nmt_ticket nmt_site_drop(nmt_category category)
 
 void nmt_sites_restart(void)
 {
-    sites = (struct nmt_hash_map){0};
+    sites = NMT_EMPTY_HASH_MAP;
     last_old_owner = nmt_load(&last_owner);
 }
 

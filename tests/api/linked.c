@@ -2,6 +2,7 @@
 #include <nmt/nmt.h>
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,6 +26,16 @@ static __attribute__((noinline)) void misuse_first_block(void)
     block[5] = '\0';
     nmt_free(block);
     nmt_free(block);
+}
+
+static void use_usable_bytes(void)
+{
+    char *volatile block = nmt_malloc(NMT_ALL, 5);
+    char *plain = malloc(5);
+    memset(block, 0, malloc_usable_size(block));
+    printf("%zu %d\n", malloc_usable_size(block), malloc_usable_size(plain) >= 5);
+    nmt_free(block);
+    free(plain);
 }
 
 static void *rename_late(void *barrier)
@@ -66,6 +77,8 @@ int main(int count, char **arguments)
         print_limits(arguments + 2);
     else if (strcmp(part, "misuse") == 0)
         misuse_first_block();
+    else if (strcmp(part, "usable") == 0)
+        use_usable_bytes();
     else if (strcmp(part, "rename") == 0)
         rename_threads();
     else if (strcmp(part, "scope") == 0)

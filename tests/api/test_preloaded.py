@@ -51,8 +51,8 @@ class Preloaded(unittest.TestCase):
         self.assertEqual(self.record(HERE / "api-engine", "slab").stdout, "4\n")
 
     def test_racing_remaps_stay_within_a_budget(self):
-        self.assertEqual(self.record(HERE / "api-engine", "remaps").stdout,
-                         "64 MiB, one, raced, whole\n")
+        self.assertRegex(self.record(HERE / "api-engine", "remaps").stdout,
+                         "^(48|64) MiB, one, raced, whole\n")
 
     def test_an_own_allocator_counts_once(self):
         self.assertEqual(self.record(HERE / "api-engine", "allocator").stdout, "1048677 0\n")

@@ -110,3 +110,7 @@ class Settings(unittest.TestCase):
         self.assertEqual([fault[0] for fault in faults], ["write past the end", "second free"])
         for _, module, offset in faults:
             self.assertIn("misuse_first_block", run("addr2line", "-fe", module, offset).stdout)
+
+    def test_guard_mode_keeps_its_trailer_out_of_the_usable_size(self):
+        done = run(HERE / "api-linked", "usable", NMT_GUARD="1")
+        self.assertEqual((done.stdout, done.stderr), ("5 1\n", ""))

@@ -6,8 +6,8 @@
  * Progress: lock-free. Only the first call in a process, which starts nmt, may block.
  * It never calls malloc(), is no cancellation point, and leaves errno unchanged.
  *
- * A struct grows only at its end. The functions that take it then get a new symbol version, and a
- * program that was linked before goes on with the size that it knows. */
+ * A struct never changes. More fields come as a new struct that begins with the old one, and a new
+ * function that takes it; NMT_VERSION tells which there are. */
 #ifndef NMT_BASE_H
 #define NMT_BASE_H
 

@@ -80,6 +80,8 @@ typedef void nmt_fault_callback(nmt_fault fault, const nmt_extent *block, void *
  * - a write to the 16 bytes after it; the block is never reused;
  * - a second free, among the last 4,096 blocks or 64 MiB freed; the allocator never sees it.
  *
+ * malloc_usable_size() then gives the bytes that were asked for, if it is in a shared library.
+ *
  * A fault counts as a bad call and goes to callback, on that thread, with the allocating stack at
  * any level. If callback is null it is described on standard error. The program goes on.
  *
