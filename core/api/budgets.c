@@ -15,6 +15,7 @@ static struct nmt_budget_state *find_or_make(struct nmt_category_record *categor
         return budget;
     *budget = (struct nmt_budget_state){
         .category = category, .hard_bytes = NMT_UNLIMITED, .soft_bytes = NMT_UNLIMITED};
+    atomic_store(&nmt_budgets.exist, true);
     if (nmt_is_transient(category))
         atomic_compare_exchange_strong(&category->budget, &(struct nmt_budget_state *){NULL},
                                        budget);
@@ -127,7 +128,7 @@ nmt_status nmt_budget_set_reclaim(nmt_category category, nmt_reclaim_callback *c
     return set(category, (struct setting){RECLAIM, 0, {(void (*)(void))callback, context}});
 }
 
-void nmt_budget_lift(struct nmt_category_record *transient)
+static void lift(struct nmt_category_record *transient)
 {
     struct nmt_budget_state *budget = atomic_load(&transient->budget);
     if (budget != NULL) {
@@ -136,10 +137,21 @@ void nmt_budget_lift(struct nmt_category_record *transient)
     }
 }
 
+void nmt_budget_close(struct nmt_category_record *transient)
+{
+    lift(transient);
+    const uint64_t refusals = atomic_load(&transient->refusals);
+    if (refusals != 0) {
+        struct nmt_category_record *named = nmt_category_record(transient->named);
+        atomic_fetch_add(&named->closed_refusals, refusals);
+        nmt_mirror_shared(&named->closed_refusals);
+    }
+}
+
 void nmt_budget_renew(struct nmt_category_record *transient)
 {
     struct nmt_budget_state *budget = atomic_load(&transient->budget);
-    nmt_budget_lift(transient);
+    lift(transient);
     if (budget == NULL)
         return;
     nmt_store(&budget->is_over, false);

@@ -8,7 +8,7 @@
 nmt_status nmt_budget_limit(nmt_category category, uint64_t bytes);
 
 /* When a transient is closed, and when its record has been opened for another. */
-void nmt_budget_lift(struct nmt_category_record *transient);
+void nmt_budget_close(struct nmt_category_record *transient);
 void nmt_budget_renew(struct nmt_category_record *transient);
 
 /* Sets the budgets in a value of NMT_LIMIT. Each bad one gets a line on standard error. */

@@ -36,7 +36,7 @@ nmt_status nmt_category_close(nmt_category category)
                                   ? nmt_transient_close_begin(transient, category)
                                   : NMT_EINVAL;
     if (status == NMT_OK) {
-        nmt_budget_lift(transient);
+        nmt_budget_close(transient);
         nmt_regions_pass_to_parent(transient);
         nmt_transient_close_end(transient);
     } else {

@@ -272,8 +272,7 @@ static void change_begin(struct change *change, nmt_category pool, nmt_category 
     *change = (struct change){block, .request = {.category = category, .bytes = bytes}};
     change->from = take(pool_of(pool), block, &change->request.replaced);
     if (change->from != NULL)
-        change->request.shared_levels = change->request.replaced_shared_levels =
-            change->from->shared_levels;
+        change->request.replaced_shared_levels = change->from->shared_levels;
 }
 
 static nmt_status change_undo(struct change *change, nmt_status status)
@@ -324,7 +323,23 @@ nmt_status nmt_pool_change(nmt_category pool, nmt_category category, const void 
                                               : change_undo(&change, NMT_EBUDGET);
 }
 
-/* Where the block will lie is not known yet, so the budgets are asked as for the old one. */
+/* For a block whose address the allocator is yet to choose. Where that draws on counted memory it asks
+ * the outer budgets itself, so those are only looked at here: to hold them would need double room. */
+static bool admit_unplaced(struct change *change, const struct nmt_pool_table *pool)
+{
+    struct nmt_request *request = &change->request;
+    const struct nmt_pool_table *inner =
+        change->from != NULL && change->from != pool ? change->from : pool != NULL ? atomic_load(&pool->next) : NULL;
+    if (inner == NULL)
+        return nmt_request_admit(request);
+    const nmt_category owner =
+        change->from != NULL ? nmt_ticket_owner(request->replaced.ticket) : NMT_SCOPE_CATEGORY;
+    const bool stays = request->category == NMT_SAME_OWNER || request->category == owner;
+    const uint64_t added = nmt_live(request->bytes, stays ? request->replaced.bytes : 0);
+    request->shared_levels = inner->shared_levels;
+    return nmt_request_would_fit(stays ? owner : request->category, added) && nmt_request_admit(request);
+}
+
 void *nmt_pool_realloc(nmt_category pool, nmt_category category, void *block, size_t bytes,
                        void *(*reallocate)(void *context, void *block, size_t bytes), void *context)
 {
@@ -335,7 +350,7 @@ void *nmt_pool_realloc(nmt_category pool, nmt_category category, void *block, si
     }
     struct change change;
     change_begin(&change, pool, category, block, bytes);
-    if (!nmt_request_admit(&change.request)) {
+    if (!admit_unplaced(&change, pool_of(pool))) {
         change_undo(&change, NMT_EBUDGET);
         errno = ENOMEM;
         return NULL;
@@ -350,12 +365,11 @@ void *nmt_pool_realloc(nmt_category pool, nmt_category category, void *block, si
         nmt_note_unmatched_free();
     struct nmt_pool_table *to =
         is_range(moved, bytes) ? change_destination(&change, pool, moved) : NULL;
-    if (to == NULL || to->shared_levels != change.request.shared_levels)
-        nmt_request_cancel(&change.request);
     if (to != NULL) {
         change.request.shared_levels = to->shared_levels;
         change_end(&change, to, moved, NMT_CALLER());
     } else {
+        nmt_request_cancel(&change.request);
         nmt_request_discharge(&change.request);
         nmt_note_loss(NMT_LOSS_UNINDEXED_BLOCKS);
     }

@@ -1,4 +1,5 @@
 /* The public calls on regions: each checks its arguments and states its rule. */
+#include "budget/budget.h"
 #include "region/change.h"
 #include "region/context.h"
 #include "region/query.h"
@@ -42,6 +43,11 @@ NMT_INLINE bool is_valid(struct request request)
 {
     bool is_known = request.category == NMT_ALL || request.operation == COMMIT ||
                     nmt_category_find(request.category) != NULL;
+    /* A budget would take so many for a release. */
+    if (NMT_UNLIKELY(request.bytes > INT64_MAX) && nmt_hard_budgets_exist() &&
+        request.space == NMT_PROCESS_SPACE &&
+        (request.operation == COMMIT || request.operation == RESERVE_AND_COMMIT))
+        return false;
     return request.bytes <= UINT64_MAX - NMT_MAX(request.base, request.to) && is_known;
 }
 

@@ -72,6 +72,12 @@ void nmt_budget_check_limits(struct nmt_budget_state *budget)
         nmt_budgets_withdraw_vouching();
 }
 
+static void note_own_change(const struct nmt_category_record *category, int64_t bytes)
+{
+    if (NMT_UNLIKELY(nmt_reclaiming.category == category))
+        nmt_reclaiming.added_bytes += bytes;
+}
+
 bool nmt_budget_take(struct nmt_category_record *category, uint64_t bytes)
 {
     struct nmt_budget_state *budget = atomic_load(&category->budget);
@@ -92,6 +98,7 @@ bool nmt_budget_take(struct nmt_category_record *category, uint64_t bytes)
             return false;
         }
     }
+    note_own_change(category, wanted);
     nmt_budget_check_limits(budget);
     return true;
 }
@@ -103,6 +110,7 @@ void nmt_budget_add(struct nmt_category_record *category, int64_t bytes)
     struct nmt_budget_state *budget = atomic_load(&category->budget);
     if (budget == NULL)
         return;
+    note_own_change(category, bytes);
     if (bytes <= 0)
         return check_soft_limit(budget, false);
     const int64_t ceiling = atomic_load(&category->ceiling_bytes);

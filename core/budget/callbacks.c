@@ -4,10 +4,11 @@
 
 #include <errno.h>
 
-/* Other threads may take the room that callbacks make, so the tries need a bound. */
-enum { MOST_TRIES = 64 };
+/* Of tries in which other threads took all the room that was made. */
+enum { MOST_LOST_TRIES = 1000 };
 
 NMT_THREAD_LOCAL nmt_free_list nmt_crossed_budgets;
+NMT_THREAD_LOCAL struct nmt_reclaiming nmt_reclaiming;
 /* A refusal is none while its requested_bytes is 0. */
 static NMT_THREAD_LOCAL nmt_refusal last_shortage, last_refusal;
 
@@ -88,8 +89,9 @@ static void ask_for_room(struct reclaim *reclaim, struct nmt_budget_state *asked
                                                 (uint64_t)missing, call.context);
 }
 
-/* Whether the request fits now, or is nearer to it. */
-static bool make_room(struct nmt_budget_state *budget, int64_t requested_bytes, bool is_first_try)
+/* Whether the request has been seen to fit, or is nearer to it. */
+static bool call_for_room(struct nmt_budget_state *budget, int64_t requested_bytes,
+                          bool is_first_try)
 {
     struct reclaim reclaim = {budget, requested_bytes, -1};
     NMT_EACH_BUDGET (inner) {
@@ -100,8 +102,24 @@ static bool make_room(struct nmt_budget_state *budget, int64_t requested_bytes, 
     if (is_first_try && atomic_load(&budget->soft_bytes) < atomic_load(&budget->hard_bytes) &&
         !atomic_load(&budget->is_over) && missing_bytes(&reclaim) > 0)
         call_on_crossing(budget);
-    return reclaim.first_missing_bytes >= 0 &&
-           missing_bytes(&reclaim) < NMT_MAX(reclaim.first_missing_bytes, 1);
+    return reclaim.first_missing_bytes == 0 ||
+           (reclaim.first_missing_bytes > 0 && missing_bytes(&reclaim) < reclaim.first_missing_bytes);
+}
+
+/* With no credit and no fast path, the budget sees each byte that the callbacks give back. */
+static bool make_room(struct nmt_budget_state *budget, int64_t requested_bytes, unsigned *tries)
+{
+    const int saved_errno = errno;
+    nmt_reclaiming = (struct nmt_reclaiming){budget->category, 0};
+    atomic_fetch_add(&budget->recallers, 1);
+    nmt_request_slow_path(true);
+    const bool is_nearer = call_for_room(budget, requested_bytes, *tries == 0);
+    nmt_request_slow_path(false);
+    atomic_fetch_sub(&budget->recallers, 1);
+    nmt_reclaiming.category = NULL;
+    errno = saved_errno;
+    *tries += *tries == 0 || !is_nearer;
+    return is_nearer || (nmt_reclaiming.added_bytes < 0 && *tries < MOST_LOST_TRIES);
 }
 
 static void count_refusal(struct nmt_category_record *category, uint64_t hard_bytes)
@@ -117,15 +135,9 @@ bool nmt_budgets_reclaim(unsigned *tries)
     const nmt_refusal shortage = last_shortage;
     struct nmt_category_record *category = nmt_category_hold(shortage.category);
     struct nmt_budget_state *budget = category != NULL ? atomic_load(&category->budget) : NULL;
-    bool tries_again = false;
-    if (budget != NULL && shortage.requested_bytes <= shortage.hard_bytes && may_call_back() &&
-        !nmt_self.is_reclaiming && ++*tries <= MOST_TRIES) {
-        const int saved_errno = errno;
-        nmt_self.is_reclaiming = true;
-        tries_again = make_room(budget, (int64_t)shortage.requested_bytes, *tries == 1);
-        nmt_self.is_reclaiming = false;
-        errno = saved_errno;
-    }
+    const bool tries_again = budget != NULL && shortage.requested_bytes <= shortage.hard_bytes &&
+                             may_call_back() && nmt_reclaiming.category == NULL &&
+                             make_room(budget, (int64_t)shortage.requested_bytes, tries);
     if (!tries_again) {
         last_refusal = shortage;
         if (budget != NULL)

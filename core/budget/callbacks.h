@@ -24,6 +24,12 @@ NMT_INLINE void nmt_budgets_call_back(void)
 /* The category is NMT_NO_CATEGORY for a failure that was planned. */
 void nmt_budget_note_shortage(nmt_refusal shortage);
 
+/* While this thread reclaims: for whose budget, and what the thread itself has added to that. */
+extern NMT_HIDDEN NMT_THREAD_LOCAL struct nmt_reclaiming {
+    const struct nmt_category_record *category;
+    int64_t added_bytes;
+} nmt_reclaiming;
+
 /* After a shortage, once the request holds nothing: has the program make room. True if the request
  * should be tried again; otherwise it counts as refused. *tries begins at 0. */
 bool nmt_budgets_reclaim(unsigned *tries);

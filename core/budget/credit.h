@@ -39,7 +39,8 @@ struct nmt_budget_state {
 };
 
 extern NMT_HIDDEN struct nmt_budgets {
-    _Atomic uint32_t count;
+    atomic_bool exist;      /* of any kind */
+    _Atomic uint32_t count; /* of the named ones */
     struct nmt_budget_state *_Atomic newest;
 } nmt_budgets;
 

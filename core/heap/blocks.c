@@ -13,7 +13,7 @@ enum {
 /* An unset link starts at 0, which leads to the first link alone. That one starts a piece later. */
 #define NO_LINKS(word_bits)                                                                        \
     {                                                                                              \
-        sizeof(struct nmt_piece_link),                                                             \
+        sizeof(struct nmt_piece_link), 0,                                                          \
         {                                                                                          \
             {                                                                                      \
                 .start = (uintptr_t)1 << ((word_bits) + NMT_PIECE_BITS)                            \
@@ -75,33 +75,42 @@ static uint64_t key_of(struct place place)
     return nmt_mix(place.number / PIECE_WORDS * NMT_TIERS + place.tier + 1);
 }
 
-/* A conflict gives the tier a larger cache, which fills again as its pieces are used. */
+/* False if another piece has its link. A null pointer must not be found in the cache. */
+static bool try_link(struct nmt_piece_links *links, const struct piece *piece)
+{
+    const uintptr_t start = piece->first_number << nmt_word_bits(piece->tier);
+    struct nmt_piece_link *link =
+        links->at + nmt_link_offset(links, piece->tier, start) / sizeof *link;
+    nmt_block_word *held = atomic_load(&link->words);
+    if (start != 0 && links != &nmt_no_links[piece->tier] && held == NULL &&
+        atomic_compare_exchange_strong(&link->words, &held, piece->words)) {
+        atomic_store(&link->start, start);
+        atomic_fetch_add(&links->count, 1);
+        return true;
+    }
+    return start == 0 || held == piece->words;
+}
+
+/* A conflict gives the tier a larger cache, with the pieces that it has so far. */
 static void grow_links(struct place place, struct nmt_piece_links *links)
 {
+    struct nmt_block_table *table = place.table;
     size_t count = NMT_MAX(2 * (links->mask / sizeof *links->at + 1), LEAST_LINKS);
-    size_t most = MOST_LINKS_PER_PIECE * NMT_MAX(nmt_load(&place.table->piece_count), LEAST_LINKS);
+    size_t most =
+        MOST_LINKS_PER_PIECE * NMT_MAX(nmt_load(&table->piece_counts[place.tier]), LEAST_LINKS);
     struct nmt_piece_links *larger =
         count <= most ? nmt_own_memory(sizeof *links + count * sizeof *links->at) : NULL;
     if (larger == NULL)
         return;
     *larger = nmt_no_links[place.tier];
     larger->mask = (count - 1) * sizeof *links->at;
-    atomic_compare_exchange_strong(&place.table->links[place.tier], &links, larger);
-}
-
-static void link_piece(struct place place, const struct piece *piece)
-{
-    struct nmt_piece_links *links = atomic_load(&place.table->links[place.tier]);
-    struct nmt_piece_link *link =
-        links->at + nmt_link_offset(links, place.tier, address_of(place)) / sizeof *link;
-    nmt_block_word *held = atomic_load(&link->words);
-    if (piece->first_number == 0 || held == piece->words)
-        return; /* a null pointer must not be found in the cache */
-    if (links != &nmt_no_links[place.tier] && held == NULL &&
-        atomic_compare_exchange_strong(&link->words, &held, piece->words))
-        atomic_store(&link->start, piece->first_number << nmt_word_bits(place.tier));
-    else if (held != piece->words)
-        grow_links(place, links);
+    EACH_PIECE (piece, table) {
+        const struct place first = {table, piece->tier, piece->first_number};
+        if (piece->tier == place.tier &&
+            piece_at(nmt_hash_map_find(&table->pieces, key_of(first))) == piece)
+            try_link(larger, piece);
+    }
+    atomic_compare_exchange_strong(&table->links[place.tier], &links, larger);
 }
 
 static NMT_NOINLINE nmt_block_word *unlinked_word_at(struct place place)
@@ -109,7 +118,9 @@ static NMT_NOINLINE nmt_block_word *unlinked_word_at(struct place place)
     const struct piece *piece = piece_at(nmt_hash_map_find(&place.table->pieces, key_of(place)));
     if (piece == NULL)
         return NULL;
-    link_piece(place, piece);
+    struct nmt_piece_links *links = atomic_load(&place.table->links[place.tier]);
+    if (!try_link(links, piece))
+        grow_links(place, links);
     return &piece->words[place.number % PIECE_WORDS];
 }
 
@@ -179,7 +190,7 @@ static NMT_COLD void add_piece(struct place place)
     nmt_raise(&table->highest, start + span - 1);
     if (place.tier != NMT_TIER_LARGE)
         nmt_occupy(start, span + NMT_LARGE_BLOCK_BYTES, table->occupant);
-    nmt_add(&table->piece_count, 1);
+    nmt_add(&table->piece_counts[place.tier], 1);
     atomic_fetch_or(&table->used_tiers, 1 << place.tier);
     nmt_hash_map_insert(&table->pieces, key_of(place), offset);
 }

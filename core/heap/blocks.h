@@ -40,6 +40,7 @@ typedef _Atomic uint32_t nmt_block_word;
  * address that belongs to another link, so every lookup misses. */
 struct nmt_piece_links {
     _Alignas(16) uintptr_t mask; /* of a byte offset in at */
+    _Atomic uint32_t count;      /* of the links that are set */
     struct nmt_piece_link {
         _Alignas(16) _Atomic uintptr_t start; /* set last */
         nmt_block_word *_Atomic words;
@@ -55,7 +56,7 @@ struct nmt_block_table {
     _Atomic uint64_t least_spaced_bytes;
     _Atomic uint8_t used_tiers; /* a bit for each */
     uint16_t occupant;          /* see occupancy.h */
-    _Atomic uint32_t newest_piece, piece_count;
+    _Atomic uint32_t newest_piece, piece_counts[NMT_TIERS];
     /* Each block starts from ~inverse_lowest to highest, and is no larger than reach_bytes or than
      * NMT_OCCUPANCY_BYTES. All three only rise. */
     _Atomic uint64_t inverse_lowest, highest, reach_bytes;
@@ -100,7 +101,7 @@ NMT_INLINE bool nmt_linked_word(struct nmt_block_table *table, enum nmt_tier tie
                                 uintptr_t address, nmt_block_word **word)
 {
     const uintptr_t alignment = (const uint8_t[NMT_TIERS]){1, 16, 8, 1}[tier];
-    /* This acquire and the fence pair with the stores in link_piece(). */
+    /* This acquire and the fence pair with the stores in try_link(). */
     struct nmt_piece_links *links = atomic_load_explicit(&table->links[tier], memory_order_acquire);
     const uintptr_t link = nmt_link_offset(links, tier, address);
     uintptr_t offset = address - nmt_load_plain(NMT_LINK(links, link, start));
@@ -294,24 +295,29 @@ NMT_INLINE bool nmt_blocks_put_fast(struct nmt_block_table *table, uintptr_t add
     }
 }
 
+/* A miss in the cache tells nothing unless that has all pieces. */
 NMT_INLINE bool nmt_tier_may_hold(struct nmt_block_table *table, enum nmt_tier tier,
                                   uintptr_t address)
 {
+    const bool is_complete =
+        nmt_load(&atomic_load(&table->links[tier])->count) == nmt_load(&table->piece_counts[tier]);
     nmt_block_word *word;
-    return nmt_linked_words(table, tier, address, &word) && nmt_load(word) != 0;
+    if (!nmt_linked_word(
+            table, tier,
+            tier == NMT_TIER_LARGE ? address & -(uintptr_t)NMT_LARGE_BLOCK_BYTES : address, &word))
+        return !is_complete;
+    return nmt_load(word) != 0 && (tier != NMT_TIER_LARGE ||
+                                   nmt_load(&word[NMT_OFFSET]) == address % NMT_LARGE_BLOCK_BYTES);
 }
 
 /* Whether another tier than that of a vacancy might have a block at the address. */
 NMT_INLINE bool nmt_blocks_may_hold(struct nmt_block_table *table, uintptr_t address)
 {
     const unsigned tiers = nmt_load_plain(&table->used_tiers);
-    struct nmt_block block;
-    nmt_block_word *word;
     return NMT_UNLIKELY(tiers != 1 << NMT_TIER_32) &&
            (tiers >> NMT_TIER_1 != 0 || nmt_tier_may_hold(table, NMT_TIER_32, address) ||
             nmt_tier_may_hold(table, NMT_TIER_8, address) ||
-            (nmt_linked_words(table, NMT_TIER_LARGE, address, &word) &&
-             nmt_block_read(NMT_TIER_LARGE, word, word, address, 2 * NMT_FIRST_STUB, &block)));
+            nmt_tier_may_hold(table, NMT_TIER_LARGE, address));
 }
 
 /* nmt_blocks_put() in two halves, for a block of under 4 KiB whose ticket is yet to be found. */

@@ -360,8 +360,7 @@ void *nmt_heap_realloc(const struct nmt_allocator *allocator, nmt_category categ
     if (NMT_UNLIKELY(!nmt_shard_is_open() ||
                      (nmt_self.shard->streak.in.fast_category !=
                           nmt_shard_category(nmt_self.shard, category) &&
-                      (nmt_load(&nmt_budgets.count) != 0 || nmt_hard_budgets_exist() ||
-                       category == NMT_SAME_OWNER))))
+                      (nmt_load(&nmt_budgets.exist) || category == NMT_SAME_OWNER))))
         return realloc_slow(allocator, category, block, bytes, caller);
     struct nmt_block entry = take_block(block);
     void *resized = allocator->realloc(block, bytes);

@@ -7,6 +7,8 @@
 #include "thread/settings.h"
 #include "thread/stub.h"
 
+#include <errno.h>
+
 static bool is_counting(void)
 {
     return nmt_shard_is_open() || (nmt_self.ignores == 0 && nmt_tracking_status() == NMT_OK);
@@ -115,7 +117,7 @@ NMT_INLINE void let_go(struct nmt_request *request)
     nmt_category_release(request->replaced_share.category);
     request->share.category = request->replaced_share.category = NULL;
     request->named.budget_count = 0;
-    request->is_admitted = false;
+    request->is_admitted = request->is_advance = false;
 }
 
 /* Budgets */
@@ -123,17 +125,35 @@ NMT_INLINE void let_go(struct nmt_request *request)
 /* Counts an allocation down. True if it is the one that nmt_fail_allocation() asked for. */
 static bool must_fail(struct nmt_thread_settings *settings, const struct nmt_request *request)
 {
-    if (settings->countdown == 0 || request->shared_levels != 0 || nmt_self.exemptions != 0 ||
-        --settings->countdown != 0)
+    if (settings->countdown == 0 || request->is_repeat || request->shared_levels != 0 ||
+        nmt_self.exemptions != 0 || --settings->countdown != 0)
         return false;
     nmt_request_slow_path(false);
     nmt_budget_note_shortage((nmt_refusal){NMT_NO_CATEGORY, 0, NMT_MAX(request->bytes, 1)});
     return true;
 }
 
+/* Where one block is the heap's and the other lies in counted memory, credit and shares would not
+ * offset each other. So both ask as shares. */
+static NMT_COLD void make_advance(struct nmt_request *request)
+{
+    struct nmt_budget_request *named = &request->named;
+    const bool is_new = request->shared_levels == 0;
+    struct nmt_share *heap = is_new ? &request->share : &request->replaced_share;
+    *heap = (struct nmt_share){
+        heap->category ?: nmt_category_record(is_new ? named->category : named->replaced_category),
+        is_new ? request->bytes : request->replaced.bytes, 0};
+    named->bytes = named->replaced_bytes = 0;
+    request->is_advance = true;
+}
+
 NMT_INLINE bool admit(struct nmt_shard *shard, struct nmt_account *account,
                       struct nmt_request *request)
 {
+    request->admitted_levels = request->shared_levels;
+    if (NMT_UNLIKELY((request->shared_levels == 0) != (request->replaced_shared_levels == 0)) &&
+        request->named.replaced_category != NMT_NO_CATEGORY)
+        make_advance(request);
     if ((shard->settings != NULL && must_fail(shard->settings, request)) ||
         (request->share.category != NULL &&
          !nmt_share_admit(&request->share, &request->replaced_share)))
@@ -168,8 +188,11 @@ NMT_INLINE struct nmt_shard *enter_admitted(struct nmt_request *request,
             return shard;
         let_go(request);
         nmt_shard_leave(shard);
-        if (!nmt_budgets_reclaim(&tries))
+        if (!nmt_budgets_reclaim(&tries)) {
+            nmt_budgets_call_back();
             return NULL;
+        }
+        request->is_repeat = true;
     }
 }
 
@@ -381,14 +404,40 @@ void nmt_request_cancel(struct nmt_request *request)
     }
 }
 
+bool nmt_request_would_fit(nmt_category category, uint64_t bytes)
+{
+    struct nmt_request request = {category, bytes, .is_repeat = true};
+    const bool fits = nmt_request_admit(&request);
+    nmt_request_cancel(&request);
+    nmt_budgets_call_back();
+    if (!fits)
+        errno = ENOMEM;
+    return fits;
+}
+
+/* What was taken for it goes back last, so that no other thread gets the room in between. */
+static NMT_NOINLINE nmt_ticket count_unasked(struct nmt_shard *shard, struct nmt_request *asked,
+                                             struct nmt_caller caller)
+{
+    struct nmt_request request = {asked->category, asked->bytes, asked->replaced,
+                                  asked->shared_levels,
+                                  .replaced_shared_levels = asked->replaced_shared_levels};
+    const nmt_ticket ticket = count(shard, resolve(shard, &request), &request, caller);
+    if (asked->is_admitted)
+        conclude(shard, account_of(shard, asked->named.category), asked, false);
+    return ticket;
+}
+
 nmt_ticket nmt_request_complete(struct nmt_request *request, struct nmt_caller caller)
 {
     struct nmt_shard *shard = request->is_admitted || is_counting() ? enter() : NULL;
     if (NMT_UNLIKELY(shard == NULL))
         return count_without_shard(request);
-    struct nmt_account *account =
-        request->is_admitted ? account_of(shard, request->named.category) : resolve(shard, request);
-    const nmt_ticket ticket = count(shard, account, request, caller);
+    const nmt_ticket ticket =
+        request->is_admitted && !request->is_advance &&
+                request->admitted_levels == request->shared_levels
+            ? count(shard, account_of(shard, request->named.category), request, caller)
+            : count_unasked(shard, request, caller);
     nmt_shard_leave(shard);
     return ticket;
 }

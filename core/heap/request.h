@@ -17,7 +17,10 @@ struct nmt_request {
      * many of its categories, from the root down. */
     unsigned shared_levels, replaced_shared_levels;
 
-    bool is_admitted;
+    bool is_repeat; /* it asks the budgets another time, which nmt_fail_allocation() skips */
+
+    bool is_admitted, is_advance; /* an advance is made of shares alone, and is always cancelled */
+    unsigned admitted_levels;
     struct nmt_budget_request named;
     struct nmt_share share, replaced_share;
 };
@@ -31,9 +34,12 @@ void nmt_request_discharge(struct nmt_request *request);
 /* In two steps, around an allocator that must not see a refused request. False if it is refused. */
 bool nmt_request_admit(struct nmt_request *request);
 /* One of these two follows. The second is never refused, so it also takes a request that was not
- * admitted, or was cancelled. The caller then calls nmt_budgets_call_back(). */
+ * admitted, or whose shared_levels have changed. The caller then calls nmt_budgets_call_back(). */
 void nmt_request_cancel(struct nmt_request *request);
 nmt_ticket nmt_request_complete(struct nmt_request *request, struct nmt_caller caller);
+
+/* Asks the budgets as for a heap block, and keeps nothing. If they refuse, it sets errno. */
+bool nmt_request_would_fit(nmt_category category, uint64_t bytes);
 
 /* The usual two, as calls that need no frame. */
 nmt_ticket nmt_charge_slow(nmt_category category, uint64_t bytes, struct nmt_caller caller);

@@ -163,8 +163,9 @@ struct nmt_category_record {
             _Atomic uint64_t family; /* private: its handle, above its count of open children */
             _Atomic uint32_t next_unused;
         };
-        /* Private, of a named one: see category_sum.c. */
+        /* A named one's. All but the first are private: see category_sum.c. */
         struct {
+            _Atomic uint64_t closed_refusals; /* by the transients that it was nearest to */
             atomic_bool is_being_summed;
             struct nmt_account *_Atomic arrivals, *listed;
             nmt_thread_totals folded;

@@ -1,7 +1,7 @@
 #include "region/change.h"
 
-#include "budget/budget.h"
 #include "budget/callbacks.h"
+#include "budget/share.h"
 #include "heap/occupancy.h"
 #include "ledger/notes.h"
 #include "ledger/own_memory.h"
@@ -63,14 +63,21 @@ static NMT_NOINLINE void count_stash(struct nmt_draft *draft, const struct nmt_c
 }
 
 /* A stash holds the transients of its regions, once for each. */
-static NMT_NOINLINE void hold_for_stash(struct nmt_draft *draft, nmt_node_ref stash, bool on)
+static NMT_NOINLINE void hold_for_stash(struct nmt_draft *draft, nmt_node_ref stash)
+{
+    EACH_STASHED (piece, &draft->source, stash)
+        nmt_category_try_hold(nmt_category_record(nmt_state_category(piece.state)));
+}
+
+static NMT_NOINLINE void let_stash_go(struct nmt_draft *draft, nmt_node_ref stash,
+                                      bool keeps_budgets)
 {
     EACH_STASHED (piece, &draft->source, stash) {
         struct nmt_category_record *category = nmt_category_record(nmt_state_category(piece.state));
-        if (on)
-            nmt_category_try_hold(category);
-        else
-            nmt_category_release(category);
+        if (keeps_budgets && nmt_state_is_committed(piece.state) &&
+            nmt_state_use(piece.state) == NMT_REGION_PROGRAM)
+            nmt_share_give_back(&(struct nmt_share){category, piece.end - piece.start, 0});
+        nmt_category_release(category);
     }
 }
 
@@ -135,8 +142,9 @@ static nmt_node_ref draft_restore(struct nmt_draft *draft, const struct nmt_chan
         uint64_t end = nmt_tree_next_key(&draft->source);
         is_last = end >= change->end;
         uint64_t done_bytes = (is_last ? change->end + change->extra_bytes : end) - change->start;
-        struct nmt_region_rule rule =
-            state != NMT_STATE_FREE ? nmt_overwrite_rule(state, anomaly) : NMT_KEEP_RULE;
+        struct nmt_region_rule rule = state != NMT_STATE_FREE || change->restores_holes
+                                          ? nmt_overwrite_rule(state, anomaly)
+                                          : NMT_KEEP_RULE;
         apply_rule(draft, edit, change->to + done_bytes, &rule, NULL);
     }
     return nmt_edit_finish(edit);
@@ -184,7 +192,7 @@ NMT_INLINE void complete(struct nmt_draft *draft, const struct nmt_change *chang
         nmt_tree_mirror(atomic_load(&space->root));
     nmt_mirror_shared(&space->root);
     if (NMT_UNLIKELY(change->kind == NMT_CHANGE_STASH) && nmt_transients_exist())
-        hold_for_stash(draft, *change->stash, true);
+        hold_for_stash(draft, *change->stash);
     nmt_deltas_apply(&draft->deltas);
     nmt_context_keep_draft(context);
     nmt_edit_retire(&draft->edits[0]);
@@ -356,13 +364,13 @@ nmt_status nmt_regions_submit(struct nmt_shard *shard, struct nmt_change *change
     }
 }
 
-void nmt_regions_drop_stash(void **hint, nmt_node_ref stash)
+void nmt_regions_drop_stash(void **hint, nmt_node_ref stash, bool keeps_budgets)
 {
     struct nmt_context *context = stash != 0 ? nmt_context_claim(hint) : NULL;
     if (context == NULL)
         return;
-    if (nmt_transients_exist() && (context->draft != NULL || add_draft(context)))
-        hold_for_stash(context->draft, stash, false);
+    if ((keeps_budgets || nmt_transients_exist()) && (context->draft != NULL || add_draft(context)))
+        let_stash_go(context->draft, stash, keeps_budgets);
     nmt_tree_retire(context, stash);
     nmt_context_tidy(context);
     nmt_context_release(context);

@@ -63,7 +63,8 @@ struct nmt_change {
     bool keeps_budgets;
     uint64_t advance_bytes;
     const struct nmt_category_record *transient; /* held */
-    bool is_forced;                              /* it has happened, so no budget may refuse it */
+    bool restores_holes; /* where the stash has none, regions are released */
+    bool is_forced;      /* it has happened, so no budget may refuse it */
 };
 
 /* hint is as for nmt_context_claim(). Counts anomalies and failures. */
@@ -79,7 +80,7 @@ nmt_status nmt_regions_submit(struct nmt_shard *shard, struct nmt_change *change
  */
 nmt_status nmt_regions_drop_change(void);
 
-/* Frees a stash, which may be 0. */
-void nmt_regions_drop_stash(void **hint, nmt_node_ref stash);
+/* Frees a stash, which may be 0, and any budgets that it still keeps. */
+void nmt_regions_drop_stash(void **hint, nmt_node_ref stash, bool keeps_budgets);
 
 #endif

@@ -52,11 +52,13 @@ static void restore(struct nmt_mapping_call *call, struct nmt_range to)
     uint64_t kept_bytes = NMT_MIN(bytes_of(call->range), bytes_of(to));
     if (call->stash != 0)
         submit((struct nmt_range){call->range.start, call->range.start + kept_bytes},
-               (struct nmt_change){NMT_CHANGE_RESTORE, .to = to.start,
-                                   .extra_bytes = bytes_of(to) - kept_bytes, .stash = &call->stash,
-                                   .keeps_budgets = call->keeps_budgets,
-                                   .advance_bytes = call->advance_bytes, .is_forced = true},
+               (struct nmt_change){
+                   NMT_CHANGE_RESTORE, .to = to.start, .extra_bytes = bytes_of(to) - kept_bytes,
+                   .stash = &call->stash, .keeps_budgets = call->keeps_budgets,
+                   .advance_bytes = call->advance_bytes,
+                   .restores_holes = call->rule.fill != NMT_STATE_FREE, .is_forced = true},
                NMT_ALL);
+    call->keeps_budgets = false;
 }
 
 static void drop_stash(const struct nmt_mapping_call *call)
@@ -64,7 +66,7 @@ static void drop_stash(const struct nmt_mapping_call *call)
     struct nmt_shard *shard = call->stash != 0 ? nmt_shard_enter() : NULL;
     if (shard == NULL) /* its nodes are lost, but no figure is */
         return;
-    nmt_regions_drop_stash(&shard->regions, call->stash);
+    nmt_regions_drop_stash(&shard->regions, call->stash, call->keeps_budgets);
     nmt_shard_leave(shard);
 }
 
@@ -72,7 +74,8 @@ static void drop_stash(const struct nmt_mapping_call *call)
  * first. */
 static bool record_ahead(struct nmt_mapping_call *call)
 {
-    return !nmt_hard_budgets_exist() || stash(call, call->rule) != NMT_EBUDGET;
+    return !nmt_hard_budgets_exist() || !nmt_state_is_committed(call->rule.set) ||
+           stash(call, call->rule) != NMT_EBUDGET;
 }
 
 static void note_failure(void)
@@ -134,8 +137,10 @@ static NMT_COLD bool budgets_allow(nmt_category category, uint64_t bytes)
         if (fits)
             nmt_share_give_back(&share);
         nmt_category_release(share.category);
-        if (fits || !nmt_budgets_reclaim(&tries))
+        if (fits || !nmt_budgets_reclaim(&tries)) {
+            nmt_budgets_call_back();
             return fits;
+        }
     }
     return true;
 }
@@ -166,8 +171,6 @@ bool nmt_map_end(struct nmt_mapping_call *call, struct nmt_range mapped)
     nmt_status status = submit(mapped, change, call->category);
     if (NMT_UNLIKELY(bytes_of(mapped) == 0)) {
         note_failure();
-        if (call->stash != 0)
-            record(call->range, RELEASE(NMT_NO_ANOMALY));
         restore(call, call->range);
         ask_kernel(call->range, NMT_NO_TICKET);
     }
@@ -177,7 +180,7 @@ bool nmt_map_end(struct nmt_mapping_call *call, struct nmt_range mapped)
 
 void nmt_unmap_begin(struct nmt_mapping_call *call, struct nmt_range range)
 {
-    *call = (struct nmt_mapping_call){.range = range};
+    *call = (struct nmt_mapping_call){.range = range, .keeps_budgets = nmt_hard_budgets_exist()};
     stash(call, RELEASE(NMT_ANOMALY_ON_HOLES));
 }
 
@@ -218,16 +221,18 @@ bool nmt_protect_begin(struct nmt_mapping_call *call, struct nmt_range range, bo
 {
     nmt_ticket stack = is_accessible ? stack_here(bytes_of(range), caller) : NMT_NO_TICKET;
     *call = (struct nmt_mapping_call){range, .rule = nmt_commit_rule(stack, NMT_NO_ANOMALY)};
-    return !is_accessible || record_ahead(call);
+    return record_ahead(call);
 }
 
 void nmt_protect_end(struct nmt_mapping_call *call, enum nmt_protect_result result,
                      struct nmt_caller caller)
 {
-    if (NMT_LIKELY(result == NMT_PROTECTED))
+    if (NMT_LIKELY(result == NMT_PROTECTED)) {
         record(call->range, call->rule);
-    else
+    } else {
+        note_failure();
         restore(call, call->range);
+    }
     if (NMT_UNLIKELY(result == NMT_PARTLY_PROTECTED))
         ask_kernel(call->range, stack_here(bytes_of(call->range), caller));
     drop_stash(call);

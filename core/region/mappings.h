@@ -3,8 +3,8 @@
  *
  * The kernel may hand addresses to another thread before an unmapping returns. So regions leave the
  * tree before the call that frees them, and enter it after the call that makes them. In between
- * they wait in a stash, from which they go back if the call fails. Those that move keep their
- * budgets meanwhile, along with their growth.
+ * they wait in a stash, from which they go back if the call fails. They keep their
+ * budgets meanwhile, and those that move take their growth too.
  *
  * A begin returns false if a hard budget refuses: then the call is not to be made, and has no end.
  * An empty range stands for arguments that the kernel will refuse. */

@@ -71,7 +71,6 @@ extern NMT_HIDDEN NMT_THREAD_LOCAL struct nmt_self {
     uint16_t slow_path_requests;
     uint16_t ignores;    /* see nmt_thread_ignore() */
     uint16_t exemptions; /* see nmt_budget_exempt() */
-    bool is_reclaiming;
     bool has_ended;
 } nmt_self;
 

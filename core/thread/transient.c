@@ -144,7 +144,8 @@ static bool write_path(struct nmt_category_record *record, const char *start, co
     char *path = nmt_table_at(NMT_TABLE_TEXT, nmt_load(&record->path));
     memcpy(path, start, parent_length);
     path[parent_length] = '/';
-    memcpy(path + at, name, length);
+    for (size_t i = 0; i < length; i++)
+        path[at + i] = (char)(name[i] != '/' ? name[i] : '_');
     path[at + length] = '\0';
     record->name_start = (uint8_t)at;
     nmt_mirror_bytes(path, at + length + 1);

@@ -129,6 +129,32 @@ static void a_slab_counts_once_in_each_budget(void **state)
     nmt_free(slab);
 }
 
+static void *move_to(void *target, void *block, size_t bytes)
+{
+    (void)block, (void)bytes;
+    return target;
+}
+
+static void a_block_leaves_and_enters_a_slab_within_its_budgets(void **state)
+{
+    (void)state;
+    nmt_category outer = nmt_category_get("outer"), pool = nmt_category_get("outer/pool");
+    char *slab = nmt_malloc(outer, 8192), *apart = (char *)unmapped + (UINT64_C(2) << 30);
+    nmt_budget_set_hard(outer, 8192 + 900);
+    nmt_budget_set_hard(pool, 1000);
+    assert_int_equal(nmt_pool_record(pool, apart, 800), NMT_OK);
+    assert_int_equal(nmt_pool_change(pool, pool, apart, slab, 1000), NMT_OK);
+    assert_int_equal(nmt_pool_change(pool, pool, slab, apart, 901), NMT_EBUDGET);
+    assert_int_equal(nmt_pool_change(pool, pool, slab, slab, 100), NMT_OK);
+    assert_null(nmt_pool_realloc(pool, pool, slab, 901, move_to, apart));
+    assert_ptr_equal(nmt_pool_realloc(pool, pool, slab, 900, move_to, apart), apart);
+    assert_int_equal(stats_of(outer).live_bytes, 8192 + 900);
+    nmt_pool_drop(pool);
+    assert_int_equal(nmt_charge(pool, 901), NMT_NO_TICKET);
+    assert_int_not_equal(nmt_charge(pool, 900), NMT_NO_TICKET);
+    nmt_free(slab);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -137,6 +163,7 @@ int main(void)
         cmocka_unit_test(blocks_of_several_sources_count_once),
         cmocka_unit_test(a_later_block_may_lie_in_another_pools),
         cmocka_unit_test(a_slab_counts_once_in_each_budget),
+        cmocka_unit_test(a_block_leaves_and_enters_a_slab_within_its_budgets),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -35,8 +35,11 @@ static void run_queries(void)
         /* A call that fails puts its regions back. */
         kept = mremap(kept, i * mib, (size_t)1 << 60, MREMAP_MAYMOVE);
         nmt_scope_swap(outer);
-        if (i == 3)
+        if (i == 3) {
+            nmt_budget_set_hard(query, 0);
+            nmt_charge(query, 1);
             nmt_category_close(query);
+        }
     }
 }
 
@@ -89,6 +92,33 @@ static void race_remaps(void)
            nmt_charge(mapper, 64 * mib) != NMT_NO_TICKET ? "whole" : "leaked");
 }
 
+static atomic_int failures;
+static atomic_bool is_done;
+
+static void *fail_to_unmap(void *pages)
+{
+    while (!is_done)
+        failures += munmap(pages, (size_t)1 << 60) != 0;
+    return NULL;
+}
+
+static void race_failures(void)
+{
+    pthread_t thread;
+    nmt_scope_swap(mapper = nmt_category_get("mapper"));
+    char *pages = map(48 * mib, MAP_NORESERVE);
+    nmt_scope_swap(NMT_ALL);
+    nmt_budget_set_hard(mapper, 64 * mib);
+    pthread_create(&thread, NULL, fail_to_unmap, pages);
+    int granted = 0;
+    while (failures < 50000)
+        granted += nmt_charge(mapper, 48 * mib) != NMT_NO_TICKET;
+    is_done = true;
+    pthread_join(thread, NULL);
+    munmap(pages, 48 * mib);
+    printf("%d %d\n", granted, nmt_charge(mapper, 64 * mib) != NMT_NO_TICKET);
+}
+
 /* An allocator that is built on hooked calls. */
 static void *from_pages(size_t bytes)
 {
@@ -122,6 +152,8 @@ int main(int count, char **arguments)
         fill_slab();
     else if (strcmp(part, "remaps") == 0)
         race_remaps();
+    else if (strcmp(part, "failures") == 0)
+        race_failures();
     else if (strcmp(part, "allocator") == 0)
         use_own_allocator();
     else

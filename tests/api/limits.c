@@ -73,6 +73,62 @@ static void a_cache_gives_just_what_is_needed(void **state)
     nmt_free(block);
 }
 
+static nmt_category rival_category;
+
+static void take_a_mib(unsigned index)
+{
+    (void)index;
+    nmt_charge(rival_category, mib);
+}
+
+static void evict_and_lose_the_room(nmt_category category, uint64_t needed_bytes, void *context)
+{
+    struct cache *cache = context;
+    reclaim(category, needed_bytes, cache);
+    rival_category = category;
+    if (cache->calls <= 3)
+        run_threads(1, take_a_mib);
+}
+
+static void it_goes_on_while_the_callback_makes_room(void **state)
+{
+    (void)state;
+    static struct cache cache;
+    nmt_budget_set_hard(make_cache(&cache, "raced", 8)->category, 8 * mib);
+    nmt_budget_set_reclaim(cache.category, evict_and_lose_the_room, &cache);
+    assert_int_not_equal(nmt_charge(cache.category, mib), NMT_NO_TICKET);
+    assert_int_equal(cache.calls, 4);
+    assert_int_equal(stats_of(cache.category).live_bytes, 8 * mib);
+}
+
+static void count_call(nmt_category category, void *calls)
+{
+    (void)category;
+    ++*(int *)calls;
+}
+
+static void ask_too_much(unsigned index)
+{
+    (void)index;
+    assert_null(nmt_malloc(rival_category, 3 * mib));
+}
+
+static void each_crossing_calls_back_once(void **state)
+{
+    (void)state;
+    int calls = 0;
+    nmt_category query = rival_category = nmt_category_open(nmt_category_get("crossed"), "query");
+    nmt_budget_set_soft(query, mib, count_call, &calls);
+    void *block = nmt_malloc(query, mib + 1);
+    nmt_free(nmt_realloc(query, block, mib + 2));
+    assert_int_equal(calls, 1);
+    nmt_budget_set_hard(nmt_category_get("crossed"), 2 * mib);
+    run_threads(1, ask_too_much);
+    nmt_free(nmt_malloc(query, mib + 1));
+    assert_int_equal(calls, 2);
+    nmt_category_close(query);
+}
+
 static void only_caches_under_the_refusing_budget_are_asked(void **state)
 {
     (void)state;
@@ -224,7 +280,9 @@ static void a_first_budget_races_with_commits(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_crossing_calls_back_once),
         cmocka_unit_test(a_cache_gives_just_what_is_needed),
+        cmocka_unit_test(it_goes_on_while_the_callback_makes_room),
         cmocka_unit_test(only_caches_under_the_refusing_budget_are_asked),
         cmocka_unit_test(a_soft_callback_runs_for_a_leap_over_both_limits),
         cmocka_unit_test(a_callback_is_not_called_from_itself_nor_in_a_later_life),

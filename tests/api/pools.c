@@ -135,6 +135,11 @@ static void a_block_of_any_size_replaces_one_of_any_other(void **state)
         assert_int_equal(nmt_pool_forget(pool, address), NMT_OK);
         assert_int_equal(stats_of(pool).live_bytes, 0);
     }
+    /* Also where the far block has pushed the near one's piece out of the cache of links. */
+    nmt_pool_record(pool, address, 8);
+    nmt_pool_record(pool, address + (1 << 30), 8);
+    nmt_pool_record(pool, address, 100);
+    assert_int_equal(stats_of(pool).live_bytes, 108);
     nmt_pool_record(pool, (void *)(UINTPTR_MAX - 4095), 32);
     assert_int_equal(nmt_pool_record(pool, (void *)(UINTPTR_MAX - 31), 100), NMT_EINVAL);
     nmt_pool_drop(pool);

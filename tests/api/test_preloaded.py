@@ -38,10 +38,12 @@ class Preloaded(unittest.TestCase):
         for level in "summary", "detail":
             self.record(HERE / "api-engine", "queries", NMT_LEVEL=level)
             report = self.report()
-            found = {re.sub(r"\d+", "N", row["path"]): (row["live_bytes"], row["committed_bytes"])
-                     for row in report["categories"] if row["path"].startswith("tenant")}
-            self.assertEqual(found, {"tenant": (6000, 6 << 20), "tenant/query": (1000, 1 << 20),
-                                     "tenant/query #N": (2000, 2 << 20)})
+            found = [(re.sub(r"\d+", "N", row["path"]), row["live_bytes"], row["committed_bytes"])
+                     for row in report["categories"] if row["path"].startswith("tenant")]
+            self.assertCountEqual(found, [("tenant", 6000, 6 << 20),
+                                          ("tenant/query #N", 1000, 1 << 20),
+                                          ("tenant/query #N", 2000, 2 << 20)])
+            self.assertIn("closed categories in tenant refused 1 request", str(report))
             folded = run(NMT, "report", self.recording, "--format", "folded").stdout
             self.assertEqual(sum(int(line.split()[-1]) for line in folded.splitlines()),
                              report["categories"][0]["live_bytes"])
@@ -56,3 +58,6 @@ class Preloaded(unittest.TestCase):
 
     def test_an_own_allocator_counts_once(self):
         self.assertEqual(self.record(HERE / "api-engine", "allocator").stdout, "1048677 0\n")
+
+    def test_an_unmap_that_fails_frees_no_budget(self):
+        self.assertEqual(self.record(HERE / "api-engine", "failures").stdout, "0 1\n")

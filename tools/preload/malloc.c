@@ -41,14 +41,8 @@ void nmt_malloc_hooks_bind(void)
 
 bool nmt_hook_may_allocate(size_t bytes)
 {
-    if (!nmt_hard_budgets_exist() || !nmt_heap_must_ask(NMT_SCOPE_CATEGORY, bytes))
-        return true;
-    struct nmt_request request = {.category = NMT_SCOPE_CATEGORY, .bytes = bytes};
-    const bool is_admitted = nmt_request_admit(&request);
-    nmt_request_cancel(&request);
-    if (!is_admitted)
-        errno = ENOMEM;
-    return is_admitted;
+    return !nmt_hard_budgets_exist() || !nmt_heap_must_ask(NMT_SCOPE_CATEGORY, bytes) ||
+           nmt_request_would_fit(NMT_SCOPE_CATEGORY, bytes);
 }
 
 int nmt_hook_memalign(nmt_memalign_function *next, void **out, size_t alignment, size_t bytes,

@@ -3,6 +3,7 @@
  *
  * Each allocation and free under a budget costs some nanoseconds more; other categories pay
  * nothing. Threads share a counter only near a limit. Budgets lapse when tracking is turned off.
+ * A request that is made in a signal handler runs its callbacks there.
  *
  * For the calls that set one:
  * Threads:  any, at any time, and what is live already counts.

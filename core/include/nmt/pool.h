@@ -38,6 +38,7 @@ NMT_API nmt_status nmt_pool_change(nmt_category pool, nmt_category category, con
 
 /* The same around an allocator's realloc(), which is called only if the budgets agree. block may be
  * NULL, or unknown. Returns what reallocate did; NULL means that the block is as it was.
+ * Every budget must have room for what it adds, wherever it lands.
  *
  * Errors: also NULL, with errno set, if a budget refuses (ENOMEM) or an argument is bad (EINVAL).
  */

@@ -67,6 +67,7 @@ static void free_reading(struct nmt_reading *reading)
     free(reading->transients.at);
     free(reading->transients_after.at);
     free(reading->transient_rows);
+    free(reading->has_namesake);
     free(reading->text.at);
     free(reading->site_stacks);
     free(reading->inherited_sites.slots);

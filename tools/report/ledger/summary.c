@@ -75,21 +75,58 @@ static void add_category(struct nmt_reading *reading, uint32_t number, const str
         return;
     reading->category_rows[number] = row;
     set_figures(reading, row, record, sum);
+    if (record->closed_refusals != 0)
+        nmt_snapshot_warn(reading->snapshot,
+                          "The hard budgets of closed categories in %s refused %s request%s.",
+                          row != 0 ? path : "the process", nmt_count(nmt_clamp(record->closed_refusals)).text,
+                          record->closed_refusals == 1 ? "" : "s");
 }
 
-/* A name that is taken gets the handle after it. Returns the new row, or else the parent's. */
+static const char *name_of(const struct nmt_reading *reading, const struct nmt_category_record *transient)
+{
+    const char *path = nmt_reading_text(reading, transient->path);
+    const char *name = path + strnlen(path, transient->name_start);
+    return *name != '\0' ? name : "unnamed";
+}
+
+static int compare_names(const void *a, const void *b, void *context)
+{
+    const struct nmt_reading *reading = context;
+    const struct nmt_category_record *one = &reading->transients.at[*(const uint32_t *)a],
+                                     *other = &reading->transients.at[*(const uint32_t *)b];
+    return NMT_ORDER(one->parent, other->parent)
+               ?: strncmp(name_of(reading, one), name_of(reading, other), NMT_MAX_PATH_BYTES);
+}
+
+/* For each transient, whether an open sibling has its name. */
+static bool *find_namesakes(struct nmt_reading *reading)
+{
+    uint32_t *open = nmt_reading_allocate(reading, reading->transients.count, sizeof *open);
+    bool *has_namesake = nmt_reading_allocate(reading, reading->transients.count, sizeof(bool));
+    size_t count = 0;
+    for (uint32_t i = 0; !reading->snapshot->out_of_memory && i < reading->transients.count; i++)
+        if (nmt_reading_is_open(reading, NMT_MAX_CATEGORIES + i))
+            open[count++] = i;
+    if (count > 1)
+        qsort_r(open, count, sizeof *open, compare_names, reading);
+    for (size_t i = 1; i < count; i++)
+        if (compare_names(&open[i - 1], &open[i], reading) == 0)
+            has_namesake[open[i - 1]] = has_namesake[open[i]] = true;
+    free(open);
+    return has_namesake;
+}
+
+/* A name that is not unique gets the handle after it. Returns the new row, or else the parent's. */
 static uint32_t add_transient(struct nmt_reading *reading, const struct nmt_category_record *record,
                               uint32_t parent)
 {
     struct nmt_snapshot *snapshot = reading->snapshot;
-    const char *own_path = nmt_reading_text(reading, record->path);
-    const char *name = own_path + strnlen(own_path, record->name_start);
     char path[4 * NMT_MAX_PATH_BYTES];
     const int length = snprintf(path, sizeof path, "%.*s%s%.*s", 2 * NMT_MAX_PATH_BYTES,
                                 snapshot->categories.at[parent].path, parent != 0 ? "/" : "",
-                                NMT_MAX_PATH_BYTES, *name != '\0' ? name : "unnamed");
+                                NMT_MAX_PATH_BYTES, name_of(reading, record));
     const uint32_t row = (uint32_t)snapshot->categories.count;
-    if (nmt_snapshot_category(snapshot, path, parent) != row) {
+    if (reading->has_namesake[record - reading->transients.at] || nmt_snapshot_category(snapshot, path, parent) != row) {
         snprintf(path + length, sizeof path - (size_t)length, " #%u", (unsigned)record->handle);
         if (nmt_snapshot_category(snapshot, path, parent) != row)
             return parent;
@@ -108,9 +145,13 @@ static uint32_t row_of(struct nmt_reading *reading, uint32_t *rows, uint32_t num
     const uint32_t index = number - NMT_MAX_CATEGORIES;
     if (index >= reading->transients.count || reading->transients.at[index].depth >= below)
         return nmt_reading_category(reading, number);
-    const struct nmt_category_record *record = &reading->transients.at[index];
+    struct nmt_category_record *record = &reading->transients.at[index];
     if (rows[index] == 0) {
-        const uint32_t parent = row_of(reading, rows, record->parent, record->depth);
+        uint32_t parent = row_of(reading, rows, record->parent, record->depth);
+        if (!nmt_reading_is_open(reading, record->parent)) { /* its copy may be of another life */
+            parent = nmt_reading_category(reading, record->named);
+            record->handle = 0;
+        }
         rows[index] =
             1 + (nmt_reading_is_open(reading, number) ? add_transient(reading, record, parent)
                                                       : parent);
@@ -124,6 +165,7 @@ static void read_transients(struct nmt_reading *reading)
         NMT_MIN(reading->transients.count, NMT_CATEGORY_NUMBERS - NMT_MAX_CATEGORIES);
     reading->named_rows = reading->snapshot->categories.count;
     uint32_t *rows = nmt_reading_allocate(reading, count, sizeof *rows);
+    reading->has_namesake = find_namesakes(reading);
     if (rows == NULL || reading->snapshot->out_of_memory)
         return free(rows);
     for (uint32_t i = 0; i < count; i++)
