@@ -170,6 +170,10 @@ struct declines : std::suspend_always {
         note();
         return false;
     }
+    void await_resume()
+    {
+        note();
+    }
 };
 
 struct throws_at_suspension : std::suspend_always {
@@ -194,7 +198,7 @@ task never_suspended()
 
 void test_awaiters_that_do_not_suspend(void **)
 {
-    check(never_suspended, 1, "ctcct t");
+    check(never_suspended, 1, "ctccct t");
 }
 
 task child()
