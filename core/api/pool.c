@@ -323,21 +323,32 @@ nmt_status nmt_pool_change(nmt_category pool, nmt_category category, const void 
                                               : change_undo(&change, NMT_EBUDGET);
 }
 
-/* For a block whose address the allocator is yet to choose. Where that draws on counted memory it asks
- * the outer budgets itself, so those are only looked at here: to hold them would need double room. */
+/* For a block whose address the allocator is yet to choose. Where that draws on counted memory it
+ * asks the outer budgets itself, so those are only looked at here: to hold them would need double
+ * room. */
 static bool admit_unplaced(struct change *change, const struct nmt_pool_table *pool)
 {
     struct nmt_request *request = &change->request;
-    const struct nmt_pool_table *inner =
-        change->from != NULL && change->from != pool ? change->from : pool != NULL ? atomic_load(&pool->next) : NULL;
+    const struct nmt_pool_table *inner = change->from != NULL && change->from != pool ? change->from
+                                         : pool != NULL ? atomic_load(&pool->next)
+                                                        : NULL;
     if (inner == NULL)
+        return nmt_request_admit(request);
+    request->shared_levels = inner->shared_levels;
+    if (!nmt_hard_budgets_exist())
         return nmt_request_admit(request);
     const nmt_category owner =
         change->from != NULL ? nmt_ticket_owner(request->replaced.ticket) : NMT_SCOPE_CATEGORY;
     const bool stays = request->category == NMT_SAME_OWNER || request->category == owner;
-    const uint64_t added = nmt_live(request->bytes, stays ? request->replaced.bytes : 0);
-    request->shared_levels = inner->shared_levels;
-    return nmt_request_would_fit(stays ? owner : request->category, added) && nmt_request_admit(request);
+    /* A slab stays when its block moves out, so that gives no room. */
+    nmt_extent outer;
+    const bool is_in_slab = change->from == inner && request->bytes > request->replaced.bytes &&
+                            nmt_address_find(change->block, &outer) == NMT_OK &&
+                            outer.bytes / 2 >= request->replaced.bytes;
+    const uint64_t added =
+        nmt_live(request->bytes, stays && !is_in_slab ? request->replaced.bytes : 0);
+    return nmt_request_would_fit(stays ? owner : request->category, added) &&
+           nmt_request_admit(request);
 }
 
 void *nmt_pool_realloc(nmt_category pool, nmt_category category, void *block, size_t bytes,

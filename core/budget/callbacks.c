@@ -103,7 +103,8 @@ static bool call_for_room(struct nmt_budget_state *budget, int64_t requested_byt
         !atomic_load(&budget->is_over) && missing_bytes(&reclaim) > 0)
         call_on_crossing(budget);
     return reclaim.first_missing_bytes == 0 ||
-           (reclaim.first_missing_bytes > 0 && missing_bytes(&reclaim) < reclaim.first_missing_bytes);
+           (reclaim.first_missing_bytes > 0 &&
+            missing_bytes(&reclaim) < reclaim.first_missing_bytes);
 }
 
 /* With no credit and no fast path, the budget sees each byte that the callbacks give back. */

@@ -27,8 +27,10 @@ typedef struct nmt_stats {
 NMT_API nmt_category nmt_category_get(const char *path);
 
 /* Makes a short-lived category, such as a query's, under a parent of either kind. It starts at
- * zero, serves wherever a category does, and shows in reports until it is closed. Names may repeat. They get '_' for '/', and are cut where the path would pass NMT_MAX_PATH_BYTES. Its call stacks, thread stacks and
- * regions of other spaces count under the nearest ancestor that came from nmt_category_get().
+ * zero, serves wherever a category does, and shows in reports until it is closed. Names may repeat.
+ * They get '_' for '/', and are cut where the path would pass NMT_MAX_PATH_BYTES. Its call stacks,
+ * thread stacks and regions of other spaces count under the nearest ancestor that came from
+ * nmt_category_get().
  *
  * With 122,880 open, or 255 levels deep, the result is an alias of parent. Close that as any other.
  *

@@ -24,7 +24,7 @@ struct nmt_reading {
 
     uint32_t category_rows[NMT_MAX_CATEGORIES]; /* the root's, for a number that is not in use */
     uint32_t *transient_rows; /* parallel to transients; for one that is closed, its parent's */
-    bool *has_namesake; /* likewise */
+    bool *has_namesake;       /* likewise */
     size_t named_rows;        /* those of the transients follow */
     unsigned refusal_notes;
     uint32_t *site_stacks;                /* parallel to sites */

@@ -76,13 +76,14 @@ static void add_category(struct nmt_reading *reading, uint32_t number, const str
     reading->category_rows[number] = row;
     set_figures(reading, row, record, sum);
     if (record->closed_refusals != 0)
-        nmt_snapshot_warn(reading->snapshot,
-                          "The hard budgets of closed categories in %s refused %s request%s.",
-                          row != 0 ? path : "the process", nmt_count(nmt_clamp(record->closed_refusals)).text,
-                          record->closed_refusals == 1 ? "" : "s");
+        nmt_snapshot_warn(
+            reading->snapshot, "The hard budgets of closed categories in %s refused %s request%s.",
+            row != 0 ? path : "the process", nmt_count(nmt_clamp(record->closed_refusals)).text,
+            record->closed_refusals == 1 ? "" : "s");
 }
 
-static const char *name_of(const struct nmt_reading *reading, const struct nmt_category_record *transient)
+static const char *name_of(const struct nmt_reading *reading,
+                           const struct nmt_category_record *transient)
 {
     const char *path = nmt_reading_text(reading, transient->path);
     const char *name = path + strnlen(path, transient->name_start);
@@ -126,7 +127,8 @@ static uint32_t add_transient(struct nmt_reading *reading, const struct nmt_cate
                                 snapshot->categories.at[parent].path, parent != 0 ? "/" : "",
                                 NMT_MAX_PATH_BYTES, name_of(reading, record));
     const uint32_t row = (uint32_t)snapshot->categories.count;
-    if (reading->has_namesake[record - reading->transients.at] || nmt_snapshot_category(snapshot, path, parent) != row) {
+    if (reading->has_namesake[record - reading->transients.at] ||
+        nmt_snapshot_category(snapshot, path, parent) != row) {
         snprintf(path + length, sizeof path - (size_t)length, " #%u", (unsigned)record->handle);
         if (nmt_snapshot_category(snapshot, path, parent) != row)
             return parent;
