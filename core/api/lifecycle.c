@@ -174,6 +174,8 @@ static void finish(void)
 {
     if (nmt_load(&nmt_mirror_distance) != 0)
         nmt_threads_refresh_names();
+    if (nmt_load(&nmt_header()->is_kept) && nmt_os_has_tls())
+        nmt_thread_stacks_sweep();
     nmt_note_flag(NMT_LEDGER_EXITED);
     if (!nmt_load(&nmt_header()->is_kept))
         nmt_file_remove();

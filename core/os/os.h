@@ -66,6 +66,8 @@ void nmt_os_thread_name(char name[NMT_OS_THREAD_NAME_BYTES]);
 bool nmt_os_name_of_thread(uint32_t thread_id, char name[NMT_OS_THREAD_NAME_BYTES]);
 /* False on a thread that the host made without libc, where thread-local variables would fault. */
 bool nmt_os_has_tls(void);
+/* That reads where this points, and this reads nothing. It may take a system call, and be 0. */
+uintptr_t nmt_os_thread_pointer(void);
 void nmt_os_yield(void);
 /* Leaves the CPU idle, which a yield does not, so that it can take over a thread that waits for
  * another CPU. nanoseconds is less than a second; a signal may cut it short. */

@@ -19,12 +19,35 @@ static void recount(void)
     }
 }
 
+atomic_bool nmt_fork_drops_mappings;
+
+/* context is the end of the last mapping. Regions that the program recorded itself need none. */
+static bool release_gap_before(void *context, struct nmt_range mapping, bool is_accessible)
+{
+    (void)is_accessible;
+    uint64_t *at = context;
+    for (struct nmt_piece piece;
+         *at < mapping.start && nmt_tree_find(nmt_load(&nmt_process_space->root), *at, &piece);
+         *at = piece.end) {
+        if (piece.state & NMT_STATE_FROM_SHIM)
+            nmt_regions_change(
+                &(void *){NULL},
+                &(struct nmt_change){.start = *at,
+                                     .end = NMT_MIN(piece.end, mapping.start),
+                                     .rule = nmt_overwrite_rule(NMT_STATE_FREE, NMT_NO_ANOMALY)});
+    }
+    *at = mapping.end;
+    return true;
+}
+
 void nmt_regions_after_fork(void)
 {
     /* A root is always whole, but its writer may not have reached the totals. */
     if (nmt_contexts_after_fork())
         recount();
     nmt_thread_stacks_after_fork();
+    if (nmt_load(&nmt_fork_drops_mappings) && atomic_load(&nmt_process_space) != NULL)
+        nmt_os_visit_mappings(release_gap_before, &(uint64_t){0});
 }
 
 void nmt_regions_visit_stacks(void (*visit)(nmt_ticket stack))

@@ -7,6 +7,9 @@
 #include <nmt/category.h>
 #include <nmt/region.h>
 
+/* The host has asked that some mapping be left out of its children. */
+extern NMT_HIDDEN atomic_bool nmt_fork_drops_mappings;
+
 /* In a child, before anything else: other threads may have vanished in mid-operation. */
 void nmt_regions_after_fork(void);
 
@@ -18,6 +21,9 @@ void nmt_regions_pass_to_parent(const struct nmt_category_record *transient);
 
 /* Turns the category of a region that has just been read from a number into a handle. */
 void nmt_region_name_category(void **hint, nmt_region *region);
+
+/* Deletes the stacks of threads that have ended unseen. */
+void nmt_thread_stacks_sweep(void);
 
 /* Whether any thread stack has had the form NMT_STACK_COUNTED, which no tree or table shows. */
 extern NMT_HIDDEN atomic_bool nmt_has_counted_stacks;

@@ -87,12 +87,13 @@ static nmt_thread_stack open_record(uint32_t number)
     return (uint64_t)generation << 32 | number;
 }
 
-static nmt_status close_record(uint32_t number, uint32_t generation)
+static nmt_status close_record(uint32_t number, uint32_t generation, bool has_region)
 {
     struct nmt_stack_record *record = nmt_stack_record_at(number);
     if (generation % 2 == 0 || atomic_load(&record->generation) != generation)
         return NMT_ENOENT;
-    set_region(&record->facts, NMT_STATE_FREE);
+    if (has_region)
+        set_region(&record->facts, NMT_STATE_FREE);
     if (!atomic_compare_exchange_strong(&record->generation, &generation, generation + 1))
         return NMT_ENOENT;
     nmt_mirror_shared(&record->generation);
@@ -155,22 +156,27 @@ nmt_status nmt_thread_stack_delete(nmt_thread_stack stack)
         return NMT_OK;
     uint32_t number = (uint32_t)stack;
     if (nmt_start() && number >= 1 && number <= last_number() &&
-        close_record(number, (uint32_t)(stack >> 32)) == NMT_OK)
+        close_record(number, (uint32_t)(stack >> 32), true) == NMT_OK)
         return NMT_OK;
     nmt_bad_call();
     return NMT_ENOENT;
 }
 
+/* Returns the generation of a record that is in use, whose facts these are; or 0. */
+static uint32_t read_record(uint32_t number, struct nmt_stack_facts *facts)
+{
+    const struct nmt_stack_record *record = nmt_stack_record_at(number);
+    const uint32_t generation = atomic_load(&record->generation);
+    nmt_copy_changing(facts, &record->facts, sizeof *facts);
+    nmt_fence();
+    return generation % 2 == 1 && generation == atomic_load(&record->generation) ? generation : 0;
+}
+
 bool nmt_thread_stacks_find(uint64_t address, nmt_region *out)
 {
     for (uint32_t number = last_number(); number >= 1; number--) {
-        const struct nmt_stack_record *record = nmt_stack_record_at(number);
-        uint32_t generation = atomic_load(&record->generation);
         struct nmt_stack_facts facts;
-        nmt_copy_changing(&facts, &record->facts, sizeof facts);
-        nmt_fence();
-        if (generation % 2 == 1 && generation == atomic_load(&record->generation) &&
-            address - facts.base < facts.bytes) {
+        if (read_record(number, &facts) != 0 && address - facts.base < facts.bytes) {
             *out = nmt_region_from_state(facts.base, facts.base + facts.bytes, state_of(&facts));
             return true;
         }
@@ -178,27 +184,65 @@ bool nmt_thread_stacks_find(uint64_t address, nmt_region *out)
     return false;
 }
 
+static bool is_in_stack_region(uint64_t address)
+{
+    nmt_region region;
+    return nmt_regions_find(&(void *){NULL}, NMT_PROCESS_SPACE, address, &region) == NMT_OK &&
+           region.use == NMT_REGION_THREAD_STACK;
+}
+
+/* A thread that leaves by a bare instruction deletes nothing. It is known to be gone once its id
+ * is, or another has its stack; and its addresses may be a mapping's by then. */
+static void delete_if_abandoned(uint32_t number, uint64_t reused_top)
+{
+    struct nmt_stack_facts facts;
+    const uint32_t generation = read_record(number, &facts);
+    if (generation != 0 && facts.tid != 0 &&
+        (reused_top != 0 ? facts.base + facts.bytes == reused_top
+                         : nmt_os_thread_has_ended(facts.tid)))
+        close_record(number, generation,
+                     is_in_stack_region(facts.base) &&
+                         is_in_stack_region(facts.base + facts.bytes - 1));
+}
+
+void nmt_thread_stacks_sweep(void)
+{
+    for (uint32_t number = last_number(); number >= 1; number--)
+        delete_if_abandoned(number, 0);
+}
+
 /* The next two take no shard: a thread that never allocates should not need one. */
 
 void nmt_own_stack_record(uint32_t number)
 {
-    nmt_stack_record_at(number)->facts.tid = nmt_os_thread_id();
+    static _Atomic uint32_t cursor;
+    struct nmt_stack_facts *facts = &nmt_stack_record_at(number)->facts;
+    const uint64_t top = facts->base + facts->bytes;
+    if (facts->form == NMT_STACK_REGION && is_in_stack_region(top - 1))
+        for (uint32_t other = last_number(); other >= 1; other--)
+            delete_if_abandoned(other, top);
+    delete_if_abandoned(nmt_add(&cursor, 1) % last_number() + 1, 0);
+    facts->tid = nmt_os_thread_id();
     own_number = number;
     open_record(number);
 }
 
 static void close_by_number(uint32_t number)
 {
-    close_record(number, nmt_load(&nmt_stack_record_at(number)->generation));
+    close_record(number, nmt_load(&nmt_stack_record_at(number)->generation), true);
 }
 
 void nmt_own_stack_delete(void)
 {
-    if (own_number != 0 && nmt_thread_exit_begin()) {
+    if (own_number == 0 || !nmt_thread_exit_begin())
+        return;
+    /* A thread from clone(), or a vfork child, may have its creator's variables. */
+    const uint32_t thread = nmt_os_thread_id(), owner = nmt_stack_record_at(own_number)->facts.tid;
+    if (thread == 0 || owner == 0 || thread == owner) {
         close_by_number(own_number);
-        nmt_thread_exit_end();
+        own_number = 0;
     }
-    own_number = 0;
+    nmt_thread_exit_end();
 }
 
 void nmt_thread_stacks_after_fork(void)

@@ -21,3 +21,4 @@ class TlsTest(FaultTest):
 
     def test_mmap(self):
         self.check("mmap", kinds=["blank"])
+        self.check("SYS_mmap")

@@ -1,10 +1,16 @@
 /* Runs under the shim, and asks it what it saw. tests/cases covers the calls that succeed. */
 #include "reading.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+#include <sys/wait.h>
 #include <threads.h>
 
 #define READ_WRITE (PROT_READ | PROT_WRITE)
@@ -85,6 +91,111 @@ static void test_a_hard_budget_fails_the_call(void **state)
     munmap(base, 6 * page);
     assert_int_equal(stats_of(capped).reserved_bytes, 0);
     nmt_budget_set_hard(capped, NMT_NO_BUDGET);
+}
+
+static uint64_t committed_bytes(void)
+{
+    return stats_of(NMT_ALL).committed_bytes;
+}
+
+static void test_calls_by_number(void **state)
+{
+    (void)state;
+    char *base = (char *)syscall(SYS_mmap, NULL, 6 * page, PROT_NONE, ANONYMOUS, -1, 0);
+    assert_int_equal(syscall(SYS_mprotect, base + page, 2 * page, READ_WRITE), 0);
+    assert_int_equal(syscall(SYS_munmap, base + 5 * page, page), 0);
+    assert_int_equal(syscall(SYS_mremap, base + page, page, page, MREMAP_MAYMOVE | MREMAP_FIXED,
+                             base + 4 * page),
+                     base + 4 * page);
+    assert_int_equal(syscall(SYS_munmap, base + 1, page), -1);
+    assert_int_equal(errno, EINVAL);
+    assert_string_equal(drawing(base, 6), "r.CrC.");
+    nmt_region region;
+    void *frame = NULL;
+    Dl_info place;
+    nmt_region_find(base, &region);
+    nmt_ticket_stack(region.reserved_by, &frame, 1);
+    assert_true(dladdr(frame, &place) && strstr(place.dli_fname, "libnmt") == NULL);
+    munmap(base, 5 * page);
+}
+
+static void test_the_break(void **state)
+{
+    (void)state;
+    const uint64_t before = committed_bytes();
+    char *start = sbrk(1000);
+    const uint64_t after_sbrk = committed_bytes();
+    const int result = brk(start + 5000);
+    const long end = syscall(SYS_brk, start + 90000);
+    const uint64_t at_most = committed_bytes();
+    syscall(SYS_brk, start + 5000);
+    const bool is_refused = sbrk(INTPTR_MAX / 2) == (void *)-1 && errno == ENOMEM;
+    nmt_budget_set_hard(NMT_ALL, 0);
+    const bool is_over_budget =
+        sbrk(8) == (void *)-1 && syscall(SYS_brk, start + 6000) == (long)start + 5000;
+    nmt_budget_set_hard(NMT_ALL, NMT_NO_BUDGET);
+    assert_ptr_equal(sbrk(-5000), start + 5000);
+    assert_true(result == 0 && end == (long)start + 90000 && is_refused && is_over_budget);
+    assert_int_equal(after_sbrk - before, 1000);
+    assert_int_equal(at_most - before, 90000);
+    assert_int_equal(committed_bytes(), before);
+}
+
+static void test_system_v_segments(void **state)
+{
+    (void)state;
+    const int id = shmget(IPC_PRIVATE, page + 1, 0600);
+    if (id < 0)
+        skip();
+    char *base = mmap(NULL, 5 * page, PROT_NONE, ANONYMOUS, -1, 0);
+    for (volatile size_t at = 0; at < 4; at += 2) /* one stack, so that the regions merge */
+        assert_ptr_equal(shmat(id, base + at * page, SHM_REMAP), base + at * page);
+    shmctl(id, IPC_RMID, NULL);
+    assert_string_equal(drawing(base, 5), "CCCCr");
+    assert_int_equal(shmdt(base + page), -1);
+    assert_int_equal(shmdt(base), 0);
+    assert_string_equal(drawing(base, 5), "..CCr");
+    assert_int_equal(syscall(SYS_shmdt, base + 2 * page), 0);
+    assert_string_equal(drawing(base, 5), "....r");
+    munmap(base + 4 * page, page);
+}
+
+static void test_huge_pages_count_whole(void **state)
+{
+    (void)state;
+    const int file = memfd_create("huge", MFD_HUGETLB);
+    struct statfs system;
+    if (file < 0 || fstatfs(file, &system) != 0)
+        skip();
+    const uint64_t before = committed_bytes(), huge = (uint64_t)system.f_bsize;
+    const int id = shmget(IPC_PRIVATE, 1, SHM_HUGETLB | SHM_NORESERVE | 0600);
+    char *bases[] = {mmap(NULL, 1, READ_WRITE, MAP_SHARED | MAP_NORESERVE, file, 0),
+                     mmap(NULL, 1, READ_WRITE, ANONYMOUS | MAP_HUGETLB | MAP_NORESERVE, -1, 0),
+                     shmat(id, NULL, 0)}; /* which needs a privilege */
+    shmctl(id, IPC_RMID, NULL);
+    assert_int_equal(committed_bytes() - before, (id >= 0 ? 3 : 2) * huge);
+    munmap(bases[0], huge);
+    munmap(bases[1], huge);
+    shmdt(bases[2]);
+    close(file);
+    assert_int_equal(committed_bytes(), before);
+}
+
+static void test_a_child_lacks_what_is_not_forked(void **state)
+{
+    (void)state;
+    char *base = mmap(NULL, 4 * page, READ_WRITE, ANONYMOUS, -1, 0);
+    const char *unmapped = (const char *)0x123400000000;
+    nmt_region_reserve(NMT_ALL, unmapped, page);
+    madvise(base + page, 2 * page, MADV_DONTFORK);
+    const pid_t child = fork();
+    if (child == 0)
+        _exit(strcmp(drawing(base, 4), "C..C") != 0 || strcmp(drawing(unmapped, 1), "r") != 0);
+    int status;
+    assert_true(waitpid(child, &status, 0) == child && status == 0);
+    assert_string_equal(drawing(base, 4), "CCCC");
+    nmt_region_release(unmapped, page);
+    munmap(base, 4 * page);
 }
 
 static void test_a_program_may_record_its_own_mappings(void **state)
@@ -186,6 +297,33 @@ static void test_stacks_come_and_go_with_threads(void **state)
     assert_int_equal(result, -NMT_REGION_THREAD_STACK);
 }
 
+static void *leave_by_number(void *unused)
+{
+    syscall(SYS_exit, 0);
+    return unused;
+}
+
+static void *leave_unseen(void *unused)
+{
+    void *libc = dlopen("libc.so.6", RTLD_NOW | RTLD_NOLOAD);
+    ((long (*)(long, ...))dlsym(libc, "syscall"))(SYS_exit, 0);
+    return unused;
+}
+
+static void test_threads_that_leave_by_a_system_call(void **state)
+{
+    (void)state;
+    pthread_t thread;
+    for (int i = 0; i < 20; i++) {
+        pthread_create(&thread, NULL, leave_unseen, NULL);
+        pthread_join(thread, NULL);
+        assert_in_range(stack_count(NMT_STACK_REGION), 1, 2);
+    }
+    pthread_create(&thread, NULL, leave_by_number, NULL);
+    pthread_join(thread, NULL);
+    assert_int_equal(stack_count(NMT_STACK_REGION), 1);
+}
+
 static void test_a_supplied_stack_only_labels_its_mapping(void **state)
 {
     (void)state;
@@ -225,10 +363,16 @@ int main(void)
         cmocka_unit_test(test_failed_calls_change_nothing),
         cmocka_unit_test(test_a_protection_refused_half_way),
         cmocka_unit_test(test_a_hard_budget_fails_the_call),
+        cmocka_unit_test(test_calls_by_number),
+        cmocka_unit_test(test_the_break),
+        cmocka_unit_test(test_system_v_segments),
+        cmocka_unit_test(test_huge_pages_count_whole),
+        cmocka_unit_test(test_a_child_lacks_what_is_not_forked),
         cmocka_unit_test(test_a_program_may_record_its_own_mappings),
         cmocka_unit_test(test_stacks_come_and_go_with_threads),
         cmocka_unit_test(test_a_supplied_stack_only_labels_its_mapping),
         cmocka_unit_test(test_a_child_keeps_only_the_forking_thread),
+        cmocka_unit_test(test_threads_that_leave_by_a_system_call),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

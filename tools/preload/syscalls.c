@@ -5,9 +5,11 @@
 #include "api/lifecycle.h"
 #include "exec.h"
 #include "lookup.h"
+#include "mappings.h"
 #include "memory_lock.h"
 #include "os/linux/seccomp.h"
 #include "os/linux/syscall.h"
+#include "region/thread_stack.h"
 
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -105,6 +107,10 @@ long syscall_hook(long number, long a, long b, long c, long d, long e, long f)
         return nmt_lock_all((int)a);
     if (number == SYS_execve || number == SYS_execveat)
         return exec_by_number(number, a, b, c, d, e);
+    if (nmt_is_mapping_number(number, c))
+        return nmt_map_by_number(number, a, b, c, d, e, f);
+    if (number == SYS_exit && nmt_tls_is_ours())
+        nmt_own_stack_delete();
     if (number == SYS_exit_group)
         nmt_finish();
     return next_syscall()(number, a, b, c, d, e, f);

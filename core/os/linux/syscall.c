@@ -11,6 +11,8 @@
 
 #if defined(__x86_64__)
 
+#include <asm/prctl.h>
+
 #define THIS_ARCH AUDIT_ARCH_X86_64
 
 static long enter_kernel(long number, long a, long b, long c, long d, long e, long f)
@@ -29,6 +31,13 @@ bool nmt_os_has_tls(void)
     uintptr_t self;
     __asm__("mov %%fs:0, %0" : "=r"(self));
     return self != 0;
+}
+
+uintptr_t nmt_os_thread_pointer(void)
+{
+    uintptr_t base = 0;
+    NMT_SYSCALL(SYS_arch_prctl, ARCH_GET_FS, &base);
+    return base;
 }
 
 #elif defined(__aarch64__)
@@ -74,6 +83,13 @@ bool nmt_os_has_tls(void)
     return true;
 }
 
+#endif
+
+#ifndef __x86_64__
+uintptr_t nmt_os_thread_pointer(void)
+{
+    return (uintptr_t)__builtin_thread_pointer();
+}
 #endif
 
 static _Atomic int calls_under_way;

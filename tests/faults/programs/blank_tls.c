@@ -39,6 +39,12 @@ static int map_and_unmap(void)
     return range != MAP_FAILED && munmap(range, 65536) == 0 ? STATUS : 1;
 }
 
+static int map_by_number(void)
+{
+    long range = syscall(SYS_mmap, NULL, 65536L, (long)RW, (long)ANON, -1L, 0L);
+    return range != -1 && syscall(SYS_munmap, range, 65536L) == 0 ? STATUS : 1;
+}
+
 /* Defines the step that has a child make the call. */
 #define CHILD(step, call)                                                                          \
     static int step##_child(void *unused)                                                          \
@@ -59,6 +65,7 @@ CHILD(raw_exit_group, syscall(SYS_exit_group, STATUS))
 CHILD(exec_with_environment, execve(shell[0], shell, environ))
 CHILD(exec_plainly, execv(shell[0], shell))
 CHILD(map, return map_and_unmap())
+CHILD(raw_map, return map_by_number())
 
 int main(int argc, char **argv)
 {
@@ -72,6 +79,7 @@ int main(int argc, char **argv)
         {"execve", exec_with_environment},
         {"execv", exec_plainly},
         {"mmap", map},
+        {"SYS_mmap", raw_map},
     };
     return perform(steps, COUNT_OF(steps), argc, argv);
 }
