@@ -127,7 +127,8 @@ static void *from_pages(size_t bytes)
 
 static void *behind_header(size_t count, size_t bytes_each)
 {
-    return (char *)calloc(1, 16 + count * bytes_each) + 16;
+    char *header = kept = calloc(1, 16 + count * bytes_each);
+    return header + 16;
 }
 
 static void use_own_allocator(void)
