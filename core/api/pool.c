@@ -9,39 +9,31 @@
 
 #include <nmt/pool.h>
 
-#include <errno.h>
-
-static struct nmt_pool_table *_Atomic pools[NMT_MAX_CATEGORIES];
+struct nmt_pool_table *_Atomic nmt_pools[NMT_MAX_CATEGORIES];
 struct nmt_pool_table *_Atomic nmt_newest_pool_table;
 
 #define EACH_TABLE(table, pool)                                                                    \
     for (struct nmt_pool_table *table = (pool); (table) != NULL;                                   \
          (table) = atomic_load(&(table)->next))
 
-NMT_INLINE struct nmt_pool_table *pool_of(nmt_category category)
+nmt_category nmt_pool_named(nmt_category name)
 {
-    /* Acquire, pairs with the CAS in table_for(). */
-    return category < NMT_MAX_CATEGORIES
-               ? atomic_load_explicit(&pools[category], memory_order_acquire)
-               : NULL;
-}
-
-/* The category whose pool a handle uses; NMT_NO_CATEGORY if it is unknown. */
-static nmt_category pool_named(nmt_category name)
-{
-    return pool_of(name) != NULL ? name : nmt_start() ? nmt_category_named(name) : NMT_NO_CATEGORY;
+    return nmt_pool_of(name) != NULL ? name
+           : nmt_start()             ? nmt_category_named(name)
+                                     : NMT_NO_CATEGORY;
 }
 
 /* NULL if there is no memory. A table that loses the race for its place stays empty. */
 static struct nmt_pool_table *table_for(nmt_category pool, unsigned shared_levels)
 {
-    for (struct nmt_pool_table *_Atomic *link = &pools[pool];; link = &atomic_load(link)->next) {
+    for (struct nmt_pool_table *_Atomic *link = &nmt_pools[pool];;
+         link = &atomic_load(link)->next) {
         struct nmt_pool_table *table = atomic_load(link);
         if (table == NULL) {
             if ((table = nmt_own_memory(sizeof *table)) == NULL)
                 return NULL;
             *table = (struct nmt_pool_table){
-                NMT_EMPTY_BLOCK_TABLE, link != &pools[pool] ? shared_levels : 0, .pool = pool};
+                NMT_EMPTY_BLOCK_TABLE, link != &nmt_pools[pool] ? shared_levels : 0, .pool = pool};
             table->blocks.occupant = (uint16_t)(pool + 1);
             while (!atomic_compare_exchange_weak(&nmt_newest_pool_table, &table->older, table)) {
             }
@@ -97,7 +89,7 @@ static nmt_ticket count_in(const struct nmt_pool_table *table, nmt_category cate
         &(struct nmt_request){category, bytes, .shared_levels = table->shared_levels}, caller);
 }
 
-static void count_out(const struct nmt_pool_table *table, struct nmt_block entry)
+void nmt_pool_count_out(const struct nmt_pool_table *table, struct nmt_block entry)
 {
     if (table->shared_levels == 0)
         return nmt_discharge_here(entry);
@@ -111,13 +103,12 @@ static void count_out(const struct nmt_pool_table *table, struct nmt_block entry
 
 static void forget_stale(void *table, struct nmt_block entry)
 {
-    count_out(table, entry);
+    nmt_pool_count_out(table, entry);
     nmt_note_loss(NMT_LOSS_UNSEEN_FREES);
 }
 
-/* Takes a block out of whichever table has it, and returns that; or NULL. */
-static struct nmt_pool_table *take(struct nmt_pool_table *pool, const void *block,
-                                   struct nmt_block *entry)
+struct nmt_pool_table *nmt_pool_take(struct nmt_pool_table *pool, const void *block,
+                                     struct nmt_block *entry)
 {
     EACH_TABLE (table, pool) {
         if (nmt_load(&table->blocks.used_tiers) != 0 &&
@@ -132,12 +123,11 @@ static struct nmt_pool_table *take(struct nmt_pool_table *pool, const void *bloc
     return NULL;
 }
 
-/* For a block that has been counted. */
-static nmt_status put(struct nmt_pool_table *table, const void *block, struct nmt_block entry)
+nmt_status nmt_pool_put(struct nmt_pool_table *table, const void *block, struct nmt_block entry)
 {
     if (entry.ticket == NMT_UNTRACKED_TICKET)
         return NMT_OK;
-    struct nmt_pool_table *first = pool_of(table->pool);
+    struct nmt_pool_table *first = nmt_pool_of(table->pool);
     EACH_TABLE (other, first) {
         const struct nmt_block stale = other != table && nmt_load(&other->blocks.used_tiers) != 0
                                            ? nmt_blocks_take(&other->blocks, (uintptr_t)block)
@@ -152,19 +142,12 @@ static nmt_status put(struct nmt_pool_table *table, const void *block, struct nm
          nmt_blocks_put_fast(&table->blocks, (uintptr_t)block, entry)) ||
         nmt_blocks_put(&table->blocks, (uintptr_t)block, entry, forget_stale, table))
         return NMT_OK;
-    count_out(table, entry);
+    nmt_pool_count_out(table, entry);
     return NMT_ENOMEM;
 }
 
-static bool is_range(const void *block, size_t bytes)
-{
-    return bytes <= NMT_MAX_BLOCK_BYTES && (uintptr_t)block + bytes >= (uintptr_t)block;
-}
-
-/* The table in which a block belongs, given the ticket of any that it replaces; or NULL if there is
- * no memory. */
-static struct nmt_pool_table *destination(nmt_category pool, nmt_category category,
-                                          const void *block, size_t bytes, nmt_ticket replaced)
+struct nmt_pool_table *nmt_pool_destination(nmt_category pool, nmt_category category,
+                                            const void *block, size_t bytes, nmt_ticket replaced)
 {
     if (category == NMT_SAME_OWNER && replaced != NMT_NO_TICKET)
         category = nmt_ticket_owner(replaced);
@@ -177,23 +160,24 @@ static NMT_NOINLINE nmt_status record_slow(nmt_category name, nmt_category categ
                                            const void *block, size_t bytes,
                                            struct nmt_caller caller)
 {
-    const nmt_category pool = pool_named(name);
-    if (NMT_UNLIKELY(pool == NMT_NO_CATEGORY || !is_range(block, bytes)))
+    const nmt_category pool = nmt_pool_named(name);
+    if (NMT_UNLIKELY(pool == NMT_NO_CATEGORY || !nmt_is_block_range(block, bytes)))
         return nmt_bad_call();
     if (!nmt_shard_is_open() && nmt_tracking_status() != NMT_OK)
         return NMT_OK;
-    struct nmt_pool_table *table = destination(pool, category, block, bytes, NMT_NO_TICKET);
+    struct nmt_pool_table *table =
+        nmt_pool_destination(pool, category, block, bytes, NMT_NO_TICKET);
     if (NMT_UNLIKELY(table == NULL))
         return NMT_ENOMEM;
     const nmt_ticket ticket = count_in(table, category, bytes, caller);
-    return ticket != NMT_NO_TICKET ? put(table, block, (struct nmt_block){bytes, ticket})
+    return ticket != NMT_NO_TICKET ? nmt_pool_put(table, block, (struct nmt_block){bytes, ticket})
                                    : NMT_EBUDGET;
 }
 
 NMT_INLINE nmt_status record(nmt_category name, nmt_category category, const void *block,
                              size_t bytes)
 {
-    struct nmt_pool_table *pool = pool_of(name);
+    struct nmt_pool_table *pool = nmt_pool_of(name);
     const uintptr_t address = (uintptr_t)block;
     struct nmt_vacancy vacancy;
     uint64_t key;
@@ -226,7 +210,7 @@ nmt_status nmt_pool_record_as(nmt_category pool, nmt_category category, const vo
     return record(pool, category, block, bytes);
 }
 
-static NMT_COLD nmt_status miss(nmt_category pool)
+nmt_status nmt_pool_miss(nmt_category pool)
 {
     if (pool == NMT_NO_CATEGORY)
         return nmt_bad_call();
@@ -236,18 +220,18 @@ static NMT_COLD nmt_status miss(nmt_category pool)
 
 static NMT_NOINLINE nmt_status forget_slow(nmt_category name, const void *block)
 {
-    const nmt_category pool = pool_named(name);
+    const nmt_category pool = nmt_pool_named(name);
     struct nmt_block entry;
-    const struct nmt_pool_table *table = take(pool_of(pool), block, &entry);
+    const struct nmt_pool_table *table = nmt_pool_take(nmt_pool_of(pool), block, &entry);
     if (NMT_UNLIKELY(table == NULL))
-        return miss(pool);
-    count_out(table, entry);
+        return nmt_pool_miss(pool);
+    nmt_pool_count_out(table, entry);
     return NMT_OK;
 }
 
 nmt_status nmt_pool_forget(nmt_category pool, const void *block)
 {
-    struct nmt_pool_table *found = pool_of(pool);
+    struct nmt_pool_table *found = nmt_pool_of(pool);
     nmt_block_word *word;
     uint32_t entry;
     if (NMT_UNLIKELY(found == NULL) ||
@@ -259,137 +243,9 @@ nmt_status nmt_pool_forget(nmt_category pool, const void *block)
     return NMT_OK;
 }
 
-/* A block that is out of its table, and what is to take its place. */
-struct change {
-    const void *block;
-    struct nmt_pool_table *from; /* NULL if the block is unknown */
-    struct nmt_request request;
-};
-
-static void change_begin(struct change *change, nmt_category pool, nmt_category category,
-                         const void *block, size_t bytes)
-{
-    *change = (struct change){block, .request = {.category = category, .bytes = bytes}};
-    change->from = take(pool_of(pool), block, &change->request.replaced);
-    if (change->from != NULL)
-        change->request.replaced_shared_levels = change->from->shared_levels;
-}
-
-static nmt_status change_undo(struct change *change, nmt_status status)
-{
-    nmt_request_cancel(&change->request);
-    if (change->from != NULL)
-        put(change->from, change->block, change->request.replaced);
-    nmt_budgets_call_back();
-    return status;
-}
-
-static nmt_status change_end(struct change *change, struct nmt_pool_table *to, const void *block,
-                             struct nmt_caller caller)
-{
-    const nmt_status status = put(
-        to, block,
-        (struct nmt_block){change->request.bytes, nmt_request_complete(&change->request, caller)});
-    nmt_budgets_call_back();
-    return status;
-}
-
-/* A heap block that stays where it is stays one, whatever has been carved out of it since. */
-static struct nmt_pool_table *change_destination(struct change *change, nmt_category pool,
-                                                 const void *block)
-{
-    return block == change->block && change->from == pool_of(pool) && change->from != NULL
-               ? change->from
-               : destination(pool, change->request.category, block, change->request.bytes,
-                             change->request.replaced.ticket);
-}
-
-nmt_status nmt_pool_change(nmt_category pool, nmt_category category, const void *block,
-                           const void *new_block, size_t bytes)
-{
-    if ((pool = pool_named(pool)) == NMT_NO_CATEGORY || !is_range(new_block, bytes))
-        return nmt_bad_call();
-    struct change change;
-    change_begin(&change, pool, category, block, bytes);
-    if (change.from == NULL)
-        return miss(pool);
-    struct nmt_pool_table *to = change_destination(&change, pool, new_block);
-    if (to == NULL) {
-        count_out(change.from, change.request.replaced);
-        return NMT_ENOMEM;
-    }
-    change.request.shared_levels = to->shared_levels;
-    return nmt_request_admit(&change.request) ? change_end(&change, to, new_block, NMT_CALLER())
-                                              : change_undo(&change, NMT_EBUDGET);
-}
-
-/* For a block whose address the allocator is yet to choose. Where that draws on counted memory it
- * asks the outer budgets itself, so those are only looked at here: to hold them would need double
- * room. */
-static bool admit_unplaced(struct change *change, const struct nmt_pool_table *pool)
-{
-    struct nmt_request *request = &change->request;
-    const struct nmt_pool_table *inner = change->from != NULL && change->from != pool ? change->from
-                                         : pool != NULL ? atomic_load(&pool->next)
-                                                        : NULL;
-    if (inner == NULL)
-        return nmt_request_admit(request);
-    request->shared_levels = inner->shared_levels;
-    if (!nmt_hard_budgets_exist())
-        return nmt_request_admit(request);
-    const nmt_category owner =
-        change->from != NULL ? nmt_ticket_owner(request->replaced.ticket) : NMT_SCOPE_CATEGORY;
-    const bool stays = request->category == NMT_SAME_OWNER || request->category == owner;
-    /* A slab stays when its block moves out, so that gives no room. */
-    nmt_extent outer;
-    const bool is_in_slab = change->from == inner && request->bytes > request->replaced.bytes &&
-                            nmt_address_find(change->block, &outer) == NMT_OK &&
-                            outer.bytes / 2 >= request->replaced.bytes;
-    const uint64_t added =
-        nmt_live(request->bytes, stays && !is_in_slab ? request->replaced.bytes : 0);
-    return nmt_request_would_fit(stays ? owner : request->category, added) &&
-           nmt_request_admit(request);
-}
-
-void *nmt_pool_realloc(nmt_category pool, nmt_category category, void *block, size_t bytes,
-                       void *(*reallocate)(void *context, void *block, size_t bytes), void *context)
-{
-    if ((pool = pool_named(pool)) == NMT_NO_CATEGORY || reallocate == NULL) {
-        nmt_bad_call();
-        errno = EINVAL;
-        return NULL;
-    }
-    struct change change;
-    change_begin(&change, pool, category, block, bytes);
-    if (!admit_unplaced(&change, pool_of(pool))) {
-        change_undo(&change, NMT_EBUDGET);
-        errno = ENOMEM;
-        return NULL;
-    }
-    void *moved = reallocate(context, block, bytes);
-    if (moved == NULL) {
-        nmt_budgets_forget_refusal();
-        change_undo(&change, NMT_OK);
-        return NULL;
-    }
-    if (block != NULL && change.from == NULL)
-        nmt_note_unmatched_free();
-    struct nmt_pool_table *to =
-        is_range(moved, bytes) ? change_destination(&change, pool, moved) : NULL;
-    if (to != NULL) {
-        change.request.shared_levels = to->shared_levels;
-        change_end(&change, to, moved, NMT_CALLER());
-    } else {
-        nmt_request_cancel(&change.request);
-        nmt_request_discharge(&change.request);
-        nmt_note_loss(NMT_LOSS_UNINDEXED_BLOCKS);
-    }
-    return moved;
-}
-
 size_t nmt_pool_block_bytes(nmt_category pool, const void *block)
 {
-    EACH_TABLE (table, pool_of(pool_named(pool))) {
+    EACH_TABLE (table, nmt_pool_of(nmt_pool_named(pool))) {
         const struct nmt_block entry = nmt_blocks_find(&table->blocks, (uintptr_t)block);
         if (entry.ticket != NMT_NO_TICKET)
             return entry.bytes;
@@ -407,7 +263,7 @@ static bool drop_block(void *context, uintptr_t address, struct nmt_block entry)
     const struct dropping *dropping = context;
     if (!nmt_is_transient(dropping->category) ||
         nmt_ticket_is_within(entry.ticket, dropping->category))
-        count_out(dropping->table, nmt_blocks_take(&dropping->table->blocks, address));
+        nmt_pool_count_out(dropping->table, nmt_blocks_take(&dropping->table->blocks, address));
     return true;
 }
 
@@ -416,7 +272,7 @@ nmt_status nmt_pool_drop(nmt_category pool)
     struct nmt_category_record *category = nmt_start() ? nmt_category_hold(pool) : NULL;
     if (category == NULL)
         return nmt_bad_call();
-    struct nmt_pool_table *first = pool & NMT_ALIAS ? NULL : pool_of(category->named);
+    struct nmt_pool_table *first = pool & NMT_ALIAS ? NULL : nmt_pool_of(category->named);
     EACH_TABLE (table, first)
         nmt_blocks_visit(&table->blocks, drop_block, &(struct dropping){table, category});
     if (first != NULL && !nmt_is_transient(category) && atomic_exchange(&first->is_arena, false))
