@@ -16,6 +16,7 @@ set(CPACK_DEBIAN_LIBNMT-REPORT_PACKAGE_NAME libnmt-report)
 set(CPACK_DEBIAN_LIBNMT-REPORT_DESCRIPTION "${report_description}")
 set(CPACK_DEBIAN_NMT_PACKAGE_NAME nmt)
 set(CPACK_DEBIAN_NMT_DESCRIPTION "The nmt command and the manual")
+set(CPACK_DEBIAN_NMT_PACKAGE_RECOMMENDS "libdebuginfod1t64 | libdebuginfod1") # loaded on demand
 
 foreach(component LIBNMT-REPORT NMT)
   set(CPACK_DEBIAN_${component}_PACKAGE_DEPENDS "libnmt (= ${PROJECT_VERSION})")

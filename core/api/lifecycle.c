@@ -37,7 +37,7 @@ static void identify(void)
 static void describe_program(void)
 {
     static char text[4096]; /* too much for a hook's stack */
-    nmt_header()->executable = nmt_text_add(text, nmt_os_module_path("", text, sizeof text));
+    nmt_header()->executable = nmt_text_add(text, nmt_os_module_path(NULL, text, sizeof text));
     nmt_header()->command = nmt_text_add(text, nmt_os_command(text, sizeof text));
 }
 

@@ -137,8 +137,9 @@ size_t nmt_os_malloc_spacing_bytes(uintptr_t malloc_address);
  * the block. Takes the loader's lock. */
 typedef bool nmt_size_function(const void *block, size_t *bytes);
 void nmt_os_limit_usable_size(nmt_size_function *function);
-/* Writes the absolute path of the module that has this name, and returns its length. */
-size_t nmt_os_module_path(const char *name, char *path, size_t capacity);
+/* Writes the absolute path of a module that has a relative one, or of the program for NULL.
+ * Returns its length. */
+size_t nmt_os_module_path(const struct nmt_os_module *module, char *path, size_t capacity);
 bool nmt_os_file_stamp(const char *path, uint64_t *bytes, uint64_t *modified_unix_ns);
 
 #endif

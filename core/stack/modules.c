@@ -45,8 +45,9 @@ const struct nmt_module *nmt_module_add(const struct nmt_module *description, bo
     return offset != NMT_TABLE_FULL ? nmt_table_at(NMT_TABLE_MODULES, offset) : NULL;
 }
 
-static uint32_t store_path(const char *name)
+static uint32_t store_path(const struct nmt_os_module *module)
 {
+    const char *name = module->name;
     if (name[0] == '\0')
         return nmt_header()->executable;
     if (name[0] == '/' || strchr(name, '/') == NULL)
@@ -55,14 +56,14 @@ static uint32_t store_path(const char *name)
     if (text == NMT_TABLE_FULL)
         return 0;
     char *path = nmt_table_at(NMT_TABLE_TEXT, text);
-    nmt_mirror_bytes(path, nmt_os_module_path(name, path, PATH_MAX));
+    nmt_mirror_bytes(path, nmt_os_module_path(module, path, PATH_MAX));
     return text;
 }
 
 static void describe(const struct nmt_os_module *module, struct nmt_module *record)
 {
     nmt_store(&record->kind, NMT_MODULE_ELF);
-    record->path = store_path(module->name);
+    record->path = store_path(module);
     record->code_bytes = (uint32_t)NMT_MIN(module->code_end - module->code_start, UINT32_MAX - 1);
     record->file_address = module->code_start - module->bias;
     if (module->build_id_bytes != 0 && module->build_id_bytes <= sizeof record->build_id) {

@@ -33,6 +33,7 @@ class CliTest(unittest.TestCase):
         self.temporary.mkdir()
         self.env = {
             **os.environ,
+            "DEBUGINFOD_URLS": "",
             "NMT_DIR": str(self.ledgers),
             "TMPDIR": str(self.temporary),
             "XDG_CACHE_HOME": str(self.folder / "cache"),

@@ -27,6 +27,8 @@ static void symbols_become_bare_names(void **state)
         {"_ZZNK1A1fEvENKUlT_E_clIiEEDaS0_", "A::f() const::{lambda(auto:1)#1}::operator()<int>"},
         {"_ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$4grow17h0123456789abcdefE",
          "alloc::raw_vec::RawVec<T,A>::grow"},
+        {"_RNvNtCs1234_4shop5cache4fill", "shop::cache::fill"},
+        {"_RINvCs1234_4shop4growmEB2_", "shop::grow::<u32>"},
         {"_Znonsense", "_Znonsense"},
         {"", ""},
     };
@@ -37,8 +39,26 @@ static void symbols_become_bare_names(void **state)
     }
 }
 
+static void a_long_symbol_is_demangled(void **state)
+{
+    (void)state;
+    enum { SCOPES = 500 };
+    static char symbol[8 * SCOPES], expected[8 * SCOPES];
+    char *symbol_end = stpcpy(symbol, "_ZN"), *expected_end = expected;
+    for (int i = 0; i < SCOPES; i++) {
+        symbol_end = stpcpy(symbol_end, "5outer");
+        expected_end = stpcpy(expected_end, "outer::");
+    }
+    stpcpy(symbol_end, "4growEv");
+    stpcpy(expected_end, "grow");
+    char *name = nmt_bare_name(symbol);
+    assert_string_equal(name, expected);
+    free(name);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(symbols_become_bare_names)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(symbols_become_bare_names),
+                                       cmocka_unit_test(a_long_symbol_is_demangled)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

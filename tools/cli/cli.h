@@ -49,6 +49,9 @@ uint64_t cli_parse_number(const char *what, const char *text, uint64_t min, uint
 /* "2", "0.5s", "100ms", "5 min", "1h" */
 int64_t cli_parse_duration_ns(const char *what, const char *text);
 
+/* --debug-dir and --sysroot, for every command that names frames. */
+extern const struct cli_option cli_symbol_options[];
+
 /* --process, which cli_open_target() obeys. */
 extern const struct cli_option cli_target_options[];
 struct nmt_target *cli_open_target(const char *name);

@@ -2,6 +2,7 @@
 #include "base/compiler.h"
 #include "cli.h"
 #include "report/symbols/cache.h"
+#include "report/symbols/search.h"
 
 #include <getopt.h>
 #include <locale.h>
@@ -176,6 +177,7 @@ int main(int argc, char **argv)
 {
     setlocale(LC_CTYPE, "");
     nmt_symbol_cache_enable();
+    nmt_search_settings.asks_servers = true;
     int status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout))
         cli_fail("cannot write to standard output: %m");

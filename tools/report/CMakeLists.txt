@@ -1,5 +1,8 @@
 # nmt-report-static holds all of the reading and rendering, for the CLI, the tests and the fuzzers.
-pkg_check_modules(REPORT_LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf sqlite3 zlib)
+pkg_check_modules(REPORT_LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf sqlite3 zlib liblzma)
+# binutils' demangler comes only as an archive.
+find_library(NMT_IBERTY_ARCHIVE libiberty.a REQUIRED)
+find_path(NMT_DEBUGINFOD_HEADERS elfutils/debuginfod.h REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c ledger/*.c symbols/*.c recording/*.c format/*.c)
 # The tracker's code for folders and programs, which the command needs too.
@@ -10,8 +13,7 @@ target_include_directories(nmt-report-static PUBLIC ${PROJECT_SOURCE_DIR}/tools 
                            ${PROJECT_SOURCE_DIR}/core/include ${PROJECT_SOURCE_DIR}/arch)
 # Figures come from untrusted files, so arithmetic on them must be defined for every value.
 target_compile_options(nmt-report-static PUBLIC -fwrapv)
-# libsupc++ has the C++ demangler, and spares every run the loading of libstdc++.
-target_link_libraries(nmt-report-static PUBLIC PkgConfig::REPORT_LIBRARIES supc++ m)
+target_link_libraries(nmt-report-static PUBLIC PkgConfig::REPORT_LIBRARIES ${NMT_IBERTY_ARCHIVE} m)
 
 # A part that needs further libraries or sources adds them in a file of its own.
 file(GLOB parts CONFIGURE_DEPENDS */*.cmake)

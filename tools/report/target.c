@@ -4,6 +4,7 @@
 #include "report/ledger/locate.h"
 #include "report/proc.h"
 #include "report/recording/recording.h"
+#include "report/symbols/rename.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -98,11 +99,25 @@ static void follow_process(struct nmt_ledger_file *file)
     }
 }
 
+static struct nmt_snapshot *read_recording(struct nmt_target *target, enum nmt_read_level level,
+                                           struct nmt_error *error)
+{
+    struct nmt_snapshot *snapshot =
+        nmt_recording_load(target->file.path, target->process, level, error);
+    if (snapshot != NULL && snapshot->has_detail)
+        nmt_symbols_rename(&target->symbols, snapshot);
+    if (snapshot == NULL || !snapshot->out_of_memory)
+        return snapshot;
+    nmt_snapshot_destroy(snapshot);
+    nmt_fail(error, "not enough memory to read %s", target->file.path);
+    return NULL;
+}
+
 struct nmt_snapshot *nmt_target_read(struct nmt_target *target, enum nmt_read_level level,
                                      struct nmt_error *error)
 {
     if (target->is_recording)
-        return nmt_recording_load(target->file.path, target->process, level, error);
+        return read_recording(target, level, error);
     follow_process(&target->file);
     struct nmt_snapshot *snapshot = nmt_ledger_file_read(
         &target->file, level == NMT_READ_DETAIL ? &target->symbols : NULL, error);

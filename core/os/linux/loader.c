@@ -1,5 +1,6 @@
 /* Describes loaded modules without the loader's lock, from _dl_find_object() and their headers. */
 #include "base/compiler.h"
+#include "base/digits.h"
 #include "os/linux/dynamic.h"
 #include "os/linux/elf_note.h"
 #include "os/linux/glibc.h"
@@ -85,14 +86,42 @@ size_t nmt_os_malloc_spacing_bytes(uintptr_t malloc_address)
     return is_glibc ? 32 : 0;
 }
 
-size_t nmt_os_module_path(const char *name, char *path, size_t capacity)
+static bool find_mapping(void *context, struct nmt_range mapping, bool is_accessible)
 {
-    long length = 0;
-    if (name[0] == '\0') {
+    (void)is_accessible;
+    struct nmt_range *wanted = context; /* has no end until it is found */
+    if (mapping.start <= wanted->start && wanted->start < mapping.end)
+        *wanted = mapping;
+    return wanted->end == 0 && mapping.start < wanted->start;
+}
+
+/* The length, or a negative number. */
+static long read_mapped_path(uintptr_t address, char *path, size_t capacity)
+{
+    struct nmt_range mapping = {.start = address};
+    nmt_os_visit_mappings(find_mapping, &mapping);
+    char link[sizeof "/proc/self/map_files/-" + 2 * sizeof(struct nmt_digits)];
+    struct nmt_digits room;
+    char *end = stpcpy(stpcpy(link, "/proc/self/map_files/"), nmt_digits(mapping.start, 16, &room));
+    stpcpy(stpcpy(end, "-"), nmt_digits(mapping.end, 16, &room));
+    return NMT_SYSCALL(SYS_readlinkat, AT_FDCWD, link, path, capacity - 1);
+}
+
+size_t nmt_os_module_path(const struct nmt_os_module *module, char *path, size_t capacity)
+{
+    const char *name = NULL; /* what is left to append */
+    long length = -1;
+    /* The working directory may have changed since dlopen(). And where the kernel has loaded no
+     * interpreter, the executable that it knows may be the loader, given the program as a word. */
+    if (module != NULL || getauxval(AT_BASE) == 0)
+        length =
+            read_mapped_path(module != NULL ? module->start : getauxval(AT_ENTRY), path, capacity);
+    if (length < 0 && module == NULL) {
         length = NMT_SYSCALL(SYS_readlinkat, AT_FDCWD, "/proc/thread-self/exe", path, capacity - 1);
         if (length < 0)
             name = (const char *)getauxval(AT_EXECFN);
-    } else if (name[0] != '/' && strchr(name, '/') != NULL) {
+    } else if (length < 0) {
+        name = module->name;
         length = NMT_SYSCALL(SYS_getcwd, path, capacity); /* counts its NUL */
         if (length > 0)
             path[length - 1] = '/';

@@ -84,7 +84,7 @@ size_t nmt_os_command(char *text, size_t capacity)
 {
     size_t length = nmt_read_small_file("/proc/thread-self/cmdline", text, capacity);
     if (length == 0)
-        return nmt_os_module_path("", text, capacity);
+        return nmt_os_module_path(NULL, text, capacity);
     length -= text[length - 1] == '\0';
     for (char *end = text; (end = memchr(end, '\0', (size_t)(text + length - end))) != NULL;)
         *end = ' ';

@@ -31,6 +31,7 @@ const struct cli_command baseline_command = {
         "Remembers a process's memory for `nmt diff PID`, in place of its last baseline.\n"
         "To keep several, use `nmt save`.\n",
     .examples = "nmt baseline 4242; sleep 600; nmt diff 4242\n",
+    .options = {cli_symbol_options},
     .min_operands = 1,
     .max_operands = 1,
     .run = baseline,

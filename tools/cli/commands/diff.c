@@ -45,7 +45,8 @@ const struct cli_command diff_command = {
     .examples = "nmt baseline 4242; sleep 600; nmt diff 4242\n"
                 "nmt diff monday.nmt 4242\n"
                 "nmt diff v1.nmt v2.nmt --metric at-peak --view function\n",
-    .options = {cli_output_options, cli_view_options, cli_scale_options, cli_target_options},
+    .options = {cli_output_options, cli_view_options, cli_scale_options, cli_target_options,
+                cli_symbol_options},
     .min_operands = 1,
     .max_operands = 2,
     .run = diff,

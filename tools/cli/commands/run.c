@@ -183,6 +183,7 @@ static bool record(const struct cli_launch *launch, struct cli_harvest *harvest,
     int64_t ended_unix_ns = nmt_clock_ns(CLOCK_REALTIME);
     cli_progress_begin();
     harvest->ending = true;
+    nmt_search_settings.asks_servers = true;
     struct nmt_snapshot *snapshot = cli_harvest_read_launched(harvest, &error);
     if (snapshot != NULL) {
         snapshot->taken_unix_ns = ended_unix_ns;
@@ -221,6 +222,7 @@ static int run(char **command)
 
     struct cli_harvest harvest = {.output = &output};
     struct cli_launch launch;
+    nmt_search_settings.asks_servers = false; /* signals and children would wait for a download */
     cli_harvest_open(&harvest);
     set_variable("NMT_DIR", harvest.folder);
     if (!cli_launch_start(&launch, &output)) {
@@ -251,7 +253,7 @@ const struct cli_command run_command = {
     .examples = "nmt run -- python3 app.py\n"
                 "nmt run -o server.nmt --interval 10s -- ./server --port 8080\n"
                 "nmt run --level summary --no-follow -- ./batch\n",
-    .options = {options, cli_scale_options},
+    .options = {options, cli_scale_options, cli_symbol_options},
     .min_operands = 1,
     .max_operands = INT_MAX,
     .options_come_first = true,

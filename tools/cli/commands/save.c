@@ -126,7 +126,7 @@ const struct cli_command save_command = {
     .examples = "nmt save 4242 -o server.nmt\n"
                 "nmt save 4242 --interval 10s --duration 1h -o leak.nmt\n"
                 "nmt save build.nmt --process 4300 -o linker.nmt\n",
-    .options = {options, cli_target_options},
+    .options = {options, cli_target_options, cli_symbol_options},
     .min_operands = 1,
     .max_operands = 1,
     .run = save,

@@ -130,6 +130,6 @@ const struct cli_command serve_command = {
     .examples = "nmt serve\n"
                 "nmt serve --listen 9100 --view library --top 10\n"
                 "go tool pprof 'http://127.0.0.1:" DEFAULT_PORT "/debug/pprof/heap?pid=4242'\n",
-    .options = {serve_options, cli_view_options},
+    .options = {serve_options, cli_view_options, cli_symbol_options},
     .run = serve,
 };

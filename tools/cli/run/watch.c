@@ -93,6 +93,8 @@ void cli_watch_search(struct cli_watch *watch, pid_t root, struct nmt_symbols *s
     if (began_ns < watch->next_search_ns)
         return;
     search_tree(watch, root, symbols);
+    NMT_EACH (watched, watch->processes)
+        nmt_ledger_file_hold_modules(&watched->file, symbols);
     int64_t took_ns = nmt_clock_ns(CLOCK_MONOTONIC) - began_ns;
     watch->next_search_ns =
         began_ns + NMT_MAX(LEAST_SEARCH_INTERVAL_NS, PAUSES_PER_SEARCH * took_ns);

@@ -74,6 +74,18 @@ pid_t nmt_ledger_file_live_pid(struct nmt_ledger_file *file)
     return file->known_pid;
 }
 
+void nmt_ledger_file_hold_modules(struct nmt_ledger_file *file, struct nmt_symbols *symbols)
+{
+    const pid_t pid = file->fd >= 0 ? nmt_ledger_file_live_pid(file) : 0;
+    struct nmt_file_reader reader = {.fd = file->fd};
+    struct nmt_ledger_request request = request_for(&reader, file->path);
+    request.live_pid = pid != 0 ? nmt_proc_live_thread(pid) : 0;
+    request.symbols = symbols;
+    if (request.live_pid != 0)
+        nmt_ledger_hold_modules(&request);
+    nmt_file_reader_free(&reader);
+}
+
 static struct nmt_snapshot *read_file(struct nmt_ledger_file *file, pid_t live_thread,
                                       struct nmt_symbols *symbols, struct nmt_error *error)
 {

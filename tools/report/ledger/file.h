@@ -28,6 +28,9 @@ bool nmt_ledger_file_is_running(const struct nmt_ledger_file *file);
 /* As nmt_target_live_pid(). */
 pid_t nmt_ledger_file_live_pid(struct nmt_ledger_file *file);
 
+/* Keeps hold of the files that the process has loaded so far, if it runs. */
+void nmt_ledger_file_hold_modules(struct nmt_ledger_file *file, struct nmt_symbols *symbols);
+
 /* symbols is NULL for a summary. */
 struct nmt_snapshot *nmt_ledger_file_read(struct nmt_ledger_file *file, struct nmt_symbols *symbols,
                                           struct nmt_error *error);

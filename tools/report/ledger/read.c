@@ -79,6 +79,23 @@ const char *nmt_reading_text(const struct nmt_reading *reading, uint32_t offset)
     return offset < reading->text.count ? reading->text.at + offset : "";
 }
 
+void nmt_ledger_hold_modules(const struct nmt_ledger_request *request)
+{
+    const struct nmt_ledger_source *source = &request->source;
+    struct nmt_reading *reading = calloc(1, sizeof *reading);
+    if (reading == NULL)
+        return;
+    if (nmt_ledger_read_header(request, &reading->header, &(struct nmt_error){0}) &&
+        COPY(modules, MODULES) && COPY(text, TEXT)) {
+        NMT_EACH (record, reading->modules)
+            nmt_symbols_hold(
+                request->symbols,
+                &(struct nmt_named_module){record, nmt_reading_text(reading, record->path)},
+                request->live_pid);
+    }
+    free_reading(reading);
+}
+
 static void interpret_tables(struct nmt_reading *reading)
 {
     nmt_list_sites(reading);

@@ -18,6 +18,9 @@ struct nmt_ledger_request {
 struct nmt_snapshot *nmt_ledger_snapshot(const struct nmt_ledger_request *request,
                                          struct nmt_error *error);
 
+/* Calls nmt_symbols_hold() for each module, and reads nothing else. */
+void nmt_ledger_hold_modules(const struct nmt_ledger_request *request);
+
 /* Reads the header, and checks its magic and version. */
 bool nmt_ledger_read_header(const struct nmt_ledger_request *request,
                             struct nmt_ledger_header *header, struct nmt_error *error);

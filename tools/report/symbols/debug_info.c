@@ -293,6 +293,11 @@ static void search_unit(struct lookup *lookup, Dwarf_Off offset)
         dwarf_cu_info(unit.cu, NULL, &type, NULL, &split, NULL, NULL, NULL) != 0)
         return;
     Dwarf_Die *root = type == DW_UT_skeleton && split.addr != NULL ? &split : &unit;
+    if (type == DW_UT_skeleton && split.addr == NULL)
+        nmt_elf_files_note(lookup->info->files,
+                           "The .dwo files of %s are missing, and there is no .dwp file that this "
+                           "libdw can read. Inlined calls are not shown.",
+                           lookup->info->path);
 
     lookup->scopes.count = 0;
     lookup->exhaustive = false;
@@ -323,6 +328,12 @@ static void search_units(struct nmt_debug_info *info, struct nmt_place *places, 
     if (info->dwarf == NULL) {
         info->dwarf = nmt_elf_files_dwarf(info->files);
         findings->out_of_memory |= info->dwarf != NULL && !index_units(info);
+        if (info->ranges.count == 0)
+            nmt_elf_files_note(
+                info->files,
+                "The debug information of %s is damaged, or compressed in a way that "
+                "this libdw cannot read. Its frames have no lines.",
+                info->path);
     }
 
     struct lookup lookup = {.info = info, .findings = findings, .places = places, .count = count};
@@ -351,7 +362,7 @@ void nmt_debug_info_find(struct nmt_debug_info *info, struct nmt_place *places, 
     int64_t began_ns = nmt_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     search_units(info, places, count, findings);
     info->spent_ns += nmt_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
-    if (info->spent_ns > WORTH_CACHING_NS && info->dwarf != NULL && !findings->out_of_memory)
+    if (info->spent_ns > WORTH_CACHING_NS && info->files->note == NULL && !findings->out_of_memory)
         nmt_symbol_cache_store(key, places, count, findings);
 }
 

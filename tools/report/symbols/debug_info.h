@@ -4,9 +4,10 @@
 
 #include "report/symbols/elf_files.h"
 
-/* Zeroed but for files at first; the rest is filled on demand. */
+/* Zeroed but for the first two at first; the rest is filled on demand. */
 struct nmt_debug_info {
     struct nmt_elf_files *files;
+    const char *path; /* of the module */
     Dwarf *dwarf;
     int64_t spent_ns;
     NMT_ARRAY(struct nmt_unit_range) ranges; /* by unit */

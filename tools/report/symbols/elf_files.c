@@ -2,43 +2,41 @@
 
 #include "base/compiler.h"
 #include "report/files.h"
+#include "report/symbols/debuginfod.h"
 
 #include <elfutils/libdwelf.h>
-#include <limits.h>
+#include <lzma.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 #include <zlib.h>
 
-#define DEBUG_FOLDER "/usr/lib/debug"
+enum { MOST_EMBEDDED_BYTES = 256 << 20 };
 
 struct search {
-    const struct nmt_file_identity *identity;
+    struct nmt_search base;
     struct nmt_elf_files found;
     GElf_Word debug_crc; /* from the binary's debug link */
+    int binary_fd;       /* where only that is wanted */
 };
 
-void nmt_build_id_text(char text[2 * NMT_BUILD_ID_BYTES + 1], const uint8_t *id, size_t bytes)
+void nmt_elf_files_note(struct nmt_elf_files *files, const char *format, ...)
 {
-    text[0] = '\0';
-    for (size_t i = 0; i < NMT_MIN(bytes, NMT_BUILD_ID_BYTES); i++)
-        snprintf(text + 2 * i, 3, "%02x", id[i]);
-}
-
-static bool has_build_id(Elf *elf, const char *wanted)
-{
-    const void *id = NULL;
-    ssize_t bytes = dwelf_elf_gnu_build_id(elf, &id);
-    char text[2 * NMT_BUILD_ID_BYTES + 1];
-    nmt_build_id_text(text, id, (size_t)NMT_MAX(bytes, 0));
-    return strcmp(text, wanted) == 0;
+    va_list arguments;
+    va_start(arguments, format);
+    if (files->note == NULL && vasprintf(&files->note, format, arguments) < 0)
+        files->note = NULL;
+    va_end(arguments);
 }
 
 static bool is_wanted(const struct search *search, Elf *elf, const struct stat *status, bool debug)
 {
-    const struct nmt_file_identity *identity = search->identity;
+    const struct nmt_file_identity *identity = search->base.identity;
+    char build_id[sizeof identity->build_id];
+    nmt_build_id_of(elf, build_id);
     if (identity->build_id[0] != '\0')
-        return has_build_id(elf, identity->build_id);
+        return strcmp(build_id, identity->build_id) == 0;
     if (!debug)
         return (uint64_t)status->st_size == identity->file_bytes &&
                (uint64_t)nmt_timespec_ns(status->st_mtim) == identity->modified_unix_ns;
@@ -61,66 +59,131 @@ static Elf_Scn *find_section(Elf *elf, const char *wanted)
     return NULL;
 }
 
-static void try_file(struct search *search, bool debug, const char *path)
+static bool has_dwarf(Elf *elf)
 {
-    Elf **slot = debug ? &search->found.debug : &search->found.binary;
+    return find_section(elf, ".debug_info") != NULL || find_section(elf, ".zdebug_info") != NULL;
+}
+
+/* NULL unless the file is the wanted build. */
+static Elf *begin_if_wanted(struct search *search, int fd, bool debug)
+{
     struct stat status;
-    int fd = *slot == NULL ? nmt_open_regular(path, &status) : -1;
-    if (fd < 0)
-        return;
-    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
+    Elf *elf = fstat(fd, &status) == 0 ? elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL) : NULL;
     if (elf_kind(elf) == ELF_K_ELF && is_wanted(search, elf, &status, debug))
-        *slot = elf;
-    else
-        elf_end(elf);
-    if (*slot == NULL ||
-        (!find_section(elf, ".debug_info") && !find_section(elf, ".zdebug_info"))) {
-        elf_cntl(*slot, ELF_C_FDREAD);
+        return elf;
+    elf_end(elf);
+    return NULL;
+}
+
+/* Takes the descriptor. */
+static Elf *open_if_wanted(struct search *search, int fd, bool debug)
+{
+    Elf *elf = begin_if_wanted(search, fd, debug);
+    if (elf == NULL || !has_dwarf(elf)) {
+        elf_cntl(elf, ELF_C_FDREAD);
         close(fd);
-        return;
+        return elf;
     }
     search->found.described = elf;
     search->found.described_fd = fd;
-    if (search->identity->build_id[0] != '\0')
+    struct stat status;
+    if (search->base.identity->build_id[0] != '\0' && fstat(fd, &status) == 0)
         snprintf(search->found.dwarf_key, sizeof search->found.dwarf_key, "%s-%jx",
-                 search->identity->build_id, (uintmax_t)status.st_size);
+                 search->base.identity->build_id, (uintmax_t)status.st_size);
+    return elf;
 }
 
-static void find_debug_file(struct search *search, const char *root)
+static bool offer_binary(struct nmt_search *base, int fd, const char *name)
 {
-    const char *id = search->identity->build_id, *path = search->identity->path;
-    if (id[0] != '\0')
-        try_file(search, true,
-                 NMT_PATH("%s" DEBUG_FOLDER "/.build-id/%.2s/%s.debug", root, id, id + 2));
-
-    Elf *binary = search->found.binary;
-    const char *link = binary != NULL ? dwelf_elf_gnu_debuglink(binary, &search->debug_crc) : NULL;
-    if (link == NULL)
-        return;
-    int folder = (int)(basename(path) - path);
-    try_file(search, true, NMT_PATH("%s%.*s%s", root, folder, path, link));
-    try_file(search, true, NMT_PATH("%s%.*s.debug/%s", root, folder, path, link));
-    try_file(search, true, NMT_PATH("%s" DEBUG_FOLDER "%.*s%s", root, folder, path, link));
+    struct nmt_elf_files *found = &((struct search *)base)->found;
+    found->binary = open_if_wanted((struct search *)base, fd, false);
+    found->changed = found->binary == NULL && (found->changed || name != NULL);
+    return found->binary != NULL;
 }
 
-struct nmt_elf_files nmt_elf_files_open(const struct nmt_file_identity *identity, pid_t live_pid)
+static bool offer_descriptor(struct nmt_search *base, int fd, const char *name)
+{
+    (void)name;
+    struct search *search = (struct search *)base;
+    Elf *elf = begin_if_wanted(search, fd, false);
+    if (elf != NULL)
+        search->binary_fd = fd;
+    else
+        close(fd);
+    elf_end(elf);
+    return search->binary_fd >= 0;
+}
+
+int nmt_elf_files_find_binary(const struct nmt_file_identity *identity, struct nmt_loader loader)
 {
     elf_version(EV_CURRENT);
-    struct search search = {.identity = identity};
-    char root[32];
-    snprintf(root, sizeof root, "/proc/%d/root", live_pid);
+    struct search search = {.base = {identity, loader, offer_descriptor}, .binary_fd = -1};
+    nmt_search_binary(&search.base);
+    return search.binary_fd;
+}
 
-    try_file(&search, false, identity->path);
-    if (live_pid != 0) {
-        try_file(&search, false, NMT_PATH("%s/%s", root, identity->path));
-        try_file(&search, false, NMT_PATH("/proc/%d/exe", live_pid)); /* even if deleted */
+/* One that has only symbols serves until one with DWARF turns up. */
+static bool offer_debug_file(struct nmt_search *base, int fd, const char *name)
+{
+    struct nmt_elf_files *found = &((struct search *)base)->found;
+    Elf *elf = open_if_wanted((struct search *)base, fd, true);
+    size_t sections = 0;
+    if (elf == NULL && name != NULL)
+        nmt_elf_files_note(found, "%s is not of the same build as %s, and was passed over.", name,
+                           base->identity->path);
+    else if (name != NULL && (elf_getshdrnum(elf, &sections) != 0 || sections == 0))
+        nmt_elf_files_note(found, "%s is damaged, and was passed over.", name);
+    if (found->described != NULL || find_section(elf, ".symtab") != NULL) {
+        elf_end(found->debug);
+        found->debug = elf;
+    } else {
+        elf_end(elf);
     }
-    if (search.found.described == NULL)
-        find_debug_file(&search, "");
-    if (search.found.described == NULL && live_pid != 0)
-        find_debug_file(&search, root);
-    search.found.changed = search.found.binary == NULL && access(identity->path, R_OK) == 0;
-    return search.found;
+    return found->described != NULL;
+}
+
+/* The section is an ELF file of symbols, compressed with xz. */
+static void open_embedded(struct nmt_elf_files *files)
+{
+    const Elf_Data *packed = elf_rawdata(find_section(files->binary, ".gnu_debugdata"), NULL);
+    lzma_ret result = LZMA_BUF_ERROR;
+    for (size_t room = 1 << 20;
+         packed != NULL && result == LZMA_BUF_ERROR && room <= MOST_EMBEDDED_BYTES; room *= 4) {
+        size_t bytes = 0;
+        free(files->embedded_image);
+        if ((files->embedded_image = malloc(room)) == NULL)
+            return;
+        result = lzma_stream_buffer_decode(&(uint64_t){MOST_EMBEDDED_BYTES}, 0, NULL, packed->d_buf,
+                                           &(size_t){0}, packed->d_size,
+                                           (uint8_t *)files->embedded_image, &bytes, room);
+        if (result == LZMA_OK)
+            files->embedded = elf_memory(files->embedded_image, bytes);
+    }
+}
+
+struct nmt_elf_files nmt_elf_files_open(const struct nmt_file_identity *identity,
+                                        struct nmt_loader loader)
+{
+    elf_version(EV_CURRENT);
+    struct search search = {.base = {identity, loader, offer_binary}};
+    struct nmt_elf_files *found = &search.found;
+    nmt_search_binary(&search.base);
+
+    search.base.offer = offer_debug_file;
+    const char *link =
+        found->binary != NULL ? dwelf_elf_gnu_debuglink(found->binary, &search.debug_crc) : NULL;
+    if (found->described == NULL && !nmt_search_debug_file(&search.base, link)) {
+        const int fd = nmt_debuginfod_fetch(identity, &found->server_note);
+        if (fd >= 0)
+            offer_debug_file(&search.base, fd, "The file from DEBUGINFOD_URLS");
+    }
+    if (found->described != NULL) { /* what was passed over has been made good */
+        free(found->note);
+        found->note = NULL;
+    }
+    if (found->debug == NULL)
+        open_embedded(found);
+    return *found;
 }
 
 /* libdw unpacks every section that it knows. These can be half of the bytes, and name no code. */
@@ -161,48 +224,9 @@ void nmt_elf_files_close(struct nmt_elf_files *files)
     if (files->described != NULL && files->described_fd >= 0)
         let_go_of_descriptor(files);
     dwarf_end(files->dwarf);
+    free(files->note);
+    elf_end(files->embedded);
+    free(files->embedded_image);
     elf_end(files->debug);
     elf_end(files->binary);
-}
-
-/* Of a function's aliases, people know the plainest: strdup, not __GI___strdup. */
-static bool is_plainer(const char *name, const char *other)
-{
-    size_t underscores = strspn(name, "_"), other_underscores = strspn(other, "_");
-    if (underscores != other_underscores)
-        return underscores < other_underscores;
-    return strcspn(name, "@") < strcspn(other, "@");
-}
-
-static void scan_symbols(Elf *elf, Elf_Scn *table, size_t strings, struct nmt_place *places,
-                         size_t count)
-{
-    Elf_Data *data = elf_getdata(table, NULL);
-    GElf_Sym symbol;
-    for (int i = 0; gelf_getsym(data, i, &symbol) != NULL; i++) {
-        int type = GELF_ST_TYPE(symbol.st_info);
-        if (symbol.st_shndx == SHN_UNDEF ||
-            (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE))
-            continue;
-        for (size_t at = nmt_first_place(places, count, symbol.st_value);
-             at < count && places[at].address - symbol.st_value < symbol.st_size; at++) {
-            const char *name = elf_strptr(elf, strings, symbol.st_name);
-            if (name != NULL && name[0] != '\0' &&
-                (places[at].symbol == NULL || is_plainer(name, places[at].symbol)))
-                places[at].symbol = name;
-        }
-    }
-}
-
-void nmt_elf_find_symbols(const struct nmt_elf_files *files, struct nmt_place *places, size_t count)
-{
-    Elf *const both[] = {files->binary, files->debug};
-    for (size_t i = 0; i < NMT_COUNT_OF(both); i++) {
-        for (Elf_Scn *section = NULL; (section = elf_nextscn(both[i], section)) != NULL;) {
-            GElf_Shdr header;
-            if (gelf_getshdr(section, &header) != NULL &&
-                (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM))
-                scan_symbols(both[i], section, header.sh_link, places, count);
-        }
-    }
 }

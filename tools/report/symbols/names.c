@@ -2,14 +2,11 @@
 
 #include "base/compiler.h"
 #include "report/files.h"
+#include "report/symbols/demangle.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* The C++ ABI's demangler, whose header is C++ only. */
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
-char *__cxa_demangle(const char *mangled, char *buffer, size_t *length, int *status);
 
 static void erase(char *start, const char *end)
 {
@@ -18,7 +15,7 @@ static void erase(char *start, const char *end)
 
 bool nmt_is_mangled(const char *symbol)
 {
-    return nmt_has_prefix(symbol, "_Z");
+    return nmt_has_prefix(symbol, "_Z") || nmt_has_prefix(symbol, "_R");
 }
 
 static void cut_clone_suffix(char *name)
@@ -86,47 +83,21 @@ static void cut_abi_tags(char *name)
         erase(tag, end + 1);
 }
 
-/* Rust's symbols are C++ ones that end in a hash and spell punctuation with escapes. */
-static bool tidy_rust(char *name)
-{
-    static const char *const escapes[][2] = {
-        {"_$LT$", "<"},  {"$LT$", "<"},  {"$GT$", ">"},  {"$LP$", "("},  {"$RP$", ")"},
-        {"$RF$", "&"},   {"$BP$", "*"},  {"$C$", ","},   {"$u20$", " "}, {"$u27$", "'"},
-        {"$u2b$", "+"},  {"$u3b$", ";"}, {"$u3d$", "="}, {"$u5b$", "["}, {"$u5d$", "]"},
-        {"_$u7b$", "{"}, {"$u7b$", "{"}, {"$u7d$", "}"}, {"..", "::"}};
-    char *hash = strrchr(name, ':');
-    if (hash == NULL || hash == name || hash[1] != 'h' || strlen(hash + 2) != 16 ||
-        strspn(hash + 2, "0123456789abcdef") != 16)
-        return false;
-    hash[-1] = '\0';
-    char *out = name;
-    for (const char *in = name; *in != '\0';) {
-        size_t i = 0;
-        while (i < NMT_COUNT_OF(escapes) && !nmt_has_prefix(in, escapes[i][0]))
-            i++;
-        if (i == NMT_COUNT_OF(escapes)) {
-            *out++ = *in++;
-            continue;
-        }
-        in += strlen(escapes[i][0]);
-        out = mempcpy(out, escapes[i][1], strlen(escapes[i][1]));
-    }
-    *out = '\0';
-    return true;
-}
-
 char *nmt_bare_name(const char *symbol)
 {
     char *plain = strndup(symbol, strcspn(symbol, "@"));
     if (plain == NULL)
         return NULL;
     cut_clone_suffix(plain);
-    char *name = nmt_is_mangled(plain) ? __cxa_demangle(plain, NULL, NULL, NULL) : NULL;
+    if (!nmt_is_mangled(plain))
+        return plain;
+    char *rust = nmt_demangle_rust(plain); /* first, since its older symbols are also C++ ones */
+    char *name = rust ?: nmt_demangle_cxx(plain);
     if (name == NULL)
         return plain;
     free(plain);
-    if (tidy_rust(name))
-        return name;
+    if (rust != NULL)
+        return rust;
     cut_abi_tags(name);
     cut_parameters(name);
     size_t length = strlen(name);

@@ -13,7 +13,10 @@ struct nmt_source_frame {
 /* An address inside a call instruction, and what is known about it. */
 struct nmt_place {
     uint64_t address;
-    const char *symbol;                /* or NULL */
+    const char *symbol; /* or NULL */
+    /* If the second is set, the first few functions that share the code at twins_address. */
+    const char *twins[3];
+    uint64_t twins_address;
     uint32_t first_frame, frame_count; /* in nmt_findings.frames, innermost first */
     bool is_cached;
 };

@@ -7,6 +7,7 @@
 #include "report/symbols/elf_files.h"
 #include "report/symbols/names.h"
 #include "report/symbols/perf_map.h"
+#include "report/symbols/symbol_tables.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -40,7 +41,7 @@ static void free_findings(struct nmt_findings *findings)
     nmt_texts_free(&findings->texts);
 }
 
-void nmt_symbols_free(struct nmt_symbols *symbols)
+static void free_binaries(struct nmt_symbols *symbols)
 {
     NMT_EACH (each, symbols->binaries) {
         struct nmt_binary *binary = *each;
@@ -54,19 +55,19 @@ void nmt_symbols_free(struct nmt_symbols *symbols)
         free(binary);
     }
     free(symbols->binaries.at);
-    *symbols = (struct nmt_symbols){0};
+    *symbols = (struct nmt_symbols){.held = symbols->held};
+}
+
+void nmt_symbols_free(struct nmt_symbols *symbols)
+{
+    free_binaries(symbols);
+    nmt_held_files_free(&symbols->held);
 }
 
 void nmt_symbols_trim(struct nmt_symbols *symbols)
 {
     if (symbols->binaries.count > MAX_CACHED_BINARIES)
-        nmt_symbols_free(symbols);
-}
-
-static bool same_build(const struct nmt_file_identity *a, const struct nmt_file_identity *b)
-{
-    return strcmp(a->build_id, b->build_id) == 0 && strcmp(a->path, b->path) == 0 &&
-           a->file_bytes == b->file_bytes && a->modified_unix_ns == b->modified_unix_ns;
+        free_binaries(symbols);
 }
 
 static struct nmt_file_identity identity_of(const struct nmt_named_module *module)
@@ -83,7 +84,7 @@ static struct nmt_binary *known_binary(const struct nmt_symbols *symbols,
 {
     struct nmt_file_identity identity = identity_of(module);
     NMT_EACH (known, symbols->binaries) {
-        if (same_build(&(*known)->identity, &identity))
+        if (nmt_is_same_build(&(*known)->identity, &identity))
             return *known;
     }
     return NULL;
@@ -127,15 +128,36 @@ static bool is_open(const struct nmt_binary *binary)
     return binary->files.binary != NULL || binary->files.debug != NULL;
 }
 
-static void open_binary(struct nmt_binary *binary, struct nmt_naming *naming)
+static void open_binary(struct nmt_binary *binary, struct nmt_loader loader)
+{
+    if (is_open(binary))
+        return;
+    nmt_elf_files_close(&binary->files);
+    binary->files = nmt_elf_files_open(&binary->identity, loader);
+    binary->debug_info.files = &binary->files;
+    binary->debug_info.path = binary->identity.path;
+}
+
+void nmt_symbols_hold(struct nmt_symbols *symbols, const struct nmt_named_module *module,
+                      pid_t live_pid)
+{
+    const struct nmt_file_identity identity = identity_of(module);
+    if (module->record->kind == NMT_MODULE_ELF)
+        nmt_held_files_add(&symbols->held, &identity,
+                           (struct nmt_loader){live_pid, .address = module->record->address});
+}
+
+static void add_notes(const struct nmt_binary *binary, struct nmt_snapshot *snapshot)
 {
     const char *path = binary->identity.path;
-    binary->files = nmt_elf_files_open(&binary->identity, naming->live_pid);
-    binary->debug_info.files = &binary->files;
     if (!is_open(binary) && !nmt_has_prefix(path, "linux-vdso"))
-        nmt_snapshot_warn(naming->snapshot, "%s %s, so its frames have no names.", path,
+        nmt_snapshot_warn(snapshot, "%s %s" NMT_NAMELESS_NOTE_END, path,
                           binary->files.changed ? "has changed since it was loaded"
                                                 : "cannot be read");
+    if (binary->files.note != NULL)
+        nmt_snapshot_warn(snapshot, "%s", binary->files.note);
+    if (binary->files.server_note != NULL)
+        nmt_snapshot_warn(snapshot, "%s", binary->files.server_note);
 }
 
 static const struct nmt_place *known_place(const struct nmt_binary *binary, uint64_t address)
@@ -145,6 +167,24 @@ static const struct nmt_place *known_place(const struct nmt_binary *binary, uint
             return &binary->places.at[row];
     }
     return NULL;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a ?: "", *(char *const *)b ?: "");
+}
+
+/* DWARF describes only the function that the linker happened to keep, so its lines are not used. */
+static char *name_of_twins(const struct nmt_place *place)
+{
+    char *names[] = {nmt_bare_name(place->twins[0]), nmt_bare_name(place->twins[1])}, *text = NULL;
+    qsort(names, NMT_COUNT_OF(names), sizeof *names, compare_names);
+    if (names[0] == NULL || asprintf(&text, "%s or %s%s", names[0], names[1],
+                                     place->twins[2] != NULL ? " or others" : "") < 0)
+        text = NULL;
+    free(names[0]);
+    free(names[1]);
+    return text;
 }
 
 /* Looks up the binary's places from first on. */
@@ -161,9 +201,9 @@ static void look_up(struct nmt_binary *binary, size_t first)
         struct nmt_place *place = &places[i];
         findings->out_of_memory |=
             !nmt_row_index_add(&binary->place_index, nmt_hash_word(0, place->address), first + i);
-        if (place->frame_count > 0 || place->symbol == NULL)
+        if (place->twins[1] == NULL && (place->frame_count > 0 || place->symbol == NULL))
             continue;
-        char *name = nmt_bare_name(place->symbol);
+        char *name = place->twins[1] != NULL ? name_of_twins(place) : nmt_bare_name(place->symbol);
         frame.function = nmt_findings_text(findings, name);
         free(name);
         place->first_frame = (uint32_t)findings->frames.count;
@@ -227,8 +267,9 @@ static bool name_elf_code(struct nmt_symbols *symbols, struct nmt_naming *naming
     if (binary == NULL)
         return false;
     nmt_progress("reading the symbols of", module->path);
-    if (!is_open(binary))
-        open_binary(binary, naming);
+    open_binary(binary,
+                (struct nmt_loader){naming->live_pid, module->record->address,
+                                    nmt_held_files_path(&symbols->held, &binary->identity)});
 
     size_t known = binary->places.count;
     for (size_t i = 0; i < count && is_open(binary); i++) {
@@ -238,6 +279,7 @@ static bool name_elf_code(struct nmt_symbols *symbols, struct nmt_naming *naming
     }
     if (binary->places.count > known)
         look_up(binary, known);
+    add_notes(binary, naming->snapshot);
     for (size_t i = 0; i < count; i++)
         add_source_frames(naming, binary, &returns[i], file_address(module->record, &returns[i]));
     return !binary->findings.out_of_memory;

@@ -4,10 +4,12 @@
 #define NMT_REPORT_SYMBOLS_SYMBOLS_H
 
 #include "report/snapshot.h"
+#include "report/symbols/held.h"
 
 /* Zeroed memory is an empty cache. */
 struct nmt_symbols {
     NMT_ARRAY(struct nmt_binary *) binaries;
+    struct nmt_held_files held;
 };
 
 void nmt_symbols_free(struct nmt_symbols *symbols);
@@ -34,6 +36,13 @@ struct nmt_naming {
 };
 
 void nmt_symbols_name(struct nmt_symbols *symbols, struct nmt_naming *naming);
+
+/* How the note on a module that has no names ends. It begins with the module's path. */
+#define NMT_NAMELESS_NOTE_END ", so its frames have no names."
+
+/* Opens a module's file now, while its process still has it. */
+void nmt_symbols_hold(struct nmt_symbols *symbols, const struct nmt_named_module *module,
+                      pid_t live_pid);
 
 /* The module's code, if nmt_symbols_name() has opened its file. Valid until that is called again.
  */
