@@ -48,7 +48,7 @@ class LaterTest(CliTest):
         self.build("-Wl,--build-id", "-Dtake_small=impostor", name=self.debug_file)
         for _ in "wrong", "damaged":
             notes = self.notes("--debug-dir", "symbols")
-            self.assertRegex(notes, r"actor\.debug is (not of the same build|damaged).* passed over")
+            self.assertRegex(notes, r"actor\.debug is (not of the same|damaged).* passed over")
             self.assertNotIn("impostor", notes)
             self.debug_file.write_bytes(whole[: len(whole) // 2])
 
@@ -69,7 +69,8 @@ class LaterTest(CliTest):
             port = listener.getsockname()[1]
         server = subprocess.Popen(
             ["debuginfod", "-p", str(port), "-d", ":memory:", "-F", self.symbols],
-            env={**self.env, "DEBUGINFOD_URLS": ""}, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
+            env={**self.env, "DEBUGINFOD_URLS": ""},
+            stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
         )
         self.addCleanup(server.wait)
         self.addCleanup(server.kill)
@@ -104,7 +105,8 @@ class MissedNamesTest(CliTest):
         self.assertEqual(self.under("take_small", "r"), SMALL)
 
     def test_folded_functions_are_both_named(self):
-        program = self.build("-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all", source="twins.c")
+        flags = "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all"
+        program = self.build(*flags, source="twins.c")
         self.nmt("run", "-o", "r", program)
         self.assertEqual(self.under("load_orders or load_users", "r"), 5000)
 

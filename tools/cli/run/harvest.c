@@ -226,7 +226,14 @@ static bool is_listed(const struct cli_harvest *harvest, const struct nmt_ledger
     const struct nmt_proc_identity *id = &file->identity;
     const char *name = NMT_PATH("%u-%" PRIu64 "-%" PRIu64 NMT_LEDGER_SUFFIX, id->pid,
                                 id->pid_namespace, id->start_ticks);
-    return access(file->path, F_OK) == 0 || faccessat(harvest->lock_fd, name, F_OK, 0) == 0;
+    bool is_found =
+        access(file->path, F_OK) == 0 || faccessat(harvest->lock_fd, name, F_OK, 0) == 0;
+    glob_t annexes = find_annexes(harvest);
+    for (size_t i = 0; i < annexes.gl_pathc && !is_found; i++)
+        is_found = is_annex(harvest, annexes.gl_pathv[i]) &&
+                   access(NMT_PATH("%s/%s", annexes.gl_pathv[i], name), F_OK) == 0;
+    globfree(&annexes);
+    return is_found;
 }
 
 /* Backwards, since a failure removes the one at hand. */
