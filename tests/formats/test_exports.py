@@ -87,6 +87,11 @@ class Prometheus(FormatsTest):
             {'{pid="42",program="app"}': str(sum(map(int, rows.values())))},
         )
 
+    def test_no_counter_sums_what_a_row_can_leave(self):
+        text = self.report("1000", "prometheus", "--view", "function")
+        rows = self.series(text, "nmt_function_allocated_bytes_total")
+        self.assertEqual((len(rows), [row for row in rows if "(other)" in row]), (50, []))
+
     def test_names_that_share_a_label_share_a_series(self):
         rows = self.series(self.report("hostile", "prometheus"), "nmt_category_live_bytes")
         self.assertEqual(sum(map(int, rows.values())), HOSTILE_NAMES * 1000)

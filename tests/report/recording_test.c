@@ -199,6 +199,33 @@ static void forgeries_are_refused(void **state)
     }
 }
 
+static void what_sqlite_has_touched_still_opens(void **state)
+{
+    (void)state;
+    static const char *const changes[] = {
+        "PRAGMA journal_mode = WAL",
+        "PRAGMA journal_mode = WAL; CREATE TABLE notes AS SELECT zeroblob(100000)",
+        "CREATE TABLE notes (text DEFAULT (hex(1)), twice AS (text || text))",
+        "ALTER TABLE snapshot ADD owner TEXT DEFAULT 'nobody'",
+        "CREATE INDEX by_size ON site (live_bytes); CREATE VIEW v AS SELECT 1; ANALYZE; VACUUM",
+    };
+    for (size_t i = 0; i < sizeof changes / sizeof changes[0]; i++) {
+        sqlite3 *database;
+        assert_true(save_two());
+        sqlite3_open(PATH, &database);
+        assert_int_equal(sqlite3_exec(database, changes[i], NULL, NULL, NULL), SQLITE_OK);
+        for (int is_closed = 0; is_closed < 2; is_closed++) {
+            struct nmt_snapshot *loaded = nmt_recording_load(PATH, 0, NMT_READ_DETAIL, &error);
+            if (loaded == NULL)
+                fail_msg("%s: %s", changes[i], error.text);
+            nmt_snapshot_destroy(loaded);
+            sqlite3_close(database);
+            database = NULL;
+        }
+        assert_int_equal(access(PATH "-wal", F_OK), -1);
+    }
+}
+
 static void every_truncation_is_noticed(void **state)
 {
     (void)state;
@@ -238,6 +265,7 @@ int main(void)
         SCRATCH_TEST(a_huge_tree_is_begun_afresh),
         SCRATCH_TEST(a_spool_goes_on_wherever_its_file_fails),
         SCRATCH_TEST(forgeries_are_refused),
+        SCRATCH_TEST(what_sqlite_has_touched_still_opens),
         SCRATCH_TEST(every_truncation_is_noticed),
         SCRATCH_TEST(a_failed_save_keeps_the_old_file),
     };

@@ -6,6 +6,7 @@
 #include "report/format/grid.h"
 #include "report/format/names.h"
 #include "report/format/text.h"
+#include "report/recording/recording.h"
 #include "report_options.h"
 
 #include <stdlib.h>
@@ -132,8 +133,9 @@ static void require_whole_figures(const struct nmt_snapshot *snapshot, const str
             who->pid);
 }
 
-static void measure(const struct nmt_snapshot *snapshot, bool is_baseline)
+static void measure(const struct nmt_snapshot *snapshot, void *context)
 {
+    const bool is_baseline = *(const bool *)context;
     NMT_EACH (limit, limits) {
         struct reading *reading = is_baseline ? &limit->before : &limit->now;
         if (is_baseline && !limit->over_baseline)
@@ -154,12 +156,11 @@ static void measure(const struct nmt_snapshot *snapshot, bool is_baseline)
 static struct nmt_snapshot *measure_target(const char *name, uint32_t pid, bool is_baseline)
 {
     struct nmt_snapshot *first = read_process(name, pid, NMT_READ_SUMMARY);
-    measure(first, is_baseline);
-    for (size_t i = 0; pid == 0 && i < first->others.count; i++) {
-        struct nmt_snapshot *other = read_process(name, first->others.at[i].pid, NMT_READ_SUMMARY);
-        measure(other, is_baseline);
-        nmt_snapshot_destroy(other);
-    }
+    measure(first, &is_baseline);
+    struct nmt_error error;
+    if (pid == 0 && first->others.count > 0 &&
+        !nmt_recording_each_summary(name, measure, &is_baseline, &error))
+        cli_fail("%s", error.text);
     return first;
 }
 

@@ -165,12 +165,14 @@ static void add_rows(struct document *document)
             name = page->snapshot->threads.at[row->source].name;
         merge_row(&merged, label(page, nmt_view_names[view], name), row);
     }
+    /* The rest falls when a row rises out of it, which in a counter would look like a reset. */
     struct nmt_row rest = nmt_ranking_rest(ranking, shown);
+    const char *other = label(page, nmt_view_names[view], "(other)");
     if (shown < ranking.count)
-        merge_row(&merged, label(page, nmt_view_names[view], "(other)"), &rest);
+        merge_row(&merged, other, &rest);
     NMT_EACH (row, merged) {
         for (int metric = 0; metric < NMT_METRICS; metric++) {
-            if (view != NMT_VIEW_THREAD || families[metric].counter)
+            if (families[metric].counter ? row->name != other : view != NMT_VIEW_THREAD)
                 add(document, ROW_FAMILIES + metric, row->name, row->values[metric]);
         }
     }

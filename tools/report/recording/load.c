@@ -1,146 +1,24 @@
-/* A recording is untrusted: its schema may be anything, so the work that SQLite does for it is
- * bounded by its size, and every index in it is checked. */
+/* Turns a recording's rows into a snapshot. They are untrusted, so every index is checked. */
 #include "base/compiler.h"
-#include "report/files.h"
 #include "report/progress.h"
-#include "report/recording/journal.h"
-#include "report/recording/recording.h"
-#include "report/recording/schema.h"
+#include "report/recording/loading.h"
 
-#include <endian.h>
-#include <unistd.h>
+#include <limits.h>
+#include <string.h>
 
-enum {
-    STEPS_PER_CHECK = 4096,
-    STEPS_PER_FILE_BYTE = 16,
-    MIN_FRAME_BYTES = 8,
-};
+enum { MIN_FRAME_BYTES = 8 };
 
-struct loading {
-    const char *path;
-    sqlite3 *database;
-    int64_t file_bytes, steps_left;
-    int64_t version, partial;
-    int64_t id;                      /* of the snapshot */
-    NMT_ARRAY(struct nmt_node) tree; /* if it shares one with earlier snapshots */
-    uint32_t *node_ids; /* for each node of that tree: its index in the snapshot, or 0 */
-    struct nmt_snapshot *snapshot;
-    struct nmt_error *error;
-};
-
-static bool damaged(struct loading *loading, const char *why)
-{
-    nmt_fail(loading->error, "%s is a truncated or damaged recording: %s", loading->path, why);
-    return false;
-}
-
-static bool check(struct loading *loading, int status)
-{
-    if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE)
-        return true;
-    if (status == SQLITE_NOTADB)
-        nmt_fail(loading->error, "%s is not an nmt recording", loading->path);
-    else if (status == SQLITE_READONLY)
-        nmt_fail(loading->error,
-                 "cannot read %s: it is being written, or its owner must open it first",
-                 loading->path);
-    else if (status == SQLITE_NOMEM || status == SQLITE_IOERR || status == SQLITE_CANTOPEN)
-        nmt_fail(loading->error, "cannot read %s: %s", loading->path, sqlite3_errstr(status));
-    else
-        damaged(loading, sqlite3_errmsg(loading->database));
-    return false;
-}
-
-static int spend_steps(void *context)
-{
-    struct loading *loading = context;
-    loading->steps_left -= STEPS_PER_CHECK;
-    return loading->steps_left < 0;
-}
-
-static sqlite3_stmt *query(struct loading *loading, const char *sql, int64_t parameter)
-{
-    sqlite3_stmt *statement = NULL;
-    if (check(loading, sqlite3_prepare_v2(loading->database, sql, -1, &statement, NULL)))
-        sqlite3_bind_int64(statement, 1, parameter);
-    return statement;
-}
-
-/* A query with no rows gives 0. */
-static bool query_number(struct loading *loading, const char *sql, int64_t parameter,
-                         int64_t *number)
-{
-    sqlite3_stmt *statement = query(loading, sql, parameter);
-    bool ok = statement != NULL && check(loading, sqlite3_step(statement));
-    *number = sqlite3_column_int64(statement, 0);
-    sqlite3_finalize(statement);
-    return ok;
-}
-
-static bool check_kind(struct loading *loading)
-{
-    int64_t application, pages, page_bytes, computed;
-    if (!query_number(loading, "PRAGMA application_id", 0, &application) ||
-        !query_number(loading, "PRAGMA user_version", 0, &loading->version))
-        return false;
-    if (application != NMT_RECORDING_APPLICATION_ID)
-        return check(loading, SQLITE_NOTADB);
-    if (loading->version < 1 || loading->version > NMT_RECORDING_VERSION)
-        return nmt_fail(loading->error,
-                        "%s is a recording of version %lld, and this nmt reads 1 to %d",
-                        loading->path, (long long)loading->version, NMT_RECORDING_VERSION);
-    if (!query_number(loading, "PRAGMA page_count", 0, &pages) ||
-        !query_number(loading, "PRAGMA page_size", 0, &page_bytes) ||
-        !query_number(loading,
-                      "SELECT 1 FROM sqlite_schema AS s, pragma_table_xinfo(s.name) WHERE "
-                      "s.type = 'table' AND (hidden OR dflt_value IS NOT NULL)",
-                      0, &computed))
-        return false;
-    if (computed != 0) /* such columns could yield far more bytes than the file holds */
-        return damaged(loading, "it has computed columns");
-    return pages * page_bytes <= loading->file_bytes || damaged(loading, "it ends too early");
-}
-
-static bool open_database(struct loading *loading)
-{
-    char path[PATH_MAX]; /* absolute, or SQLite would give "file:" and ":memory:" a meaning */
-    struct stat status;
-    bool found = realpath(loading->path, path) != NULL;
-    if (found && nmt_is_recording(path))
-        nmt_roll_back_journal(path);
-    if (!found || stat(path, &status) != 0)
-        return nmt_fail(loading->error, "cannot open %s: %m", loading->path);
-    loading->file_bytes = status.st_size;
-    loading->steps_left = (status.st_size + STEPS_PER_CHECK) * STEPS_PER_FILE_BYTE;
-    if (!check(loading, sqlite3_open_v2(path, &loading->database,
-                                        SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, "unix-none")))
-        return false;
-    sqlite3 *database = loading->database;
-    sqlite3_db_config(database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
-    sqlite3_db_config(database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-    sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
-    sqlite3_drop_modules(database, NULL);
-    sqlite3_limit(database, SQLITE_LIMIT_LENGTH, (int)NMT_MIN(status.st_size + PATH_MAX, INT_MAX));
-    sqlite3_progress_handler(database, STEPS_PER_CHECK, spend_steps, loading);
-    return check(loading, sqlite3_exec(database,
-                                       "PRAGMA cell_size_check = ON; PRAGMA cache_size = 64; BEGIN",
-                                       NULL, NULL, NULL)) &&
-           check_kind(loading) &&
-           (loading->version == 1 ||
-            query_number(loading, "SELECT partial FROM recording", 0, &loading->partial));
-}
-
-static bool choose_snapshot(struct loading *loading, uint32_t process)
+static bool choose_snapshot(struct nmt_loading *loading, uint32_t process)
 {
     if (process == 0)
-        return query_number(loading, "SELECT principal FROM recording", 0, &loading->id);
-    return query_number(loading, "SELECT max(id) FROM snapshot WHERE pid = ?", process,
-                        &loading->id) &&
+        return nmt_loading_number(loading, "SELECT principal FROM recording", 0, &loading->id);
+    return nmt_loading_number(loading, "SELECT max(id) FROM snapshot WHERE pid = ?", process,
+                              &loading->id) &&
            (loading->id != 0 ||
             nmt_fail(loading->error, "%s holds no process %u", loading->path, process));
 }
 
-static const char *column_text(struct loading *loading, sqlite3_stmt *select, int column)
+static const char *column_text(struct nmt_loading *loading, sqlite3_stmt *select, int column)
 {
     const char *text = (const char *)sqlite3_column_text(select, column);
     return nmt_snapshot_text(loading->snapshot, text != NULL ? text : "");
@@ -148,7 +26,7 @@ static const char *column_text(struct loading *loading, sqlite3_stmt *select, in
 
 /* Copies a stack from the shared tree, and returns its index: NMT_NO_ROW if there is no such node.
  * The snapshot has room for the whole tree. */
-static uint32_t take_stack(struct loading *loading, uint32_t stack)
+static uint32_t take_stack(struct nmt_loading *loading, uint32_t stack)
 {
     const struct nmt_node *tree = loading->tree.at;
     uint32_t *ids = loading->node_ids;
@@ -167,7 +45,7 @@ static uint32_t take_stack(struct loading *loading, uint32_t stack)
     return ids[stack];
 }
 
-static void fetch_column(struct loading *loading, sqlite3_stmt *select, int column,
+static void fetch_column(struct nmt_loading *loading, sqlite3_stmt *select, int column,
                          enum nmt_sql_type type, void *value)
 {
     switch (type) {
@@ -201,7 +79,7 @@ static void fetch_column(struct loading *loading, sqlite3_stmt *select, int colu
     }
 }
 
-static void fetch_row(struct loading *loading, sqlite3_stmt *select, enum nmt_sql_table_id id,
+static void fetch_row(struct nmt_loading *loading, sqlite3_stmt *select, enum nmt_sql_table_id id,
                       void *row)
 {
     const struct nmt_sql_table *table = &nmt_sql_tables[id];
@@ -210,26 +88,28 @@ static void fetch_row(struct loading *loading, sqlite3_stmt *select, enum nmt_sq
                      (char *)row + table->columns[c].offset);
 }
 
-static bool fetch_by_id(struct loading *loading, sqlite3_stmt *select, enum nmt_sql_table_id table,
-                        int64_t id, void *row)
+static bool fetch_by_id(struct nmt_loading *loading, sqlite3_stmt *select,
+                        enum nmt_sql_table_id table, int64_t id, void *row)
 {
     sqlite3_bind_int64(select, 1, id);
     int status = sqlite3_step(select);
     if (status == SQLITE_ROW)
         fetch_row(loading, select, table, row);
-    bool ok = status == SQLITE_DONE ? damaged(loading, "a row is missing") : check(loading, status);
+    bool ok = status == SQLITE_DONE ? nmt_loading_damaged(loading, "a row is missing")
+                                    : nmt_loading_check(loading, status);
     sqlite3_reset(select);
     return ok;
 }
 
-static bool append_row(struct loading *loading, const struct nmt_sql_table *table, const void *row)
+static bool append_row(struct nmt_loading *loading, const struct nmt_sql_table *table,
+                       const void *row)
 {
     struct nmt_sql_rows rows;
     char *array = (char *)loading->snapshot + table->array_offset;
     memcpy(&rows, array, sizeof rows);
     if (rows.count == rows.capacity &&
         !nmt_array_grow(&rows.at, &rows.capacity, rows.count + 1, table->row_bytes))
-        return check(loading, SQLITE_NOMEM);
+        return nmt_loading_check(loading, SQLITE_NOMEM);
     memcpy(rows.at + rows.count++ * table->row_bytes, row, table->row_bytes);
     memcpy(array, &rows, sizeof rows);
     return true;
@@ -270,12 +150,12 @@ static bool is_sound(const struct nmt_snapshot *snapshot, enum nmt_sql_table_id 
     }
 }
 
-static bool store_row(struct loading *loading, enum nmt_sql_table_id id, size_t index,
+static bool store_row(struct nmt_loading *loading, enum nmt_sql_table_id id, size_t index,
                       const union row *row)
 {
     struct nmt_snapshot *snapshot = loading->snapshot;
     if (!is_sound(snapshot, id, index, row))
-        return damaged(loading, "a row refers to nothing");
+        return nmt_loading_damaged(loading, "a row refers to nothing");
     size_t stored = index;
     if (id == NMT_SQL_SITE) {
         stored = nmt_snapshot_add_site(snapshot, &row->site);
@@ -288,15 +168,15 @@ static bool store_row(struct loading *loading, enum nmt_sql_table_id id, size_t 
         snapshot->losses[index] = row->loss;
     }
     if (snapshot->out_of_memory)
-        return check(loading, SQLITE_NOMEM);
-    return stored == index || damaged(loading, "a row is repeated");
+        return nmt_loading_check(loading, SQLITE_NOMEM);
+    return stored == index || nmt_loading_damaged(loading, "a row is repeated");
 }
 
-static bool load_table(struct loading *loading, enum nmt_sql_table_id id)
+static bool load_table(struct nmt_loading *loading, enum nmt_sql_table_id id)
 {
     sqlite3_stmt *select = NULL;
     int status = nmt_schema_prepare_select(loading->database, loading->version, id, &select);
-    bool ok = check(loading, status);
+    bool ok = nmt_loading_check(loading, status);
     sqlite3_bind_int64(select, 1, loading->id);
     for (size_t index = 0; ok && (status = sqlite3_step(select)) == SQLITE_ROW; index++) {
         union row row;
@@ -304,26 +184,27 @@ static bool load_table(struct loading *loading, enum nmt_sql_table_id id)
         fetch_row(loading, select, id, &row);
         ok = store_row(loading, id, index, &row);
     }
-    ok = ok && check(loading, status);
+    ok = ok && nmt_loading_check(loading, status);
     sqlite3_finalize(select);
     return ok;
 }
 
 /* Loads the frames that the nodes name, and renumbers them. */
-static bool load_frames(struct loading *loading)
+static bool load_frames(struct nmt_loading *loading)
 {
     struct nmt_snapshot *snapshot = loading->snapshot;
     size_t most = (size_t)loading->file_bytes / MIN_FRAME_BYTES;
     uint32_t *rows = calloc(most + 1, sizeof *rows); /* by id: the index plus one */
     if (rows == NULL)
-        return check(loading, SQLITE_NOMEM);
+        return nmt_loading_check(loading, SQLITE_NOMEM);
     sqlite3_stmt *select = NULL;
-    bool ok = check(loading, nmt_schema_prepare_select(loading->database, loading->version,
-                                                       NMT_SQL_FRAME, &select));
+    bool ok =
+        nmt_loading_check(loading, nmt_schema_prepare_select(loading->database, loading->version,
+                                                             NMT_SQL_FRAME, &select));
     for (size_t i = 1; i < snapshot->nodes.count && ok; i++) {
         struct nmt_node *node = &snapshot->nodes.at[i];
         if (node->frame > most) {
-            ok = damaged(loading, "a stack refers to nothing");
+            ok = nmt_loading_damaged(loading, "a stack refers to nothing");
         } else if (rows[node->frame] == 0) {
             struct nmt_frame frame;
             ok = fetch_by_id(loading, select, NMT_SQL_FRAME, node->frame, &frame);
@@ -336,7 +217,7 @@ static bool load_frames(struct loading *loading)
     return ok;
 }
 
-static int append_nodes(struct loading *loading, int64_t row)
+static int append_nodes(struct nmt_loading *loading, int64_t row)
 {
     sqlite3_blob *blob;
     int status = sqlite3_blob_open(loading->database, "main", "stacks", "nodes", row, 0, &blob);
@@ -356,45 +237,46 @@ static int append_nodes(struct loading *loading, int64_t row)
     return status;
 }
 
-static bool read_tree(struct loading *loading, int64_t base)
+static bool read_tree(struct nmt_loading *loading, int64_t base)
 {
-    sqlite3_stmt *select = query(loading,
-                                 "SELECT snapshot FROM stacks WHERE snapshot BETWEEN ?1 AND ?2 "
-                                 "AND length(nodes) > 0 ORDER BY snapshot",
-                                 base);
+    sqlite3_stmt *select =
+        nmt_loading_query(loading,
+                          "SELECT snapshot FROM stacks WHERE snapshot BETWEEN ?1 AND ?2 "
+                          "AND length(nodes) > 0 ORDER BY snapshot",
+                          base);
     if (select == NULL)
         return false;
     sqlite3_bind_int64(select, 2, loading->id);
     int status = SQLITE_OK;
     while (status == SQLITE_OK && (status = sqlite3_step(select)) == SQLITE_ROW)
         status = append_nodes(loading, sqlite3_column_int64(select, 0));
-    bool ok = check(loading, status);
+    bool ok = nmt_loading_check(loading, status);
     sqlite3_finalize(select);
     if (!ok || loading->tree.count == 0)
-        return ok && damaged(loading, "a row is missing");
+        return ok && nmt_loading_damaged(loading, "a row is missing");
     loading->tree.at[NMT_EMPTY_STACK] = (struct nmt_node){0};
     for (size_t i = 1; i < loading->tree.count; i++) {
         if (loading->tree.at[i].parent >= i)
-            return damaged(loading, "a stack refers to nothing");
+            return nmt_loading_damaged(loading, "a stack refers to nothing");
     }
     return true;
 }
 
 /* The nodes are not indexed, since nothing adds to a loaded snapshot's. */
-static bool load_stacks(struct loading *loading)
+static bool load_stacks(struct nmt_loading *loading)
 {
     struct nmt_snapshot *snapshot = loading->snapshot;
     int64_t base = loading->id; /* in version 1 each snapshot begins a tree */
     if ((loading->version > 1 &&
-         !query_number(loading, "SELECT base FROM stacks WHERE snapshot = ?", loading->id,
-                       &base)) ||
+         !nmt_loading_number(loading, "SELECT base FROM stacks WHERE snapshot = ?", loading->id,
+                             &base)) ||
         !read_tree(loading, base))
         return false;
     if (base != loading->id) {
         loading->node_ids = calloc(loading->tree.count, sizeof *loading->node_ids);
         return (loading->node_ids != NULL &&
                 nmt_array_reserve(&snapshot->nodes, loading->tree.count + 1)) ||
-               check(loading, SQLITE_NOMEM);
+               nmt_loading_check(loading, SQLITE_NOMEM);
     }
     free(snapshot->nodes.at); /* the whole tree is its own */
     snapshot->nodes.at = loading->tree.at;
@@ -404,14 +286,14 @@ static bool load_stacks(struct loading *loading)
     return true;
 }
 
-static bool load_others(struct loading *loading)
+static bool load_others(struct nmt_loading *loading)
 {
-    sqlite3_stmt *select =
-        query(loading,
-              "SELECT pid, parent_pid, command, live_bytes, peak_bytes FROM snapshot AS s "
-              "CROSS JOIN category AS c ON c.snapshot = s.id AND c.id = 0 "
-              "WHERE s.id != ? ORDER BY s.id",
-              loading->id);
+    sqlite3_stmt *select = nmt_loading_query(
+        loading,
+        "SELECT pid, parent_pid, command, live_bytes, peak_bytes FROM snapshot AS s "
+        "CROSS JOIN category AS c ON c.snapshot = s.id AND c.id = 0 "
+        "WHERE s.id != ? ORDER BY s.id",
+        loading->id);
     if (select == NULL)
         return false;
     int status;
@@ -425,24 +307,25 @@ static bool load_others(struct loading *loading)
                                                      column_text(loading, select, 2),
                                                      sqlite3_column_int64(select, 3),
                                                      sqlite3_column_int64(select, 4)});
-    bool ok = check(loading, status);
+    bool ok = nmt_loading_check(loading, status);
     sqlite3_finalize(select);
     return ok;
 }
 
-static bool load_process(struct loading *loading)
+static bool load_process(struct nmt_loading *loading)
 {
     const struct nmt_process *process = &loading->snapshot->process;
     sqlite3_stmt *select = NULL;
-    bool ok = check(loading, nmt_schema_prepare_select(loading->database, loading->version,
-                                                       NMT_SQL_SNAPSHOT, &select)) &&
-              fetch_by_id(loading, select, NMT_SQL_SNAPSHOT, loading->id, loading->snapshot);
+    bool ok =
+        nmt_loading_check(loading, nmt_schema_prepare_select(loading->database, loading->version,
+                                                             NMT_SQL_SNAPSHOT, &select)) &&
+        fetch_by_id(loading, select, NMT_SQL_SNAPSHOT, loading->id, loading->snapshot);
     sqlite3_finalize(select);
     return ok && ((process->level <= NMT_LEVEL_SAMPLED && process->state <= NMT_PROCESS_KILLED) ||
-                  damaged(loading, "a value is out of range"));
+                  nmt_loading_damaged(loading, "a value is out of range"));
 }
 
-static void note_if_partial(struct loading *loading)
+static void note_if_partial(struct nmt_loading *loading)
 {
     if (loading->partial != 0)
         nmt_snapshot_warn(loading->snapshot,
@@ -450,10 +333,10 @@ static void note_if_partial(struct loading *loading)
                           "`nmt run` was killed before it ended.");
 }
 
-static bool load_snapshot(struct loading *loading, enum nmt_read_level level)
+static bool load_snapshot(struct nmt_loading *loading, enum nmt_read_level level)
 {
     struct nmt_snapshot *snapshot = loading->snapshot;
-    if (!load_process(loading) || !load_others(loading))
+    if (!load_process(loading))
         return false;
     snapshot->has_detail &= level == NMT_READ_DETAIL;
     if (snapshot->has_detail && !load_stacks(loading))
@@ -464,31 +347,18 @@ static bool load_snapshot(struct loading *loading, enum nmt_read_level level)
     }
     note_if_partial(loading);
     return (!snapshot->has_detail || load_frames(loading)) &&
-           (!snapshot->out_of_memory || check(loading, SQLITE_NOMEM));
-}
-
-bool nmt_is_recording(const char *path)
-{
-    enum { APPLICATION_ID_OFFSET = 68 };
-    struct stat status;
-    int fd = nmt_open_regular(path, &status);
-    if (fd < 0)
-        return false;
-    uint32_t id = 0;
-    bool is_recording = pread(fd, &id, sizeof id, APPLICATION_ID_OFFSET) > 0 &&
-                        be32toh(id) == NMT_RECORDING_APPLICATION_ID;
-    close(fd);
-    return is_recording;
+           (!snapshot->out_of_memory || nmt_loading_check(loading, SQLITE_NOMEM));
 }
 
 struct nmt_snapshot *nmt_recording_load(const char *path, uint32_t process,
                                         enum nmt_read_level level, struct nmt_error *error)
 {
     nmt_progress("reading", path);
-    struct loading loading = {.path = path, .snapshot = nmt_snapshot_new(), .error = error};
-    bool loaded = check(&loading, loading.snapshot != NULL ? SQLITE_OK : SQLITE_NOMEM) &&
-                  open_database(&loading) && choose_snapshot(&loading, process) &&
-                  load_snapshot(&loading, level);
+    struct nmt_loading loading = {.path = path, .snapshot = nmt_snapshot_new(), .error = error};
+    bool loaded =
+        nmt_loading_check(&loading, loading.snapshot != NULL ? SQLITE_OK : SQLITE_NOMEM) &&
+        nmt_loading_open(&loading) && choose_snapshot(&loading, process) && load_others(&loading) &&
+        load_snapshot(&loading, level);
     sqlite3_close(loading.database);
     free(loading.tree.at);
     free(loading.node_ids);
@@ -498,35 +368,25 @@ struct nmt_snapshot *nmt_recording_load(const char *path, uint32_t process,
     return NULL;
 }
 
-const char *nmt_recording_surplus(const char *path, const struct nmt_process *process,
-                                  bool has_timeline)
+bool nmt_recording_each_summary(const char *path, nmt_snapshot_visitor *visit, void *context,
+                                struct nmt_error *error)
 {
-    static const char *const losses[] = {NULL, "other processes", "a timeline",
-                                         "the way that it ended"};
-    /* A partial recording holds only the children. */
-    static const char sql[] =
-        "SELECT CASE WHEN (SELECT count(*) FROM snapshot) > 1 OR (?6 AND pid != ?1) THEN 1 "
-        "WHEN pid != ?1 THEN 0 "
-        "WHEN NOT ?4 AND EXISTS (SELECT 1 FROM timeline) THEN 2 "
-        "WHEN NOT ?5 AND max(exit_status, signal) >= 0 THEN 3 END "
-        "FROM snapshot WHERE pid_namespace = ?2 AND "
-        "(pid = ?1 AND start_ticks = ?3 OR parent_pid = ?1 AND start_ticks >= ?3)";
-    struct nmt_error ignored;
-    struct loading loading = {.path = path, .error = &ignored};
-    sqlite3_stmt *select = nmt_is_recording(path) && open_database(&loading)
-                               ? query(&loading, sql, process->pid)
-                               : NULL;
-    size_t loss = 0;
-    if (select != NULL) {
-        sqlite3_bind_int64(select, 2, (int64_t)process->pid_namespace);
-        sqlite3_bind_int64(select, 3, (int64_t)process->start_ticks);
-        sqlite3_bind_int(select, 4, has_timeline);
-        sqlite3_bind_int(select, 5, NMT_MAX(process->exit_status, process->signal) != NMT_UNKNOWN);
-        sqlite3_bind_int64(select, 6, loading.partial);
-        if (sqlite3_step(select) == SQLITE_ROW)
-            loss = (size_t)sqlite3_column_int(select, 0);
+    struct nmt_loading loading = {.path = path, .error = error};
+    sqlite3_stmt *select =
+        nmt_loading_open(&loading)
+            ? nmt_loading_query(&loading, "SELECT id FROM snapshot ORDER BY id", 0)
+            : NULL;
+    bool ok = select != NULL;
+    for (int status; ok && (status = sqlite3_step(select)) != SQLITE_DONE;) {
+        loading.id = sqlite3_column_int64(select, 0);
+        loading.snapshot = nmt_snapshot_new();
+        ok = nmt_loading_check(&loading, loading.snapshot != NULL ? status : SQLITE_NOMEM) &&
+             load_snapshot(&loading, NMT_READ_SUMMARY);
+        if (ok)
+            visit(loading.snapshot, context);
+        nmt_snapshot_destroy(loading.snapshot);
     }
     sqlite3_finalize(select);
     sqlite3_close(loading.database);
-    return losses[loss];
+    return ok;
 }
