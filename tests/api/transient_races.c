@@ -4,6 +4,13 @@
 
 enum { THREADS = 4, SLOTS = 64, PAGE = 4096 };
 
+/* The block table follows the addresses in use, and AddressSanitizer is slow to use one again. */
+#ifdef __SANITIZE_ADDRESS__
+enum { MOST_OWN_BYTES = 8 << 20 };
+#else
+enum { MOST_OWN_BYTES = 4 << 20 };
+#endif
+
 static nmt_category tenant;
 static void *_Atomic leftovers[SLOTS];
 static _Atomic uint64_t wrong_figures, foreign_frees;
@@ -52,7 +59,7 @@ static void a_million_queries_are_exact_in_flat_memory(void **state)
     assert_int_equal(stats_of(tenant).total_blocks, 2000000);
     assert_int_equal(stats_of(tenant).live_bytes, 100 * SLOTS);
     assert_in_range(nmt_table_used_bytes(NMT_TABLE_TRANSIENTS) / 256, 1, 4 * THREADS);
-    assert_in_range(nmt_header()->own_bytes, 0, 4 << 20);
+    assert_in_range(nmt_header()->own_bytes, 0, MOST_OWN_BYTES);
     free_leftovers();
     assert_int_equal(stats_of(tenant).live_bytes, 0);
 }
