@@ -57,7 +57,8 @@ static bool will_bind_to(const struct nmt_dynamic *module, const char *name, voi
 static bool is_release(const char *name)
 {
     return strstr(name, "free") || strstr(name, "dallocx") || strstr(name, "delete") ||
-           strcmp(name, "munmap") == 0 || strncmp(name, "_Zd", strlen("_Zd")) == 0;
+           strcmp(name, "munmap") == 0 || strcmp(name, "shmdt") == 0 ||
+           strncmp(name, "_Zd", strlen("_Zd")) == 0;
 }
 
 static void patch_import(const struct nmt_dynamic *module, struct nmt_import import, void *context)

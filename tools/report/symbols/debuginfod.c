@@ -12,10 +12,13 @@
 /* The library brings in libcurl, which takes longer to load than a small report takes to make. */
 #define LIBRARY_CALL(name) ((__typeof__(name) *)dlsym(library, #name))
 
+#define PAUSE_AFTER_FAILURE_NS (300 * NMT_NS_PER_SECOND)
+
 static void *library;
 static debuginfod_client *client;
 static const char *subject;
 static char failure[256];
+static int64_t failed_ns; /* if there is a failure */
 
 static int show_progress(debuginfod_client *unused, long done, long total)
 {
@@ -48,11 +51,14 @@ int nmt_debuginfod_fetch(const struct nmt_file_identity *identity, const char **
         return -1;
     if (client == NULL && failure[0] == '\0')
         make_client();
+    if (client != NULL && nmt_clock_ns(CLOCK_MONOTONIC) - failed_ns > PAUSE_AFTER_FAILURE_NS)
+        failure[0] = '\0';
     int fd = -1;
     if (failure[0] == '\0') {
         subject = identity->path;
         fd = LIBRARY_CALL(debuginfod_find_debuginfo)(
             client, (const unsigned char *)identity->build_id, 0, NULL);
+        failed_ns = nmt_clock_ns(CLOCK_MONOTONIC);
         if (fd < 0 && fd != -ENOENT)
             snprintf(failure, sizeof failure, "No debug files came from DEBUGINFOD_URLS: %s.",
                      strerror(-fd));
