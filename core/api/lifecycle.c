@@ -3,13 +3,16 @@
 #include "api/budgets.h"
 #include "api/config.h"
 #include "api/guard.h"
+#include "api/pool.h"
 #include "api/reset.h"
+#include "heap/heap.h"
 #include "ledger/file.h"
 #include "ledger/mirror.h"
 #include "ledger/notes.h"
 #include "region/region.h"
 #include "stack/cap.h"
 #include "thread/category.h"
+#include "thread/stub.h"
 #include "thread/thread_records.h"
 
 #include <nmt/process.h>
@@ -39,6 +42,13 @@ static void describe_program(void)
     static char text[4096]; /* too much for a hook's stack */
     nmt_header()->executable = nmt_text_add(text, nmt_os_module_path("", text, sizeof text));
     nmt_header()->command = nmt_text_add(text, nmt_os_command(text, sizeof text));
+}
+
+static void point_to_blocks(void)
+{
+    nmt_header()->heap_blocks_address = (uintptr_t)&nmt_heap_blocks;
+    nmt_header()->pools_address = (uintptr_t)&nmt_newest_pool_table;
+    nmt_header()->stubs_address = (uintptr_t)nmt_stub_chunks;
 }
 
 /* Copied, since children need it and the host may overwrite its environment. */
@@ -77,6 +87,7 @@ static void start_first(struct nmt_state_page *page)
     config = nmt_config_read();
     identify();
     describe_program();
+    point_to_blocks();
     choose_folder(config.folder);
     nmt_store(&nmt_header()->is_kept, config.keeps_ledger);
     nmt_store(&nmt_header()->level, config.level);

@@ -31,32 +31,19 @@ struct place {
     uint64_t number;
 };
 
-/* In NMT_TABLE_PRIVATE. */
-struct piece {
-    nmt_block_word *words;
-    uint64_t first_number;
-    enum nmt_tier tier;
-    uint32_t older;
-};
-
-static const struct piece *piece_at(uint32_t offset)
+static const struct nmt_block_piece *piece_at(uint32_t offset)
 {
     return offset != 0 ? nmt_table_at(NMT_TABLE_PRIVATE, offset) : NULL;
 }
 
 #define EACH_PIECE(piece, table)                                                                   \
-    for (const struct piece *piece = piece_at(atomic_load(&(table)->newest_piece));                \
+    for (const struct nmt_block_piece *piece = piece_at(atomic_load(&(table)->newest_piece));      \
          (piece) != NULL; (piece) = piece_at((piece)->older))
-
-NMT_INLINE uint64_t stride_of(enum nmt_tier tier)
-{
-    return tier == NMT_TIER_LARGE ? NMT_LARGE_WORDS : 1;
-}
 
 NMT_INLINE struct place place_of(struct nmt_block_table *table, enum nmt_tier tier,
                                  uintptr_t address)
 {
-    return (struct place){table, tier, address >> nmt_word_bits(tier) & -stride_of(tier)};
+    return (struct place){table, tier, address >> nmt_word_bits(tier) & -nmt_stride_of(tier)};
 }
 
 NMT_INLINE uintptr_t address_of(struct place place)
@@ -76,7 +63,7 @@ static uint64_t key_of(struct place place)
 }
 
 /* False if another piece has its link. A null pointer must not be found in the cache. */
-static bool try_link(struct nmt_piece_links *links, const struct piece *piece)
+static bool try_link(struct nmt_piece_links *links, const struct nmt_block_piece *piece)
 {
     const uintptr_t start = piece->first_number << nmt_word_bits(piece->tier);
     struct nmt_piece_link *link =
@@ -115,7 +102,8 @@ static void grow_links(struct place place, struct nmt_piece_links *links)
 
 static NMT_NOINLINE nmt_block_word *unlinked_word_at(struct place place)
 {
-    const struct piece *piece = piece_at(nmt_hash_map_find(&place.table->pieces, key_of(place)));
+    const struct nmt_block_piece *piece =
+        piece_at(nmt_hash_map_find(&place.table->pieces, key_of(place)));
     if (piece == NULL)
         return NULL;
     struct nmt_piece_links *links = atomic_load(&place.table->links[place.tier]);
@@ -175,13 +163,15 @@ static NMT_COLD void add_piece(struct place place)
 {
     struct nmt_block_table *table = place.table;
     nmt_block_word *words = allocate_words(place);
-    uint32_t offset = words != NULL ? nmt_table_append(NMT_TABLE_PRIVATE, sizeof(struct piece),
-                                                       _Alignof(struct piece))
-                                    : NMT_TABLE_FULL;
+    uint32_t offset = words != NULL
+                          ? nmt_table_append(NMT_TABLE_PRIVATE, sizeof(struct nmt_block_piece),
+                                             _Alignof(struct nmt_block_piece))
+                          : NMT_TABLE_FULL;
     if (offset == NMT_TABLE_FULL)
         return;
-    struct piece *piece = nmt_table_at(NMT_TABLE_PRIVATE, offset);
-    *piece = (struct piece){words, place.number - place.number % PIECE_WORDS, place.tier, 0};
+    struct nmt_block_piece *piece = nmt_table_at(NMT_TABLE_PRIVATE, offset);
+    *piece =
+        (struct nmt_block_piece){words, place.number - place.number % PIECE_WORDS, place.tier, 0};
     while (!atomic_compare_exchange_weak(&table->newest_piece, &piece->older, offset)) {
     }
     const uintptr_t start = piece->first_number << nmt_word_bits(place.tier);
@@ -214,13 +204,10 @@ static NMT_COLD nmt_ticket whole_ticket(struct nmt_block_table *table, uintptr_t
 /* The block whose first word this is, and its address. word may be NULL. */
 NMT_INLINE struct nmt_block read_block(struct place place, nmt_block_word *word, uintptr_t *address)
 {
-    struct nmt_block block = {0};
-    uint32_t head = word != NULL ? nmt_load(word) : 0;
-    if (head == 0)
-        return block;
-    *address = address_of(place) +
-               (place.tier == NMT_TIER_LARGE ? nmt_load(&word[NMT_OFFSET]) : (head >> 31) * 16);
-    nmt_block_read(place.tier, word, spill_of(place, word), *address, 2 * NMT_FIRST_STUB, &block);
+    if (word == NULL || nmt_load(word) == 0)
+        return (struct nmt_block){0};
+    struct nmt_block block =
+        nmt_block_decode(place.tier, word, spill_of(place, word), address_of(place), address);
     if (NMT_UNLIKELY(block.ticket >= NMT_FIRST_WIDE_TICKET))
         block.ticket = whole_ticket(place.table, *address, block.ticket);
     return block;
@@ -350,7 +337,7 @@ void nmt_blocks_visit(struct nmt_block_table *table,
                       void *context)
 {
     EACH_PIECE (piece, table) {
-        for (uint64_t i = 0, stride = stride_of(piece->tier); i < PIECE_WORDS; i += stride) {
+        for (uint64_t i = 0, stride = nmt_stride_of(piece->tier); i < PIECE_WORDS; i += stride) {
             uintptr_t address = 0;
             struct place place = {table, piece->tier, piece->first_number + i};
             struct nmt_block block = read_block(place, &piece->words[i], &address);
@@ -375,7 +362,7 @@ static uint64_t end_of_piece_below(struct place place)
 static struct nmt_block find_last(struct place place, uintptr_t lowest, uintptr_t address,
                                   uintptr_t *start)
 {
-    const uint64_t stride = stride_of(place.tier),
+    const uint64_t stride = nmt_stride_of(place.tier),
                    first = place_of(place.table, place.tier, lowest).number;
     for (;;) {
         nmt_block_word *word = word_at(place);

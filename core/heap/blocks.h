@@ -13,7 +13,9 @@
  *
  * A word holds bit 4 of the address, the ticket and the size. A larger size spills into the next
  * word, whose granule the block covers. The rare ticket that is too wide leaves its low bits in a
- * second table. */
+ * second table.
+ *
+ * Tools read the tables from outside, so NMT_LEDGER_VERSION covers their layout. */
 #ifndef NMT_HEAP_BLOCKS_H
 #define NMT_HEAP_BLOCKS_H
 
@@ -35,6 +37,14 @@ enum {
 #define NMT_FIRST_WIDE_TICKET (2 * NMT_FIRST_STUB - 32)
 
 typedef _Atomic uint32_t nmt_block_word;
+
+/* In NMT_TABLE_PRIVATE. */
+struct nmt_block_piece {
+    nmt_block_word *words;
+    uint64_t first_number; /* of its words, among all that the tier could have */
+    enum nmt_tier tier;
+    uint32_t older;
+};
 
 /* A direct-mapped cache of one tier's pieces. Each link is set once. Until then its start is an
  * address that belongs to another link, so every lookup misses. */
@@ -173,6 +183,11 @@ NMT_INLINE void nmt_blocks_clear(nmt_block_word *word)
 /* The words of a large block. */
 enum { NMT_HEAD, NMT_OFFSET, NMT_LOW_SIZE, NMT_HIGH_SIZE, NMT_LARGE_WORDS };
 
+NMT_INLINE uint64_t nmt_stride_of(enum nmt_tier tier)
+{
+    return tier == NMT_TIER_LARGE ? NMT_LARGE_WORDS : 1;
+}
+
 NMT_INLINE enum nmt_tier nmt_tier_of(struct nmt_block_table *table, uintptr_t address,
                                      uint64_t bytes)
 {
@@ -219,6 +234,18 @@ NMT_INLINE bool nmt_block_read(enum nmt_tier tier, nmt_block_word *word, nmt_blo
     else if (block->bytes == NMT_SIZE_SPILLED)
         block->bytes = nmt_load(next) >> 8;
     return true;
+}
+
+/* The block, if any, that starts in the granule at base, and its address. */
+NMT_INLINE struct nmt_block nmt_block_decode(enum nmt_tier tier, nmt_block_word *word,
+                                             nmt_block_word *next, uintptr_t base,
+                                             uintptr_t *address)
+{
+    struct nmt_block block = {0};
+    *address =
+        base + (tier == NMT_TIER_LARGE ? nmt_load(&word[NMT_OFFSET]) : (nmt_load(word) >> 31) * 16);
+    nmt_block_read(tier, word, next, *address, 2 * NMT_FIRST_STUB, &block);
+    return block;
 }
 
 NMT_INLINE void nmt_block_erase(enum nmt_tier tier, nmt_block_word *word, nmt_block_word *next,

@@ -114,6 +114,10 @@ struct nmt_ledger_header {
     _Atomic uint64_t own_bytes; /* private memory that nmt uses, without the file */
     _Atomic uint64_t losses[NMT_LOSS_KINDS];
     struct nmt_tally unassigned; /* belongs to NMT_ALL, beside its accounts */
+
+    /* In the process, for a reader of live blocks: of nmt_heap_blocks, nmt_newest_pool_table and
+     * nmt_stub_chunks. */
+    uint64_t heap_blocks_address, pools_address, stubs_address;
 };
 
 /* A category's number is below this if it is named, and then equals its handle. Higher numbers are
