@@ -1,7 +1,7 @@
 # nmt-report-static holds all of the reading and rendering, for the CLI, the tests and the fuzzers.
 pkg_check_modules(REPORT_LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf sqlite3 zlib)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c ledger/*.c symbols/*.c recording/*.c format/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c ledger/*.c live/*.c symbols/*.c recording/*.c format/*.c)
 # The tracker's code for folders and programs, which the command needs too.
 file(GLOB shared_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/*/${NMT_OS}/*.c)
 add_library(nmt-report-static STATIC ${sources} ${shared_sources})

@@ -157,6 +157,29 @@ uint64_t nmt_proc_stack_pointer(pid_t thread)
     return before != NULL ? strtoull(before, NULL, 16) : 0;
 }
 
+static int64_t kibibytes_in(const char *status, const char *label)
+{
+    const char *line = strstr(status, label);
+    return line != NULL ? strtoll(line + strlen(label), NULL, 10) : 0;
+}
+
+int64_t nmt_proc_private_bytes(pid_t live_thread)
+{
+    char status[8192] = "";
+    read_text(NMT_PATH("/proc/%d/status", live_thread), status, sizeof status);
+    return (kibibytes_in(status, "\nRssAnon:") + kibibytes_in(status, "\nVmSwap:")) * 1024;
+}
+
+void nmt_proc_command(pid_t live_thread, char *text, size_t size)
+{
+    text[0] = '\0';
+    size_t length = read_text(NMT_PATH("/proc/%d/cmdline", live_thread), text, size);
+    while (length > 0 && text[length - 1] == '\0')
+        length--;
+    for (char *gap = text; (gap = memchr(gap, '\0', length - (size_t)(gap - text))) != NULL;)
+        *gap = ' ';
+}
+
 bool nmt_proc_has_user(pid_t pid, uid_t user)
 {
     unsigned long users[4]; /* real, effective, saved, and for files */

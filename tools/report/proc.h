@@ -39,6 +39,12 @@ int64_t nmt_proc_start_unix_ns(uint64_t start_ticks);
 /* Where a thread that waits in the kernel has its stack pointer; 0 for any other. */
 uint64_t nmt_proc_stack_pointer(pid_t thread);
 
+/* Its anonymous memory, resident or swapped out; 0 if it has ended. */
+int64_t nmt_proc_private_bytes(pid_t live_thread);
+
+/* The arguments, joined by spaces and cut to fit. */
+void nmt_proc_command(pid_t live_thread, char *text, size_t size);
+
 /* Whether the process acts, or could act, as this user. */
 bool nmt_proc_has_user(pid_t pid, uid_t user);
 

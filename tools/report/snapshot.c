@@ -42,6 +42,7 @@ void nmt_snapshot_destroy(struct nmt_snapshot *snapshot)
     free(snapshot->sites.at);
     free(snapshot->thread_stacks.at);
     free(snapshot->regions.at);
+    free(snapshot->origins.at);
     free(snapshot->timeline.at);
     free(snapshot->growth.at);
     free(snapshot->others.at);

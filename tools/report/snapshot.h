@@ -105,6 +105,12 @@ struct nmt_site {
 int64_t nmt_error_of(const float variances[NMT_HEAP_METRICS], enum nmt_metric metric);
 void nmt_add_variances(float sums[NMT_HEAP_METRICS], const float variances[NMT_HEAP_METRICS]);
 
+/* Where the blocks that have one ticket are counted. */
+struct nmt_origin {
+    uint32_t site; /* or NMT_NO_ROW */
+    float weight;  /* how many blocks each stands for: above 1 in a sample */
+};
+
 struct nmt_thread_row {
     const char *name;
     uint32_t tid;          /* 0 in a row that sums ended threads */
@@ -182,6 +188,10 @@ struct nmt_snapshot {
     NMT_ARRAY(struct nmt_thread_stacks) thread_stacks;
     NMT_ARRAY(struct nmt_region_row) regions; /* by space, then base */
 
+    /* For looking into a live process; no recording or diff has them. */
+    uint64_t header_address;              /* of its tables */
+    NMT_ARRAY(struct nmt_origin) origins; /* by ticket, with has_detail */
+
     NMT_ARRAY(struct nmt_timeline_point) timeline; /* oldest first */
     NMT_ARRAY(struct nmt_growth) growth;           /* fastest first */
     NMT_ARRAY(struct nmt_other_process) others;
@@ -214,6 +224,13 @@ void nmt_snapshot_add_thread_stacks(struct nmt_snapshot *snapshot,
                                     const struct nmt_thread_stacks *stacks);
 void nmt_snapshot_warn(struct nmt_snapshot *snapshot, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+
+static inline struct nmt_origin nmt_snapshot_origin(const struct nmt_snapshot *snapshot,
+                                                    nmt_ticket ticket)
+{
+    return ticket < snapshot->origins.count ? snapshot->origins.at[ticket]
+                                            : (struct nmt_origin){NMT_NO_ROW, 1};
+}
 
 /* Copies stacks from one snapshot into another, each shared part once. Set from, to and perhaps
  * adapt, and zero the rest. */

@@ -2,6 +2,7 @@
 
 #include "report/files.h"
 #include "report/ledger/locate.h"
+#include "report/live/unseen.h"
 #include "report/proc.h"
 #include "report/recording/recording.h"
 
@@ -16,8 +17,7 @@ struct nmt_target {
     struct nmt_symbols symbols;
 };
 
-/* 0 if name is no PID. */
-static pid_t parse_pid(const char *name)
+pid_t nmt_target_parse_pid(const char *name)
 {
     char *end;
     long pid = strtol(name, &end, 10);
@@ -61,7 +61,7 @@ struct nmt_target *nmt_target_open(const char *name, uint32_t process, struct nm
     }
     target->file.fd = -1;
     target->process = process;
-    pid_t pid = parse_pid(name);
+    pid_t pid = nmt_target_parse_pid(name);
     if ((pid != 0 && open_process(target, pid, error)) ||
         ((pid == 0 || access(name, F_OK) == 0) && open_file(target, name, error)))
         return target;
@@ -104,6 +104,8 @@ struct nmt_snapshot *nmt_target_read(struct nmt_target *target, enum nmt_read_le
     if (target->is_recording)
         return nmt_recording_load(target->file.path, target->process, level, error);
     follow_process(&target->file);
+    const pid_t pid = nmt_ledger_file_live_pid(&target->file);
+    const int64_t held = pid != 0 ? nmt_proc_private_bytes(nmt_proc_live_thread(pid)) : 0;
     struct nmt_snapshot *snapshot = nmt_ledger_file_read(
         &target->file, level == NMT_READ_DETAIL ? &target->symbols : NULL, error);
     if (snapshot != NULL && target->pid_reused)
@@ -112,6 +114,8 @@ struct nmt_snapshot *nmt_target_read(struct nmt_target *target, enum nmt_read_le
     if (snapshot != NULL && snapshot->is_from_memory)
         nmt_snapshot_warn(snapshot, "These figures were read from the process's memory. It has no "
                                     "whole ledger, so they would not outlive it.");
+    if (snapshot != NULL && pid != 0)
+        nmt_warn_of_unseen_memory(snapshot, pid, held);
     return snapshot;
 }
 

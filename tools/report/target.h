@@ -14,6 +14,9 @@ enum nmt_read_level {
     NMT_READ_DETAIL,
 };
 
+/* 0 if name is no PID. */
+pid_t nmt_target_parse_pid(const char *name);
+
 /* name is a PID, or the path of a recording or a ledger. In a recording, process selects a PID;
  * 0 is the launched process. */
 struct nmt_target *nmt_target_open(const char *name, uint32_t process, struct nmt_error *error);

@@ -2,7 +2,7 @@
 #include "report/format/json_values.h"
 #include "report/format/text.h"
 #include "report_options.h"
-#include "resident/pieces.h"
+#include "resident/survey.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -19,9 +19,8 @@ static struct cli_piece take_line(const struct cli_survey *survey, size_t *next)
         const struct cli_piece *piece = &survey->pieces.at[*next];
         if (piece->owner != CLI_OWNER_NMT || piece->start != line.end)
             break;
-        line = (struct cli_piece){line.start, piece->end,
-                                  NULL,       CLI_OWNER_NMT,
-                                  "nmt",      line.resident_bytes + piece->resident_bytes};
+        line = (struct cli_piece){line.start, piece->end, .owner = CLI_OWNER_NMT, .name = "nmt",
+                                  .resident_bytes = line.resident_bytes + piece->resident_bytes};
     }
     return line;
 }
@@ -44,11 +43,13 @@ static void print_text(struct cli_survey *survey)
         nmt_grid_text(&grid, line.mapping != NULL ? line.mapping->permissions : "");
         nmt_grid_number(&grid, (int64_t)(line.end - line.start));
         nmt_grid_number(&grid, line.resident_bytes);
-        nmt_grid_text(&grid, line.name);
+        nmt_grid_text(&grid, line.is_static_data && line.owner == CLI_OWNER_FILE
+                                 ? cli_static_data_name(page, line.name)
+                                 : line.name);
         size += (int64_t)(line.end - line.start);
         resident += line.resident_bytes;
     }
-    nmt_text_title(page);
+    cli_survey_print_title(survey);
     nmt_page_paragraph(page, NMT_STYLE_BOLD, "Kernel",
                        nmt_page_text(page, "%s resident of %s mapped",
                                      nmt_page_bytes(page, resident).text,

@@ -1,22 +1,21 @@
-/* Splits the kernel's resident figure. Each part is measured by address, but for the line between
- * live and free heap: nmt knows how many bytes are live, and not in which pages. */
+/* Splits the kernel's resident figure into parts that add up to it. */
 #include "base/compiler.h"
-#include "report/files.h"
 #include "report/format/grid.h"
-#include "report/format/json_values.h"
 #include "report/format/names.h"
 #include "report/format/text.h"
 #include "report_options.h"
-#include "resident/pieces.h"
+#include "resident/heap.h"
 
-#include <stdlib.h>
+#include <math.h>
 
 enum {
-    GLIBC_MMAP_THRESHOLD = 128 << 10, /* smaller blocks never get a mapping of their own */
-    SHOWN_OWNERS = 4,
+    SHOWN_ITEMS = 4,
+    SHOWN_STACKS = 6,
+    STACK_COLUMNS = 80,
+    NOTABLE_SHARE = 50, /* less than one part in so many of the total is not worth a word */
 };
 
-/* The parts are the owners, with the live heap taken out of the allocator and the unknown. */
+/* The parts are the owners, and the live heap. */
 enum {
     LIVE_HEAP = CLI_OWNERS,
     PARTS,
@@ -25,167 +24,239 @@ enum {
 static const struct {
     int part;
     const char *key, *title;
+    const char *untracked_title; /* NULL if the kernel alone cannot show it */
     bool itemised;
 } parts[PARTS] = {
-    {LIVE_HEAP, "live_heap", "Live heap", false},
+    {LIVE_HEAP, "live_heap", "Live heap", NULL, false},
     {CLI_OWNER_ALLOCATOR, "allocator", "Held by the allocator: free blocks, headers, padding",
-     false},
-    {CLI_OWNER_REGION, "regions", "Mapped regions", true},
-    {CLI_OWNER_STACK, "thread_stacks", "Thread stacks", false},
-    {CLI_OWNER_FILE, "files", "Files and code", true},
-    {CLI_OWNER_NMT, "nmt", "nmt itself", false},
-    {CLI_OWNER_UNKNOWN, "remainder", "Remainder: anonymous memory of unknown origin", false},
+     "The brk heap and glibc's arenas: live and free blocks", false},
+    {CLI_OWNER_REGION, "regions", "Mapped regions", "Shared memory", true},
+    {CLI_OWNER_STACK, "thread_stacks", "Thread stacks", "Thread stacks", false},
+    {CLI_OWNER_FILE, "files", "Files and code", "Files and code", true},
+    {CLI_OWNER_NMT, "nmt", "nmt itself", NULL, false},
+    {CLI_OWNER_UNKNOWN, "remainder", "Remainder: anonymous memory of unknown origin",
+     "Other anonymous memory: large blocks, other allocators, mappings", false},
 };
 
 struct split {
-    int64_t resident[PARTS], total, swapped;
-    int64_t absent_heap; /* live, but not resident */
+    int64_t resident[PARTS], total, swapped, hugetlb, static_data;
+    struct cli_heap heap;
+    int64_t empty_pages; /* the allocator's, with no live block */
 };
 
-/* The live bytes that glibc may have put into mappings of their own. */
-static int64_t bytes_in_large_blocks(const struct nmt_snapshot *snapshot)
-{
-    const char *allocator = basename(snapshot->process.allocator);
-    if (*allocator != '\0' && !nmt_has_prefix(allocator, "libc.so"))
-        return 0;
-    int64_t bytes = 0;
-    NMT_EACH (site, snapshot->sites) {
-        int64_t live = site->values[NMT_METRIC_LIVE_BYTES];
-        if (site->stack == NMT_EMPTY_STACK ||
-            live / GLIBC_MMAP_THRESHOLD >= site->values[NMT_METRIC_LIVE_BLOCKS])
-            bytes += live;
-    }
-    return snapshot->sites.count > 0
-               ? bytes
-               : snapshot->categories.at[NMT_ALL].values[NMT_METRIC_LIVE_BYTES];
-}
-
-/* writable is each owner's size. Large blocks come first: untouched ones are common, and would
- * otherwise hide as much free memory in the allocator's own mappings. */
-static void take_out_live_heap(struct split *split, const int64_t *writable,
-                               const struct nmt_snapshot *snapshot)
-{
-    int64_t live = snapshot->categories.at[NMT_ALL].values[NMT_METRIC_LIVE_BYTES];
-    int64_t large = bytes_in_large_blocks(snapshot), unknown = writable[CLI_OWNER_UNKNOWN];
-    int64_t outside = NMT_MAX(large, live - writable[CLI_OWNER_ALLOCATOR]);
-    outside = NMT_MAX(NMT_MIN(NMT_MIN(outside, live), unknown), 0);
-    /* What the blocks leave of the unknown mappings is taken to be as resident as they are. */
-    double density = unknown > 0 ? (double)split->resident[CLI_OWNER_UNKNOWN] / (double)unknown : 0;
-    int64_t from_unknown = (int64_t)((double)outside * density);
-    int64_t from_allocator = NMT_MIN(live - outside, split->resident[CLI_OWNER_ALLOCATOR]);
-    split->resident[CLI_OWNER_UNKNOWN] -= from_unknown;
-    split->resident[CLI_OWNER_ALLOCATOR] -= from_allocator;
-    split->resident[LIVE_HEAP] = from_unknown + from_allocator;
-    split->absent_heap = live - split->resident[LIVE_HEAP];
-}
-
-static struct split split_resident(const struct cli_survey *survey)
+static struct split split_resident(struct cli_survey *survey)
 {
     struct split split = {0};
-    int64_t writable[CLI_OWNERS] = {0};
+    if (survey->is_tracked)
+        split.heap = cli_take_out_heap(survey);
     NMT_EACH (piece, survey->pieces) {
         split.resident[piece->owner] += piece->resident_bytes;
-        if (piece->mapping->permissions[1] == 'w')
-            writable[piece->owner] += (int64_t)(piece->end - piece->start);
+        if (piece->owner == CLI_OWNER_FILE && piece->is_static_data)
+            split.static_data += piece->resident_bytes;
     }
+    split.empty_pages = split.resident[CLI_OWNER_ALLOCATOR];
+    split.resident[CLI_OWNER_ALLOCATOR] += split.heap.pinned_bytes + split.heap.slack_bytes;
+    split.resident[LIVE_HEAP] = split.heap.live_bytes;
     NMT_EACH (mapping, survey->mappings.all) {
         split.total += mapping->resident_bytes;
         split.swapped += mapping->swapped_bytes;
+        split.hugetlb += mapping->hugetlb_bytes;
     }
-    take_out_live_heap(&split, writable, survey->snapshot);
     return split;
 }
 
-/* The resident bytes of one owner's pieces by name, in the first metric of each row. */
-static struct nmt_ranking itemise(struct cli_survey *survey, enum cli_owner owner)
+static void add_caveats(struct cli_survey *survey, const struct split *split)
 {
-    struct nmt_page *page = &survey->page;
-    struct nmt_name_list names = {0};
-    struct nmt_row *rows = nmt_page_zeroed(page, survey->pieces.count, sizeof *rows);
-    NMT_EACH (piece, survey->pieces) {
-        if (piece->owner != owner || rows == NULL)
-            continue;
-        struct nmt_row *row = &rows[nmt_name_number(page, &names, piece->name)];
-        row->name = piece->name;
-        row->values[0] += piece->resident_bytes;
-    }
-    struct nmt_ranking ranking =
-        nmt_rank(page, (struct nmt_rows){rows, names.all.count}, 0, NMT_BY_METRIC);
-    nmt_name_list_free(&names);
+    struct nmt_snapshot *snapshot = survey->snapshot;
+    const uint32_t flags = snapshot->process.flags;
+    if (split->heap.absent_bytes > split->total / NOTABLE_SHARE)
+        nmt_snapshot_warn(snapshot,
+                          "%s of live heap is not resident: never touched, or swapped out.",
+                          nmt_page_bytes(&survey->page, split->heap.absent_bytes).text);
+    if (survey->is_tracked &&
+        (!(flags & NMT_LEDGER_PRELOADED) || flags & (NMT_LEDGER_ATTACHED | NMT_LEDGER_HEAP_HIDDEN)))
+        nmt_snapshot_warn(
+            snapshot,
+            "Blocks that nmt does not track count as held by the allocator, or in the remainder.");
+}
+
+/* Bytes by name, in the first metric of each row. */
+struct items {
+    struct nmt_page *page;
+    struct nmt_name_list names;
+    struct nmt_row *rows;
+};
+
+static struct items new_items(struct nmt_page *page, size_t most)
+{
+    return (struct items){page, .rows = nmt_page_zeroed(page, most, sizeof(struct nmt_row))};
+}
+
+static void add_item(struct items *items, const char *name, int64_t bytes)
+{
+    if (items->rows == NULL)
+        return;
+    struct nmt_row *row = &items->rows[nmt_name_number(items->page, &items->names, name)];
+    row->name = name;
+    row->values[0] += bytes;
+}
+
+static struct nmt_ranking rank_items(struct items *items)
+{
+    struct nmt_ranking ranking = nmt_rank(
+        items->page, (struct nmt_rows){items->rows, items->names.all.count}, 0, NMT_BY_METRIC);
+    nmt_name_list_free(&items->names);
     return ranking;
 }
 
-static void add_line(struct nmt_grid *grid, int64_t bytes, bool is_part, const char *name)
+enum static_data { STATIC_DATA_WITH_MODULE, STATIC_DATA_APART, STATIC_DATA_ALONE };
+
+static struct nmt_ranking rank_pieces(struct cli_survey *survey, enum cli_owner owner,
+                                      enum static_data how)
 {
-    nmt_grid_number(grid, is_part ? bytes : NMT_BLANK);
-    nmt_grid_number(grid, is_part ? bytes : NMT_BLANK);
-    nmt_grid_text(grid, is_part ? name
-                                : nmt_page_text(grid->page, "%12s  %s",
-                                                nmt_page_bytes(grid->page, bytes).text, name));
+    struct items items = new_items(&survey->page, survey->pieces.count);
+    NMT_EACH (piece, survey->pieces) {
+        if (piece->owner == owner && (piece->is_static_data || how != STATIC_DATA_ALONE))
+            add_item(&items,
+                     piece->is_static_data && how == STATIC_DATA_APART
+                         ? cli_static_data_name(items.page, piece->name)
+                         : piece->name,
+                     piece->resident_bytes);
+    }
+    return rank_items(&items);
 }
 
-static void add_items(struct nmt_grid *grid, struct nmt_ranking items)
+/* By outline, or by category where there is no stack. */
+static struct nmt_ranking rank_pinners(struct nmt_page *page, const struct cli_heap *heap)
 {
-    size_t shown = NMT_MIN(items.count, SHOWN_OWNERS);
+    const struct nmt_snapshot *snapshot = page->snapshot;
+    struct items items = new_items(page, snapshot->sites.count);
+    for (size_t i = 0; heap->is_measured && i < snapshot->sites.count; i++) {
+        const struct nmt_site *site = &snapshot->sites.at[i];
+        if (heap->pinned_by_site[i] > 0)
+            add_item(&items,
+                     site->stack == NMT_EMPTY_STACK && site->category != NMT_ALL
+                         ? nmt_name_printable(page, snapshot->categories.at[site->category].path)
+                         : nmt_text_outline(page, site->stack, STACK_COLUMNS),
+                     llround(heap->pinned_by_site[i]));
+    }
+    return rank_items(&items);
+}
+
+static struct nmt_grid new_grid(struct nmt_page *page, int64_t whole, const char *figure,
+                                const char *name)
+{
+    return (struct nmt_grid){page, .whole = whole,
+                             .columns = {{figure, NMT_COLUMN_BYTES, false},
+                                         {"", NMT_COLUMN_SHARE, false},
+                                         {name, NMT_COLUMN_NAME, false}}};
+}
+
+static void add_line(struct nmt_grid *grid, int64_t bytes, const char *name)
+{
+    nmt_grid_number(grid, bytes);
+    nmt_grid_number(grid, bytes);
+    nmt_grid_text(grid, name);
+}
+
+static void add_inner_line(struct nmt_grid *grid, int64_t bytes, const char *name)
+{
+    add_line(grid, NMT_BLANK,
+             nmt_page_text(grid->page, "%12s  %s", nmt_page_bytes(grid->page, bytes).text, name));
+}
+
+static void add_ranking(struct nmt_grid *grid, struct nmt_ranking items, size_t most,
+                        void (*add)(struct nmt_grid *, int64_t, const char *))
+{
+    const size_t shown = NMT_MIN(items.count, most);
     for (size_t i = 0; i < shown; i++)
-        add_line(grid, items.at[i].value, false, items.at[i].row->name);
+        add(grid, items.at[i].value, items.at[i].row->name);
     if (shown < items.count)
-        add_line(grid, nmt_ranking_rest(items, shown).values[0], false,
-                 nmt_page_text(grid->page, "(%zu more)", items.count - shown));
+        add(grid, nmt_ranking_rest(items, shown).values[0],
+            nmt_page_text(grid->page, "(%zu more)", items.count - shown));
 }
 
-static void print_caveats(struct nmt_page *page, const struct split *split)
+static void print_parts(struct cli_survey *survey, const struct split *split)
 {
-    uint32_t flags = page->snapshot->process.flags;
-    if (split->absent_heap > split->total / 50)
-        nmt_page_paragraph(
-            page, NMT_STYLE_WARNING, "Note",
-            nmt_page_text(page, "%s of live heap is not resident: never touched, or swapped out.",
-                          nmt_page_bytes(page, split->absent_heap).text));
-    if (!(flags & NMT_LEDGER_PRELOADED) || (flags & (NMT_LEDGER_ATTACHED | NMT_LEDGER_HEAP_HIDDEN)))
-        nmt_page_paragraph(
-            page, NMT_STYLE_WARNING, "Note",
-            "Blocks that nmt does not track count as held by the allocator, or in the remainder.");
-    nmt_text_notes(page);
+    struct nmt_grid grid = new_grid(&survey->page, split->total, "Resident", "Part");
+    for (size_t i = 0; i < PARTS; i++) {
+        const int part = parts[i].part;
+        const char *title = survey->is_tracked ? parts[i].title : parts[i].untracked_title;
+        if (title == NULL && split->resident[part] == 0)
+            continue;
+        add_line(&grid, split->resident[part], title != NULL ? title : parts[i].title);
+        if (parts[i].itemised)
+            add_ranking(&grid, rank_pieces(survey, part, STATIC_DATA_APART), SHOWN_ITEMS,
+                        add_inner_line);
+        if (part == CLI_OWNER_ALLOCATOR && split->heap.is_measured) {
+            add_inner_line(&grid, split->empty_pages, "in pages with no live block");
+            add_inner_line(&grid, split->heap.pinned_bytes, "in nearly empty pages");
+            add_inner_line(&grid, split->heap.slack_bytes, "in fuller pages");
+        }
+    }
+    nmt_grid_print(&grid);
 }
 
 static void print_text(struct cli_survey *survey, const struct split *split)
 {
     struct nmt_page *page = &survey->page;
-    nmt_text_title(page);
+    cli_survey_print_title(survey);
     nmt_page_paragraph(page, NMT_STYLE_BOLD, "Kernel",
-                       nmt_page_text(page, "%s resident, %s swapped out",
+                       nmt_page_text(page, "%s resident, %s swapped out%s",
                                      nmt_page_bytes(page, split->total).text,
-                                     nmt_page_bytes(page, split->swapped).text));
-    print_caveats(page, split);
-    struct nmt_grid grid = {page, .whole = split->total,
-                            .columns = {{"Resident", NMT_COLUMN_BYTES, false},
-                                        {"", NMT_COLUMN_SHARE, false},
-                                        {"Part", NMT_COLUMN_NAME, false}}};
-    for (size_t i = 0; i < PARTS; i++) {
-        add_line(&grid, split->resident[parts[i].part], true, parts[i].title);
-        if (parts[i].itemised)
-            add_items(&grid, itemise(survey, parts[i].part));
-    }
+                                     nmt_page_bytes(page, split->swapped).text,
+                                     split->hugetlb != 0
+                                         ? nmt_page_text(page, ", and %s more in hugetlb pages",
+                                                         nmt_page_bytes(page, split->hugetlb).text)
+                                         : ""));
+    nmt_text_notes(page);
+    print_parts(survey, split);
+    if (split->heap.pinned_bytes <= split->total / NOTABLE_SHARE)
+        return;
+    const struct nmt_ranking pinners = rank_pinners(page, &split->heap);
+    struct nmt_grid grid =
+        new_grid(page, pinners.total, "Pinned", "Stacks whose blocks keep the nearly empty pages");
+    add_ranking(&grid, pinners, SHOWN_STACKS, add_line);
     nmt_grid_print(&grid);
+}
+
+static json_t *json_of(struct nmt_page *page, struct nmt_ranking items)
+{
+    json_t *by_name = json_object();
+    NMT_EACH (item, items)
+        nmt_json_set(page, by_name, item->row->name, json_integer(item->value));
+    return by_name;
+}
+
+static json_t *json_of_heap(struct nmt_page *page, const struct split *split)
+{
+    const struct cli_heap *heap = &split->heap;
+    if (!heap->is_measured)
+        return json_null();
+    return json_pack("{sI sI sI sI so}", "absent_bytes", (json_int_t)heap->absent_bytes,
+                     "empty_page_bytes", (json_int_t)split->empty_pages, "pinned_bytes",
+                     (json_int_t)heap->pinned_bytes, "slack_bytes", (json_int_t)heap->slack_bytes,
+                     "pinned", json_of(page, rank_pinners(page, heap)));
 }
 
 static void print_json(struct cli_survey *survey, const struct split *split)
 {
     struct nmt_page *page = &survey->page;
-    json_t *object = json_pack("{sI sI}", "resident_bytes", (json_int_t)split->total,
-                               "swapped_bytes", (json_int_t)split->swapped);
+    json_t *object =
+        json_pack("{sI sI sI}", "resident_bytes", (json_int_t)split->total, "swapped_bytes",
+                  (json_int_t)split->swapped, "hugetlb_bytes", (json_int_t)split->hugetlb);
     for (size_t i = 0; i < PARTS; i++) {
         nmt_json_set(page, object, nmt_page_text(page, "%s_bytes", parts[i].key),
                      json_integer(split->resident[parts[i].part]));
-        if (!parts[i].itemised)
-            continue;
-        struct nmt_ranking items = itemise(survey, parts[i].part);
-        json_t *by_name = json_object();
-        NMT_EACH (item, items)
-            nmt_json_set(page, by_name, item->row->name, json_integer(item->value));
-        nmt_json_set(page, object, parts[i].key, by_name);
+        if (parts[i].itemised)
+            nmt_json_set(
+                page, object, parts[i].key,
+                json_of(page, rank_pieces(survey, parts[i].part, STATIC_DATA_WITH_MODULE)));
     }
+    nmt_json_set(page, object, "static_data_bytes", json_integer(split->static_data));
+    nmt_json_set(page, object, "static_data",
+                 json_of(page, rank_pieces(survey, CLI_OWNER_FILE, STATIC_DATA_ALONE)));
+    nmt_json_set(page, object, "heap", json_of_heap(page, split));
     cli_survey_print_json(survey, object);
 }
 
@@ -194,6 +265,7 @@ static int rss(char **operands)
     struct cli_survey survey;
     cli_survey_begin(&survey, operands[0]);
     struct split split = split_resident(&survey);
+    add_caveats(&survey, &split);
     (survey.options.format == NMT_FORMAT_JSON ? print_json : print_text)(&survey, &split);
     cli_survey_end(&survey);
     return EXIT_SUCCESS;
@@ -206,7 +278,9 @@ const struct cli_command rss_command = {
     .description =
         "Splits the kernel's resident figure for a running process into live heap, what\n"
         "the allocator holds beyond it, regions by owner, thread stacks, files and code,\n"
-        "nmt itself, and a remainder. `nmt map` shows the same by address.\n",
+        "nmt itself, and a remainder, and names the stacks whose blocks keep nearly empty\n"
+        "pages resident. An untracked process gets a coarser split. `nmt map` lists the\n"
+        "mappings by address.\n",
     .examples = "nmt rss 4242\n"
                 "nmt rss 4242 --format json | jq .allocator_bytes\n",
     .options = {cli_survey_options, cli_scale_options},

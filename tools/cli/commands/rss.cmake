@@ -1,1 +1,1 @@
-target_sources(nmt-cli PRIVATE resident/mappings.c resident/pieces.c)
+target_sources(nmt-cli PRIVATE resident/estimate.c resident/heap.c resident/pieces.c resident/survey.c)

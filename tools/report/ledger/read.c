@@ -106,6 +106,7 @@ static bool fill_snapshot(struct nmt_reading *reading, struct nmt_error *error)
     if (!nmt_ledger_read_header(request, &reading->header, error))
         return false;
     snapshot->taken_unix_ns = nmt_clock_ns(CLOCK_REALTIME);
+    snapshot->header_address = reading->header.address;
     snapshot->has_detail = request->symbols != NULL;
     if (snapshot->has_detail)
         nmt_symbols_trim(request->symbols);

@@ -1,9 +1,10 @@
 #include "report/ledger/region_reader.h"
 
+#include "report/live/pages.h"
+
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
     MAX_PASSES = 24,   /* at copying one version, before versions are stitched */
@@ -268,21 +269,8 @@ void nmt_region_copies_free(struct nmt_region_copies *copies)
 
 uint64_t nmt_stack_touched_bytes(int pagemap, const struct nmt_stack_copy *stack)
 {
-    const uint64_t present_or_swapped = UINT64_C(3) << 62, most_bytes = UINT64_C(4) << 30;
-    const uint64_t page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
-    uint64_t end = stack->base + stack->bytes, touched = 0;
-    for (uint64_t at = end - NMT_MIN(stack->bytes, most_bytes); at < end;) {
-        uint64_t entries[512], first_page = at / page_bytes;
-        size_t wanted = NMT_MIN(NMT_COUNT_OF(entries), (end - 1) / page_bytes - first_page + 1);
-        ssize_t got = pread(pagemap, entries, wanted * sizeof *entries,
-                            (off_t)(first_page * sizeof *entries));
-        if (got < (ssize_t)sizeof *entries)
-            break;
-        for (size_t i = 0; i < (size_t)got / sizeof *entries; i++) {
-            uint64_t part = NMT_MIN(page_bytes - at % page_bytes, end - at);
-            touched += entries[i] & present_or_swapped ? part : 0;
-            at += part;
-        }
-    }
-    return touched;
+    const uint64_t end = stack->base + stack->bytes, most_bytes = UINT64_C(4) << 30;
+    return nmt_pages_bytes(&(struct nmt_pages){.pagemap = pagemap, .memory = -1},
+                           (struct nmt_range){end - NMT_MIN(stack->bytes, most_bytes), end},
+                           NMT_PAGE_TOUCHED);
 }

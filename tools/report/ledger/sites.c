@@ -80,6 +80,14 @@ static void fold_cell(struct nmt_cell *site, const struct nmt_cell *cell, uint32
     nmt_store(&site->peak_mark, peak_mark);
 }
 
+/* That a block of a site was sampled. */
+static double chance_of(const union nmt_site_facts *facts, uint32_t sample_bytes)
+{
+    if (facts->size_class == 0)
+        return 1;
+    return -expm1(-(double)nmt_class_least_bytes(facts->size_class) / NMT_MAX(sample_bytes, 1));
+}
+
 /* Turns the figures of a sample into those of all blocks, as Horvitz and Thompson do: a block that
  * was taken with probability p stands for 1 / p, and adds (1 - p) / p^2 times its square to the
  * variance. The blocks of a size class are near enough to their mean size. */
@@ -89,7 +97,7 @@ static void estimate(struct nmt_site *site, const union nmt_site_facts *facts,
     /* Rounding by a random amount that is fixed for the site has no bias, and no jitter. */
     const double rounding = ldexp((double)(nmt_mix(facts->word) >> 40), -24);
     const double least_bytes = (double)nmt_class_least_bytes(facts->size_class);
-    const double chance = -expm1(-least_bytes / NMT_MAX(sample_bytes, 1));
+    const double chance = chance_of(facts, sample_bytes);
     const double mean_bytes = fmax((double)site->values[NMT_METRIC_TOTAL_BYTES] /
                                        fmax((double)site->values[NMT_METRIC_TOTAL_BLOCKS], 1),
                                    least_bytes);
@@ -100,6 +108,23 @@ static void estimate(struct nmt_site *site, const union nmt_site_facts *facts,
             (float)fmin(value * each * (1 - chance) / (chance * chance), 1e36);
         site->values[metric] = (int64_t)fmin(value / chance + rounding, 1e18);
     }
+}
+
+static void set_origin(struct nmt_reading *reading, nmt_ticket ticket, struct nmt_origin origin)
+{
+    struct nmt_snapshot *snapshot = reading->snapshot;
+    if (reading->request->live_pid == 0 || ticket >= NMT_FIRST_STUB)
+        return;
+    while (snapshot->origins.count <= ticket && !snapshot->out_of_memory)
+        nmt_snapshot_push(snapshot, origins, (struct nmt_origin){NMT_NO_ROW, 1});
+    if (!snapshot->out_of_memory)
+        snapshot->origins.at[ticket] = origin;
+}
+
+static nmt_ticket ticket_at(const struct nmt_reading *reading, uint32_t row)
+{
+    return row < reading->site_records.count ? NMT_FIRST_SITE + reading->site_records.first + row
+                                             : nmt_load(&reading->sites.at[row].ticket);
 }
 
 void nmt_read_sites(struct nmt_reading *reading)
@@ -121,7 +146,10 @@ void nmt_read_sites(struct nmt_reading *reading)
         nmt_set_heap_values(site.values, &sum);
         if (cell->facts.size_class != 0)
             estimate(&site, &cell->facts, reading->header.sample_bytes);
-        nmt_snapshot_add_site(reading->snapshot, &site);
+        set_origin(reading, ticket_at(reading, index),
+                   (struct nmt_origin){
+                       nmt_snapshot_add_site(reading->snapshot, &site),
+                       (float)(1 / chance_of(&cell->facts, reading->header.sample_bytes))});
     }
 }
 
@@ -141,8 +169,12 @@ void nmt_add_stackless_sites(struct nmt_reading *reading)
         return;
     struct nmt_site *rests =
         nmt_reading_allocate(reading, snapshot->categories.count, sizeof *rests);
-    if (rests == NULL)
+    uint32_t *sites = nmt_reading_allocate(reading, snapshot->categories.count, sizeof *sites);
+    if (rests == NULL || sites == NULL) {
+        free(rests);
+        free(sites);
         return;
+    }
     /* What a transient has with a stack is in its named ancestor's sites. */
     const size_t rows =
         snapshot->sites.count == 0 ? snapshot->categories.count : reading->named_rows;
@@ -163,8 +195,12 @@ void nmt_add_stackless_sites(struct nmt_reading *reading)
             rest->values[metric] = NMT_MAX(rest->values[metric], 0);
             any |= rest->values[metric] > 0;
         }
-        if (any)
-            nmt_snapshot_add_site(snapshot, rest);
+        sites[rest - rests] = any ? nmt_snapshot_add_site(snapshot, rest) : NMT_NO_ROW;
     }
+    for (uint32_t number = 0; number < NMT_MIN(reading->categories.count, NMT_MAX_CATEGORIES);
+         number++)
+        set_origin(reading, nmt_ticket_of_category(number),
+                   (struct nmt_origin){sites[nmt_reading_category(reading, number)], 1});
+    free(sites);
     free(rests);
 }

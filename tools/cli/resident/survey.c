@@ -1,0 +1,110 @@
+#include "resident/survey.h"
+
+#include "report/format/names.h"
+#include "report/format/text.h"
+#include "report/ledger/locate.h"
+#include "report_options.h"
+#include "resident/pieces.h"
+
+#include <errno.h>
+
+static const char *format;
+
+const struct cli_option cli_survey_options[] = {
+    {"format", 'f', "FORMAT", "text (default) or json", &format, NULL},
+    {0},
+};
+
+static bool runs_untracked(pid_t pid)
+{
+    struct nmt_ledger_file file;
+    if (pid == 0 || nmt_proc_live_thread(pid) == 0)
+        return false;
+    if (!nmt_locate_live_ledger(pid, &file, &(struct nmt_error){0}))
+        return errno == ENOENT;
+    nmt_ledger_file_close(&file);
+    return false;
+}
+
+static void describe_untracked(struct cli_survey *survey)
+{
+    char command[4096];
+    struct nmt_snapshot *snapshot = survey->snapshot = nmt_snapshot_new();
+    if (snapshot == NULL)
+        cli_fail("not enough memory to look at process %d", survey->pid);
+    nmt_proc_command(nmt_proc_live_thread(survey->pid), command, sizeof command);
+    snapshot->process.command = nmt_snapshot_text(snapshot, command);
+    snapshot->process.level = NMT_LEVEL_SUMMARY; /* off has a note about figures that it had */
+    nmt_snapshot_warn(snapshot, "The process is not tracked, so this is what the kernel alone "
+                                "shows. Start it with `nmt run` to tell live blocks from free "
+                                "ones, and to learn who mapped the rest.");
+}
+
+static void read_tracked(struct cli_survey *survey, const char *name)
+{
+    struct nmt_target *target = cli_open_target(name);
+    survey->pid = nmt_target_live_pid(target);
+    if (survey->pid == 0)
+        cli_fail("%s is not a running process, and only those have resident memory; "
+                 "`nmt report %s --detail` shows what it had mapped",
+                 name, name);
+    survey->snapshot = cli_read_target(target, NMT_READ_DETAIL);
+    nmt_target_close(target);
+}
+
+void cli_survey_begin(struct cli_survey *survey, const char *pid)
+{
+    static const char *const formats[] = {"text", "json"};
+    *survey = (struct cli_survey){.pid = nmt_target_parse_pid(pid),
+                                  .options = cli_render_options(stdout)};
+    if (format != NULL && cli_parse_choice("--format", format, formats, NMT_COUNT_OF(formats)) != 0)
+        survey->options.format = NMT_FORMAT_JSON;
+    survey->is_tracked = !runs_untracked(survey->pid);
+    if (survey->is_tracked)
+        read_tracked(survey, pid);
+    else
+        describe_untracked(survey);
+    const pid_t live_thread = nmt_proc_live_thread(survey->pid);
+    if (!nmt_mappings_read(&survey->mappings, live_thread, NMT_MAPPINGS_MEASURED) ||
+        !nmt_pages_open(&survey->pages, live_thread)) {
+        if (errno == ESRCH || live_thread == 0)
+            cli_fail("process %d has no memory: it is ending, or is the kernel's", survey->pid);
+        cli_fail("cannot read the smaps and pagemap of process %d: %m", survey->pid);
+    }
+    survey->page =
+        (struct nmt_page){.out = stdout, .snapshot = survey->snapshot, .options = &survey->options};
+    cli_cut_pieces(survey);
+}
+
+void cli_survey_print_title(struct cli_survey *survey)
+{
+    struct nmt_page *page = &survey->page;
+    if (survey->is_tracked)
+        return nmt_text_title(page);
+    const char *command = nmt_name_printable(page, survey->snapshot->process.command);
+    nmt_page_print(page, NMT_STYLE_BOLD, "%s", nmt_name_fit(page, command, nmt_page_columns(page)));
+    fprintf(page->out, "\nProcess %d, running, not tracked\n\n", survey->pid);
+}
+
+void cli_survey_print_json(struct cli_survey *survey, json_t *object)
+{
+    struct nmt_page *page = &survey->page;
+    nmt_json_set(page, object, "pid", json_integer(survey->pid));
+    nmt_json_set(page, object, "tracked", json_boolean(survey->is_tracked));
+    nmt_json_set(page, object, "notes", nmt_json_notes(page));
+    page->out_of_memory |= json_dumpf(object, stdout, JSON_INDENT(2)) != 0 && !ferror(stdout);
+    json_decref(object);
+    putchar('\n');
+}
+
+void cli_survey_end(struct cli_survey *survey)
+{
+    struct nmt_error error;
+    if (!nmt_page_close(&survey->page, &error))
+        cli_fail("%s", error.text);
+    free(survey->pieces.at);
+    free(survey->runs.at);
+    nmt_mappings_free(&survey->mappings);
+    nmt_pages_close(&survey->pages);
+    nmt_snapshot_destroy(survey->snapshot);
+}

@@ -1,0 +1,50 @@
+/* The kernel's list of a live process's mappings. */
+#ifndef NMT_REPORT_LIVE_MAPPINGS_H
+#define NMT_REPORT_LIVE_MAPPINGS_H
+
+#include "report/collections.h"
+
+#include <string.h>
+#include <sys/types.h>
+
+struct nmt_mapping {
+    uint64_t start, end, file_offset;
+    uint64_t inode; /* of a System V segment, its id */
+    char permissions[sizeof "rwxp"];
+    const char *name; /* interned: a path, something like "[heap]", or "" */
+
+    /* Only with NMT_MAPPINGS_MEASURED. */
+    int64_t resident_bytes, swapped_bytes;
+    int64_t shared_bytes;           /* resident, and in another process too */
+    int64_t hugetlb_bytes;          /* which the kernel does not count as resident */
+    bool no_reserve, no_huge_pages; /* MAP_NORESERVE, unless overcommit is off; MADV_NOHUGEPAGE */
+};
+
+struct nmt_mappings {
+    pid_t live_thread;
+    NMT_ARRAY(struct nmt_mapping) all; /* by address */
+    struct nmt_texts names;
+};
+
+enum nmt_mappings_depth {
+    NMT_MAPPINGS_LISTED,
+    NMT_MAPPINGS_MEASURED, /* the kernel visits every resident page */
+};
+
+/* False with errno set. Free the list in either case. */
+bool nmt_mappings_read(struct nmt_mappings *mappings, pid_t live_thread,
+                       enum nmt_mappings_depth depth);
+void nmt_mappings_free(struct nmt_mappings *mappings);
+
+/* Private memory with no file behind it, other than the brk heap and the main stack. */
+static inline bool nmt_mapping_is_anonymous(const struct nmt_mapping *mapping)
+{
+    return mapping->name[0] == '\0' || strncmp(mapping->name, "[anon:", strlen("[anon:")) == 0;
+}
+
+static inline bool nmt_mapping_allows(const struct nmt_mapping *mapping, char permission)
+{
+    return strchr(mapping->permissions, permission) != NULL;
+}
+
+#endif
