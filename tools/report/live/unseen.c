@@ -9,8 +9,10 @@
 
 enum {
     LEAST_UNSEEN_BYTES = 32 << 20,
-    BLOCK_OVERHEAD_BYTES = 32, /* the most that glibc adds to a small block */
-    MOST_PEAKS_KEPT = 8,       /* by one of its arenas, through overhead and fragmentation */
+    LEAST_MEASURED_BYTES = 1 << 20,
+    MOST_MEASURED_BYTES = 1 << 30, /* more would slow a summary */
+    BLOCK_OVERHEAD_BYTES = 32,     /* the most that glibc adds to a small block */
+    MOST_PEAKS_KEPT = 8,           /* by one of its arenas, through overhead and fragmentation */
 };
 
 /* Figures from the process may have any value, so sums of them are floating. */
@@ -41,13 +43,24 @@ static double most_kept_bytes(const struct nmt_snapshot *snapshot, unsigned heap
     return NMT_MIN(ever, peaks);
 }
 
+/* Programs declare tables that they hardly use, and those would hide as much that is unseen. */
+static uint64_t most_bytes_in(const struct nmt_landmark *landmark, struct nmt_pages *pages)
+{
+    const uint64_t bytes = landmark->end - landmark->start;
+    if (landmark->kind != NMT_LANDMARK_STATIC_DATA || bytes < LEAST_MEASURED_BYTES ||
+        bytes > MOST_MEASURED_BYTES)
+        return bytes;
+    return nmt_pages_bytes(pages, (struct nmt_range){landmark->start, landmark->end},
+                           NMT_PAGE_TOUCHED);
+}
+
 static double most_landmark_bytes(const struct nmt_snapshot *snapshot,
-                                  const nmt_landmarks *landmarks)
+                                  const nmt_landmarks *landmarks, struct nmt_pages *pages)
 {
     double bytes[NMT_LANDMARK_KINDS] = {0};
     unsigned heaps = 0;
     NMT_EACH (landmark, *landmarks) {
-        bytes[landmark->kind] += (double)(landmark->end - landmark->start);
+        bytes[landmark->kind] += (double)most_bytes_in(landmark, pages);
         heaps += landmark->kind == NMT_LANDMARK_BRK_HEAP || landmark->kind == NMT_LANDMARK_ARENA;
     }
     const double in_heaps = bytes[NMT_LANDMARK_BRK_HEAP] + bytes[NMT_LANDMARK_ARENA];
@@ -70,7 +83,7 @@ static bool add_landmarks(const struct nmt_snapshot *snapshot, pid_t live_thread
         nmt_pages_open(&pages, live_thread) &&
         nmt_mappings_read(&mappings, live_thread, NMT_MAPPINGS_LISTED) &&
         nmt_landmarks_find(&landmarks, &mappings, &pages, snapshot->header_address);
-    *known += most_landmark_bytes(snapshot, &landmarks);
+    *known += most_landmark_bytes(snapshot, &landmarks, &pages);
     free(landmarks.at);
     nmt_mappings_free(&mappings);
     nmt_pages_close(&pages);
