@@ -1,6 +1,9 @@
 /* Holds memory in each of the ways that its arguments name, prints its PID, and waits. */
 #include "program.h"
 
+#include <nmt/nmt.h>
+
+#include <dlfcn.h>
 #include <sys/prctl.h>
 
 enum { GUARD_INSTALL = 102 }; /* MADV_GUARD_INSTALL */
@@ -18,6 +21,20 @@ static void raw_mapping(void)
     touch(map_unseen(150 * MIB, 0), 150 * MIB);
 }
 
+static void report(void *start, size_t bytes)
+{
+    __typeof__(nmt_category_get) *get = checked(dlsym(RTLD_DEFAULT, "nmt_category_get"));
+    __typeof__(nmt_region_reserve_and_commit) *commit =
+        checked(dlsym(RTLD_DEFAULT, "nmt_region_reserve_and_commit"));
+    if (commit(get("reported"), touch(start, bytes), bytes) != NMT_OK)
+        abort();
+}
+
+static void reported_mapping(void)
+{
+    report(map_unseen(150 * MIB, 0), 150 * MIB);
+}
+
 /* With the flags of nmt's own memory, and the alignment and flags of a glibc arena. */
 static void lookalikes(void)
 {
@@ -29,11 +46,28 @@ static void lookalikes(void)
 }
 
 /* As an allocator does that takes the brk heap by raw system calls. */
+static void *move_break(size_t bytes)
+{
+    const long start = raw_call(SYS_brk, 0, 0, 0, 0);
+    raw_call(SYS_brk, start + (long)bytes, 0, 0, 0);
+    return (void *)start;
+}
+
 static void raw_break(void)
 {
-    char *start = (char *)raw_call(SYS_brk, 0, 0, 0, 0);
-    raw_call(SYS_brk, (long)(start + 100 * MIB), 0, 0, 0);
-    touch(start, 100 * MIB);
+    touch(move_break(100 * MIB), 100 * MIB);
+}
+
+static void reported_break(void)
+{
+    report(move_break(100 * MIB), 100 * MIB);
+}
+
+/* glibc maps twice their size. */
+static void aligned_blocks(void)
+{
+    for (int i = 0; i < 100; i++)
+        touch(aligned_alloc(2 * MIB, 2 * MIB), MIB);
 }
 
 /* The kernel splits it into three mappings. */
@@ -121,9 +155,10 @@ int main(int count, char **arguments)
     static const struct {
         const char *name;
         void (*hold)(void);
-    } ways[] = {WAY(untouched_block), WAY(raw_mapping), WAY(lookalikes), WAY(raw_break),
-                WAY(static_data),     WAY(segment),     WAY(mapping),    WAY(marked_stack),
-                WAY(tiny_blocks),     WAY(arenas),      WAY(child)};
+    } ways[] = {WAY(untouched_block), WAY(raw_mapping),   WAY(lookalikes), WAY(raw_break),
+                WAY(static_data),     WAY(segment),       WAY(mapping),    WAY(marked_stack),
+                WAY(tiny_blocks),     WAY(arenas),        WAY(child),      WAY(reported_mapping),
+                WAY(reported_break),  WAY(aligned_blocks)};
     setbuf(stdout, NULL); /* nothing is allocated after the last way */
     prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     for (int i = 1; i < count; i++) {

@@ -10,7 +10,7 @@ from support import HOLDER, JEMALLOC, ResidentTest
 class Unseen(ResidentTest):
     def unseen_mebibytes(self, pid, *options):
         notes = json.loads(self.nmt("report", pid, "-f", "json", *options).stdout)["notes"]
-        found = re.search(rf"at least ([\d.]+) MiB of that is in no figure.*`nmt rss {pid}`",
+        found = re.search(rf"at least ([\d.]+) MiB of .* is in no figure.*`nmt rss {pid}`",
                           " ".join(notes))
         return found and float(found[1])
 
@@ -22,10 +22,18 @@ class Unseen(ResidentTest):
                 with self.subTest(ways=ways, options=options):
                     self.assertTrue(truth - 16 < self.unseen_mebibytes(pid, *options) <= truth)
 
+    def test_an_untouched_block_does_not_hide_it(self):
+        pid = self.hold("untouched_block", "raw_mapping")
+        self.assertTrue(75 < self.unseen_mebibytes(pid, "--summary") <= 150)
+
+    def test_reporting_it_as_the_note_says_ends_the_note(self):
+        self.assertIsNone(self.unseen_mebibytes(self.hold("reported_mapping")))
+
     def test_ordinary_memory_raises_no_alarm(self):
         for libraries in ([PRELOAD], [PRELOAD, JEMALLOC]):
             for ways in ([], ["untouched_block"], ["static_data"], ["segment"], ["mapping"],
-                         ["tiny_blocks"], ["arenas"], ["tiny_blocks", "arenas", "child"]):
+                         ["tiny_blocks"], ["arenas"], ["aligned_blocks"],
+                         ["tiny_blocks", "arenas", "child"]):
                 with self.subTest(ways=ways, libraries=libraries):
                     process, pid = self.launch(HOLDER, *ways, libraries=libraries)
                     self.assertIsNone(self.unseen_mebibytes(pid, "--summary"))

@@ -157,17 +157,18 @@ uint64_t nmt_proc_stack_pointer(pid_t thread)
     return before != NULL ? strtoull(before, NULL, 16) : 0;
 }
 
-static int64_t kibibytes_in(const char *status, const char *label)
+static int64_t bytes_in(const char *status, const char *label)
 {
     const char *line = strstr(status, label);
-    return line != NULL ? strtoll(line + strlen(label), NULL, 10) : 0;
+    return line != NULL ? strtoll(line + strlen(label), NULL, 10) * 1024 : 0;
 }
 
-int64_t nmt_proc_private_bytes(pid_t live_thread)
+struct nmt_proc_memory nmt_proc_memory(pid_t live_thread)
 {
     char status[8192] = "";
     read_text(NMT_PATH("/proc/%d/status", live_thread), status, sizeof status);
-    return (kibibytes_in(status, "\nRssAnon:") + kibibytes_in(status, "\nVmSwap:")) * 1024;
+    return (struct nmt_proc_memory){bytes_in(status, "\nRssAnon:") + bytes_in(status, "\nVmSwap:"),
+                                    bytes_in(status, "\nVmData:")};
 }
 
 void nmt_proc_command(pid_t live_thread, char *text, size_t size)

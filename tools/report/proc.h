@@ -39,8 +39,13 @@ int64_t nmt_proc_start_unix_ns(uint64_t start_ticks);
 /* Where a thread that waits in the kernel has its stack pointer; 0 for any other. */
 uint64_t nmt_proc_stack_pointer(pid_t thread);
 
-/* Its anonymous memory, resident or swapped out; 0 if it has ended. */
-int64_t nmt_proc_private_bytes(pid_t live_thread);
+/* Private memory, from counters that the kernel keeps. Zeros if the process has ended. */
+struct nmt_proc_memory {
+    int64_t held_bytes;   /* anonymous, and resident or swapped out */
+    int64_t mapped_bytes; /* writable, but for the main stack */
+};
+
+struct nmt_proc_memory nmt_proc_memory(pid_t live_thread);
 
 /* The arguments, joined by spaces and cut to fit. */
 void nmt_proc_command(pid_t live_thread, char *text, size_t size);

@@ -105,7 +105,8 @@ struct nmt_snapshot *nmt_target_read(struct nmt_target *target, enum nmt_read_le
         return nmt_recording_load(target->file.path, target->process, level, error);
     follow_process(&target->file);
     const pid_t pid = nmt_ledger_file_live_pid(&target->file);
-    const int64_t held = pid != 0 ? nmt_proc_private_bytes(nmt_proc_live_thread(pid)) : 0;
+    const struct nmt_proc_memory memory =
+        pid != 0 ? nmt_proc_memory(nmt_proc_live_thread(pid)) : (struct nmt_proc_memory){0};
     struct nmt_snapshot *snapshot = nmt_ledger_file_read(
         &target->file, level == NMT_READ_DETAIL ? &target->symbols : NULL, error);
     if (snapshot != NULL && target->pid_reused)
@@ -115,7 +116,7 @@ struct nmt_snapshot *nmt_target_read(struct nmt_target *target, enum nmt_read_le
         nmt_snapshot_warn(snapshot, "These figures were read from the process's memory. It has no "
                                     "whole ledger, so they would not outlive it.");
     if (snapshot != NULL && pid != 0)
-        nmt_warn_of_unseen_memory(snapshot, pid, held);
+        nmt_warn_of_unseen_memory(snapshot, pid, memory);
     return snapshot;
 }
 
