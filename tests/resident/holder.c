@@ -21,18 +21,14 @@ static void raw_mapping(void)
     touch(map_unseen(150 * MIB, 0), 150 * MIB);
 }
 
-static void report(void *start, size_t bytes)
+static void reported_mapping(void)
 {
     __typeof__(nmt_category_get) *get = checked(dlsym(RTLD_DEFAULT, "nmt_category_get"));
     __typeof__(nmt_region_reserve_and_commit) *commit =
         checked(dlsym(RTLD_DEFAULT, "nmt_region_reserve_and_commit"));
-    if (commit(get("reported"), touch(start, bytes), bytes) != NMT_OK)
+    void *start = touch(map_unseen(150 * MIB, 0), 150 * MIB);
+    if (commit(get("reported"), start, 150 * MIB) != NMT_OK)
         abort();
-}
-
-static void reported_mapping(void)
-{
-    report(map_unseen(150 * MIB, 0), 150 * MIB);
 }
 
 /* With the flags of nmt's own memory, and the alignment and flags of a glibc arena. */
@@ -46,21 +42,16 @@ static void lookalikes(void)
 }
 
 /* As an allocator does that takes the brk heap by raw system calls. */
-static void *move_break(size_t bytes)
-{
-    const long start = raw_call(SYS_brk, 0, 0, 0, 0);
-    raw_call(SYS_brk, start + (long)bytes, 0, 0, 0);
-    return (void *)start;
-}
-
 static void raw_break(void)
 {
-    touch(move_break(100 * MIB), 100 * MIB);
+    const long start = raw_call(SYS_brk, 0, 0, 0, 0);
+    raw_call(SYS_brk, start + (long)(100 * MIB), 0, 0, 0);
+    touch((void *)start, 100 * MIB);
 }
 
-static void reported_break(void)
+static void own_break(void)
 {
-    report(move_break(100 * MIB), 100 * MIB);
+    touch(sbrk(100 * MIB), 100 * MIB);
 }
 
 /* glibc maps twice their size. */
@@ -85,6 +76,12 @@ static void segment(void)
 static void mapping(void)
 {
     touch(map(150 * MIB), 150 * MIB);
+}
+
+static void above_a_guard(void)
+{
+    char *start = touch(map_unseen(40 * MIB, 0), 40 * MIB);
+    checked(mmap(start, 64 << 10, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0));
 }
 
 /* As glibc makes one where the kernel has guard markers. Its PID is 0 where it has none. */
@@ -155,10 +152,10 @@ int main(int count, char **arguments)
     static const struct {
         const char *name;
         void (*hold)(void);
-    } ways[] = {WAY(untouched_block), WAY(raw_mapping),   WAY(lookalikes), WAY(raw_break),
-                WAY(static_data),     WAY(segment),       WAY(mapping),    WAY(marked_stack),
-                WAY(tiny_blocks),     WAY(arenas),        WAY(child),      WAY(reported_mapping),
-                WAY(reported_break),  WAY(aligned_blocks)};
+    } ways[] = {WAY(untouched_block), WAY(raw_mapping), WAY(lookalikes),    WAY(raw_break),
+                WAY(static_data),     WAY(segment),     WAY(mapping),       WAY(marked_stack),
+                WAY(tiny_blocks),     WAY(arenas),      WAY(child),         WAY(reported_mapping),
+                WAY(above_a_guard),   WAY(own_break),   WAY(aligned_blocks)};
     setbuf(stdout, NULL); /* nothing is allocated after the last way */
     prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     for (int i = 1; i < count; i++) {

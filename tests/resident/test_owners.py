@@ -25,10 +25,13 @@ class Owners(ResidentTest):
         self.assert_near(split["regions_bytes"], 48 * MIB)
         self.assertLess(split["files_bytes"], 8 * MIB)
 
-    def test_a_region_in_the_brk_heap_is_not_the_allocators(self):
-        split = self.split(self.hold("tiny_blocks", "reported_break"))
-        self.assert_near(split["regions"]["reported"], 100 * MIB)
+    def test_memory_from_sbrk_is_not_the_allocators(self):
+        split = self.split(self.hold("tiny_blocks", "own_break", "tiny_blocks"))
+        self.assert_near(split["regions_bytes"], 100 * MIB)
         self.assert_near(split["allocator_bytes"], 128 * MIB)
+
+    def test_the_programs_own_guard_makes_no_stack(self):
+        self.assert_near(self.split(self.hold("above_a_guard"))["remainder_bytes"], 40 * MIB)
 
     def test_flags_do_not_make_an_arena_or_nmts_memory(self):
         self.assert_near(self.split(self.hold("lookalikes"))["remainder_bytes"], 40 * MIB)

@@ -32,7 +32,7 @@ class Unseen(ResidentTest):
     def test_ordinary_memory_raises_no_alarm(self):
         for libraries in ([PRELOAD], [PRELOAD, JEMALLOC]):
             for ways in ([], ["untouched_block"], ["static_data"], ["segment"], ["mapping"],
-                         ["tiny_blocks"], ["arenas"], ["aligned_blocks"],
+                         ["tiny_blocks"], ["arenas"], ["aligned_blocks"], ["own_break"],
                          ["tiny_blocks", "arenas", "child"]):
                 with self.subTest(ways=ways, libraries=libraries):
                     process, pid = self.launch(HOLDER, *ways, libraries=libraries)

@@ -15,6 +15,7 @@ struct cutter {
     struct cli_survey *survey;
     nmt_landmarks landmarks;
     size_t region, landmark; /* the first of each that is not yet behind us */
+    uint64_t region_end;     /* of the last piece that was a region's */
 };
 
 static _Noreturn void fail_for_memory(void)
@@ -122,6 +123,15 @@ static const struct nmt_landmark *landmark_at(struct cutter *cutter, uint64_t at
     return NULL;
 }
 
+/* If a region lies on or above a guard, the guard is explained, and the rest of the mapping is a
+ * neighbour that was merged with it. From Linux 6.7 a flag keeps stacks apart from those. */
+static bool is_false_stack(const struct cutter *cutter, const struct nmt_mapping *mapping,
+                           const struct nmt_landmark *landmark)
+{
+    return landmark->kind == NMT_LANDMARK_THREAD_STACK && cutter->region_end >= landmark->start &&
+           !mapping->no_huge_pages;
+}
+
 static struct cli_piece piece_at(struct cutter *cutter, const struct nmt_mapping *mapping,
                                  uint64_t at)
 {
@@ -129,6 +139,10 @@ static struct cli_piece piece_at(struct cutter *cutter, const struct nmt_mapping
     uint64_t end = mapping->end;
     const struct nmt_region_row *region = is_file(mapping) ? NULL : region_at(cutter, at, &end);
     const struct nmt_landmark *landmark = region != NULL ? NULL : landmark_at(cutter, at, &end);
+    if (region != NULL)
+        cutter->region_end = end;
+    else if (landmark != NULL && is_false_stack(cutter, mapping, landmark))
+        landmark = NULL;
     struct cli_piece piece = region != NULL     ? owner_by_region(page, region)
                              : landmark != NULL ? owner_by_landmark(page, landmark)
                                                 : owner_by_name(page, mapping);

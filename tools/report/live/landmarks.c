@@ -2,6 +2,7 @@
 
 #include "base/compiler.h"
 #include "os/linux/memory.h"
+#include "os/linux/proc.h"
 #include "report/files.h"
 
 #include <link.h>
@@ -20,7 +21,7 @@ struct search {
     pid_t live_thread;
     struct nmt_pages *pages;
     nmt_landmarks *found;
-    bool out_of_memory;
+    bool shows_no_reserve, out_of_memory;
 };
 
 /* Calls come by address, and the earlier one has the addresses that two claim. */
@@ -108,17 +109,27 @@ static uint64_t add_static_data(struct search *search, const struct nmt_mapping 
     return is_loaded ? end : 0;
 }
 
+/* For want of its contents. Where MAP_NORESERVE does not show, the shape has to do: a heap is full,
+ * or its rest is inaccessible. */
+static bool looks_like_arena(const struct search *search, const struct nmt_mapping *mapping)
+{
+    if (mapping->start % ARENA_BYTES != 0)
+        return false;
+    if (search->shows_no_reserve)
+        return mapping->no_reserve;
+    if (mapping->end % ARENA_BYTES == 0)
+        return true;
+    const struct nmt_mapping *above = mapping + 1;
+    return above < search->end && above->start == mapping->end &&
+           above->end == NMT_ROUND_UP(mapping->end, ARENA_BYTES) && !nmt_mapping_allows(above, 'r');
+}
+
 /* Such a heap begins with the address of its arena, which lies just inside the arena's first. */
 static bool begins_arena(const struct search *search, const struct nmt_mapping *mapping,
                          uint64_t address)
 {
-    if (search->pages->memory < 0) {
-        const struct nmt_mapping *above = mapping + 1;
-        const bool has_unused_tail = above < search->end && above->start == mapping->end &&
-                                     !nmt_mapping_allows(above, 'r') &&
-                                     above->end == NMT_ROUND_UP(mapping->end, ARENA_BYTES);
-        return mapping->start % ARENA_BYTES == 0 && (mapping->no_reserve || has_unused_tail);
-    }
+    if (search->pages->memory < 0)
+        return looks_like_arena(search, mapping);
     struct {
         uintptr_t arena, previous, bytes, accessible_bytes;
     } heap;
@@ -162,6 +173,13 @@ static void add_stack_and_arenas(struct search *search, const struct nmt_mapping
         add(search, mapping->start, mapping->end, NMT_LANDMARK_THREAD_STACK, NULL);
 }
 
+static bool overcommits(void)
+{
+    char mode = '0';
+    nmt_read_small_file("/proc/sys/vm/overcommit_memory", &mode, 1);
+    return mode != '2';
+}
+
 /* nmt maps downwards from near its header, far from all else: see os/linux/memory.c. The range is
  * empty if a sandbox or an emulator has ignored that wish. */
 static struct nmt_range zone_around(const struct search *search, uint64_t header_address)
@@ -182,12 +200,13 @@ static struct nmt_range zone_around(const struct search *search, uint64_t header
 bool nmt_landmarks_find(nmt_landmarks *landmarks, const struct nmt_mappings *mappings,
                         struct nmt_pages *pages, uint64_t header_address)
 {
-    struct search search = {mappings->all.at,
-                            mappings->all.at + mappings->all.count,
-                            mappings->live_thread,
-                            pages,
-                            landmarks,
-                            false};
+    struct search search = {.first = mappings->all.at,
+                            .end = mappings->all.at + mappings->all.count,
+                            .live_thread = mappings->live_thread,
+                            .pages = pages,
+                            .found = landmarks,
+                            .shows_no_reserve =
+                                mappings->depth == NMT_MAPPINGS_MEASURED && overcommits()};
     const struct nmt_range zone = zone_around(&search, header_address);
     const bool has_strayed = header_address != 0 && zone.end == 0;
     uint64_t module_end = 0;

@@ -50,7 +50,7 @@ static void add_fact(struct nmt_mapping *mapping, char *line)
 bool nmt_mappings_read(struct nmt_mappings *mappings, pid_t live_thread,
                        enum nmt_mappings_depth depth)
 {
-    *mappings = (struct nmt_mappings){.live_thread = live_thread};
+    *mappings = (struct nmt_mappings){.live_thread = live_thread, .depth = depth};
     FILE *file = fopen(
         NMT_PATH("/proc/%d/%s", live_thread, depth == NMT_MAPPINGS_MEASURED ? "smaps" : "maps"),
         "re");

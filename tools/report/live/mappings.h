@@ -20,15 +20,16 @@ struct nmt_mapping {
     bool no_reserve, no_huge_pages; /* MAP_NORESERVE, unless overcommit is off; MADV_NOHUGEPAGE */
 };
 
-struct nmt_mappings {
-    pid_t live_thread;
-    NMT_ARRAY(struct nmt_mapping) all; /* by address */
-    struct nmt_texts names;
-};
-
 enum nmt_mappings_depth {
     NMT_MAPPINGS_LISTED,
     NMT_MAPPINGS_MEASURED, /* the kernel visits every resident page */
+};
+
+struct nmt_mappings {
+    pid_t live_thread;
+    enum nmt_mappings_depth depth;
+    NMT_ARRAY(struct nmt_mapping) all; /* by address */
+    struct nmt_texts names;
 };
 
 /* False with errno set. Free the list in either case. */

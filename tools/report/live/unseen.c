@@ -41,12 +41,12 @@ static struct bound most_counted(const struct nmt_snapshot *snapshot)
     const double heap = peak + blocks * BLOCK_OVERHEAD_BYTES;
     const double padding = fmin(peak, (blocks + 1) * MOST_ALIGNMENT_BYTES);
     const double allocator = (double)snapshot->allocator_committed_bytes;
-    const double regions = (double)all->peak_committed_bytes;
+    const double others = (double)all->peak_committed_bytes + (double)snapshot->own_bytes;
     const double stacks = (double)snapshot->stack_reserved_bytes;
     return (struct bound){
-        fmax(heap, allocator) + regions +
+        fmax(heap, allocator) + others +
             (snapshot->has_touched_bytes ? (double)snapshot->stack_touched_bytes : stacks),
-        fmax(heap + padding, allocator) + regions + stacks + STACK_CACHE_BYTES};
+        fmax(heap + padding, allocator) + others + stacks + STACK_CACHE_BYTES};
 }
 
 /* The most that the blocks which nmt has seen could have left in so many heaps of glibc's. */
@@ -131,9 +131,8 @@ void nmt_warn_of_unseen_memory(struct nmt_snapshot *snapshot, pid_t pid,
         snapshot->process.flags & (NMT_LEDGER_ATTACHED | NMT_LEDGER_HEAP_HIDDEN))
         return;
     struct bound known = most_counted(snapshot);
-    const double own = (double)snapshot->own_bytes;
-    if (excess(before, before.held_bytes, known.held + own) == 0 &&
-        excess(before, before.mapped_bytes, known.mapped + own) == 0)
+    if (excess(before, before.held_bytes, known.held) == 0 &&
+        excess(before, before.mapped_bytes, known.mapped) == 0)
         return;
     const pid_t live_thread = nmt_proc_live_thread(pid);
     if (!add_uncounted(&known, snapshot, live_thread))
