@@ -117,8 +117,8 @@ static int64_t excess(struct nmt_proc_memory memory, int64_t bytes, double known
 static const char *advice_for(const struct nmt_snapshot *snapshot)
 {
     if (snapshot->process.flags & NMT_LEDGER_PRELOADED)
-        return "It came by raw system calls, as in a Go runtime, or by calls of an allocator that "
-               "bypass nmt; the program can report it with nmt_region_reserve_and_commit().";
+        return "It came by raw system calls, or by calls of an allocator that bypass nmt; the "
+               "program can report it with nmt_region_reserve_and_commit().";
     return "A linked program counts only what it reports, or what follows nmt_track_process(); "
            "`nmt run` tracks it from the start.";
 }
