@@ -11,6 +11,7 @@
 enum {
     ARENA_BYTES = 64 << 20, /* the size and alignment of each heap of a further arena */
     MOST_ARENA_MISSES = 16, /* in a mapping: one of terabytes has too many places to try */
+    LEAST_STACK_BYTES = 16 << 10,
     MOST_GUARD_BYTES = 64 << 10,
     MOST_ZONE_GAP_BYTES = 1 << 30,
     MOST_MAPPINGS_TO_CODE = 8, /* from a module's first */
@@ -144,7 +145,7 @@ static bool is_thread_stack(const struct search *search, const struct nmt_mappin
 {
     const struct nmt_mapping *below = mapping > search->first ? mapping - 1 : NULL;
     const nmt_landmarks *found = search->found;
-    if (mapping->no_reserve)
+    if (mapping->no_reserve || mapping->end - mapping->start < LEAST_STACK_BYTES)
         return false;
     if (below != NULL && below->end == mapping->start && nmt_mapping_is_anonymous(below) &&
         !nmt_mapping_allows(below, 'r') && below->end - below->start <= MOST_GUARD_BYTES)
