@@ -23,7 +23,8 @@ class ResidentTest(CliTest):
         return self.start("env", *(f"{name}={value}" for name, value in settings.items()), *command)
 
     def hold(self, *ways, **options):
-        return self.launch(HOLDER, *ways, **options)[1]
+        """Without stacks, which are slow for millions of blocks where the walker is generic."""
+        return self.launch(HOLDER, *ways, NMT_LEVEL="summary", **options)[1]
 
     def split(self, pid, refuse=None):
         mock = {"LD_PRELOAD": os.environ["REFUSALS"], "REFUSE": refuse} if refuse else {}

@@ -35,6 +35,7 @@ class Unseen(ResidentTest):
                          ["tiny_blocks"], ["arenas"], ["aligned_blocks"], ["own_break"],
                          ["tiny_blocks", "arenas", "child"]):
                 with self.subTest(ways=ways, libraries=libraries):
-                    process, pid = self.launch(HOLDER, *ways, libraries=libraries)
+                    process, pid = self.launch(HOLDER, *ways, libraries=libraries,
+                                               NMT_LEVEL="summary")
                     self.assertIsNone(self.unseen_mebibytes(pid, "--summary"))
                     process.stdin.close()
