@@ -1,3 +1,4 @@
+import json
 import random
 import signal
 import struct
@@ -10,6 +11,14 @@ class LiveTest(CliTest):
     def state_of(self, pid):
         rows = [line.split() for line in self.nmt("ps").stdout.splitlines()]
         return [row[1] for row in rows if row[:1] == [str(pid)]]
+
+    def test_the_list_as_json(self):
+        self.assertEqual(json.loads(self.nmt("ps", "-f", "json").stdout), {"processes": []})
+        _, pid = self.start(self.build(), "small", "wait", preloaded=True)
+        [process] = json.loads(self.nmt("ps", "--format", "JSON").stdout)["processes"]
+        self.assertEqual((process["pid"], process["state"]), (pid, "running"))
+        self.assertAlmostEqual(process["live_bytes"], 10_000_000, delta=10_000)
+        self.refused("text or json", "ps", "--format", "html")
 
     def test_running_stopped_and_killed(self):
         actor, pid = self.start(self.build(), "small", "large", "wait", preloaded=True)

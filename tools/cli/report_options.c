@@ -1,5 +1,6 @@
 #include "report_options.h"
 
+#include "base/compiler.h"
 #include "output_file.h"
 
 #include <ctype.h>
@@ -31,6 +32,17 @@ const struct cli_option cli_output_options[] = {
     {"format", 'f', "FORMAT", "text (default), folded, json, pprof, prometheus or\nhtml", &format,
      NULL},
     {"output", 'o', "FILE", "write to FILE instead of standard output", &output, NULL},
+    {0},
+};
+
+static void choose_text_or_json(const char *text)
+{
+    static const char *const formats[] = {"text", "json"};
+    format = formats[cli_parse_choice("--format", text, formats, NMT_COUNT_OF(formats))];
+}
+
+const struct cli_option cli_json_options[] = {
+    {"format", 'f', "FORMAT", "text (default) or json", NULL, choose_text_or_json},
     {0},
 };
 

@@ -8,6 +8,7 @@
 extern const struct cli_option cli_scale_options[];  /* --scale */
 extern const struct cli_option cli_view_options[];   /* --view, --metric, --filter, --top */
 extern const struct cli_option cli_output_options[]; /* --detail, --summary, --format, --output */
+extern const struct cli_option cli_json_options[];   /* --format, where text and JSON are all */
 
 /* The index of the name that text spells, in any letter case. */
 int cli_parse_choice(const char *what, const char *text, const char *const *names, int count);

@@ -1,5 +1,7 @@
 #include "report/format/grid.h"
+#include "report/format/json_values.h"
 #include "report/format/names.h"
+#include "report/format/notes.h"
 #include "report_options.h"
 
 struct listed {
@@ -74,6 +76,25 @@ static void print_rows(struct listing *listing)
     nmt_grid_print(&grid);
 }
 
+static void print_json(struct listing *listing)
+{
+    struct nmt_page *page = &listing->page;
+    json_t *processes = json_array();
+    NMT_EACH (row, listing->rows)
+        nmt_json_append(page, processes,
+                        json_pack("{sI ss ss sI sI sI sI so}", "pid", (json_int_t)row->pid, "state",
+                                  nmt_state_name(row->state), "level", nmt_level_name(row->level),
+                                  "live_bytes", (json_int_t)row->live_bytes, "peak_bytes",
+                                  (json_int_t)row->peak_bytes, "committed_bytes",
+                                  (json_int_t)row->committed_bytes, "started_unix_ms",
+                                  (json_int_t)(row->started_unix_ns / 1000000), "command",
+                                  nmt_json_name(page, row->command)));
+    json_t *document = json_pack("{so}", "processes", processes);
+    page->out_of_memory |= json_dumpf(document, stdout, JSON_INDENT(2)) != 0 && !ferror(stdout);
+    json_decref(document);
+    putchar('\n');
+}
+
 static int ps(char **operands)
 {
     (void)operands;
@@ -84,7 +105,7 @@ static int ps(char **operands)
     nmt_array_sort(&listing.rows, running_then_oldest);
     if (listing.rows.count == 0)
         cli_note("no process is tracked; `nmt run` starts one, and `nmt attach` joins one");
-    print_rows(&listing);
+    (options.format == NMT_FORMAT_JSON ? print_json : print_rows)(&listing);
     free(listing.rows.at);
     struct nmt_error error;
     if (!nmt_page_close(&listing.page, &error))
@@ -101,6 +122,6 @@ const struct cli_command ps_command = {
         "remain. If NMT_DIR is set, it lists only those in that folder.\n",
     .examples = "nmt ps\n"
                 "sudo nmt ps --scale MB\n",
-    .options = {cli_scale_options},
+    .options = {cli_json_options, cli_scale_options},
     .run = ps,
 };

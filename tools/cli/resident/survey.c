@@ -8,13 +8,6 @@
 
 #include <errno.h>
 
-static const char *format;
-
-const struct cli_option cli_survey_options[] = {
-    {"format", 'f', "FORMAT", "text (default) or json", &format, NULL},
-    {0},
-};
-
 static bool runs_untracked(pid_t pid)
 {
     struct nmt_ledger_file file;
@@ -54,11 +47,8 @@ static void read_tracked(struct cli_survey *survey, const char *name)
 
 void cli_survey_begin(struct cli_survey *survey, const char *pid)
 {
-    static const char *const formats[] = {"text", "json"};
     *survey = (struct cli_survey){.pid = nmt_target_parse_pid(pid),
                                   .options = cli_render_options(stdout)};
-    if (format != NULL && cli_parse_choice("--format", format, formats, NMT_COUNT_OF(formats)) != 0)
-        survey->options.format = NMT_FORMAT_JSON;
     survey->is_tracked = !runs_untracked(survey->pid);
     if (survey->is_tracked)
         read_tracked(survey, pid);

@@ -50,9 +50,6 @@ struct cli_survey {
     struct nmt_page page;
 };
 
-/* --format, for text or JSON. */
-extern const struct cli_option cli_survey_options[];
-
 void cli_survey_begin(struct cli_survey *survey, const char *pid);
 void cli_survey_print_title(struct cli_survey *survey);
 /* Adds the PID and the notes to object, prints it and releases it. */
