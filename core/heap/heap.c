@@ -12,6 +12,14 @@ struct nmt_allocator nmt_allocator = {malloc, free, calloc, realloc,
 atomic_bool nmt_allocator_is_programs;
 struct nmt_block_table nmt_heap_blocks = NMT_EMPTY_BLOCK_TABLE;
 
+static atomic_bool expects_dense_blocks;
+
+void nmt_heap_expect_dense_blocks(void)
+{
+    atomic_store(&expects_dense_blocks, true);
+    atomic_store(&nmt_heap_blocks.least_spaced_bytes, NMT_TINY_BYTES + 1);
+}
+
 /* Until the allocator is known to keep its blocks apart, the table assumes nothing. */
 static void check_spacing(void)
 {
@@ -20,7 +28,8 @@ static void check_spacing(void)
     if (nmt_load(&checked_malloc) == allocator)
         return;
     nmt_store(&checked_malloc, allocator);
-    if (nmt_os_malloc_spacing_bytes(allocator) >= 2 * NMT_TINY_BYTES)
+    if (nmt_os_malloc_spacing_bytes(allocator) >= 2 * NMT_TINY_BYTES &&
+        !nmt_load(&expects_dense_blocks))
         nmt_store(&nmt_heap_blocks.least_spaced_bytes, 0);
 }
 

@@ -45,6 +45,9 @@ extern NMT_HIDDEN atomic_bool nmt_allocator_is_programs; /* see nmt_allocator_se
 
 extern NMT_HIDDEN struct nmt_block_table nmt_heap_blocks;
 
+/* Call before a second allocator's blocks are added: they may lie closer than the first's. */
+void nmt_heap_expect_dense_blocks(void);
+
 /* Frees a block, if any, that was refused. Returns NULL, and sets errno. */
 NMT_COLD void *nmt_heap_refuse(const struct nmt_allocator *allocator, void *block);
 
