@@ -78,6 +78,9 @@ void nmt_os_restore_signals(uint64_t mask);
 
 /* Once per process. */
 void nmt_os_set_exit_hook(void (*hook)(void *));
+/* Each copy of libc numbers its own keys, but a thread has one set of values. So a new copy must
+ * give the hook's key to nobody else. key_create is its pthread_key_create(). */
+void nmt_os_share_exit_hook(void *key_create);
 /* Asks for the hook to run when this thread ends, which it may fail to do. The exception in this
  * file: it calls calloc() if the process held 32 thread-specific keys before nmt started. */
 void nmt_os_arm_exit_hook(void);

@@ -18,6 +18,7 @@
 
 static pthread_key_t exit_key;
 static bool has_exit_key;
+static void (*exit_hook)(void *);
 
 /* pthread_getattr_np() allocates and locks. But glibc puts a thread's descriptor at the top of its
  * stack, and in it the stack's base and size, side by side: only they add up to that top.
@@ -105,7 +106,16 @@ void nmt_os_restore_signals(uint64_t mask)
 
 void nmt_os_set_exit_hook(void (*hook)(void *))
 {
+    exit_hook = hook;
     has_exit_key = pthread_key_create(&exit_key, hook) == 0;
+}
+
+void nmt_os_share_exit_hook(void *key_create)
+{
+    __typeof__(pthread_key_create) *create = key_create;
+    for (pthread_key_t key = 0; has_exit_key && create != NULL;)
+        if (create(&key, exit_hook) != 0 || key >= exit_key)
+            break;
 }
 
 void nmt_os_arm_exit_hook(void)
