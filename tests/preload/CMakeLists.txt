@@ -9,8 +9,9 @@ find_library(MIMALLOC mimalloc REQUIRED)
 pkg_check_modules(URCU REQUIRED IMPORTED_TARGET liburcu-bp liburcu-cds)
 
 foreach(source cancellation.c counted_once.cc exit_race.c interrupted.c late_cxx.c
-        loader_lock_dlopen.c many_dlopens.c many_keys.c new_handler.cc over_budget.cc
-        realloc_race.c scribbled_environment.c unwinder_lock.cc weak_probes.c)
+        libc_handle.c loader_lock_dlopen.c many_dlopens.c many_keys.c namespaces.c new_handler.cc
+        newer_allocator.c over_budget.cc realloc_race.c scribbled_environment.c unwinder_lock.cc
+        weak_probes.c)
   nmt_add_case(${source})
 endforeach()
 nmt_add_case_plugins(case_late_cxx late_cxx_plugin.cc)
@@ -23,15 +24,33 @@ nmt_add_case(jemalloc_api.c ${JEMALLOC})
 nmt_add_case(tcmalloc_api.cc ${TCMALLOC})
 nmt_add_case(mimalloc_api.c ${MIMALLOC})
 
-add_library(layered_allocator MODULE layered_allocator.c)
-nmt_case_options(layered_allocator)
-target_compile_options(layered_allocator PRIVATE -fno-builtin -fsemantic-interposition)
-nmt_check_case(preload.counted_once.layered case_counted_once $<TARGET_FILE:layered_allocator>)
+nmt_add_case(second_allocator.c -Wl,--no-as-needed c ${MIMALLOC})
+add_executable(case_loaded_allocator second_allocator.c)
+nmt_case_options(case_loaded_allocator)
+target_compile_definitions(case_loaded_allocator PRIVATE LIBRARY="${MIMALLOC}")
+nmt_check_case(preload.second_allocator.loaded case_loaded_allocator)
+nmt_check_case(preload.second_allocator.jemalloc case_loaded_allocator ${JEMALLOC})
+
+find_package(TBB QUIET)
+if(TBB_FOUND)
+  nmt_add_case(tbb_api.cc TBB::tbb TBB::tbbmalloc)
+  nmt_check_case(preload.tbb_api.proxy case_tbb_api $<TARGET_FILE:TBB::tbbmalloc_proxy>)
+else()
+  add_test(NAME preload.tbb_api COMMAND ${CMAKE_COMMAND} -E echo "skipped: needs TBB")
+  set_tests_properties(preload.tbb_api PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
+endif()
+
+foreach(kind layered wrapping)
+  add_library(${kind}_allocator MODULE ${kind}_allocator.c)
+  nmt_case_options(${kind}_allocator)
+  target_compile_options(${kind}_allocator PRIVATE -fno-builtin -fsemantic-interposition)
+  nmt_check_case(preload.counted_once.${kind} case_counted_once $<TARGET_FILE:${kind}_allocator>)
+endforeach()
 
 foreach(allocator JEMALLOC TCMALLOC MIMALLOC)
   string(TOLOWER ${allocator} suffix)
-  foreach(name counted_once cross_thread_free ctor_dtor cxx_new fork_threads over_budget
-          tls_dtor)
+  foreach(name counted_once cross_thread_free ctor_dtor cxx_new fork_threads libc_handle
+          namespaces over_budget tls_dtor)
     nmt_check_case(preload.${name}.${suffix} case_${name} ${${allocator}})
   endforeach()
 endforeach()

@@ -7,13 +7,11 @@
 
 #include <string.h>
 
-#define MAX_HOOKS 192
-
 static struct hook {
     const char *name;
     Elf64_Sym *symbol;
     bool is_kept;
-} hooks[MAX_HOOKS];
+} hooks[NMT_MAX_HOOKS];
 static size_t hook_count;
 static struct nmt_dynamic shim;
 static uintptr_t lowest_withdrawn = UINTPTR_MAX, highest_withdrawn;

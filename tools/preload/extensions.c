@@ -1,46 +1,43 @@
-/* Hooks for the entry points in extensions.def, through which a program can trade blocks with
- * malloc and free. Each is kept only if the process's allocator defines it.
- *
- * All take and return words in registers, so one signature passes any of them on. */
+/* How each entry point of an allocator is counted, and the hooks for those in extensions.def,
+ * through which a program can trade blocks with malloc and free. Such a hook is kept only if the
+ * process's allocator defines its name. */
+#include "extensions.h"
+
 #include "binding.h"
 #include "heap_hooks.h"
 #include "lookup.h"
+#include "operators.h"
 
-#include <errno.h>
 #include <malloc.h>
 #include <string.h>
+#include <wchar.h>
 
-#define PARAMETERS size_t a, size_t b, size_t c, size_t d, size_t e, size_t f
-#define ARGUMENTS  a, b, c, d, e, f
+#define PARAMETERS NMT_PARAMETERS, nmt_function *next, const struct nmt_allocator *allocator
+#define ARGUMENTS  NMT_ARGUMENTS, next, allocator
 
-typedef void *function(PARAMETERS);
-
-struct extension {
-    const char *name;
-    void *next;
-};
-
-/* The linker gathers every hook's struct extension between these. */
-extern NMT_HIDDEN struct extension __start_nmt_extensions[], __stop_nmt_extensions[];
-
-/* glibc builds strdup, reallocarray and free_sized on the hooks for malloc, realloc and free. */
-static bool is_kept(const char *name)
+bool nmt_is_own_in_libc(const struct nmt_entry_point *entry)
 {
-    return nmt_leads_to_allocator(name) &&
-           (nmt_is_in_allocator(nmt_next_symbol(name)) ||
-            strncmp(name, "__libc_", strlen("__libc_")) == 0 || strcmp(name, "cfree") == 0);
+    return !entry->is_extension || strncmp(entry->name, "__libc_", strlen("__libc_")) == 0 ||
+           strcmp(entry->name, "cfree") == 0;
+}
+
+static bool is_kept(const struct nmt_entry_point *entry)
+{
+    return nmt_leads_to_allocator(entry->name) &&
+           (nmt_is_in_allocator(nmt_next_symbol(entry->name)) || nmt_is_own_in_libc(entry));
 }
 
 void nmt_extension_hooks_bind(void)
 {
-    for (struct extension *each = __start_nmt_extensions; each < __stop_nmt_extensions; each++)
-        each->next = nmt_binding_add(each->name, is_kept(each->name));
+    NMT_EACH_ENTRY_POINT (entry) {
+        if (entry->is_extension)
+            entry->next = nmt_binding_add(entry->name, is_kept(entry));
+    }
 }
 
-static void *next_of(const struct extension *extension)
+static nmt_function *next_of(const struct nmt_entry_point *entry)
 {
-    return NMT_LIKELY(extension->next != NULL) ? extension->next
-                                               : nmt_binding_next(extension->name);
+    return NMT_LIKELY(entry->next != NULL) ? entry->next : nmt_binding_next(entry->name);
 }
 
 static size_t product(size_t count, size_t bytes_each)
@@ -54,6 +51,11 @@ static size_t text_bytes(uintptr_t text, size_t most_length)
     return text != 0 ? strnlen((const char *)text, most_length) + 1 : 0;
 }
 
+static size_t wide_text_bytes(uintptr_t text)
+{
+    return text != 0 ? (wcslen((const wchar_t *)text) + 1) * sizeof(wchar_t) : 0;
+}
+
 static void *or_throw(void *block)
 {
     if (block == NULL)
@@ -61,24 +63,32 @@ static void *or_throw(void *block)
     return block;
 }
 
-static NMT_NOINLINE void *allocate(PARAMETERS, function *next, size_t bytes,
-                                   struct nmt_caller caller)
+#define FORWARDS static NMT_FORWARDS NMT_NOINLINE
+
+FORWARDS void *allocate(PARAMETERS, size_t bytes, struct nmt_caller caller)
 {
-    return NMT_HOOK_ALLOCATE(bytes, caller, next(ARGUMENTS));
+    return NMT_HEAP_ALLOCATE(allocator, NMT_SCOPE_CATEGORY, bytes, caller, next(NMT_ARGUMENTS));
 }
 
-static NMT_NOINLINE void *allocate_or_throw(PARAMETERS, function *next, size_t bytes,
-                                            struct nmt_caller caller)
+FORWARDS void *allocate_or_throw(PARAMETERS, size_t bytes, struct nmt_caller caller)
 {
-    return or_throw(nmt_hook_may_allocate(bytes) ? nmt_heap_add_call(&nmt_next, NMT_SCOPE_CATEGORY,
-                                                                     next(ARGUMENTS), bytes, caller)
-                                                 : NULL);
+    return or_throw(
+        nmt_hook_may_allocate(bytes)
+            ? nmt_heap_add_call(allocator, NMT_SCOPE_CATEGORY, next(NMT_ARGUMENTS), bytes, caller)
+            : NULL);
 }
 
-static NMT_NOINLINE void *release(PARAMETERS, function *next)
+FORWARDS void *align(size_t out, size_t alignment, size_t bytes, void *next,
+                     const struct nmt_allocator *allocator, struct nmt_caller caller)
+{
+    return (void *)(intptr_t)nmt_hook_memalign(allocator, next, (void **)out, alignment, bytes,
+                                               caller);
+}
+
+FORWARDS void *release(NMT_PARAMETERS, nmt_function *next)
 {
     nmt_heap_remove((void *)a);
-    return next(ARGUMENTS);
+    return next(NMT_ARGUMENTS);
 }
 
 enum resizing {
@@ -88,24 +98,32 @@ enum resizing {
     BY_REFERENCE, /* a points at the block's address; returns 0 or an error number */
 };
 
-static void *refuse_resize(enum resizing kind, void *block)
+/* Only jemalloc resizes in place, and it may not be the process's allocator. */
+static void *usable_bytes(void *block, nmt_function *beside)
+{
+    const struct nmt_dynamic module = nmt_dynamic_of(nmt_link_map_at((const void *)beside));
+    size_t (*sallocx)(const void *, int) = nmt_dynamic_address(&module, "sallocx");
+    return (void *)(sallocx != NULL ? sallocx(block, 0) : NMT_NEXT(malloc_usable_size)(block));
+}
+
+static void *refuse_resize(enum resizing kind, void *block, nmt_function *next,
+                           const struct nmt_allocator *allocator)
 {
     if (kind == OR_FREE)
         nmt_heap_remove(block);
     if (kind == IN_PLACE)
-        return (void *)NMT_NEXT(malloc_usable_size)(block);
-    nmt_heap_refuse(&nmt_next, kind == OR_FREE ? block : NULL);
+        return usable_bytes(block, next);
+    nmt_heap_refuse(allocator, kind == OR_FREE ? block : NULL);
     return kind == BY_REFERENCE ? (void *)ENOMEM : NULL;
 }
 
-static NMT_NOINLINE void *resize(PARAMETERS, function *next, enum resizing kind, size_t bytes,
-                                 struct nmt_caller caller)
+FORWARDS void *resize(PARAMETERS, enum resizing kind, size_t bytes, struct nmt_caller caller)
 {
     void *block = kind == BY_REFERENCE && a != 0 ? *(void **)a : (void *)a;
     struct nmt_resize change;
     if (!nmt_heap_resize_begin(&change, NMT_SCOPE_CATEGORY, block, bytes))
-        return refuse_resize(kind, block);
-    void *result = next(ARGUMENTS);
+        return refuse_resize(kind, block, next, allocator);
+    void *result = next(NMT_ARGUMENTS);
     void *resized = result;
     if (kind == IN_PLACE)
         resized = (size_t)result >= bytes ? block : NULL;
@@ -116,44 +134,65 @@ static NMT_NOINLINE void *resize(PARAMETERS, function *next, enum resizing kind,
 }
 
 /* The block is b. One that was counted is counted out, unless the call fails. */
-static NMT_NOINLINE void *move_to_heap(PARAMETERS, function *next, struct nmt_caller caller)
+FORWARDS void *move_to_heap(NMT_PARAMETERS, nmt_function *next, struct nmt_caller caller)
 {
     struct nmt_resize change;
     if (nmt_blocks_find(&nmt_heap_blocks, b).ticket == NMT_NO_TICKET ||
         !nmt_heap_resize_begin(&change, NMT_SCOPE_CATEGORY, (void *)b, 0))
-        return next(ARGUMENTS);
-    void *moved = next(ARGUMENTS);
+        return next(NMT_ARGUMENTS);
+    void *moved = next(NMT_ARGUMENTS);
     nmt_heap_resize_end(&change, NULL, moved == NULL, caller);
     return moved;
 }
 
-/* The answer may use next, the allocator's function. */
-#define HOOK(name, ...)                                                                            \
-    static struct extension name##_extension                                                       \
-        __attribute__((section("nmt_extensions"), used)) = {#name, NULL};                          \
-    NMT_HOOK function name##_hook __asm__(#name);                                                  \
-    void *name##_hook(PARAMETERS)                                                                  \
+#define HANDLER(name, is_extension, ...)                                                           \
+    static inline NMT_FORWARDS                                                                     \
+        __attribute__((always_inline)) void *count_##name(PARAMETERS, struct nmt_caller caller)    \
     {                                                                                              \
-        function *next = next_of(&name##_extension);                                               \
+        (void)d, (void)e, (void)f, (void)allocator, (void)caller;                                  \
         return __VA_ARGS__;                                                                        \
+    }                                                                                              \
+    static struct nmt_entry_point name##_entry                                                     \
+        __attribute__((section("nmt_entry_points"), aligned(sizeof(void *)), used)) = {            \
+            #name, count_##name, NULL, is_extension};
+
+#define ALLOCATES(name, bytes)           ENTRY(name, allocate(ARGUMENTS, bytes, caller))
+#define ALLOCATES_OR_THROWS(name, bytes) ENTRY(name, allocate_or_throw(ARGUMENTS, bytes, caller))
+#define ALIGNS(name)                     ENTRY(name, align(a, b, c, next, allocator, caller))
+#define RESIZES(name, bytes)             ENTRY(name, resize(ARGUMENTS, PLAIN, bytes, caller))
+#define RESIZES_OR_THROWS(name, bytes)                                                             \
+    ENTRY(name, or_throw(resize(ARGUMENTS, PLAIN, bytes, caller)))
+#define RESIZES_OR_FREES(name, bytes) ENTRY(name, resize(ARGUMENTS, OR_FREE, bytes, caller))
+#define RESIZES_IN_PLACE(name, bytes) ENTRY(name, resize(ARGUMENTS, IN_PLACE, bytes, caller))
+#define RESIZES_BY_REFERENCE(name, bytes)                                                          \
+    ENTRY(name, resize(ARGUMENTS, BY_REFERENCE, bytes, caller))
+#define FREES(name)         ENTRY(name, release(NMT_ARGUMENTS, next))
+#define MOVES_TO_HEAP(name) ENTRY(name, move_to_heap(NMT_ARGUMENTS, next, caller))
+
+#define ENTRY(name, ...)                                                                           \
+    HANDLER(name, true, __VA_ARGS__)                                                               \
+    NMT_HOOK nmt_function name##_hook __asm__(#name);                                              \
+    void *name##_hook(NMT_PARAMETERS)                                                              \
+    {                                                                                              \
+        return count_##name(NMT_ARGUMENTS, next_of(&name##_entry), &nmt_next, NMT_CALLER());       \
     }
 
-#define ALLOCATES(name, bytes) HOOK(name, allocate(ARGUMENTS, next, bytes, NMT_CALLER()))
-#define ALLOCATES_OR_THROWS(name, bytes)                                                           \
-    HOOK(name, allocate_or_throw(ARGUMENTS, next, bytes, NMT_CALLER()))
-#define RESIZES(name, bytes) HOOK(name, resize(ARGUMENTS, next, PLAIN, bytes, NMT_CALLER()))
-#define RESIZES_OR_THROWS(name, bytes)                                                             \
-    HOOK(name, or_throw(resize(ARGUMENTS, next, PLAIN, bytes, NMT_CALLER())))
-#define FREES(name)         HOOK(name, release(ARGUMENTS, next))
-#define MOVES_TO_HEAP(name) HOOK(name, move_to_heap(ARGUMENTS, next, NMT_CALLER()))
-#define RESIZES_OR_FREES(name, bytes)                                                              \
-    HOOK(name, resize(ARGUMENTS, next, OR_FREE, bytes, NMT_CALLER()))
-#define RESIZES_IN_PLACE(name, bytes)                                                              \
-    HOOK(name, resize(ARGUMENTS, next, IN_PLACE, bytes, NMT_CALLER()))
-#define RESIZES_BY_REFERENCE(name, bytes)                                                          \
-    HOOK(name, resize(ARGUMENTS, next, BY_REFERENCE, bytes, NMT_CALLER()))
-#define ALIGNS(name)                                                                               \
-    HOOK(name, (void)d, (void)e, (void)f,                                                          \
-         (void *)(intptr_t)nmt_hook_memalign((void *)next, (void **)a, b, c, NMT_CALLER()))
-
 #include "extensions.def"
+
+/* The standard names have faster hooks elsewhere. These are for their stubs. */
+#undef ENTRY
+#define ENTRY(name, ...) HANDLER(name, false, __VA_ARGS__)
+#define NEW(name, is_aligned, throws)                                                              \
+    ENTRY(name, ((throws) ? allocate_or_throw : allocate)(ARGUMENTS, a, caller))
+
+ALLOCATES(malloc, a)
+ALLOCATES(calloc, product(a, b))
+ALLOCATES(aligned_alloc, b)
+ALLOCATES(memalign, b)
+ALLOCATES(valloc, a)
+ALLOCATES(pvalloc, a)
+ALIGNS(posix_memalign)
+RESIZES(realloc, b)
+FREES(free)
+NMT_NEW_FORMS(NEW)
+NMT_DELETE_FORMS(FREES)

@@ -20,10 +20,34 @@ static struct layout {
     size_t allocator_count; /* without libc */
 } known_layout;
 
+static const struct link_map *_Atomic other_allocators[NMT_MAX_OTHER_ALLOCATORS];
+static _Atomic size_t other_allocators_end;
+
+/* The symbols that now lead to a hook, and where they led. */
+static struct alias {
+    const Elf64_Sym *symbol;
+    void *original;
+} aliases[NMT_MAX_HOOKS];
+static size_t alias_count;
+
+extern NMT_HIDDEN const char __ehdr_start[], __etext[]; /* NOLINT: the linker's names */
+
+bool nmt_is_in_shim(uintptr_t address)
+{
+    return address - (uintptr_t)__ehdr_start < (uintptr_t)__etext - (uintptr_t)__ehdr_start;
+}
+
 static void *address_in(const struct link_map *map, const char *name)
 {
     struct nmt_dynamic module = nmt_dynamic_of(map);
-    return nmt_dynamic_address(&module, name);
+    void *address = nmt_dynamic_address(&module, name);
+    if (nmt_is_in_shim((uintptr_t)address) && map != known_layout.shim) {
+        const Elf64_Sym *symbol = nmt_dynamic_symbol(&module, name);
+        for (size_t i = 0; i < alias_count; i++)
+            if (aliases[i].symbol == symbol)
+                return aliases[i].original;
+    }
+    return address;
 }
 
 static const struct link_map *first_definer(const struct link_map *from, const struct link_map *end,
@@ -122,6 +146,13 @@ void *nmt_hook_for(const char *name)
     return is_api ? NULL : address_in(layout()->shim, name);
 }
 
+void nmt_alias_to_hook(const struct nmt_dynamic *module, const char *name)
+{
+    Elf64_Sym *symbol = nmt_dynamic_symbol(module, name);
+    aliases[alias_count++] = (struct alias){symbol, nmt_dynamic_address(module, name)};
+    symbol->st_value = (uintptr_t)nmt_hook_for(name) - module->map->l_addr;
+}
+
 static bool is_allocator(const struct layout *layout, const struct link_map *map)
 {
     for (size_t i = 0; i < layout->allocator_count; i++)
@@ -142,8 +173,30 @@ bool nmt_leads_to_allocator(const char *name)
            !is_defined_ahead(known, "malloc");
 }
 
+/* The map's place among the other allocators, or their end. */
+static size_t place_of(const struct link_map *map)
+{
+    size_t place = 0;
+    while (place < nmt_load(&other_allocators_end) && nmt_load(&other_allocators[place]) != map)
+        place++;
+    return place;
+}
+
+void nmt_mark_allocator(const struct link_map *map, bool is_marked)
+{
+    size_t place = place_of(is_marked ? NULL : map);
+    if (is_marked || place < nmt_load(&other_allocators_end)) {
+        nmt_store(&other_allocators[place], is_marked ? map : NULL);
+        nmt_store(&other_allocators_end, NMT_MAX(place + 1, nmt_load(&other_allocators_end)));
+    }
+}
+
 bool nmt_is_in_allocator(const void *address)
 {
     const struct layout *known = layout();
-    return known->allocator_count != 0 && is_allocator(known, nmt_link_map_at(address));
+    const size_t others_end = nmt_load(&other_allocators_end);
+    if (known->allocator_count + others_end == 0)
+        return false;
+    const struct link_map *map = nmt_link_map_at(address);
+    return map != NULL && (is_allocator(known, map) || place_of(map) < others_end);
 }

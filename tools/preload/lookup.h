@@ -8,6 +8,10 @@
 #include "base/compiler.h"
 #include "os/linux/dynamic.h"
 
+#define NMT_MAX_HOOKS 256
+/* Beside the process's own: each link namespace has one, and a program may load more. */
+#define NMT_MAX_OTHER_ALLOCATORS 48
+
 /* Marks the definition of a hook. */
 #define NMT_HOOK __attribute__((visibility("default")))
 
@@ -27,10 +31,19 @@ void *nmt_next_symbol(const char *name);
 /* The shim's hook for an import, or NULL if it has none or has withdrawn it. */
 void *nmt_hook_for(const char *name);
 
-/* Whether address lies in a shared library, other than libc, that implements the process's malloc.
- * What such code maps is the memory under the heap's blocks. Its calls to malloc, free and their
- * like must never reach a hook. */
+/* Points the module's symbol, which must be writable, at the hook of that name. nmt_next_symbol()
+ * still gives what it was. Only for start-up. */
+void nmt_alias_to_hook(const struct nmt_dynamic *module, const char *name);
+
+bool nmt_is_in_shim(uintptr_t address);
+
+/* Whether address lies in a shared library, other than libc, that implements the process's malloc
+ * or is marked as an allocator. What such code maps is the memory under the heap's blocks. Its
+ * calls to its own entry points must never be counted. */
 bool nmt_is_in_allocator(const void *address);
+
+/* At start-up, or under the loader's lock. */
+void nmt_mark_allocator(const struct link_map *map, bool is_marked);
 
 /* False if the shim was loaded in mid-run, and so is reached only through patched imports. */
 bool nmt_is_interposing(void);

@@ -3,7 +3,6 @@
 #include "heap_hooks.h"
 #include "lookup.h"
 
-#include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
 
@@ -45,18 +44,6 @@ bool nmt_hook_may_allocate(size_t bytes)
            nmt_request_would_fit(NMT_SCOPE_CATEGORY, bytes);
 }
 
-int nmt_hook_memalign(nmt_memalign_function *next, void **out, size_t alignment, size_t bytes,
-                      struct nmt_caller caller)
-{
-    void *given = NULL;
-    int error = ENOMEM;
-    void *block = NMT_HOOK_ALLOCATE(bytes, caller,
-                                    (error = next(&given, alignment, bytes)) == 0 ? given : NULL);
-    if (error == 0 && block == given)
-        *out = block;
-    return error == 0 && block != given ? ENOMEM : error;
-}
-
 NMT_HOOK void *malloc(size_t bytes)
 {
     if (nmt_hard_budgets_exist())
@@ -87,7 +74,8 @@ NMT_HOOK void *realloc(void *block, size_t bytes)
 
 NMT_HOOK int posix_memalign(void **block, size_t alignment, size_t bytes)
 {
-    return nmt_hook_memalign(nmt_next.posix_memalign, block, alignment, bytes, NMT_CALLER());
+    return nmt_hook_memalign(&nmt_next, nmt_next.posix_memalign, block, alignment, bytes,
+                             NMT_CALLER());
 }
 
 NMT_HOOK void *aligned_alloc(size_t alignment, size_t bytes)

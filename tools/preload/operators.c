@@ -1,4 +1,4 @@
-/* C++'s operator new and operator delete, under their mangled names.
+/* The hooks for C++'s operator new and operator delete.
  *
  * - If the allocator defines an operator, the hook counts and forwards.
  * - If all are the standard library's, which only call malloc and free, the hook calls those itself
@@ -7,6 +7,8 @@
  *   are withdrawn, and what the replacements get from malloc is counted there.
  *
  * Exceptions pass through these frames, so none of them holds anything to clean up. */
+#include "operators.h"
+
 #include "binding.h"
 #include "heap_hooks.h"
 #include "lookup.h"
@@ -19,37 +21,12 @@ _Static_assert(sizeof(size_t) == sizeof(unsigned long), "the mangled names spell
 typedef void *new_function(size_t bytes, uintptr_t second, uintptr_t third);
 typedef void delete_function(void *block, uintptr_t second, uintptr_t third);
 
-/* X(name, is aligned, throws) */
-#define NEW_FORMS(X)                                                                               \
-    X(_Znwm, false, true)                                                                          \
-    X(_Znam, false, true)                                                                          \
-    X(_ZnwmRKSt9nothrow_t, false, false)                                                           \
-    X(_ZnamRKSt9nothrow_t, false, false)                                                           \
-    X(_ZnwmSt11align_val_t, true, true)                                                            \
-    X(_ZnamSt11align_val_t, true, true)                                                            \
-    X(_ZnwmSt11align_val_tRKSt9nothrow_t, true, false)                                             \
-    X(_ZnamSt11align_val_tRKSt9nothrow_t, true, false)
-
-#define DELETE_FORMS(X)                                                                            \
-    X(_ZdlPv)                                                                                      \
-    X(_ZdaPv)                                                                                      \
-    X(_ZdlPvm)                                                                                     \
-    X(_ZdaPvm)                                                                                     \
-    X(_ZdlPvRKSt9nothrow_t)                                                                        \
-    X(_ZdaPvRKSt9nothrow_t)                                                                        \
-    X(_ZdlPvSt11align_val_t)                                                                       \
-    X(_ZdaPvSt11align_val_t)                                                                       \
-    X(_ZdlPvmSt11align_val_t)                                                                      \
-    X(_ZdaPvmSt11align_val_t)                                                                      \
-    X(_ZdlPvSt11align_val_tRKSt9nothrow_t)                                                         \
-    X(_ZdaPvSt11align_val_tRKSt9nothrow_t)
-
 #define FORM_NUMBER(name, ...) FORM##name,
 #define FORM_NAME(name, ...)   #name,
 
-enum form { NEW_FORMS(FORM_NUMBER) DELETE_FORMS(FORM_NUMBER) FORMS };
+enum form { NMT_NEW_FORMS(FORM_NUMBER) NMT_DELETE_FORMS(FORM_NUMBER) FORMS };
 
-static const char *const form_names[FORMS] = {NEW_FORMS(FORM_NAME) DELETE_FORMS(FORM_NAME)};
+static const char *const form_names[FORMS] = {NMT_NEW_FORMS(FORM_NAME) NMT_DELETE_FORMS(FORM_NAME)};
 
 static bool all_are_standard;
 static void *next_forms[FORMS];
@@ -196,5 +173,5 @@ static NMT_NOINLINE void hook_delete(void *block, uintptr_t second, uintptr_t th
         hook_delete(block, second, third, FORM##name);                                             \
     }
 
-NEW_FORMS(DEFINE_NEW)
-DELETE_FORMS(DEFINE_DELETE)
+NMT_NEW_FORMS(DEFINE_NEW)
+NMT_DELETE_FORMS(DEFINE_DELETE)

@@ -179,6 +179,20 @@ struct nmt_program_headers nmt_program_headers_of(const struct link_map *map)
     return (struct nmt_program_headers){fields->headers, fields->headers + fields->count};
 }
 
+struct nmt_range nmt_code_of(const struct link_map *map)
+{
+    struct nmt_range code = {0};
+    struct nmt_program_headers headers = nmt_program_headers_of(map);
+    for (const Elf64_Phdr *header = headers.first; header != headers.end; header++) {
+        if (header->p_type == PT_LOAD && (header->p_flags & PF_X)) {
+            uintptr_t start = map->l_addr + header->p_vaddr;
+            code.start = code.end != 0 ? NMT_MIN(code.start, start) : start;
+            code.end = NMT_MAX(code.end, start + header->p_memsz);
+        }
+    }
+    return code;
+}
+
 /* The pages around address that the loader gave one protection. No bytes if there are none. */
 static struct nmt_unprotected pages_around(const struct link_map *map, uintptr_t address)
 {

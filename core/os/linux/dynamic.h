@@ -5,6 +5,8 @@
 #ifndef NMT_OS_LINUX_DYNAMIC_H
 #define NMT_OS_LINUX_DYNAMIC_H
 
+#include "os/os.h"
+
 #include <link.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -31,6 +33,9 @@ const struct link_map *nmt_link_map_at(const void *address);
 struct nmt_program_headers {
     const Elf64_Phdr *first, *end;
 } nmt_program_headers_of(const struct link_map *map);
+
+/* From the start of its first executable segment to the end of its last. */
+struct nmt_range nmt_code_of(const struct link_map *map);
 
 /* The module's definition of name, in its default version if it has one, or NULL. */
 Elf64_Sym *nmt_dynamic_symbol(const struct nmt_dynamic *module, const char *name);

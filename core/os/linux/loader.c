@@ -19,10 +19,6 @@ static void add_segment(const ElfW(Phdr) * segment, struct nmt_os_module *module
     uintptr_t start = module->bias + segment->p_vaddr, end = start + segment->p_memsz;
     module->start = NMT_MIN(module->start, start);
     module->end = NMT_MAX(module->end, end);
-    if (segment->p_flags & PF_X) {
-        module->code_start = NMT_MIN(module->code_start, start);
-        module->code_end = NMT_MAX(module->code_end, end);
-    }
     if ((uintptr_t)module->eh_frame_hdr - start < end - start) {
         module->unwind_start = (const uint8_t *)start;
         module->unwind_end = (const uint8_t *)end;
@@ -34,12 +30,14 @@ bool nmt_os_find_module(uintptr_t address, struct nmt_os_module *module)
     struct dl_find_object found;
     if (_dl_find_object((void *)address, &found) != 0 || found.dlfo_link_map == NULL)
         return false;
+    const struct nmt_range code = nmt_code_of(found.dlfo_link_map);
     *module = (struct nmt_os_module){
         .handle = found.dlfo_link_map,
         .name = found.dlfo_link_map->l_name,
         .bias = found.dlfo_link_map->l_addr,
         .start = UINTPTR_MAX,
-        .code_start = UINTPTR_MAX,
+        .code_start = code.start,
+        .code_end = code.end,
         .eh_frame_hdr = found.dlfo_eh_frame,
     };
     struct nmt_program_headers segments = nmt_program_headers_of(found.dlfo_link_map);
