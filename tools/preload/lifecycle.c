@@ -2,6 +2,7 @@
 #include "api/lifecycle.h"
 #include "api/config.h"
 #include "binding.h"
+#include "diversion.h"
 #include "environment.h"
 #include "ledger/mirror.h"
 #include "ledger/notes.h"
@@ -38,6 +39,8 @@ __attribute__((constructor(101))) static void start(int count, char **arguments,
         nmt_modules_watch_loader();
     if (nmt_current_level() == NMT_LEVEL_OFF) /* which is final */
         nmt_hooks_withdraw();
+    else
+        nmt_diversion_start();
     nmt_tidy_environment(variables, nmt_follows_children());
 }
 
