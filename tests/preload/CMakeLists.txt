@@ -66,8 +66,13 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU") # clang puts the sanitizer's malloc in 
   nmt_check_case(preload.counted_once.asan case_sanitized)
 endif()
 
-foreach(name vfork_exit whose_malloc)
+foreach(name launcher vfork_exit whose_malloc)
   add_executable(case_${name} ${name}.c)
   nmt_case_options(case_${name})
 endforeach()
 nmt_add_python_test(preload.process test_process)
+
+add_executable(case_static_launcher launcher.c)
+nmt_case_options(case_static_launcher)
+target_link_options(case_static_launcher PRIVATE -static)
+nmt_add_python_test(preload.launchers test_launchers)

@@ -150,7 +150,7 @@ static void *start_libc(NMT_PARAMETERS, nmt_function *next, const struct nmt_all
 static void divert_all(struct plan *plan)
 {
     if (plan->is_allocator) {
-        NMT_EACH_ENTRY_POINT (entry) {
+        NMT_EACH_HEAP_ENTRY (entry) {
             if (!plan->is_libc || nmt_is_own_in_libc(entry))
                 divert(plan, entry->name, entry->count);
         }

@@ -1,11 +1,17 @@
 #include "environment.h"
 
 #include "api/config.h"
+#include "following.h"
 #include "lookup.h"
 #include "os/linux/seccomp.h"
+#include "os/linux/syscall.h"
 #include "os/os.h"
 #include "program.h"
+#include "thread/process.h"
 
+#include <alloca.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -40,17 +46,32 @@ const char *nmt_find_shim(const char *entry, size_t *length)
     return NULL;
 }
 
+bool nmt_can_read_shim(const char *path, size_t length)
+{
+    if (length >= PATH_MAX || path[0] != '/' || memchr(path, '$', length) != NULL)
+        return true;
+    char *copy = alloca(length + 1);
+    *(char *)mempcpy(copy, path, length) = '\0';
+    long result = NMT_SYSCALL(SYS_faccessat, AT_FDCWD, copy, R_OK);
+    return result != -ENOENT && result != -EACCES;
+}
+
+void nmt_cut_text(char *start, char *end)
+{
+    size_t rest_length = strlen(end);
+    memmove(start, end, rest_length);
+    memset(start + rest_length, 0, (size_t)(end - start));
+}
+
 bool nmt_remove_shim(char *entry)
 {
     const char *list = entry + strlen(NMT_PRELOAD_PREFIX);
     size_t length;
     for (char *path; (path = (char *)nmt_find_shim(entry, &length)) != NULL;) {
         char *rest = path + length + (path[length] != '\0');
-        size_t rest_length = strlen(rest);
-        if (rest_length == 0 && path > list)
+        if (*rest == '\0' && path > list)
             path--; /* the last library takes the separator before it */
-        memmove(path, rest, rest_length);
-        memset(path + rest_length, 0, (size_t)(rest - path));
+        nmt_cut_text(path, rest);
     }
     return list[0] != '\0';
 }
@@ -64,17 +85,30 @@ static bool stays_unfollowed(char *entry)
     return !nmt_sets_variable(entry, "LD_PRELOAD") || nmt_remove_shim(entry);
 }
 
+/* Some programs find the auxiliary vector by walking past the end of the environment, so the words
+ * that were left over become entries to be ignored. */
+static void close_gap(char **end, char **old_end)
+{
+    *end = NULL;
+    for (char **word = end + 1; word < old_end && (old_end - end) % 2 == 0; word += 2)
+        *word = (char *)AT_IGNORE;
+}
+
 /* unsetenv() would do nothing: libc has yet to point environ at this array. */
 void nmt_tidy_environment(char **variables, bool follows_children)
 {
+    if (follows_children && nmt_current_level() != NMT_LEVEL_OFF)
+        nmt_following_start();
+    const uint32_t added = nmt_additions_received();
     char **kept = variables;
     for (; *variables != NULL; variables++) {
         char *entry = *variables;
         *variables = NULL;
-        if (!nmt_sets_variable(entry, NMT_SECCOMP_VARIABLE) &&
+        if (!nmt_sets_variable(entry, NMT_SECCOMP_VARIABLE) && nmt_additions_undo(added, entry) &&
             (follows_children || stays_unfollowed(entry)))
             *kept++ = entry;
     }
+    close_gap(kept, variables);
 }
 
 void nmt_export_filters(void)

@@ -6,6 +6,8 @@
 #include <stddef.h>
 
 #define NMT_PRELOAD_PREFIX "LD_PRELOAD="
+/* The kernel refuses an exec with a longer variable or argument. */
+#define NMT_LONGEST_ENTRY_BYTES (128 << 10)
 
 /* Whether an entry of an environment, "NAME=VALUE", sets this variable. */
 bool nmt_sets_variable(const char *entry, const char *name);
@@ -14,6 +16,12 @@ bool nmt_sets_variable(const char *entry, const char *name);
 const char *nmt_find_shim(const char *entry, size_t *length);
 /* Takes it out, in place. Returns whether any library is left. */
 bool nmt_remove_shim(char *entry);
+
+/* chroot or a change of user may have put it out of reach. */
+bool nmt_can_read_shim(const char *path, size_t length);
+
+/* Takes a part out of a string, and zeroes what that leaves over. */
+void nmt_cut_text(char *start, char *end);
 
 /* At start-up, in place: removes what the parent's shim added and, unless children are followed,
  * all else that is nmt's. */

@@ -1,32 +1,28 @@
 /* Hooks for the calls that run another program. They keep the shim from a program that cannot load
- * it, hand seccomp filters on, and note that this program did not end by a kill.
+ * it, give it to one that `nmt run` follows, hand seccomp filters on, and note that this program
+ * did not end by a kill.
  *
  * They may run in a vfork child, on a small stack and with no thread-local storage, so what they
  * change is a copy on the stack. */
 #include "exec.h"
 
 #include "api/lifecycle.h"
-#include "base/digits.h"
 #include "environment.h"
+#include "following.h"
 #include "lookup.h"
 #include "os/linux/seccomp.h"
-#include "os/linux/syscall.h"
 #include "program.h"
 #include "syscalls.h"
+#include "untracked.h"
 
 #include <alloca.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
-#include <wordexp.h>
-
-/* The kernel refuses an exec with a longer variable. */
-#define LONGEST_ENTRY_BYTES (128 << 10)
 
 struct launch {
     enum { EXECVE, EXECVPE, EXECVEAT, FEXECVE, SPAWN, SPAWNP } call;
@@ -39,6 +35,16 @@ struct launch {
     const posix_spawnattr_t *attributes;
     bool is_likely_to_work; /* launchers try one folder after another */
 };
+
+static bool is_spawn(const struct launch *launch)
+{
+    return launch->call == SPAWN || launch->call == SPAWNP;
+}
+
+static bool searches(const struct launch *launch)
+{
+    return launch->call == EXECVPE || launch->call == SPAWNP;
+}
 
 static int replace_program(const struct launch *launch, char *const *variables)
 {
@@ -57,7 +63,7 @@ static int replace_program(const struct launch *launch, char *const *variables)
 
 static int carry_out(const struct launch *launch, char *const *variables)
 {
-    if (launch->call == SPAWN || launch->call == SPAWNP)
+    if (is_spawn(launch))
         return (launch->call == SPAWN ? NMT_NEXT(posix_spawn) : NMT_NEXT(posix_spawnp))(
             launch->child, launch->path, launch->actions, launch->attributes, launch->arguments,
             variables);
@@ -76,75 +82,141 @@ static NMT_NOINLINE void inspect_by_name(const char *name, struct nmt_program *p
     nmt_program_inspect(AT_FDCWD, nmt_program_find(name, room), program);
 }
 
-static bool can_preload_into(struct launch *launch)
+static enum nmt_program_kind kind_of(struct launch *launch)
 {
     struct nmt_program program;
-    if (launch->call == EXECVPE || launch->call == SPAWNP) {
+    if (searches(launch)) {
         inspect_by_name(launch->path, &program);
     } else if (launch->path[0] == '\0' && launch->folder >= 0) {
-        struct nmt_digits digits;
-        char path[sizeof "/proc/self/fd/" + sizeof digits];
-        stpcpy(stpcpy(path, "/proc/self/fd/"), nmt_digits((uint64_t)launch->folder, 10, &digits));
-        nmt_program_inspect(AT_FDCWD, path, &program);
+        char path[NMT_DESCRIPTOR_PATH_BYTES];
+        nmt_program_inspect(AT_FDCWD, nmt_descriptor_path(launch->folder, path), &program);
     } else {
         nmt_program_inspect(launch->folder, launch->path, &program);
     }
     launch->is_likely_to_work = program.may_exist;
-    return program.kind == NMT_PROGRAM_PRELOADABLE || program.kind == NMT_PROGRAM_STATIC;
+    return program.kind;
 }
 
-/* chroot or a change of user may have put it out of reach. */
-static NMT_NOINLINE bool can_read_shim(const char *path, size_t length)
+/* Whether it failed for the size of the arguments and the environment. */
+static bool was_too_big(const struct launch *launch, int result)
 {
-    if (length >= PATH_MAX || path[0] != '/' || memchr(path, '$', length) != NULL)
-        return true;
-    char *copy = alloca(length + 1);
-    *(char *)mempcpy(copy, path, length) = '\0';
-    long result = NMT_SYSCALL(SYS_faccessat, AT_FDCWD, copy, R_OK);
-    return result != -ENOENT && result != -EACCES;
+    return (is_spawn(launch) ? result : errno) == E2BIG;
 }
 
-/* preload is the entry that names the shim. */
-static NMT_NOINLINE int carry_out_changed(const struct launch *launch, const char *preload,
-                                          bool keeps_shim)
+static int carry_out_untracked(struct launch launch, char *const *variables)
+{
+    if (is_spawn(&launch)) {
+        pid_t child = 0;
+        launch.child = launch.child ?: &child;
+        int error = carry_out(&launch, variables);
+        if (error == 0)
+            nmt_note_untracked((uint32_t)*launch.child, AT_FDCWD, launch.path, searches(&launch));
+        return error;
+    }
+    nmt_note_untracked(nmt_os_process_id(), launch.folder, launch.path, searches(&launch));
+    int result = carry_out(&launch, variables);
+    nmt_withdraw_untracked(nmt_os_process_id());
+    return result;
+}
+
+static bool can_hand_on(const char *filters)
+{
+    return filters == NULL || strlen(filters) < NMT_LONGEST_ENTRY_BYTES;
+}
+
+/* What becomes of the environment that the launcher gave. */
+struct change {
+    struct nmt_additions additions;
+    const char *shims_entry; /* the entry that names the shim, if the shim is to go */
+    const char *filters;     /* an entry to add, or NULL */
+    bool is_untracked;
+};
+
+static NMT_NOINLINE int carry_out_changed(const struct launch *launch, const struct change *change)
 {
     size_t count = 0;
     while (launch->variables[count] != NULL)
         count++;
-    char **variables = alloca((count + 2) * sizeof *variables), **next = variables;
+    char *added[NMT_MOST_ADDITIONS], **next_added = added, **added_end = added;
+    if (change->additions.set != 0)
+        added_end =
+            nmt_additions_write(&change->additions, added, alloca(change->additions.room_bytes));
+    char **variables = alloca((count + (size_t)(added_end - added) + 2) * sizeof *variables);
+    char **next = variables;
     for (char *const *entry = launch->variables; *entry != NULL; entry++) {
-        if (*entry == preload && !keeps_shim) {
-            *next = alloca(strlen(preload) + 1);
-            stpcpy(*next, preload);
+        if (*entry == change->shims_entry) {
+            *next = alloca(strlen(*entry) + 1);
+            stpcpy(*next, *entry);
             next += nmt_remove_shim(*next);
+        } else if (*entry == change->additions.preload) {
+            *next++ = added[0];
+            next_added = added + 1;
         } else if (!nmt_sets_variable(*entry, NMT_SECCOMP_VARIABLE)) {
             *next++ = *entry;
         }
     }
-    if (keeps_shim)
-        *next++ = (char *)nmt_seccomp_filters();
+    while (next_added != added_end)
+        *next++ = *next_added++;
+    if (change->filters != NULL)
+        *next++ = (char *)change->filters;
     *next = NULL;
-    return carry_out(launch, variables);
+    return change->is_untracked ? carry_out_untracked(*launch, variables)
+                                : carry_out(launch, variables);
+}
+
+/* With the shim where the launcher left it, if anywhere. */
+static int launch_as_given(const struct launch *launch, enum nmt_program_kind kind)
+{
+    const char *entry = NULL, *shim = NULL, *filters = nmt_seccomp_filters();
+    size_t length = 0;
+    for (char *const *each = launch->variables; shim == NULL && *each != NULL; each++)
+        shim = nmt_find_shim(entry = *each, &length);
+    if (shim == NULL)
+        return carry_out_untracked(*launch, launch->variables);
+    if ((kind != NMT_PROGRAM_PRELOADABLE && kind != NMT_PROGRAM_STATIC) ||
+        !nmt_can_read_shim(shim, length) || !can_hand_on(filters))
+        return carry_out_changed(launch,
+                                 &(struct change){.shims_entry = entry, .is_untracked = true});
+    const bool is_static = kind == NMT_PROGRAM_STATIC;
+    if (filters != NULL || is_static)
+        return carry_out_changed(launch,
+                                 &(struct change){.filters = filters, .is_untracked = is_static});
+    return carry_out(launch, launch->variables);
+}
+
+static bool names_shim(char *const *variables)
+{
+    while (*variables != NULL && nmt_find_shim(*variables, &(size_t){0}) == NULL)
+        variables++;
+    return *variables != NULL;
 }
 
 static int launch_program(struct launch launch)
 {
-    const char *preload = NULL, *shim = NULL;
-    size_t length = 0;
-    /* Bad addresses are the kernel's to refuse. */
-    bool is_sound = nmt_os_is_supported() && !nmt_os_is_unreadable((uintptr_t)launch.variables) &&
-                    !nmt_os_is_unreadable((uintptr_t)launch.path & -sizeof(uint64_t));
-    for (char *const *entry = launch.variables; is_sound && shim == NULL && *entry != NULL; entry++)
-        shim = nmt_find_shim(preload = *entry, &length);
+    static char *const no_variables[] = {NULL};
     launch.is_likely_to_work = true;
-    if (shim == NULL)
+    if (launch.variables == NULL && nmt_run_folder() != NULL && launch.call != FEXECVE)
+        launch.variables = no_variables;
+    /* Bad addresses are the kernel's to refuse. */
+    if (!nmt_os_is_supported() || launch.variables == NULL ||
+        nmt_os_is_unreadable((uintptr_t)launch.variables) ||
+        nmt_os_is_unreadable((uintptr_t)launch.path & -sizeof(uint64_t)))
         return carry_out(&launch, launch.variables);
 
-    const char *filters = nmt_seccomp_filters();
-    bool keeps_shim = can_preload_into(&launch) && can_read_shim(shim, length) &&
-                      (filters == NULL || strlen(filters) < LONGEST_ENTRY_BYTES);
-    return keeps_shim && filters == NULL ? carry_out(&launch, launch.variables)
-                                         : carry_out_changed(&launch, preload, keeps_shim);
+    const struct change change = {nmt_additions_for(launch.variables),
+                                  .filters = nmt_seccomp_filters()};
+    if (change.additions.set == 0 && !names_shim(launch.variables))
+        return carry_out(&launch, launch.variables);
+    /* Only a program that loads the shim gets additions, since no other would take them out. */
+    const enum nmt_program_kind kind = kind_of(&launch);
+    const char *shim = nmt_shim_module()->l_name;
+    if (change.additions.set != 0 && kind == NMT_PROGRAM_PRELOADABLE &&
+        nmt_can_read_shim(shim, strlen(shim)) && can_hand_on(change.filters)) {
+        int result = carry_out_changed(&launch, &change);
+        if (!was_too_big(&launch, result))
+            return result;
+    }
+    return launch_as_given(&launch, kind);
 }
 
 #define LAUNCH(...) launch_program((struct launch){__VA_ARGS__})
@@ -199,26 +271,6 @@ long nmt_exec_by_number(long number, const long arguments[5])
 
 DEFINE_SPAWN(posix_spawn, SPAWN)
 DEFINE_SPAWN(posix_spawnp, SPAWNP)
-
-/* These start a shell from within libc, with the process's own environment. */
-
-NMT_HOOK int system(const char *command)
-{
-    nmt_export_filters();
-    return NMT_NEXT(system)(command);
-}
-
-NMT_HOOK FILE *popen(const char *command, const char *mode)
-{
-    nmt_export_filters();
-    return NMT_NEXT(popen)(command, mode);
-}
-
-NMT_HOOK int wordexp(const char *words, wordexp_t *expansion, int flags)
-{
-    nmt_export_filters();
-    return NMT_NEXT(wordexp)(words, expansion, flags);
-}
 
 /* The arguments come as a list that ends with NULL, and may be followed by the environment. */
 static int launch_listed(struct launch launch, const char *first, va_list rest, bool has_variables)

@@ -15,13 +15,13 @@
 #define PARAMETERS NMT_PARAMETERS, nmt_function *next, const struct nmt_allocator *allocator
 #define ARGUMENTS  NMT_ARGUMENTS, next, allocator
 
-bool nmt_is_own_in_libc(const struct nmt_entry_point *entry)
+bool nmt_is_own_in_libc(const struct nmt_heap_entry *entry)
 {
     return !entry->is_extension || strncmp(entry->name, "__libc_", strlen("__libc_")) == 0 ||
            strcmp(entry->name, "cfree") == 0;
 }
 
-static bool is_kept(const struct nmt_entry_point *entry)
+static bool is_kept(const struct nmt_heap_entry *entry)
 {
     return nmt_leads_to_allocator(entry->name) &&
            (nmt_is_in_allocator(nmt_next_symbol(entry->name)) || nmt_is_own_in_libc(entry));
@@ -29,13 +29,13 @@ static bool is_kept(const struct nmt_entry_point *entry)
 
 void nmt_extension_hooks_bind(void)
 {
-    NMT_EACH_ENTRY_POINT (entry) {
+    NMT_EACH_HEAP_ENTRY (entry) {
         if (entry->is_extension)
             entry->next = nmt_binding_add(entry->name, is_kept(entry));
     }
 }
 
-static nmt_function *next_of(const struct nmt_entry_point *entry)
+static nmt_function *next_of(const struct nmt_heap_entry *entry)
 {
     return NMT_LIKELY(entry->next != NULL) ? entry->next : nmt_binding_next(entry->name);
 }
@@ -152,8 +152,8 @@ FORWARDS void *move_to_heap(NMT_PARAMETERS, nmt_function *next, struct nmt_calle
         (void)d, (void)e, (void)f, (void)allocator, (void)caller;                                  \
         return __VA_ARGS__;                                                                        \
     }                                                                                              \
-    static struct nmt_entry_point name##_entry                                                     \
-        __attribute__((section("nmt_entry_points"), aligned(sizeof(void *)), used)) = {            \
+    static struct nmt_heap_entry name##_entry                                                      \
+        __attribute__((section("nmt_heap_entries"), aligned(sizeof(void *)), used)) = {            \
             #name, count_##name, NULL, is_extension};
 
 #define ALLOCATES(name, bytes)           ENTRY(name, allocate(ARGUMENTS, bytes, caller))

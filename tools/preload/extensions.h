@@ -4,7 +4,7 @@
 
 #include "stubs.h"
 
-struct nmt_entry_point {
+struct nmt_heap_entry {
     const char *name;
     nmt_handler *count;
     nmt_function *next; /* behind an extension's hook, if that is kept */
@@ -12,13 +12,13 @@ struct nmt_entry_point {
 };
 
 /* The linker gathers them between these. */
-extern NMT_HIDDEN struct nmt_entry_point __start_nmt_entry_points[], __stop_nmt_entry_points[];
+extern NMT_HIDDEN struct nmt_heap_entry __start_nmt_heap_entries[], __stop_nmt_heap_entries[];
 
-#define NMT_EACH_ENTRY_POINT(each)                                                                 \
-    for (struct nmt_entry_point *each = __start_nmt_entry_points; each < __stop_nmt_entry_points;  \
+#define NMT_EACH_HEAP_ENTRY(each)                                                                  \
+    for (struct nmt_heap_entry *each = __start_nmt_heap_entries; each < __stop_nmt_heap_entries;   \
          each++)
 
 /* False where glibc builds it on its imports of malloc, realloc and free, as it does strdup. */
-bool nmt_is_own_in_libc(const struct nmt_entry_point *entry);
+bool nmt_is_own_in_libc(const struct nmt_heap_entry *entry);
 
 #endif

@@ -164,3 +164,10 @@ const char *nmt_program_find(const char *name, char room[PATH_MAX])
     }
     return name;
 }
+
+const char *nmt_descriptor_path(long file, char room[NMT_DESCRIPTOR_PATH_BYTES])
+{
+    struct nmt_digits digits;
+    stpcpy(stpcpy(room, "/proc/self/fd/"), nmt_digits((uint64_t)file, 10, &digits));
+    return room;
+}

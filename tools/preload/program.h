@@ -3,6 +3,8 @@
 #ifndef NMT_PRELOAD_PROGRAM_H
 #define NMT_PRELOAD_PROGRAM_H
 
+#include "base/digits.h"
+
 #include <limits.h>
 #include <stdbool.h>
 #include <string.h>
@@ -27,6 +29,11 @@ void nmt_program_inspect(int folder, const char *path, struct nmt_program *progr
 
 /* The path that execvp() would run for name. It may lie in room. */
 const char *nmt_program_find(const char *name, char room[PATH_MAX]);
+
+#define NMT_DESCRIPTOR_PATH_BYTES (sizeof "/proc/self/fd/" + sizeof(struct nmt_digits))
+
+/* The path of one of our descriptors. Returns room. */
+const char *nmt_descriptor_path(long file, char room[NMT_DESCRIPTOR_PATH_BYTES]);
 
 /* As strcspn(). That, like memmem(), may read a stack canary, which lies in thread-local storage.
  */

@@ -4,12 +4,12 @@
 #define EACH_8(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
 #define EACH_64(X, n)                                                                              \
     EACH_8(X, n##0)                                                                                \
-    EACH_8(X, n##1) EACH_8(X, n##2) EACH_8(X, n##3) EACH_8(X, n##4) EACH_8(X, n##5)                \
-        EACH_8(X, n##6) EACH_8(X, n##7)
+    EACH_8(X, n##1)                                                                                \
+    EACH_8(X, n##2) EACH_8(X, n##3) EACH_8(X, n##4) EACH_8(X, n##5) EACH_8(X, n##6) EACH_8(X, n##7)
 #define EACH_STUB(X)                                                                               \
     EACH_64(X, 00)                                                                                 \
-    EACH_64(X, 01) EACH_64(X, 02) EACH_64(X, 03) EACH_64(X, 04) EACH_64(X, 05) EACH_64(X, 06)      \
-        EACH_64(X, 07)
+    EACH_64(X, 01)                                                                                 \
+    EACH_64(X, 02) EACH_64(X, 03) EACH_64(X, 04) EACH_64(X, 05) EACH_64(X, 06) EACH_64(X, 07)
 
 static struct stub {
     nmt_function *next; /* NULL if the stub is free */

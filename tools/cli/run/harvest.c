@@ -2,8 +2,10 @@
 
 #include "cli.h"
 #include "ledger/linux/folder.h"
+#include "preload/following.h"
 #include "report/files.h"
 #include "report/ledger/locate.h"
+#include "run/text.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -25,6 +27,8 @@ static bool lock_folder(struct cli_harvest *harvest)
 void cli_harvest_open(struct cli_harvest *harvest)
 {
     harvest->pause_ns = CLI_HARVEST_INTERVAL_NS;
+    harvest->watch.untracked.is_expected = strcmp(getenv("NMT_FOLLOW") ?: "1", "1") != 0 ||
+                                           strcmp(getenv("NMT_LEVEL") ?: "", "off") == 0;
     harvest->roll = nmt_snapshot_new();
     if (harvest->roll == NULL)
         cli_fail("not enough memory");
@@ -78,6 +82,13 @@ static void remove_predecessor(const char *path, void *context)
     unlinkat(harvest->lock_fd, basename(path), 0);
 }
 
+static void read_note(const char *path, void *context)
+{
+    struct cli_harvest *harvest = context;
+    cli_untracked_read_note(&harvest->watch.untracked, path);
+}
+
+/* Takes in the notes of untracked programs on the way. */
 static void each_ledger(struct cli_harvest *harvest, nmt_path_visitor *visit)
 {
     glob_t annexes = find_annexes(harvest);
@@ -85,10 +96,12 @@ static void each_ledger(struct cli_harvest *harvest, nmt_path_visitor *visit)
         if (is_annex(harvest, annexes.gl_pathv[i])) {
             nmt_each_in_folder(annexes.gl_pathv[i], NMT_LEDGER_SUFFIX, remove_predecessor, harvest);
             nmt_each_in_folder(annexes.gl_pathv[i], NMT_LEDGER_SUFFIX, visit, harvest);
+            nmt_each_in_folder(annexes.gl_pathv[i], NMT_UNTRACKED_SUFFIX, read_note, harvest);
         }
     }
     globfree(&annexes);
     nmt_each_in_folder(harvest->folder, NMT_LEDGER_SUFFIX, visit, harvest);
+    nmt_each_in_folder(harvest->folder, NMT_UNTRACKED_SUFFIX, read_note, harvest);
 }
 
 static bool is_launched(const struct cli_harvest *harvest, struct nmt_proc_identity identity)
@@ -142,14 +155,6 @@ static void give_up(struct cli_harvest *harvest, const char *path, const struct 
     dispose(harvest, path, why != NULL);
 }
 
-static char *copy_of(const char *path)
-{
-    char *copy = strdup(path);
-    if (copy == NULL)
-        cli_fail("not enough memory");
-    return copy;
-}
-
 static void add_other(struct cli_harvest *harvest, struct cli_watched *other, bool is_exiting)
 {
     struct nmt_error error;
@@ -164,9 +169,12 @@ static void add_other(struct cli_harvest *harvest, struct cli_watched *other, bo
         snapshot->process.state = NMT_PROCESS_EXITED;
     const struct nmt_process *process = &snapshot->process;
     const struct nmt_category_row *all = &snapshot->categories.at[0];
-    if (!nmt_array_push(&harvest->pass, (struct cli_harvested){copy_of(file->path), file->identity,
-                                                               process->state}))
+    if (!nmt_array_push(&harvest->pass, (struct cli_harvested){cli_copy_text(file->path),
+                                                               file->identity, process->state}))
         cli_fail("not enough memory");
+    cli_untracked_clear(&harvest->watch.untracked, process);
+    if ((process->flags & NMT_LEDGER_REPLACED) && process->state != NMT_PROCESS_RUNNING)
+        cli_untracked_replaced(&harvest->watch.untracked, process);
     cli_output_add(harvest->output, snapshot);
     nmt_snapshot_push(harvest->roll, others,
                       (struct nmt_other_process){process->pid, process->parent_pid,
@@ -199,7 +207,7 @@ static void visit_open_ledger(struct cli_harvest *harvest, struct nmt_ledger_fil
     bool is_exiting = (status.st_mode & ACCESSPERMS) == NMT_MODE_WANTS_READING;
     bool wants_room = (status.st_mode & ACCESSPERMS) == NMT_MODE_WANTS_ROOM;
     harvest->was_awaited |= is_exiting || wants_room;
-    if (wants_room && !nmt_array_push(&harvest->waiting, copy_of(file->path)))
+    if (wants_room && !nmt_array_push(&harvest->waiting, cli_copy_text(file->path)))
         cli_fail("not enough memory");
     bool is_other = !is_launched(harvest, file->identity);
     if (is_exiting && !is_other && !harvest->ending)
@@ -326,6 +334,14 @@ void cli_harvest_rest(struct cli_harvest *harvest)
         run_pass(harvest, true);
 }
 
+void cli_harvest_name_untracked(struct cli_harvest *harvest, struct nmt_snapshot *launched,
+                                bool prints)
+{
+    if (launched != NULL)
+        cli_untracked_clear(&harvest->watch.untracked, &launched->process);
+    cli_untracked_tell(&harvest->watch.untracked, launched, prints);
+}
+
 void cli_harvest_close(struct cli_harvest *harvest, bool keep_launched)
 {
     if (harvest->launched_path[0] != '\0')
@@ -343,6 +359,7 @@ void cli_harvest_close(struct cli_harvest *harvest, bool keep_launched)
     while (harvest->watch.processes.count > 0)
         cli_watch_remove(&harvest->watch, harvest->watch.processes.at);
     free(harvest->watch.processes.at);
+    cli_untracked_free(&harvest->watch.untracked);
     nmt_snapshot_destroy(harvest->roll);
     nmt_symbols_free(&harvest->symbols);
 }

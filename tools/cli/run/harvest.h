@@ -51,6 +51,10 @@ int64_t cli_harvest_ended(struct cli_harvest *harvest);
 /* Saves all other processes, ended or not. */
 void cli_harvest_rest(struct cli_harvest *harvest);
 
+/* After that, as cli_untracked_tell(). launched may be NULL. */
+void cli_harvest_name_untracked(struct cli_harvest *harvest, struct nmt_snapshot *launched,
+                                bool prints);
+
 /* keep_launched leaves that ledger for `nmt report PID`. */
 void cli_harvest_close(struct cli_harvest *harvest, bool keep_launched);
 

@@ -3,6 +3,7 @@
 #include "report/files.h"
 #include "report/ledger/locate.h"
 
+#include <errno.h>
 #include <glob.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -42,7 +43,9 @@ void cli_watch_remove(struct cli_watch *watch, struct cli_watched *watched)
     *watched = watch->processes.at[--watch->processes.count];
 }
 
-static void read_if_fileless(struct cli_watch *watch, pid_t pid, struct nmt_symbols *symbols)
+/* If the root was never tracked, `nmt run` has said so. */
+static void read_if_fileless(struct cli_watch *watch, pid_t pid, bool is_root,
+                             struct nmt_symbols *symbols)
 {
     struct nmt_proc_identity identity;
     struct nmt_ledger_file file;
@@ -50,9 +53,13 @@ static void read_if_fileless(struct cli_watch *watch, pid_t pid, struct nmt_symb
     if (!nmt_proc_identify(pid, &identity))
         return;
     struct cli_watched *watched = cli_watch_find(watch, &identity);
-    if ((watched != NULL && watched->file.fd >= 0 && nmt_ledger_file_is_running(&watched->file)) ||
-        !nmt_locate_live_ledger(pid, &file, &ignored))
+    if (watched != NULL && watched->file.fd >= 0 && nmt_ledger_file_is_running(&watched->file))
         return;
+    if (!nmt_locate_live_ledger(pid, &file, &ignored)) {
+        if (errno == ENOENT && (watched != NULL || !is_root))
+            cli_untracked_suspect(&watch->untracked, pid);
+        return;
+    }
     /* A child that has yet to allocate has its parent's header. One that exits has been saved. */
     struct nmt_snapshot *snapshot = NULL;
     if (file.fd < 0 && file.header.pid == identity.pid &&
@@ -69,9 +76,10 @@ static void read_if_fileless(struct cli_watch *watch, pid_t pid, struct nmt_symb
         nmt_snapshot_destroy(snapshot);
 }
 
-static void search_tree(struct cli_watch *watch, pid_t pid, struct nmt_symbols *symbols)
+static void search_tree(struct cli_watch *watch, pid_t pid, bool is_root,
+                        struct nmt_symbols *symbols)
 {
-    read_if_fileless(watch, pid, symbols);
+    read_if_fileless(watch, pid, is_root, symbols);
     glob_t lists = {0};
     glob(NMT_PATH("/proc/%d/task/*/children", pid), GLOB_NOSORT, NULL, &lists);
     char *word = NULL;
@@ -79,7 +87,7 @@ static void search_tree(struct cli_watch *watch, pid_t pid, struct nmt_symbols *
     for (size_t i = 0; i < lists.gl_pathc; i++) {
         FILE *list = fopen(lists.gl_pathv[i], "re");
         while (list != NULL && getdelim(&word, &capacity, ' ', list) > 0)
-            search_tree(watch, (pid_t)strtol(word, NULL, 10), symbols);
+            search_tree(watch, (pid_t)strtol(word, NULL, 10), false, symbols);
         if (list != NULL)
             fclose(list);
     }
@@ -92,7 +100,7 @@ void cli_watch_search(struct cli_watch *watch, pid_t root, struct nmt_symbols *s
     int64_t began_ns = nmt_clock_ns(CLOCK_MONOTONIC);
     if (began_ns < watch->next_search_ns)
         return;
-    search_tree(watch, root, symbols);
+    search_tree(watch, root, true, symbols);
     NMT_EACH (watched, watch->processes)
         nmt_ledger_file_hold_modules(&watched->file, symbols);
     int64_t took_ns = nmt_clock_ns(CLOCK_MONOTONIC) - began_ns;

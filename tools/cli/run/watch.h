@@ -6,6 +6,7 @@
 #define NMT_CLI_RUN_WATCH_H
 
 #include "report/ledger/file.h"
+#include "run/untracked.h"
 
 struct cli_watched {
     struct nmt_ledger_file file;
@@ -14,6 +15,7 @@ struct cli_watched {
 
 struct cli_watch {
     NMT_ARRAY(struct cli_watched) processes;
+    struct cli_untracked untracked;
     int64_t next_search_ns;
 };
 

@@ -1,0 +1,64 @@
+/* launcher FUNCTION PROGRAM [NAME=VALUE...] starts the program with that function and with only
+ * those variables. Without arguments it is the program: it prints its environment, and leaks. */
+#include "case.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+SITE void site_child(void)
+{
+    leak(70000);
+}
+
+/* As the run-time libraries of some languages find it. */
+static int has_auxiliary_vector(char **variables)
+{
+    while (*variables++ != NULL) {
+    }
+    const Elf64_auxv_t *entry = (const Elf64_auxv_t *)variables;
+    while (entry->a_type != AT_NULL && entry->a_type != AT_PAGESZ)
+        entry++;
+    return entry->a_type == AT_PAGESZ && entry->a_un.a_val == PAGE;
+}
+
+static void by_shell(const char *function, const char *program)
+{
+    char command[PATH_MAX + 64];
+    snprintf(command, sizeof command, "echo \"$0\" 'it'\\''s'; %s; exit 3", program);
+    int status = strcmp(function, "system") == 0 ? system(command) : pclose(popen(command, "w"));
+    CHECK(WIFEXITED(status) && WEXITSTATUS(status) == 3);
+}
+
+int main(int count, char **arguments, char **own)
+{
+    if (count == 1) {
+        CHECK(own == environ && has_auxiliary_vector(own));
+        while (*own != NULL)
+            puts(*own++);
+        site_child();
+        return 0;
+    }
+    const char *function = arguments[1], *program = arguments[2];
+    char *command[] = {arguments[2], NULL}, **variables = arguments + 3;
+    pid_t child = 0;
+    if (strcmp(function, "execve") == 0) {
+        execve(program, command, variables);
+    } else if (strcmp(function, "null") == 0) {
+        syscall(SYS_execve, program, command, NULL);
+    } else if (strcmp(function, "fexecve") == 0) {
+        fexecve(open(program, O_RDONLY | O_CLOEXEC), command, variables);
+    } else if (strcmp(function, "vfork") == 0) {
+        if ((child = vfork()) == 0) /* NOLINT: what is tested */
+            _exit(execve(program, command, variables));
+    } else if (strcmp(function, "posix_spawn") == 0) {
+        CHECK(posix_spawn(&child, program, NULL, NULL, command, variables) == 0);
+    } else {
+        environ = variables;
+        by_shell(function, program);
+        return 0;
+    }
+    wait_ok(child);
+}
