@@ -164,6 +164,7 @@ static void print_summary(struct nmt_snapshot *snapshot, const struct cli_harves
 static bool save(struct cli_harvest *harvest, struct nmt_snapshot *launched)
 {
     cli_harvest_rest(harvest);
+    cli_harvest_name_untracked(harvest, launched, launched == NULL && quiet == NULL);
     if (harvest->missing > 0) {
         const char *text = NMT_PATH("%zu process%s missing from the recording", harvest->missing,
                                     harvest->missing == 1 ? " is" : "es are");

@@ -1,2 +1,2 @@
 target_sources(nmt-cli PRIVATE run/harvest.c run/launch.c run/output.c run/preloadable.c
-               run/relay.c run/watch.c run/witness.c ../preload/program.c)
+               run/relay.c run/untracked.c run/watch.c run/witness.c ../preload/program.c)
