@@ -6,12 +6,13 @@
 #include "budget/named.h"
 #include "ledger/own_memory.h"
 #include "stack/modules.h"
+#include "stack/unwind_tables.h"
 
 /* The value of nmt_upcalls. */
 #define NMT_UPCALLS(role_function)                                                                 \
     {                                                                                              \
         role_function, nmt_start_slow, nmt_budgets_reconcile, nmt_module_frame_code,               \
-            nmt_own_memory, nmt_holder_of                                                          \
+            nmt_own_memory, nmt_holder_of, nmt_unwind_entry_at                                     \
     }
 
 bool nmt_start_slow(void);

@@ -11,6 +11,7 @@
 
 struct nmt_os_module;
 struct nmt_shard;
+struct nmt_unwind_entry;
 
 /* How the tracker came into its process, which sets its defaults. */
 enum nmt_role {
@@ -40,6 +41,8 @@ extern NMT_HIDDEN const struct nmt_upcalls {
     /* What holds a fiber's stack. Unless first_page is 0, only a block that begins in that page is
      * looked for, which is quick. */
     struct nmt_holder (*holder_of)(uintptr_t address, uintptr_t first_page);
+    /* What a runtime has registered for the generated code at pc, if anything. */
+    bool (*unwind_entry)(uintptr_t pc, struct nmt_unwind_entry *entry);
 } nmt_upcalls;
 
 #endif

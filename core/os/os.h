@@ -128,6 +128,9 @@ struct nmt_os_module {
 };
 
 bool nmt_os_find_module(uintptr_t address, struct nmt_os_module *module);
+/* The module's readable segments, from number 0 on: constants, then code, then variables. Past the
+ * last it is {0, 0}. */
+struct nmt_range nmt_os_module_segment(const struct nmt_os_module *module, unsigned number);
 /* False where it is not certain that the module can never be unloaded. */
 bool nmt_os_module_is_permanent(const struct nmt_os_module *module);
 /* An address in the dynamic loader. */
