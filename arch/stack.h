@@ -85,6 +85,19 @@ struct nmt_home {
     bool is_whole; /* the stack has no frames above it */
 };
 
+/* The part of an unwind table that covers one routine. */
+struct nmt_unwind_entry {
+    struct nmt_range code;
+    struct nmt_unwind_part {
+        const uint8_t *start;
+        size_t bytes;
+    } common, program; /* its whole CIE, and the instructions of its FDE */
+};
+
+/* Visits the entries that the walker can use in a table as __register_frame() takes it. Reads only
+ * what is readable, whatever the table holds. */
+void nmt_unwind_table_visit(const void *table, void (*visit)(const struct nmt_unwind_entry *entry));
+
 struct nmt_walker;
 
 /* Forgets the last stack, and whose it was. */

@@ -1,5 +1,5 @@
 /* Unwind tables of arbitrary contents. The input is both the tables and the code. */
-#include "arch/x86_64/cfi.h"
+#include "arch/common/eh_frame.h"
 #include "target.h"
 
 #include <stdlib.h>
@@ -27,11 +27,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (preamble_bytes != 0)
         memcpy(start + FDE_OFFSET, &(uint32_t){(uint32_t)bytes - FDE_OFFSET - 4}, 4);
 
-    struct nmt_unwind_tables tables = {start, start, start + bytes, (uintptr_t)start,
-                                       (uintptr_t)start + bytes};
+    struct nmt_unwind_tables tables = {
+        start, start, start + bytes, (uintptr_t)start, (uintptr_t)start + bytes, NULL, 0};
     struct nmt_rule rule = nmt_cfi_rule(&tables, (uintptr_t)start + data[1]);
     if (rule.kind < NMT_RULE_RSP || rule.kind > NMT_RULE_NONE)
         abort();
+
+    /* As for a module that has no index. */
+    for (const uint8_t *at = start; (at = nmt_eh_frame_seek(at, tables.end)) != NULL; at++) {
+        struct cursor section = {at, tables.end, false};
+        for (struct nmt_fde fde; nmt_eh_frame_next(&tables, &section, &fde);)
+            if (fde.common_start < start || fde.program.end > tables.end)
+                abort();
+    }
     free(start);
     return 0;
 }

@@ -11,11 +11,6 @@ enum {
     INDEX_ENCODING = DW_EH_PE_datarel | DW_EH_PE_sdata4, /* the one that linkers write */
 };
 
-/* Both are relative to .eh_frame_hdr. */
-struct __attribute__((packed, may_alias)) index_entry {
-    int32_t first_pc, fde;
-};
-
 NMT_INLINE struct cursor cursor_at(const struct nmt_unwind_tables *tables, uintptr_t address)
 {
     uintptr_t offset = address - (uintptr_t)tables->start;
@@ -88,6 +83,7 @@ static bool read_augmentation(const char *letters, struct cursor data, struct nm
 
 static bool read_cie(struct cursor section, struct nmt_fde *fde, bool *is_augmented)
 {
+    fde->common_start = section.at;
     struct cursor cie = take_entry(&section);
     uint64_t id = cursor_fixed(&cie, 4);
     uint8_t version = cursor_byte(&cie);
@@ -109,8 +105,8 @@ static bool read_cie(struct cursor section, struct nmt_fde *fde, bool *is_augmen
     return understood;
 }
 
-/* False unless entry is a well-formed FDE that covers pc. */
-static bool read_fde(const struct nmt_unwind_tables *tables, struct cursor entry, uintptr_t pc,
+/* False unless entry is a well-formed FDE. */
+static bool read_fde(const struct nmt_unwind_tables *tables, struct cursor entry,
                      struct nmt_fde *fde)
 {
     uintptr_t position = (uintptr_t)entry.at;
@@ -123,13 +119,54 @@ static bool read_fde(const struct nmt_unwind_tables *tables, struct cursor entry
     if (is_augmented)
         cursor_take(&entry, cursor_uleb(&entry));
     fde->program = entry;
-    return !entry.failed && pc - fde->first_pc < fde->code_bytes;
+    return !entry.failed;
+}
+
+static bool covers(const struct nmt_fde *fde, uintptr_t pc)
+{
+    return pc - fde->first_pc < fde->code_bytes;
+}
+
+bool nmt_eh_frame_next(const struct nmt_unwind_tables *tables, struct cursor *section,
+                       struct nmt_fde *fde)
+{
+    for (;;) {
+        fde->start = section->at;
+        struct cursor entry = take_entry(section);
+        if (cursor_left(&entry) == 0)
+            return false;
+        if (read_fde(tables, entry, fde))
+            return true;
+    }
+}
+
+const uint8_t *nmt_eh_frame_seek(const uint8_t *at, const uint8_t *end)
+{
+    enum { ID_AT = 4, VERSION_AT = 8, LEAST_CIE_BYTES = 13 };
+    struct nmt_fde fde;
+    bool is_augmented;
+    for (at += -(uintptr_t)at % sizeof(uint32_t); end - at >= LEAST_CIE_BYTES;
+         at += sizeof(uint32_t))
+        if ((at[VERSION_AT] | 2) == 3 && at[ID_AT] == 0 &&
+            read_cie((struct cursor){at, end, false}, &fde, &is_augmented))
+            return at;
+    return NULL;
+}
+
+bool nmt_eh_frame_parse(const struct nmt_unwind_entry *entry, struct nmt_fde *fde)
+{
+    const struct nmt_unwind_part common = entry->common, program = entry->program;
+    fde->first_pc = entry->code.start;
+    fde->code_bytes = entry->code.end - entry->code.start;
+    fde->program = (struct cursor){program.start, program.start + program.bytes, false};
+    return read_cie((struct cursor){common.start, common.start + common.bytes, false}, fde,
+                    &(bool){false});
 }
 
 /* The last entry that starts at or before the offset, or else the first. The index of a large
  * library is far out of cache, so both possible next probes are fetched ahead. */
-static const struct index_entry *search_index(const struct index_entry *first, size_t count,
-                                              intptr_t pc_offset)
+static const struct nmt_index_entry *search_index(const struct nmt_index_entry *first, size_t count,
+                                                  intptr_t pc_offset)
 {
     while (count > 1) {
         size_t half = count / 2;
@@ -146,17 +183,26 @@ NMT_COLD static bool search_section(const struct nmt_unwind_tables *tables, uint
                                     uintptr_t pc, struct nmt_fde *fde)
 {
     struct cursor section = cursor_at(tables, eh_frame);
-    for (;;) {
-        struct cursor entry = take_entry(&section);
-        if (cursor_left(&entry) == 0)
-            return false;
-        if (read_fde(tables, entry, pc, fde))
+    while (nmt_eh_frame_next(tables, &section, fde))
+        if (covers(fde, pc))
             return true;
-    }
+    return false;
+}
+
+NMT_INLINE bool find_by_index(const struct nmt_unwind_tables *tables,
+                              const struct nmt_index_entry *index, size_t count, uintptr_t base,
+                              uintptr_t pc, struct nmt_fde *fde)
+{
+    const struct nmt_index_entry *found = search_index(index, count, (intptr_t)(pc - base));
+    struct cursor section = cursor_at(tables, base + (uintptr_t)found->fde);
+    return read_fde(tables, take_entry(&section), fde) && covers(fde, pc);
 }
 
 bool nmt_eh_frame_find(const struct nmt_unwind_tables *tables, uintptr_t pc, struct nmt_fde *fde)
 {
+    if (tables->index != NULL)
+        return find_by_index(tables, tables->index, tables->index_count, (uintptr_t)tables->start,
+                             pc, fde);
     uintptr_t base = (uintptr_t)tables->eh_frame_hdr;
     struct cursor header = cursor_at(tables, base);
     if (cursor_byte(&header) != HEADER_VERSION)
@@ -169,10 +215,7 @@ bool nmt_eh_frame_find(const struct nmt_unwind_tables *tables, uintptr_t pc, str
         return !header.failed && search_section(tables, eh_frame, pc, fde);
 
     uint64_t count = read_number(&header, count_encoding);
-    if (count == 0 || count > cursor_left(&header) / sizeof(struct index_entry))
+    if (count == 0 || count > cursor_left(&header) / sizeof(struct nmt_index_entry))
         return false;
-    const struct index_entry *found =
-        search_index((const struct index_entry *)header.at, count, (intptr_t)(pc - base));
-    struct cursor section = cursor_at(tables, base + (uintptr_t)found->fde);
-    return read_fde(tables, take_entry(&section), pc, fde);
+    return find_by_index(tables, (const struct nmt_index_entry *)header.at, count, base, pc, fde);
 }

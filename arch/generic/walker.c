@@ -67,3 +67,9 @@ void nmt_walker_reset(struct nmt_walker *walker)
 void nmt_walkers_forget_transient_code(void)
 {
 }
+
+/* libgcc's unwinder reads tables for itself. */
+void nmt_unwind_table_visit(const void *table, void (*visit)(const struct nmt_unwind_entry *entry))
+{
+    (void)table, (void)visit;
+}

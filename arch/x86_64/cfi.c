@@ -322,22 +322,37 @@ static NMT_COLD struct nmt_rule rule_through_callee(const struct nmt_unwind_tabl
     return rule;
 }
 
-struct nmt_rule nmt_cfi_rule(const struct nmt_unwind_tables *tables, uintptr_t pc)
+static struct nmt_rule rule_in(const struct nmt_unwind_tables *tables, struct nmt_fde *fde,
+                               uintptr_t pc)
 {
-    struct nmt_fde fde;
     struct machine machine;
-    if (!nmt_eh_frame_find(tables, pc, &fde) || !run_to(&machine, &fde, pc))
+    if (!run_to(&machine, fde, pc))
         return (struct nmt_rule){.kind = NMT_RULE_NONE};
 
     const struct row *row = &machine.row;
     if (row->cfa_form == CFA_BY_REGISTER && row->cfa_register == RBX && row->rip == -8 &&
         row->rbp == UNCHANGED)
-        return rule_through_callee(tables, &machine, &fde);
-    struct nmt_rule rule = {.kind = kind_of(row, fde.is_signal_frame)};
+        return rule_through_callee(tables, &machine, fde);
+    struct nmt_rule rule = {.kind = kind_of(row, fde->is_signal_frame)};
     if (rule.kind < NMT_RULE_SIGNAL) {
         rule.cfa_offset = row->cfa_form == CFA_BY_REGISTER ? row->register_offset : row->cfa_offset;
         rule.cfa_addend = row->cfa_form == CFA_LOADED ? row->cfa_addend : 0;
         rule.rbp_offset = is_offset(row->rbp) ? row->rbp : 0;
     }
     return rule;
+}
+
+struct nmt_rule nmt_cfi_rule(const struct nmt_unwind_tables *tables, uintptr_t pc)
+{
+    struct nmt_fde fde;
+    return nmt_eh_frame_find(tables, pc, &fde) ? rule_in(tables, &fde, pc)
+                                               : (struct nmt_rule){.kind = NMT_RULE_NONE};
+}
+
+struct nmt_rule nmt_cfi_rule_of_entry(const struct nmt_unwind_entry *entry, uintptr_t pc)
+{
+    static const struct nmt_unwind_tables no_others;
+    struct nmt_fde fde;
+    return nmt_eh_frame_parse(entry, &fde) ? rule_in(&no_others, &fde, pc)
+                                           : (struct nmt_rule){.kind = NMT_RULE_NONE};
 }

@@ -4,7 +4,10 @@
 #ifndef NMT_ARCH_X86_64_CFI_H
 #define NMT_ARCH_X86_64_CFI_H
 
+#include <stddef.h>
 #include <stdint.h>
+
+struct nmt_unwind_entry;
 
 /* The CFA is the caller's rsp; the return address lies just below it. */
 enum nmt_rule_kind {
@@ -28,9 +31,13 @@ struct nmt_unwind_tables {
     const uint8_t *eh_frame_hdr;
     const uint8_t *start, *end;     /* readable bytes that hold .eh_frame_hdr and .eh_frame */
     uintptr_t code_start, code_end; /* where code that the tables cover may be read, if anywhere */
+    const struct nmt_index_entry *index; /* in place of eh_frame_hdr, unless it is NULL */
+    size_t index_count;
 };
 
 /* pc lies inside the instruction in progress: for a call, the return address less one. */
 struct nmt_rule nmt_cfi_rule(const struct nmt_unwind_tables *tables, uintptr_t pc);
+/* The same from one entry, which covers pc. */
+struct nmt_rule nmt_cfi_rule_of_entry(const struct nmt_unwind_entry *entry, uintptr_t pc);
 
 #endif

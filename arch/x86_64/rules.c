@@ -1,6 +1,8 @@
 #include "arch/x86_64/rules.h"
 
+#include "arch/common/eh_index.h"
 #include "arch/x86_64/call.h"
+#include "arch/x86_64/luajit.h"
 
 enum { FIRST_ENTRIES = 1024, GROWTH = 4, MOST_ENTRIES = 1 << 22, WORD_BYTES = sizeof(uintptr_t) };
 
@@ -82,9 +84,14 @@ static nmt_packed_rule pack_rule(struct nmt_rule rule)
 
 static struct nmt_rule read_rule(const struct nmt_os_module *module, uintptr_t address)
 {
-    struct nmt_unwind_tables tables = {module->eh_frame_hdr, module->unwind_start,
-                                       module->unwind_end, module->code_start, module->code_end};
-    if (tables.eh_frame_hdr == NULL)
+    struct nmt_unwind_tables tables = {module->eh_frame_hdr,
+                                       module->unwind_start,
+                                       module->unwind_end,
+                                       module->code_start,
+                                       module->code_end,
+                                       NULL,
+                                       0};
+    if (tables.eh_frame_hdr == NULL && !nmt_eh_index_find(module, &tables))
         return (struct nmt_rule){.kind = NMT_RULE_NONE};
     return nmt_cfi_rule(&tables, address - 1);
 }
@@ -113,6 +120,12 @@ static nmt_packed_rule learn_in_module(const struct nmt_os_module *module, uintp
     return rule | nmt_upcalls.frame_code(address, module);
 }
 
+static bool is_in_module(uintptr_t address, struct nmt_os_module *module)
+{
+    return nmt_os_find_module(address - 1, module) && address > module->code_start &&
+           address <= module->code_end;
+}
+
 static nmt_packed_rule recall(const struct nmt_rule_table *table, uintptr_t address)
 {
     nmt_packed_rule rule = 0;
@@ -130,8 +143,7 @@ nmt_packed_rule nmt_rule_for(uintptr_t address)
     /* A rule for generated code is kept without a code, as what lies there may change unseen. */
     struct nmt_os_module module;
     if (nmt_rule_code(rule) == 0) {
-        if (nmt_os_find_module(address - 1, &module) && address > module.code_start &&
-            address <= module.code_end)
+        if (is_in_module(address, &module))
             rule = learn_in_module(&module, address);
         else if (rule == 0 && nmt_os_is_readable(address - WORD_BYTES) && call_bit(address) != 0)
             rule = pack(NMT_STEP_GUESS, 0, 0) | call_bit(address);
@@ -141,12 +153,30 @@ nmt_packed_rule nmt_rule_for(uintptr_t address)
     return rule;
 }
 
+nmt_packed_rule nmt_rule_for_generated(uintptr_t address, uintptr_t slot, uintptr_t last_word)
+{
+    struct nmt_unwind_entry entry;
+    struct nmt_rule rule = {.kind = NMT_RULE_NONE};
+    if (nmt_upcalls.unwind_entry(address - 1, &entry)) {
+        rule = nmt_cfi_rule_of_entry(&entry, address - 1);
+        if (rule.kind == NMT_RULE_NONE)
+            rule = nmt_luajit_rule(slot, last_word);
+    }
+    return pack_rule(rule) | nmt_upcalls.frame_code(address, NULL);
+}
+
+static NMT_NOINLINE struct nmt_rule registered_rule(uintptr_t address)
+{
+    struct nmt_unwind_entry entry;
+    if (!nmt_upcalls.unwind_entry(address - 1, &entry))
+        return (struct nmt_rule){.kind = NMT_RULE_NONE};
+    return nmt_cfi_rule_of_entry(&entry, address - 1);
+}
+
 struct nmt_rule nmt_rule_in_full(uintptr_t address)
 {
     struct nmt_os_module module;
-    if (!nmt_os_find_module(address - 1, &module))
-        return (struct nmt_rule){.kind = NMT_RULE_NONE};
-    return read_rule(&module, address);
+    return is_in_module(address, &module) ? read_rule(&module, address) : registered_rule(address);
 }
 
 /* A thread that stores a rule meanwhile is running in that code, so its rule is current. */

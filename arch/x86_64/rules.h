@@ -91,6 +91,9 @@ NMT_INLINE nmt_packed_rule nmt_rule_cached(struct nmt_rule_entry *entries, uintp
 /* The rule for any word that is taken for a return address, or 0 if it lies in no module's code and
  * follows no call. */
 nmt_packed_rule nmt_rule_for(uintptr_t address);
+/* With its code, for a frame in no module, whose slot is readable up to last_word. It is found anew
+ * each time, as what lies there may change. */
+nmt_packed_rule nmt_rule_for_generated(uintptr_t address, uintptr_t slot, uintptr_t last_word);
 struct nmt_rule nmt_rule_in_full(uintptr_t address);
 
 #endif

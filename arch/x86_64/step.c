@@ -171,8 +171,7 @@ enum nmt_step_outcome nmt_step_out(struct nmt_bounds *bounds, struct nmt_step *s
             *end = step->address == 0 ? NMT_STACK_WHOLE : NMT_STACK_UNREADABLE;
             return NMT_STEP_NO_FRAME;
         }
-        step->rule = (uint64_t)NMT_STEP_GUESS << NMT_RULE_KIND_SHIFT |
-                     nmt_upcalls.frame_code(step->address, NULL);
+        step->rule = nmt_rule_for_generated(step->address, step->slot, bounds->last_word);
     }
     struct reader reader = {.bounds = bounds, .slot = step->slot};
     step[1].slot = 0;

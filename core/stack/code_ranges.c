@@ -7,7 +7,6 @@
 #include "stack/code_ranges.h"
 
 #include "base/hash.h"
-#include "ledger/hash_map.h"
 #include "ledger/table.h"
 
 enum { FINEST_BITS = 9, BITS_PER_TIER = 3 };
@@ -17,8 +16,21 @@ struct entry {
     _Atomic uint32_t next;
 };
 
-static struct nmt_hash_map granules; /* to the first entry */
-static _Atomic unsigned used_tiers;
+static struct nmt_hash_map routines; /* by value and size */
+
+uint32_t nmt_routine_for(uint32_t value, uint32_t bytes)
+{
+    uint64_t key = nmt_mix((uint64_t)value << 32 | bytes);
+    uint32_t routine = nmt_hash_map_find(&routines, key);
+    if (routine != 0)
+        return routine;
+    routine = nmt_table_append(NMT_TABLE_PRIVATE, sizeof(struct nmt_routine), sizeof(uint32_t));
+    if (routine == NMT_TABLE_FULL)
+        return 0;
+    *(struct nmt_routine *)nmt_table_at(NMT_TABLE_PRIVATE, routine) =
+        (struct nmt_routine){bytes, value};
+    return nmt_hash_map_insert(&routines, key, routine);
+}
 
 const struct nmt_routine *nmt_routine_at(uint32_t routine)
 {
@@ -51,10 +63,10 @@ static uint32_t routine_of(uint64_t range)
     return (uint32_t)(range >> 32);
 }
 
-static bool find_in_granule(unsigned tier, uintptr_t granule, uintptr_t first, uintptr_t last,
-                            struct found *found)
+static bool find_in_granule(struct nmt_ranges *set, unsigned tier, uintptr_t granule,
+                            uintptr_t first, uintptr_t last, struct found *found)
 {
-    struct entry *entry = entry_at(nmt_hash_map_find(&granules, key_of(tier, granule)));
+    struct entry *entry = entry_at(nmt_hash_map_find(&set->granules, key_of(tier, granule)));
     for (; entry != NULL; entry = entry_at(atomic_load(&entry->next))) {
         /* Pairs with the CAS in file_under(): whoever sees a range sees its routine. */
         uint64_t range = atomic_load(&entry->range);
@@ -72,14 +84,15 @@ static void remove_found(struct found *found)
 }
 
 /* Finds a range that overlaps first..last, or with removes, removes them all. */
-static bool search(uintptr_t first, uintptr_t last, bool removes, struct found *found)
+static bool search(struct nmt_ranges *set, uintptr_t first, uintptr_t last, bool removes,
+                   struct found *found)
 {
-    for (unsigned tiers = atomic_load(&used_tiers); tiers != 0; tiers &= tiers - 1) {
+    for (unsigned tiers = atomic_load(&set->used_tiers); tiers != 0; tiers &= tiers - 1) {
         unsigned tier = (unsigned)__builtin_ctz(tiers);
         uintptr_t step = granule_bytes(tier);
         uintptr_t granule = last & -step, end = (first & -step) - 2 * step;
         for (; granule != end; granule -= step) {
-            while (find_in_granule(tier, granule, first, last, found)) {
+            while (find_in_granule(set, tier, granule, first, last, found)) {
                 if (!removes)
                     return true;
                 remove_found(found);
@@ -96,11 +109,11 @@ static uint32_t new_entry(void)
 }
 
 /* Where two threads race to add an entry, the loser's is lost. */
-static bool file_under(uint64_t key, uint64_t range)
+static bool file_under(struct nmt_ranges *set, uint64_t key, uint64_t range)
 {
-    uint32_t offset = nmt_hash_map_find(&granules, key);
+    uint32_t offset = nmt_hash_map_find(&set->granules, key);
     if (offset == 0 && (offset = new_entry()) != 0)
-        offset = nmt_hash_map_insert(&granules, key, offset);
+        offset = nmt_hash_map_insert(&set->granules, key, offset);
     for (struct entry *entry; (entry = entry_at(offset)) != NULL;
          offset = atomic_load(&entry->next)) {
         if (atomic_compare_exchange_strong(&entry->range, &(uint64_t){0}, range))
@@ -111,34 +124,38 @@ static bool file_under(uint64_t key, uint64_t range)
     return false;
 }
 
-bool nmt_ranges_add(uintptr_t start, uint32_t routine)
+bool nmt_ranges_add(struct nmt_ranges *set, uintptr_t start, uint32_t routine)
 {
     uint32_t bytes = nmt_routine_at(routine)->bytes;
-    search(start, start + bytes - 1, true, &(struct found){0});
+    search(set, start, start + bytes - 1, true, &(struct found){0});
     unsigned tier = 0;
     while (granule_bytes(tier) < bytes)
         tier++;
-    if ((atomic_load(&used_tiers) >> tier & 1) == 0)
-        atomic_fetch_or(&used_tiers, 1u << tier);
+    if ((atomic_load(&set->used_tiers) >> tier & 1) == 0)
+        atomic_fetch_or(&set->used_tiers, 1u << tier);
     uintptr_t granule = start & -granule_bytes(tier);
-    return file_under(key_of(tier, granule), (uint64_t)routine << 32 | (start - granule));
+    return file_under(set, key_of(tier, granule), (uint64_t)routine << 32 | (start - granule));
 }
 
-uint32_t nmt_ranges_find_start(uintptr_t start)
+uint32_t nmt_ranges_find_start(struct nmt_ranges *set, uintptr_t start)
 {
     struct found found;
-    return search(start, start, false, &found) && found.start == start ? routine_of(found.range)
-                                                                       : 0;
+    return search(set, start, start, false, &found) && found.start == start
+               ? routine_of(found.range)
+               : 0;
 }
 
-void nmt_ranges_remove(uintptr_t start)
+void nmt_ranges_remove(struct nmt_ranges *set, uintptr_t start)
 {
-    search(start, start, true, &(struct found){0});
+    search(set, start, start, true, &(struct found){0});
 }
 
-uint32_t nmt_ranges_code_at(uintptr_t address)
+const struct nmt_routine *nmt_ranges_find(struct nmt_ranges *set, uintptr_t address,
+                                          uintptr_t *start)
 {
     struct found found;
-    return search(address, address, false, &found) ? nmt_routine_at(routine_of(found.range))->code
-                                                   : 0;
+    if (!search(set, address, address, false, &found))
+        return NULL;
+    *start = found.start;
+    return nmt_routine_at(routine_of(found.range));
 }

@@ -1,6 +1,6 @@
 /* A name is a module of the ledger with a single code, which all frames under that name share. A
  * stack holds codes and no addresses, so it keeps its names when the code moves or goes. */
-#include <nmt/code.h>
+#include "stack/generated_code.h"
 
 #include "base/hash.h"
 #include "ledger/hash_map.h"
@@ -8,10 +8,12 @@
 #include "stack/modules.h"
 #include "thread/process.h"
 
+#include <nmt/code.h>
+
 #include <string.h>
 
-static struct nmt_hash_map codes;    /* by name */
-static struct nmt_hash_map routines; /* by code and size */
+static struct nmt_hash_map codes; /* by name */
+static struct nmt_ranges ranges;  /* a routine's value is the code of every frame in it */
 
 static uint32_t code_named(const char *name)
 {
@@ -25,23 +27,15 @@ static uint32_t code_named(const char *name)
     return module != NULL ? nmt_hash_map_insert(&codes, key, module->first_code) : 0;
 }
 
-static uint32_t routine_for(uint32_t code, uint32_t bytes)
+uint32_t nmt_named_code_at(uintptr_t address)
 {
-    uint64_t key = nmt_mix((uint64_t)code << 32 | bytes);
-    uint32_t routine = nmt_hash_map_find(&routines, key);
-    if (routine != 0)
-        return routine;
-    routine = nmt_table_append(NMT_TABLE_PRIVATE, sizeof(struct nmt_routine), sizeof(uint32_t));
-    if (routine == NMT_TABLE_FULL)
-        return 0;
-    *(struct nmt_routine *)nmt_table_at(NMT_TABLE_PRIVATE, routine) =
-        (struct nmt_routine){bytes, code};
-    return nmt_hash_map_insert(&routines, key, routine);
+    const struct nmt_routine *routine = nmt_ranges_find(&ranges, address, &(uintptr_t){0});
+    return routine != NULL ? routine->value : 0;
 }
 
 static nmt_status place(const void *start, uint32_t routine)
 {
-    bool is_placed = routine != 0 && nmt_ranges_add((uintptr_t)start, routine);
+    bool is_placed = routine != 0 && nmt_ranges_add(&ranges, (uintptr_t)start, routine);
     nmt_code_has_changed();
     return is_placed ? NMT_OK : NMT_ENOMEM;
 }
@@ -64,19 +58,19 @@ nmt_status nmt_code_register(const void *start, size_t bytes, const char *name)
     if (!is_tracking())
         return NMT_OK;
     uint32_t code = code_named(name);
-    return place(start, code != 0 ? routine_for(code, (uint32_t)bytes) : 0);
+    return place(start, code != 0 ? nmt_routine_for(code, (uint32_t)bytes) : 0);
 }
 
 nmt_status nmt_code_move(const void *from, const void *to)
 {
     if (!is_tracking())
         return NMT_OK;
-    uint32_t routine = nmt_ranges_find_start((uintptr_t)from);
+    uint32_t routine = nmt_ranges_find_start(&ranges, (uintptr_t)from);
     if (routine == 0)
         return NMT_ENOENT;
     if (wraps(to, nmt_routine_at(routine)->bytes))
         return NMT_EINVAL;
-    nmt_ranges_remove((uintptr_t)from);
+    nmt_ranges_remove(&ranges, (uintptr_t)from);
     return place(to, routine);
 }
 
@@ -84,9 +78,9 @@ nmt_status nmt_code_drop(const void *start)
 {
     if (!is_tracking())
         return NMT_OK;
-    if (nmt_ranges_find_start((uintptr_t)start) == 0)
+    if (nmt_ranges_find_start(&ranges, (uintptr_t)start) == 0)
         return NMT_ENOENT;
-    nmt_ranges_remove((uintptr_t)start);
+    nmt_ranges_remove(&ranges, (uintptr_t)start);
     nmt_code_has_changed();
     return NMT_OK;
 }

@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "ledger/hash_map.h"
 #include "ledger/mirror.h"
-#include "stack/code_ranges.h"
+#include "stack/generated_code.h"
 #include "thread/process.h"
 
 #include <limits.h>
@@ -124,7 +124,7 @@ static void note_handle(const void *handle)
 
 uint32_t nmt_module_frame_code(uintptr_t address, const struct nmt_os_module *module)
 {
-    uint32_t named = module == NULL ? nmt_ranges_code_at(address - 1) : 0;
+    uint32_t named = module == NULL ? nmt_named_code_at(address - 1) : 0;
     if (named != 0)
         return named;
     uintptr_t start =

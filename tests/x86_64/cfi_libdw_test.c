@@ -164,8 +164,8 @@ static void test_library(void **state)
     struct dl_find_object object;
     assert_int_equal(dlinfo(handle, RTLD_DI_LINKMAP, &map), 0);
     assert_int_equal(_dl_find_object(map->l_ld, &object), 0);
-    struct nmt_unwind_tables tables = {object.dlfo_eh_frame, object.dlfo_map_start,
-                                       object.dlfo_map_end, 0, 0};
+    struct nmt_unwind_tables tables = {
+        object.dlfo_eh_frame, object.dlfo_map_start, object.dlfo_map_end, 0, 0, NULL, 0};
 
     int file = open(map->l_name, O_RDONLY);
     elf_version(EV_CURRENT);

@@ -61,7 +61,7 @@ static struct nmt_rule rule_at(const struct tables *tables, size_t bytes, uintpt
         assert_int_equal(mprotect(pages + PAGE_BYTES, PAGE_BYTES, PROT_NONE), 0);
     }
     uint8_t *start = memcpy(pages + PAGE_BYTES - bytes, tables, bytes);
-    return nmt_cfi_rule(&(struct nmt_unwind_tables){start, start, start + bytes, 0, 0},
+    return nmt_cfi_rule(&(struct nmt_unwind_tables){start, start, start + bytes, 0, 0, NULL, 0},
                         (uintptr_t)start + CODE + offset);
 }
 

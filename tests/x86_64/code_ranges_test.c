@@ -2,7 +2,7 @@
 #include <nmt/code.h>
 
 #include "ledger/table.h"
-#include "stack/code_ranges.h"
+#include "stack/generated_code.h"
 
 #include <pthread.h>
 #include <setjmp.h>
@@ -47,7 +47,7 @@ static void check(struct model *model, uintptr_t address)
     uint32_t expected = 0;
     for (const struct range *range = model->ranges; range < model->ranges + RANGES; range++)
         expected = address - range->start < range->bytes ? range->code : expected;
-    model->mistakes += nmt_ranges_code_at(address) != expected;
+    model->mistakes += nmt_named_code_at(address) != expected;
 }
 
 static void change(struct model *model, struct range *range)
@@ -59,7 +59,7 @@ static void change(struct model *model, struct range *range)
     if (range->bytes == 0) {
         uintptr_t bytes = ((uintptr_t)1 << pick(model, 17)) + pick(model, 2);
         status = nmt_code_register((void *)start, bytes, name);
-        place(model, range, (struct range){start, bytes, nmt_ranges_code_at(start)});
+        place(model, range, (struct range){start, bytes, nmt_named_code_at(start)});
         model->mistakes += range->code == 0;
     } else if (pick(model, 2)) {
         status = nmt_code_move((void *)range->start, (void *)start);
@@ -131,7 +131,7 @@ static void test_bad_calls_change_nothing(void **state)
     assert_int_equal(nmt_code_move(start, top), NMT_EINVAL);
     assert_int_equal(nmt_code_move(start + 1, start), NMT_ENOENT);
     assert_int_equal(nmt_code_drop(start + 1), NMT_ENOENT);
-    assert_int_not_equal(nmt_ranges_code_at((uintptr_t)start + NMT_MAX_CODE_BYTES - 1), 0);
+    assert_int_not_equal(nmt_named_code_at((uintptr_t)start + NMT_MAX_CODE_BYTES - 1), 0);
     assert_int_equal(nmt_code_drop(start), NMT_OK);
     assert_int_equal(nmt_code_drop(start), NMT_ENOENT);
 }

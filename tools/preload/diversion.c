@@ -10,6 +10,7 @@
 #include "loads.h"
 #include "lookup.h"
 #include "os/linux/glibc.h"
+#include "stack/unwind_tables.h"
 
 #include <string.h>
 
@@ -147,6 +148,34 @@ static void *start_libc(NMT_PARAMETERS, nmt_function *next, const struct nmt_all
     return result;
 }
 
+static NMT_FORWARDS void *register_table(NMT_PARAMETERS, nmt_function *next,
+                                         const struct nmt_allocator *allocator,
+                                         struct nmt_caller caller)
+{
+    (void)allocator, (void)caller;
+    void *result = next(NMT_ARGUMENTS);
+    nmt_unwind_tables_add((const void *)a);
+    return result;
+}
+
+static NMT_FORWARDS void *deregister_table(NMT_PARAMETERS, nmt_function *next,
+                                           const struct nmt_allocator *allocator,
+                                           struct nmt_caller caller)
+{
+    (void)allocator, (void)caller;
+    nmt_unwind_tables_remove((const void *)a);
+    return next(NMT_ARGUMENTS);
+}
+
+/* A hook could not know which of several unwinders its caller would have been bound to. */
+static void divert_unwinder(struct plan *plan)
+{
+    divert(plan, "__register_frame", register_table);
+    divert(plan, "__register_frame_info", register_table);
+    divert(plan, "__deregister_frame", deregister_table);
+    divert(plan, "__deregister_frame_info", deregister_table);
+}
+
 static void divert_all(struct plan *plan)
 {
     if (plan->is_allocator) {
@@ -155,6 +184,7 @@ static void divert_all(struct plan *plan)
                 divert(plan, entry->name, entry->count);
         }
     }
+    divert_unwinder(plan);
     if (plan->is_libc && plan->is_initial)
         divert_mappings(plan);
     else if (plan->is_libc)

@@ -51,6 +51,22 @@ bool nmt_os_find_module(uintptr_t address, struct nmt_os_module *module)
     return module->code_start < module->code_end;
 }
 
+struct nmt_range nmt_os_module_segment(const struct nmt_os_module *module, unsigned number)
+{
+    static const unsigned kinds[] = {PF_R, PF_R | PF_X, PF_R | PF_W, PF_R | PF_W | PF_X};
+    const struct nmt_program_headers segments = nmt_program_headers_of(module->handle);
+    for (size_t kind = 0; kind < NMT_COUNT_OF(kinds); kind++) {
+        /* Backwards, since the first holds the loader's tables. */
+        for (const ElfW(Phdr) *segment = segments.end; segment != segments.first;) {
+            segment--;
+            const uintptr_t start = module->bias + segment->p_vaddr;
+            if (segment->p_type == PT_LOAD && segment->p_flags == kinds[kind] && number-- == 0)
+                return (struct nmt_range){start, start + segment->p_filesz};
+        }
+    }
+    return (struct nmt_range){0, 0};
+}
+
 bool nmt_os_module_is_permanent(const struct nmt_os_module *module)
 {
     /* dlopen() appends to the list, so all up to the loader's own entry came with the program, and

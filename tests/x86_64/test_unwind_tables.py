@@ -1,0 +1,81 @@
+"""Stacks are whole where unwind tables have no index, or are registered by a runtime."""
+
+import re
+import shutil
+
+from support import HERE, Case, run, stacks, total_under
+
+NO_INDEX = "-Wl,--no-eh-frame-hdr"
+
+
+def is_generated(name):
+    return re.match(r"\[.*\]\+0x", name)
+
+
+class UnwindTables(Case):
+    def need(self, tool):
+        if not shutil.which(tool):
+            self.skipTest(f"needs {tool}")
+
+    def whole_stacks(self, *command):
+        return [(names, value) for names, value in stacks(self.record(*command))
+                if names[0] == "_start"]
+
+    def test_a_program_with_no_index(self):
+        layouts = [], ["-no-pie"], ["-Wl,-z,noseparate-code"], ["-Wl,--build-id=none"]
+        for number, flags in enumerate(layouts):
+            with self.subTest(flags):
+                program = self.compile(f"unindexed-{number}", "unindexed.c", NO_INDEX, *flags)
+                self.assertNotIn("GNU_EH_FRAME", run("readelf", "-l", program))
+                [names] = [names for names, value in self.whole_stacks(program) if value == 70000]
+                self.assertEqual(names[names.index("main"):][:3],
+                                 ["main", "site_outer", "site_inner"])
+
+    def test_a_library_with_no_index_that_moves(self):
+        library = self.library("unindexed.so", "unindexed.c", "-DPLUGIN", NO_INDEX)
+        rows = self.whole_stacks(self.compile("indexed", "unindexed.c"), library)
+        self.assertEqual(total_under("site_outer", rows), 2 * 70000)
+
+    def test_a_library_with_no_tables_at_all(self):
+        library = self.library("bare.so", "unindexed.c", "-DPLUGIN", NO_INDEX,
+                               "-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer")
+        rows = self.whole_stacks(self.compile("indexed", "unindexed.c"), library)
+        self.assertEqual(total_under("site_outer", rows), 2 * 70000)
+
+    def check_registered(self, program, unwinder, form):
+        """The bytes from after the tables were withdrawn have no whole stack."""
+        rows = self.whole_stacks(program, unwinder, form)
+        self.assertEqual(total_under("site_leaf", rows), 3 * 1000 + 300 * 1000)
+        for names, _ in rows:
+            if "site_leaf" in names:
+                self.assertEqual(names.index("site_leaf") - names.index("site_enter"), 2, names)
+
+    def test_tables_registered_with_libgcc(self):
+        for name, flags in ("late", []), ("early", ["-Wl,--no-as-needed", "-lgcc_s"]):
+            with self.subTest(name):
+                self.check_registered(self.compile(name, "registered.c", *flags), "libgcc_s.so.1",
+                                      "section")
+
+    def test_an_entry_registered_with_llvms_unwinder(self):
+        if "libunwind.so.1 " not in run("/sbin/ldconfig", "-p"):
+            self.skipTest("needs LLVM's libunwind")
+        self.check_registered(self.compile("late", "registered.c"), "libunwind.so.1", "fde")
+
+    def test_llvms_jit(self):
+        self.need("clang")
+        self.need("lli")
+        bitcode = self.folder / "jitted.bc"
+        run("clang", "-O2", "-fomit-frame-pointer", "-emit-llvm", "-c", HERE / "jitted.c",
+            "-o", bitcode)
+        for kind in "orc", "mcjit":
+            with self.subTest(kind):
+                rows = self.whole_stacks("lli", f"--jit-kind={kind}", bitcode)
+                [names] = [names for names, value in rows if value == 7000000]
+                self.assertEqual(len(list(filter(is_generated, names))), 5, names)
+
+    def test_luajit(self):
+        self.need("luajit")
+        rows = self.whole_stacks("luajit", HERE / "traces.lua")
+        in_traces = sum(value for names, value in rows if any(map(is_generated, names)))
+        self.assertGreater(in_traces, 0.95 * 10000 * 4000)
+        self.assertGreaterEqual(total_under("lua_pcall", rows), 10000 * 4000)
