@@ -33,7 +33,8 @@ class Launchers(unittest.TestCase):
 
     def kept(self, run):
         """By site_child(), in all processes."""
-        others = re.findall(r"^ *[\d.]+ \w+ +[\d.]+ \w+ +(\d+) +\S*case_launcher$", run.stderr, re.M)
+        others = re.findall(r"^ *[\d.]+ \w+ +[\d.]+ \w+ +(\d+) +\S*case_launcher$", run.stderr,
+                            re.M)
         reports = (self.call(NMT, "report", "r.nmt", "--format=folded", *process).stdout
                    for process in [(), *(("--process", pid) for pid in others)])
         return sum(int(line.split()[-1]) for report in reports for line in report.splitlines()

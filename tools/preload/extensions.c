@@ -65,9 +65,16 @@ static void *or_throw(void *block)
 
 #define FORWARDS static NMT_FORWARDS NMT_NOINLINE
 
-FORWARDS void *allocate(PARAMETERS, size_t bytes, struct nmt_caller caller)
+FORWARDS void *allocate_under_budgets(PARAMETERS, size_t bytes, struct nmt_caller caller)
 {
     return NMT_HEAP_ALLOCATE(allocator, NMT_SCOPE_CATEGORY, bytes, caller, next(NMT_ARGUMENTS));
+}
+
+NMT_INLINE void *allocate(PARAMETERS, size_t bytes, struct nmt_caller caller)
+{
+    if (nmt_hard_budgets_exist())
+        return allocate_under_budgets(ARGUMENTS, bytes, caller);
+    return nmt_heap_add_call(allocator, NMT_SCOPE_CATEGORY, next(NMT_ARGUMENTS), bytes, caller);
 }
 
 FORWARDS void *allocate_or_throw(PARAMETERS, size_t bytes, struct nmt_caller caller)
@@ -183,7 +190,7 @@ FORWARDS void *move_to_heap(NMT_PARAMETERS, nmt_function *next, struct nmt_calle
 #undef ENTRY
 #define ENTRY(name, ...) HANDLER(name, false, __VA_ARGS__)
 #define NEW(name, is_aligned, throws)                                                              \
-    ENTRY(name, ((throws) ? allocate_or_throw : allocate)(ARGUMENTS, a, caller))
+    ENTRY(name, (throws) ? allocate_or_throw(ARGUMENTS, a, caller) : allocate(ARGUMENTS, a, caller))
 
 ALLOCATES(malloc, a)
 ALLOCATES(calloc, product(a, b))

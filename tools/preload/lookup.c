@@ -18,6 +18,9 @@ static struct layout {
     const struct link_map *first_behind; /* where the search for a next symbol starts */
     const struct link_map *allocators[MAX_ALLOCATORS];
     size_t allocator_count; /* without libc */
+    /* Start-up makes a thousand lookups, nearly all in the shim and the modules up to libc. */
+    struct nmt_dynamic parsed[16];
+    size_t parsed_count;
 } known_layout;
 
 static const struct link_map *_Atomic other_allocators[NMT_MAX_OTHER_ALLOCATORS];
@@ -37,12 +40,22 @@ bool nmt_is_in_shim(uintptr_t address)
     return address - (uintptr_t)__ehdr_start < (uintptr_t)__etext - (uintptr_t)__ehdr_start;
 }
 
+static const struct nmt_dynamic *dynamic_of(const struct link_map *map, struct nmt_dynamic *room)
+{
+    for (size_t i = 0; i < known_layout.parsed_count; i++)
+        if (known_layout.parsed[i].map == map)
+            return &known_layout.parsed[i];
+    *room = nmt_dynamic_of(map);
+    return room;
+}
+
 static void *address_in(const struct link_map *map, const char *name)
 {
-    struct nmt_dynamic module = nmt_dynamic_of(map);
-    void *address = nmt_dynamic_address(&module, name);
+    struct nmt_dynamic room;
+    const struct nmt_dynamic *module = dynamic_of(map, &room);
+    void *address = nmt_dynamic_address(module, name);
     if (nmt_is_in_shim((uintptr_t)address) && map != known_layout.shim) {
-        const Elf64_Sym *symbol = nmt_dynamic_symbol(&module, name);
+        const Elf64_Sym *symbol = nmt_dynamic_symbol(module, name);
         for (size_t i = 0; i < alias_count; i++)
             if (aliases[i].symbol == symbol)
                 return aliases[i].original;
@@ -93,6 +106,9 @@ static NMT_COLD void survey(struct layout *layout)
 {
     for (const struct link_map *map = _r_debug.r_map; !layout->shim || !layout->libc;
          map = map->l_next) {
+        if ((layout->libc == NULL || map->l_ld == _DYNAMIC) &&
+            layout->parsed_count < NMT_COUNT_OF(layout->parsed))
+            layout->parsed[layout->parsed_count++] = nmt_dynamic_of(map);
         if (map->l_ld == _DYNAMIC) {
             layout->shim = map;
             layout->first_behind = layout->libc != NULL ? _r_debug.r_map : map->l_next;
