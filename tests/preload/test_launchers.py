@@ -114,6 +114,14 @@ class Launchers(unittest.TestCase):
         run = self.record("sh", "-c", "chroot . /jailed; :")
         self.assertIn("Not tracked: the program that `chroot . /jailed`", self.notes(run))
 
+    def test_a_child_that_the_loader_takes_for_privileged_gets_no_additions(self):
+        if os.geteuid() != 0 or not shutil.which("setpriv"):
+            self.skipTest("needs root and setpriv, to change the effective group")
+        run = self.record("env", "-i", shutil.which("setpriv"), "--egid=1", "--keep-groups",
+                          LAUNCHER)
+        self.assertEqual(run.stdout, "")
+        self.assertIn(f"Not tracked: {LAUNCHER}", self.notes(run))
+
     def test_without_following_nothing_is_added_or_named(self):
         run = self.record("sh", "-c", f"{STATIC} >/dev/null; env -i {LAUNCHER}; sleep 1; :",
                           options=["--no-follow"])

@@ -59,7 +59,7 @@ bool nmt_can_read_shim(const char *path, size_t length)
 void nmt_cut_text(char *start, char *end)
 {
     size_t rest_length = strlen(end);
-    memmove(start, end, rest_length);
+    memmove(start, end, rest_length + 1);
     memset(start + rest_length, 0, (size_t)(end - start));
 }
 

@@ -96,13 +96,18 @@ static enum nmt_program_kind kind_of_elf(long file, const char *path, const Elf6
     return is_suitable_loader(file) ? NMT_PROGRAM_PRELOADABLE : NMT_PROGRAM_OTHER_LIBC;
 }
 
+static bool differs(long effective, long real)
+{
+    return effective >= 0 && real >= 0 && effective != real;
+}
+
+/* The loader is as wary of a caller whose effective ids are not its real ones. */
 static bool gains_privileges(long file, const struct stat *status)
 {
-    long user = NMT_SYSCALL(SYS_getuid);
-    return user >= 0 &&
-           (((status->st_mode & S_ISUID) && status->st_uid != user) ||
-            ((status->st_mode & S_ISGID) && status->st_gid != NMT_SYSCALL(SYS_getgid)) ||
-            (user != 0 && NMT_SYSCALL(SYS_fgetxattr, file, "security.capability", NULL, 0) > 0));
+    const long user = NMT_SYSCALL(SYS_getuid), group = NMT_SYSCALL(SYS_getgid);
+    return differs(status->st_mode & S_ISUID ? status->st_uid : NMT_SYSCALL(SYS_geteuid), user) ||
+           differs(status->st_mode & S_ISGID ? status->st_gid : NMT_SYSCALL(SYS_getegid), group) ||
+           (user > 0 && NMT_SYSCALL(SYS_fgetxattr, file, "security.capability", NULL, 0) > 0);
 }
 
 /* Returns whether it is a script, whose interpreter is to be inspected next. */
