@@ -65,6 +65,13 @@ class Launchers(unittest.TestCase):
         self.assertEqual(self.kept(run), KEPT)
         self.assertIn("libjemalloc", self.call(NMT, "report", "r.nmt", "--format=json").stdout)
 
+    def test_the_kernels_copy_of_the_environment_has_no_empty_entry(self):
+        run = self.record("env", "-i", "LD_PRELOAD=libm.so.6", "Z=1", "/bin/cat",
+                          "/proc/self/environ")
+        entries = run.stdout.split("\0")[:-1]
+        self.assertLess({"LD_PRELOAD=libm.so.6", "Z=1"}, set(entries))
+        self.assertEqual([entry for entry in entries if "=" not in entry], [])
+
     def test_the_runs_settings_reach_the_child(self):
         self.record("env", "-i", LAUNCHER, options=["--depth=1"])
         folded = self.call(NMT, "report", "r.nmt", "--format=folded").stdout

@@ -56,11 +56,16 @@ bool nmt_can_read_shim(const char *path, size_t length)
     return result != -ENOENT && result != -EACCES;
 }
 
+/* The sanitizers read /proc/self/environ only up to the first empty entry, so what is left over
+ * becomes a variable there. */
 void nmt_cut_text(char *start, char *end)
 {
     size_t rest_length = strlen(end);
     memmove(start, end, rest_length + 1);
-    memset(start + rest_length, 0, (size_t)(end - start));
+    if (end - start > 1) {
+        memset(start + rest_length + 1, '_', (size_t)(end - start - 2));
+        end[rest_length - 1] = '=';
+    }
 }
 
 bool nmt_remove_shim(char *entry)

@@ -20,7 +20,7 @@ bool nmt_remove_shim(char *entry);
 /* chroot or a change of user may have put it out of reach. */
 bool nmt_can_read_shim(const char *path, size_t length);
 
-/* Takes a part out of a string, and zeroes what that leaves over. */
+/* Takes a part out of an entry, in place. */
 void nmt_cut_text(char *start, char *end);
 
 /* At start-up, in place: removes what the parent's shim added and, unless children are followed,
