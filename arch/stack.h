@@ -96,7 +96,7 @@ struct nmt_unwind_entry {
 
 /* Visits the entries that the walker can use in a table as __register_frame() takes it. Reads only
  * what is readable, whatever the table holds. */
-void nmt_unwind_table_visit(const void *table, void (*visit)(const struct nmt_unwind_entry *entry));
+void nmt_unwind_table_visit(const void *table, void (*take)(const struct nmt_unwind_entry *entry));
 
 struct nmt_walker;
 

@@ -6,7 +6,7 @@ target_include_directories(nmt_core PUBLIC . include .. ../arch/${NMT_ARCH}
                            PRIVATE ../arch/${NMT_ARCH}/${NMT_OS} ${NMT_CK_HEADERS})
 if(NOT NMT_ARCH STREQUAL generic)
   target_sources(nmt_core PRIVATE ../arch/common/eh_frame.c ../arch/common/eh_index.c
-                 ../arch/common/registered.c)
+                 ../arch/common/registered.c ../arch/common/unindexed.c)
   target_include_directories(nmt_core PRIVATE ${NMT_DWARF_HEADERS})
 endif()
 # Pairing stores into vectors costs the hot paths more moves than it saves.

@@ -33,6 +33,11 @@ bool nmt_eh_frame_next(const struct nmt_unwind_tables *tables, struct cursor *se
 /* The first bytes from at on that could be a CIE, or NULL. */
 const uint8_t *nmt_eh_frame_seek(const uint8_t *at, const uint8_t *end);
 
+/* Counts the FDEs for the tables' code from *first on, and stores as many as there is room for, in
+ * order. Moves *first to where they begin, which shortens a second call. */
+size_t nmt_eh_frame_index(const struct nmt_unwind_tables *tables, const uint8_t **first,
+                          struct nmt_index_entry *entries, size_t room);
+
 bool nmt_eh_frame_parse(const struct nmt_unwind_entry *entry, struct nmt_fde *fde);
 
 /* Takes a system call for each page. Where a sandbox forbids that, they are trusted. */

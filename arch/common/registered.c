@@ -43,12 +43,12 @@ static struct nmt_unwind_tables bounds_of(const uint8_t *table)
     return bounds;
 }
 
-void nmt_unwind_table_visit(const void *table, void (*visit)(const struct nmt_unwind_entry *entry))
+void nmt_unwind_table_visit(const void *table, void (*take)(const struct nmt_unwind_entry *entry))
 {
     const struct nmt_unwind_tables bounds = bounds_of(table);
     struct cursor section = {table, bounds.end, false};
     for (struct nmt_fde fde; nmt_eh_frame_next(&bounds, &section, &fde);)
-        visit(&(struct nmt_unwind_entry){
+        take(&(struct nmt_unwind_entry){
             {fde.first_pc, fde.first_pc + fde.code_bytes},
             {fde.common_start, (size_t)(fde.common_program.end - fde.common_start)},
             {fde.program.at, cursor_left(&fde.program)},

@@ -69,7 +69,7 @@ void nmt_walkers_forget_transient_code(void)
 }
 
 /* libgcc's unwinder reads tables for itself. */
-void nmt_unwind_table_visit(const void *table, void (*visit)(const struct nmt_unwind_entry *entry))
+void nmt_unwind_table_visit(const void *table, void (*take)(const struct nmt_unwind_entry *entry))
 {
-    (void)table, (void)visit;
+    (void)table, (void)take;
 }

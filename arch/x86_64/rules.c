@@ -1,6 +1,6 @@
 #include "arch/x86_64/rules.h"
 
-#include "arch/common/eh_index.h"
+#include "arch/common/unindexed.h"
 #include "arch/x86_64/call.h"
 #include "arch/x86_64/luajit.h"
 
@@ -91,7 +91,7 @@ static struct nmt_rule read_rule(const struct nmt_os_module *module, uintptr_t a
                                        module->code_end,
                                        NULL,
                                        0};
-    if (tables.eh_frame_hdr == NULL && !nmt_eh_index_find(module, &tables))
+    if (tables.eh_frame_hdr == NULL && !nmt_find_unindexed_tables(module, &tables))
         return (struct nmt_rule){.kind = NMT_RULE_NONE};
     return nmt_cfi_rule(&tables, address - 1);
 }
