@@ -28,8 +28,8 @@ class UnwindTables(Case):
                 program = self.compile(f"unindexed-{number}", "unindexed.c", NO_INDEX, *flags)
                 self.assertNotIn("GNU_EH_FRAME", run("readelf", "-l", program))
                 [names] = [names for names, value in self.whole_stacks(program) if value == 70000]
-                self.assertEqual(names[names.index("main"):][:3],
-                                 ["main", "site_outer", "site_inner"])
+                self.assertEqual(names[names.index("main"):],
+                                 ["main", "site_outer", "site_inner", "site_wrapper"])
 
     def test_a_library_with_no_index_that_moves(self):
         library = self.library("unindexed.so", "unindexed.c", "-DPLUGIN", NO_INDEX)

@@ -7,10 +7,16 @@ const _Alignas(8) unsigned char decoy[] = {
     16, 0, 0, 0, 24, 0, 0, 0, 0, 0,   0,   0, 16, 0,    0,  0, 0,    0, 0, 0,
 };
 
+/* It ends in a jump, so only the report can restore its frame. */
+static SITE void *site_wrapper(size_t bytes)
+{
+    return malloc(bytes);
+}
+
 /* Its section puts it first in the code, though not in the tables. */
 static __attribute__((section(".text.unlikely"))) SITE void site_inner(void)
 {
-    leak(70000);
+    CHECK(site_wrapper(70000));
 }
 
 SITE void site_outer(void)

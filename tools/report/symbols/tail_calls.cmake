@@ -5,6 +5,6 @@ if(NMT_ARCH STREQUAL "x86_64")
   find_library(ZYDIS_LIBRARY Zydis REQUIRED)
   set(arch ${PROJECT_SOURCE_DIR}/arch)
   target_sources(nmt-report-static PRIVATE ${arch}/x86_64/call.c ${arch}/x86_64/cfi.c
-                 ${arch}/common/eh_frame.c)
+                 ${arch}/common/eh_frame.c ${arch}/common/eh_index.c)
   target_link_libraries(nmt-report-static PUBLIC ${ZYDIS_LIBRARY})
 endif()

@@ -18,6 +18,7 @@ struct nmt_code_file {
     size_t image_bytes;
     NMT_ARRAY(GElf_Phdr) segments;
     struct nmt_unwind_tables tables;
+    struct nmt_index_entry *index; /* the tables', if the file has none */
     uintptr_t bias; /* takes a virtual address to where the tables believe it to be */
     Elf *elf;
     Elf_Data *symbols, *gnu_hash;
@@ -45,6 +46,44 @@ struct nmt_code_bytes nmt_code_file_bytes(const struct nmt_code_file *file, uint
                                    segment->p_filesz - offset};
 }
 
+static void place_tables(struct nmt_code_file *file, const GElf_Phdr *holder)
+{
+    const uint8_t *start = file->image + holder->p_offset;
+    file->tables = (struct nmt_unwind_tables){.start = start, .end = start + holder->p_filesz};
+    file->bias = (uintptr_t)start - holder->p_vaddr;
+}
+
+/* For a file without .eh_frame_hdr. */
+static bool make_index(struct nmt_code_file *file, const GElf_Phdr *holder, const GElf_Phdr *code)
+{
+    place_tables(file, holder);
+    struct nmt_unwind_tables searched = file->tables;
+    searched.code_start = code->p_vaddr + file->bias;
+    searched.code_end = searched.code_start + code->p_filesz;
+    const uint8_t *first = searched.start;
+    size_t count = nmt_eh_frame_index(&searched, &first, NULL, 0);
+    if (count == 0 || (file->index = calloc(count, sizeof *file->index)) == NULL)
+        return false;
+    nmt_eh_frame_index(&searched, &first, file->index, count);
+    file->tables.index = file->index;
+    file->tables.index_count = count;
+    return true;
+}
+
+static bool find_unindexed_tables(struct nmt_code_file *file)
+{
+    const GElf_Phdr *code = NULL;
+    NMT_EACH (segment, file->segments) {
+        if ((segment->p_flags & PF_X) && (code == NULL || segment->p_filesz > code->p_filesz))
+            code = segment;
+    }
+    NMT_EACH (holder, file->segments) {
+        if (code != NULL && make_index(file, holder, code))
+            return true;
+    }
+    return false;
+}
+
 static bool read_segments(struct nmt_code_file *file, Elf *elf)
 {
     uint64_t header = 0;
@@ -59,12 +98,9 @@ static bool read_segments(struct nmt_code_file *file, Elf *elf)
     }
     const GElf_Phdr *holder = header != 0 ? segment_at(file, header) : NULL;
     if (holder == NULL)
-        return false;
-    const uint8_t *start = file->image + holder->p_offset;
-    file->tables = (struct nmt_unwind_tables){.eh_frame_hdr = start + (header - holder->p_vaddr),
-                                              .start = start,
-                                              .end = start + holder->p_filesz};
-    file->bias = (uintptr_t)start - holder->p_vaddr;
+        return find_unindexed_tables(file);
+    place_tables(file, holder);
+    file->tables.eh_frame_hdr = file->tables.start + (header - holder->p_vaddr);
     return true;
 }
 
@@ -159,6 +195,7 @@ void nmt_code_file_close(struct nmt_code_file *file)
     free(file->segments.at);
     free(file->plt_sections.at);
     free(file->imports.at);
+    free(file->index);
     free(file);
 }
 
