@@ -31,6 +31,9 @@ target_compile_definitions(case_loaded_allocator PRIVATE LIBRARY="${MIMALLOC}")
 nmt_check_case(preload.second_allocator.loaded case_loaded_allocator)
 nmt_check_case(preload.second_allocator.jemalloc case_loaded_allocator ${JEMALLOC})
 
+nmt_add_case(exported_allocator.c)
+set_target_properties(case_exported_allocator PROPERTIES ENABLE_EXPORTS ON)
+
 find_package(TBB QUIET)
 if(TBB_FOUND)
   nmt_add_case(tbb_api.cc TBB::tbb TBB::tbbmalloc)

@@ -211,13 +211,14 @@ static void adopt_allocator(const struct plan *plan)
     nmt_heap_expect_dense_blocks();
 }
 
-/* Under a wrapper, whatever defines malloc() may be what it forwards to. */
+/* Under a wrapper, whatever defines malloc() may be what it forwards to. An executable that
+ * exports an allocator calls it directly, and maps memory for much else. */
 static void divert_module(const struct link_map *map, bool is_initial, bool is_wrapped)
 {
     struct plan plan = {nmt_dynamic_of(map), .is_initial = is_initial};
     plan.is_libc = is_libc(&plan.module);
-    plan.is_allocator =
-        free_of(&plan.module) != NULL && !(is_wrapped && defines(&plan.module, "malloc"));
+    plan.is_allocator = map != _r_debug.r_map && free_of(&plan.module) != NULL &&
+                        !(is_wrapped && defines(&plan.module, "malloc"));
     divert_all(&plan);
     struct nmt_unprotected pages;
     if (plan.stub_count + plan.alias_count == 0 || plan.stub_count > nmt_stubs_left() ||
