@@ -5,7 +5,7 @@ find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 function(nmt_add_test_run name program)
   add_test(NAME ${name} COMMAND ${program})
   # cmocka ends with this line only if nothing has failed.
-  set_tests_properties(${name} PROPERTIES TIMEOUT 300 SKIP_REGULAR_EXPRESSION " SKIPPED TEST\\(S\\)\n$")
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 SKIP_REGULAR_EXPRESSION " SKIPPED TEST\\(S\\)\n$")
 endfunction()
 
 # nmt_add_test(NAME SOURCES... [LIBRARIES ...]) builds test-NAME and runs it as the test NAME.

@@ -83,3 +83,10 @@ class DeadTest(FaultTest):
 
     def test_a_long_life_outlasts_later_kills(self):
         self.check_survives(["keep"], 1.5, "./life keep keep die")
+
+    def test_the_notes_of_a_killed_run_are_pruned(self):
+        folder = self.ledgers / "run-4194305-abcdef"
+        folder.mkdir(parents=True)
+        (folder / "77.untracked").symlink_to("/bin/static")
+        self.nmt("run", "-q", "-o", "r.nmt", "true")
+        self.assertEqual(list(folder.glob("*")), [])

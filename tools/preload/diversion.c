@@ -3,7 +3,7 @@
  * own. All of them read the defining module's symbol table, so that is where they are caught:
  *
  * - a function that a hook forwards to gets the hook's address;
- * - any other entry point of an allocator gets a stub's. */
+ * - any other entry point of an allocator gets a thunk's. */
 #include "diversion.h"
 
 #include "extensions.h"
@@ -14,21 +14,21 @@
 
 #include <string.h>
 
-/* The modules that have stubs. */
+/* The modules that have thunks. */
 static struct diverted {
     const struct link_map *map; /* NULL if the record is free */
-    const char *witness;        /* one of the names that lead to a stub */
+    const char *witness;        /* one of the names that lead to a thunk */
     bool is_loaded;
-    struct nmt_stub_owner owner;
+    struct nmt_thunk_owner owner;
 } diverted[NMT_MAX_OTHER_ALLOCATORS];
 
 /* One module's diversion. It is done twice: the first time only counts, since a block must not get
- * a stub unless its free does. */
+ * a thunk unless its free does. */
 struct plan {
     struct nmt_dynamic module;
     bool is_libc, is_allocator;
     bool is_initial;
-    size_t stub_count, alias_count;
+    size_t thunk_count, alias_count;
     struct diverted *record; /* NULL the first time */
 };
 
@@ -112,11 +112,11 @@ static void divert(struct plan *plan, const char *name, nmt_handler *handler)
         if (plan->record != NULL)
             nmt_alias_to_hook(&plan->module, name);
     } else if (handler != NULL) {
-        plan->stub_count++;
+        plan->thunk_count++;
         if (plan->record != NULL) {
             void *function = (void *)(bias + symbol->st_value);
             symbol->st_value =
-                (uintptr_t)nmt_stub_make(&plan->record->owner, function, handler) - bias;
+                (uintptr_t)nmt_thunk_make(&plan->record->owner, function, handler) - bias;
             plan->record->witness = name;
         }
     }
@@ -202,7 +202,7 @@ static struct diverted *record_of(const struct link_map *map)
 /* libc's own calls of malloc(), as in strdup(), are the program's. */
 static void adopt_allocator(const struct plan *plan)
 {
-    struct nmt_stub_owner *owner = &plan->record->owner;
+    struct nmt_thunk_owner *owner = &plan->record->owner;
     owner->allocator.free = nmt_dynamic_address(&plan->module, free_of(&plan->module));
     if (plan->is_libc)
         return;
@@ -221,12 +221,12 @@ static void divert_module(const struct link_map *map, bool is_initial, bool is_w
                         !(is_wrapped && defines(&plan.module, "malloc"));
     divert_all(&plan);
     struct nmt_unprotected pages;
-    if (plan.stub_count + plan.alias_count == 0 || plan.stub_count > nmt_stubs_left() ||
+    if (plan.thunk_count + plan.alias_count == 0 || plan.thunk_count > nmt_thunks_left() ||
         (plan.record = record_of(NULL)) == NULL ||
         !nmt_dynamic_unprotect(&plan.module, plan.module.symbols, &pages))
         return;
-    *plan.record = (struct diverted){.map = plan.stub_count != 0 ? map : NULL};
-    if (plan.is_allocator && plan.stub_count != 0)
+    *plan.record = (struct diverted){.map = plan.thunk_count != 0 ? map : NULL};
+    if (plan.is_allocator && plan.thunk_count != 0)
         adopt_allocator(&plan);
     divert_all(&plan);
     nmt_dynamic_protect(&pages);
@@ -255,7 +255,7 @@ static void on_load(void)
     for (struct diverted *each = diverted; each < diverted + NMT_COUNT_OF(diverted); each++) {
         if (each->map != NULL && !each->is_loaded) {
             nmt_mark_allocator(each->map, false);
-            nmt_stubs_release(&each->owner);
+            nmt_thunks_release(&each->owner);
             each->map = NULL;
         }
         each->is_loaded = false;
@@ -263,12 +263,13 @@ static void on_load(void)
     nmt_visit_modules(divert_if_new);
 }
 
-static void rebind_to_stub(const struct nmt_dynamic *module, struct nmt_import import, void *unused)
+static void rebind_to_thunk(const struct nmt_dynamic *module, struct nmt_import import,
+                            void *unused)
 {
     (void)unused;
-    void *stub = nmt_stub_of(*import.slot);
-    if (stub != NULL)
-        nmt_dynamic_rebind(module, import.slot, stub);
+    void *thunk = nmt_thunk_of(*import.slot);
+    if (thunk != NULL)
+        nmt_dynamic_rebind(module, import.slot, thunk);
 }
 
 void nmt_diversion_start(void)
@@ -281,7 +282,7 @@ void nmt_diversion_start(void)
          map = map->l_next) {
         const struct nmt_dynamic module = nmt_dynamic_of(map);
         if (map != nmt_shim_module() && !nmt_is_in_allocator(map->l_ld))
-            nmt_dynamic_visit_imports(&module, rebind_to_stub, NULL);
+            nmt_dynamic_visit_imports(&module, rebind_to_thunk, NULL);
     }
     nmt_loads_watch(on_load);
 }

@@ -186,7 +186,7 @@ FORWARDS void *move_to_heap(NMT_PARAMETERS, nmt_function *next, struct nmt_calle
 
 #include "extensions.def"
 
-/* The standard names have faster hooks elsewhere. These are for their stubs. */
+/* The standard names have faster hooks elsewhere. These are for their thunks. */
 #undef ENTRY
 #define ENTRY(name, ...) HANDLER(name, false, __VA_ARGS__)
 #define NEW(name, is_aligned, throws)                                                              \

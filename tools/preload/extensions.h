@@ -2,7 +2,7 @@
 #ifndef NMT_PRELOAD_EXTENSIONS_H
 #define NMT_PRELOAD_EXTENSIONS_H
 
-#include "stubs.h"
+#include "thunks.h"
 
 struct nmt_heap_entry {
     const char *name;

@@ -10,10 +10,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The note of a program that could not be tracked: a link in the run's folder, named by the PID and
- * this, whose target is the program's path. */
-#define NMT_UNTRACKED_SUFFIX ".untracked"
-
 #define NMT_MOST_ADDITIONS 32
 
 /* At start-up, while the environment is whole: remembers the run that the process belongs to, if

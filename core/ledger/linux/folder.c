@@ -53,6 +53,12 @@ bool nmt_is_ledger_name(const char *name)
     return name != NULL && *name == '\0';
 }
 
+bool nmt_is_note_name(const char *name)
+{
+    name = past_number(name, NMT_UNTRACKED_SUFFIX);
+    return name != NULL && *name == '\0';
+}
+
 const char *nmt_run_folder_name(const char *path)
 {
     const char *slash = strrchr(path, '/'), *name = slash != NULL ? slash + 1 : path;

@@ -14,6 +14,9 @@
  * PID, a dash and six random letters follow this in the name. */
 #define NMT_RUN_FOLDER_PREFIX "run-"
 #define NMT_MAX_NESTED_RUNS   4
+/* The note of a program that could not be tracked: a link in the run's folder, named by the PID and
+ * this, whose target is the program's path. */
+#define NMT_UNTRACKED_SUFFIX ".untracked"
 
 /* A process asks something of its `nmt run` through the mode of its ledger, and waits until that
  * has put the usual mode back or has removed the file. */
@@ -30,6 +33,7 @@ int nmt_folder_open(const char *chosen, char path[PATH_MAX]);
 
 /* NMT_DIR may hold other files, which are not nmt's to prune. */
 bool nmt_is_ledger_name(const char *name);
+bool nmt_is_note_name(const char *name);
 
 /* The name of the run folder that path ends in, or NULL. */
 const char *nmt_run_folder_name(const char *path);

@@ -150,6 +150,8 @@ static void visit_folder(struct pruning *pruning, int parent, const char *name, 
     for (const char *entry; (entry = nmt_listing_next(listing)) != NULL;) {
         if (nmt_is_ledger_name(entry))
             visit_ledger(pruning, folder, entry, is_spared);
+        else if (nesting > 0 && !is_spared && nmt_is_note_name(entry))
+            NMT_SYSCALL(SYS_unlinkat, folder, entry, 0); /* its `nmt run` was killed */
         else if (nesting < NMT_MAX_NESTED_RUNS && nmt_run_folder_name(entry) != NULL)
             visit_folder(pruning, folder, entry, nesting + 1);
     }

@@ -2,7 +2,6 @@
 
 #include "cli.h"
 #include "ledger/linux/folder.h"
-#include "preload/following.h"
 #include "report/files.h"
 #include "report/ledger/locate.h"
 #include "run/text.h"

@@ -71,7 +71,10 @@ static size_t name_module(struct renaming *renaming, const uint32_t *rows, size_
         const struct nmt_return *found = &naming->returns.at[i];
         const struct nmt_frame *outer =
             &naming->snapshot->frames.at[naming->frames.at[found->first_frame]];
-        if (outer->file[0] == '\0' && (frames[rows[i]].named || !outer->named))
+        /* A name stays, since an import that a tail call went to has its caller's address. */
+        const struct nmt_frame *old = &frames[rows[i]];
+        if (old->named ? outer->file[0] == '\0' || strcmp(old->function, outer->function) != 0
+                       : !outer->named)
             continue;
         renaming->spans[rows[i]] = (struct span){found->first_frame, found->frame_count};
         renaming->has_any = true;

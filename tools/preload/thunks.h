@@ -1,9 +1,9 @@
 /* Functions that stand in for one module's definition of a name, where a hook stands in for the
  * process's. They come from a fixed pool, since a host may forbid new code.
  *
- * Stubs are made and released at start-up, or under the loader's lock. */
-#ifndef NMT_PRELOAD_STUBS_H
-#define NMT_PRELOAD_STUBS_H
+ * Thunks are made and released at start-up, or under the loader's lock. */
+#ifndef NMT_PRELOAD_THUNKS_H
+#define NMT_PRELOAD_THUNKS_H
 
 #include "heap/heap.h"
 
@@ -18,21 +18,21 @@ typedef void *nmt_function(NMT_PARAMETERS);
 typedef void *nmt_handler(NMT_PARAMETERS, nmt_function *next, const struct nmt_allocator *allocator,
                           struct nmt_caller caller);
 
-/* Marks a function that calls next. If that ends in a jump to another stub, the return address
+/* Marks a function that calls next. If that ends in a jump to another thunk, the return address
  * shows that the call is being recorded already. */
 #define NMT_FORWARDS __attribute__((section("nmt_forwarding")))
 
-/* The module behind some stubs. */
-struct nmt_stub_owner {
+/* The module behind some thunks. */
+struct nmt_thunk_owner {
     struct nmt_range own_code; /* calls from here pass the handlers by */
     struct nmt_allocator allocator;
 };
 
-size_t nmt_stubs_left(void);
-/* A function has one stub, under however many names. There must be one left. */
-void *nmt_stub_make(const struct nmt_stub_owner *owner, void *function, nmt_handler *handler);
+size_t nmt_thunks_left(void);
+/* A function has one thunk, under however many names. There must be one left. */
+void *nmt_thunk_make(const struct nmt_thunk_owner *owner, void *function, nmt_handler *handler);
 /* NULL if the function has none. */
-void *nmt_stub_of(const void *function);
-void nmt_stubs_release(const struct nmt_stub_owner *owner);
+void *nmt_thunk_of(const void *function);
+void nmt_thunks_release(const struct nmt_thunk_owner *owner);
 
 #endif

@@ -1,4 +1,4 @@
-#include "stubs.h"
+#include "thunks.h"
 
 /* X(number), for every number of three octal digits */
 #define EACH_8(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
@@ -6,49 +6,50 @@
     EACH_8(X, n##0)                                                                                \
     EACH_8(X, n##1)                                                                                \
     EACH_8(X, n##2) EACH_8(X, n##3) EACH_8(X, n##4) EACH_8(X, n##5) EACH_8(X, n##6) EACH_8(X, n##7)
-#define EACH_STUB(X)                                                                               \
+#define EACH_THUNK(X)                                                                              \
     EACH_64(X, 00)                                                                                 \
     EACH_64(X, 01)                                                                                 \
     EACH_64(X, 02) EACH_64(X, 03) EACH_64(X, 04) EACH_64(X, 05) EACH_64(X, 06) EACH_64(X, 07)
 
-static struct stub {
-    nmt_function *next; /* NULL if the stub is free */
+static struct thunk {
+    nmt_function *next; /* NULL if the thunk is free */
     nmt_handler *handler;
-    const struct nmt_stub_owner *owner;
-} stubs[01000];
-static size_t live_count, end; /* no stub from end on has been used */
+    const struct nmt_thunk_owner *owner;
+} thunks[01000];
+static size_t live_count, end; /* no thunk from end on has been used */
 
 extern NMT_HIDDEN const char __start_nmt_forwarding[], __stop_nmt_forwarding[];
 
-static NMT_FORWARDS NMT_NOINLINE void *enter(NMT_PARAMETERS, const struct stub *stub,
+static NMT_FORWARDS NMT_NOINLINE void *enter(NMT_PARAMETERS, const struct thunk *thunk,
                                              struct nmt_caller caller)
 {
     const struct nmt_range forwarding = {(uintptr_t)__start_nmt_forwarding,
                                          (uintptr_t)__stop_nmt_forwarding};
     const uintptr_t from = nmt_caller_address(caller);
-    void *result = nmt_range_holds(stub->owner->own_code, from) || nmt_range_holds(forwarding, from)
-                       ? stub->next(NMT_ARGUMENTS)
-                       : stub->handler(NMT_ARGUMENTS, stub->next, &stub->owner->allocator, caller);
+    void *result =
+        nmt_range_holds(thunk->owner->own_code, from) || nmt_range_holds(forwarding, from)
+            ? thunk->next(NMT_ARGUMENTS)
+            : thunk->handler(NMT_ARGUMENTS, thunk->next, &thunk->owner->allocator, caller);
     nmt_signal_fence(); /* a tail call would take the return address out of the section */
     return result;
 }
 
-#define DEFINE_STUB(number)                                                                        \
-    static void *stub_##number(NMT_PARAMETERS)                                                     \
+#define DEFINE_THUNK(number)                                                                       \
+    static void *thunk_##number(NMT_PARAMETERS)                                                    \
     {                                                                                              \
-        return enter(NMT_ARGUMENTS, &stubs[number], NMT_CALLER());                                 \
+        return enter(NMT_ARGUMENTS, &thunks[number], NMT_CALLER());                                \
     }
-#define RETURN_STUB(number)                                                                        \
+#define RETURN_THUNK(number)                                                                       \
     case number:                                                                                   \
-        return stub_##number;
+        return thunk_##number;
 
-EACH_STUB(DEFINE_STUB)
+EACH_THUNK(DEFINE_THUNK)
 
 /* A table would have to be relocated in every process. */
 static void *code_of(size_t number)
 {
     switch (number) {
-        EACH_STUB(RETURN_STUB)
+        EACH_THUNK(RETURN_THUNK)
     default:
         return NULL;
     }
@@ -57,39 +58,39 @@ static void *code_of(size_t number)
 static size_t find(const void *function)
 {
     size_t number = 0;
-    while (number < end && (void *)stubs[number].next != function)
+    while (number < end && (void *)thunks[number].next != function)
         number++;
     return number;
 }
 
-size_t nmt_stubs_left(void)
+size_t nmt_thunks_left(void)
 {
-    return NMT_COUNT_OF(stubs) - live_count;
+    return NMT_COUNT_OF(thunks) - live_count;
 }
 
-void *nmt_stub_make(const struct nmt_stub_owner *owner, void *function, nmt_handler *handler)
+void *nmt_thunk_make(const struct nmt_thunk_owner *owner, void *function, nmt_handler *handler)
 {
     size_t number = find(function);
     if (number == end) {
         number = find(NULL);
-        stubs[number] = (struct stub){function, handler, owner};
+        thunks[number] = (struct thunk){function, handler, owner};
         end += number == end;
         live_count++;
     }
     return code_of(number);
 }
 
-void *nmt_stub_of(const void *function)
+void *nmt_thunk_of(const void *function)
 {
     size_t number = find(function);
     return function != NULL && number < end ? code_of(number) : NULL;
 }
 
-void nmt_stubs_release(const struct nmt_stub_owner *owner)
+void nmt_thunks_release(const struct nmt_thunk_owner *owner)
 {
-    for (struct stub *stub = stubs; stub < stubs + end; stub++) {
-        if (stub->owner == owner) {
-            *stub = (struct stub){0};
+    for (struct thunk *thunk = thunks; thunk < thunks + end; thunk++) {
+        if (thunk->owner == owner) {
+            *thunk = (struct thunk){0};
             live_count--;
         }
     }
