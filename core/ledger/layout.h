@@ -14,6 +14,7 @@
 #define NMT_LEDGER_LAYOUT_H
 
 #include "base/compiler.h"
+#include "base/hash.h"
 #include "os/os.h"
 
 #include <nmt/thread.h>
@@ -63,7 +64,7 @@ enum nmt_loss {
 
 enum nmt_ledger_flag {
     NMT_LEDGER_PRELOADED = 1 << 0,
-    NMT_LEDGER_HEAP_HIDDEN = 1 << 1, /* the executable defines malloc itself */
+    NMT_LEDGER_HEAP_HIDDEN = 1 << 1, /* malloc is defined ahead of the shim, and not followed */
     NMT_LEDGER_STACKLESS = 1 << 2,   /* some memory has no site: categories exceed their sites */
     NMT_LEDGER_TRUNCATED = 1 << 3,   /* the file could not grow; newer records are missing */
     NMT_LEDGER_FORKED = 1 << 4,      /* its live memory was inherited from parent_pid */
@@ -73,6 +74,12 @@ enum nmt_ledger_flag {
     NMT_LEDGER_REPLACED = 1 << 8,    /* it exited by exec: its process may run another program */
     NMT_LEDGER_SAMPLED = 1 << 9, /* it has been at the sampled level: some sites may be samples */
 };
+
+/* Tells builds apart by their program headers, which are the same in a file and in memory. */
+static inline uint64_t nmt_module_key(const void *program_headers, size_t bytes)
+{
+    return nmt_hash_bytes(0, program_headers, bytes);
+}
 
 /* Ever-growing totals with one writer at a time. live = allocated - freed, which in one tally may
  * be negative, since blocks are freed by other threads. */
@@ -108,6 +115,9 @@ struct nmt_ledger_header {
     _Atomic uint32_t is_kept; /* the file is to outlive an exit */
     /* Private: the phase of making the file. Unless it is 0, a child's totals start afresh. */
     _Atomic uint32_t publishing;
+    /* Text: a line for each module whose embedded allocator has a plan. It holds nmt_module_key()
+     * in decimal and, unless all of its blocks are counted, a space and a sentence for reports. */
+    _Atomic uint32_t embedded_allocators;
 
     _Atomic int64_t peak_bytes; /* roughly, of the heap or of committed regions: for pruning */
     _Atomic uint32_t peak_mark; /* counts the moments at which the heap set a new record, by 0.8% */

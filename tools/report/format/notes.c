@@ -80,8 +80,9 @@ static void note_flags(struct nmt_page *page, struct nmt_notes *notes)
     if (process->level == NMT_LEVEL_OFF)
         add(notes, "Tracking is off, so the figures no longer change.");
     if (process->flags & NMT_LEDGER_HEAP_HIDDEN)
-        add(notes, "The heap is not visible, because the executable defines malloc itself. What "
-                   "its allocator maps is shown as mapped memory.");
+        add(notes, "The heap is not visible, because the executable, or a library before nmt in "
+                   "LD_PRELOAD, defines a malloc that nmt does not follow. What it maps is shown "
+                   "as mapped memory. To count its blocks, load it as a shared library after nmt.");
     if (process->flags & NMT_LEDGER_TRUNCATED)
         add(notes, "The ledger was truncated: its file could not grow, so newer stacks and "
                    "counters are missing. Ledgers take at most a quarter of /dev/shm or NMT_DIR. "

@@ -44,6 +44,7 @@ void nmt_list_sites(struct nmt_reading *reading);
 /* Makes the copies what they would be once nmt had started in the child. */
 void nmt_start_as_child(struct nmt_reading *reading);
 void nmt_read_summary(struct nmt_reading *reading);
+void nmt_read_embedded_allocators(struct nmt_reading *reading);
 void nmt_read_region_totals(struct nmt_reading *reading);
 /* Fills site_stacks. */
 void nmt_read_stacks(struct nmt_reading *reading);

@@ -44,6 +44,7 @@ static void read_process(struct nmt_reading *reading)
     snapshot->own_bytes = nmt_clamp(header->own_bytes);
     for (int loss = 0; loss < NMT_LOSS_KINDS; loss++)
         snapshot->losses[loss] = nmt_clamp(header->losses[loss]);
+    nmt_read_embedded_allocators(reading);
 }
 
 static void set_figures(struct nmt_reading *reading, uint32_t row,
