@@ -1,5 +1,5 @@
 # The shim holds the whole tracker and exports the public API, so it interposes libnmt too.
-file(GLOB sources CONFIGURE_DEPENDS *.c ${NMT_ARCH}/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c embedded/*.c ${NMT_ARCH}/*.c)
 add_library(nmt-preload SHARED ${sources})
 add_library(nmt::preload ALIAS nmt-preload)
 target_link_libraries(nmt-preload PRIVATE nmt_core)
