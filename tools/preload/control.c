@@ -4,6 +4,7 @@
 
 #include "api/lifecycle.h"
 #include "api/reset.h"
+#include "embedded/follow.h"
 #include "imports.h"
 #include "ledger/mirror.h"
 #include "ledger/notes.h"
@@ -30,6 +31,7 @@ static enum nmt_control_answer attach(const struct nmt_control *request)
     atomic_store(&nmt_is_detached, false);
     nmt_mirror_store(&nmt_header()->is_kept, true);
     nmt_imports_redirect(NMT_REDIRECT_ALL);
+    nmt_follow_prepare(&request->plans);
     nmt_note_flag(NMT_LEDGER_ATTACHED);
     nmt_mirror_store(&nmt_header()->started_unix_ns, nmt_os_unix_ns());
     nmt_mirror_store(&nmt_header()->depth, request->depth);
@@ -54,15 +56,21 @@ static enum nmt_control_answer serve(const struct nmt_control *request)
     bool is_attached = nmt_current_level() != NMT_LEVEL_OFF;
     if (request->action == NMT_CONTROL_ATTACH)
         return is_attached ? NMT_CONTROL_ALREADY_TRACKED : attach(request);
-    return is_attached ? detach() : NMT_CONTROL_NOT_ATTACHED;
+    if (!is_attached)
+        return NMT_CONTROL_NOT_ATTACHED;
+    if (request->action == NMT_CONTROL_DETACH)
+        return detach();
+    nmt_follow_prepare(&request->plans);
+    return NMT_CONTROL_DONE;
 }
 
-NMT_HOOK enum nmt_control_answer nmt_control(const struct nmt_control *request)
+NMT_HOOK enum nmt_control_answer nmt_control(struct nmt_control *request)
 {
     static _Atomic uint32_t serving_process; /* a child must not inherit a request in progress */
     if (request->version != NMT_CONTROL_VERSION)
         return NMT_CONTROL_OTHER_VERSION;
-    if (nmt_is_interposing())
+    request->patches = (uintptr_t)&nmt_patches;
+    if (nmt_is_interposing() && request->action != NMT_CONTROL_FOLLOW)
         return NMT_CONTROL_TRACKED_FROM_START;
     uint32_t process = nmt_os_process_id();
     if (atomic_exchange(&serving_process, process) == process)

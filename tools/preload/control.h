@@ -2,19 +2,27 @@
 #ifndef NMT_PRELOAD_CONTROL_H
 #define NMT_PRELOAD_CONTROL_H
 
+#include "embedded/plan.h"
+
 #include <limits.h>
 #include <stdint.h>
 
 #define NMT_CONTROL_NAME    "nmt_control"
-#define NMT_CONTROL_VERSION 2
+#define NMT_CONTROL_VERSION 3
 
-enum nmt_control_action { NMT_CONTROL_ATTACH, NMT_CONTROL_DETACH };
+enum nmt_control_action {
+    NMT_CONTROL_ATTACH,
+    NMT_CONTROL_DETACH,
+    NMT_CONTROL_FOLLOW, /* only takes the plans, in a process that is tracked already */
+};
 
 struct nmt_control {
     uint32_t version;
     uint32_t action;
     uint32_t level, depth;
     char folder[PATH_MAX]; /* for the ledger; "" is the default */
+    uint64_t patches;      /* the shim's answer: the address of its struct nmt_patches */
+    struct nmt_plans plans;
 };
 
 enum nmt_control_answer {
@@ -29,6 +37,6 @@ enum nmt_control_answer {
     NMT_CONTROL_ANSWERS,
 };
 
-enum nmt_control_answer nmt_control(const struct nmt_control *request);
+enum nmt_control_answer nmt_control(struct nmt_control *request);
 
 #endif

@@ -3,26 +3,15 @@
 #include "api/config.h"
 #include "binding.h"
 #include "diversion.h"
+#include "embedded/follow.h"
 #include "environment.h"
-#include "ledger/mirror.h"
 #include "ledger/notes.h"
 #include "lookup.h"
 #include "stack/modules.h"
 #include "syscalls.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
-
-static void describe_heap(void)
-{
-    if (nmt_is_defined_ahead("malloc")) {
-        nmt_note_flag(NMT_LEDGER_HEAP_HIDDEN);
-    } else {
-        const char *path = nmt_next_module("malloc")->l_name;
-        nmt_mirror_store(&nmt_header()->allocator, nmt_text_add(path, strlen(path)));
-    }
-}
 
 /* The shim is linked with -z initfirst, so this runs before any code of the program or of its
  * libraries could probe for a hook or start a child. */
@@ -32,7 +21,10 @@ __attribute__((constructor(101))) static void start(int count, char **arguments,
     nmt_hooks_bind();
     if (!nmt_start())
         return;
-    describe_heap();
+    if (nmt_is_interposing() && nmt_current_level() != NMT_LEVEL_OFF && nmt_os_is_supported())
+        nmt_follow_from_start();
+    else
+        nmt_follow_prepare(NULL);
     if (!nmt_is_interposing())
         return;
     if (!nmt_is_defined_ahead("free"))

@@ -13,9 +13,10 @@ struct attach_limits {
     bool despite_seccomp;
 };
 
-/* Ends the program unless the request was carried out. Returns the longest time for which it held
- * up a thread of the process. */
-int64_t attach_deliver(pid_t pid, const struct nmt_control *request, struct attach_limits limits);
+/* Adds the plans to the request, and ends the program unless it was carried out. For a process
+ * that is tracked already, an attachment becomes NMT_CONTROL_FOLLOW. Returns the longest time for
+ * which it held up a thread of the process. */
+int64_t attach_deliver(pid_t pid, struct nmt_control *request, struct attach_limits limits);
 
 struct attach_limits attach_limits_from_options(void);
 

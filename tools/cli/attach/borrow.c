@@ -4,6 +4,7 @@
 #include "attach/borrow.h"
 
 #include "attach/thread_state.h"
+#include "base/compiler.h"
 
 #include <errno.h>
 #include <linux/rseq.h>
@@ -15,6 +16,7 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <time.h>
+#include <ucontext.h>
 
 static const uint8_t landing_code[NMT_BORROW_LANDING_BYTES] = {
     0x48, 0x89,
@@ -30,6 +32,9 @@ static const uint8_t landing_code[NMT_BORROW_LANDING_BYTES] = {
 };
 
 enum { SYSCALL_STOP = SIGTRAP | 0x80, DIRECTION_FLAG = 1 << 10 };
+enum { SEARCHED_STACKS = 4, SEARCHED_STACK_BYTES = 256 << 10 };
+
+#define USER_SEGMENTS UINT64_C(0x002b000000000033) /* ss and cs, as a signal frame holds them */
 
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 /* The kernel resets the handler of a fault that is blocked. A thread in setuid() holds a lock that
@@ -78,9 +83,12 @@ static long signal_of(int status)
 
 struct nmt_borrowed *nmt_borrow_stop(pid_t tid, int64_t deadline_ns)
 {
-    if (ptrace(PTRACE_SEIZE, tid, NULL, PTRACE_O_TRACESYSGOOD) != 0)
+    /* One that did not stop in time is still ours, and can only be interrupted. */
+    const int refusal = ptrace(PTRACE_SEIZE, tid, NULL, PTRACE_O_TRACESYSGOOD) != 0 ? errno : 0;
+    if (ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) != 0 && refusal != 0) {
+        errno = refusal;
         return NULL;
-    ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+    }
     int status = await_stop(tid, deadline_ns);
     struct user_regs_struct registers;
     if (status < 0 || ptrace(PTRACE_GETREGS, tid, NULL, &registers) != 0)
@@ -131,6 +139,7 @@ struct nmt_stopping_point nmt_borrow_point(const struct nmt_borrowed *thread)
 {
     const struct user_regs_struct *registers = &thread->saved.registers;
     return (struct nmt_stopping_point){
+        .pc = registers->rip,
         .system_call = (long)registers->orig_rax < 0 ? -1 : (long)registers->orig_rax,
         .arguments = {registers->rdi, registers->rsi},
         .was_waiting = nmt_is_interrupted(registers),
@@ -138,15 +147,48 @@ struct nmt_stopping_point nmt_borrow_point(const struct nmt_borrowed *thread)
     };
 }
 
-static bool write_landing(const struct nmt_borrowed *thread)
+/* What is shorter than a word takes one write, which touches no page that it need not. */
+bool nmt_borrow_write_code(const struct nmt_borrowed *thread, uint64_t address, const void *bytes,
+                           size_t size)
 {
-    for (size_t offset = 0; offset < NMT_BORROW_LANDING_BYTES; offset += sizeof(long)) {
+    for (size_t done = 0, part; done < size; done += part) {
         long word;
-        memcpy(&word, landing_code + offset, sizeof word);
-        if (ptrace(PTRACE_POKETEXT, thread->tid, thread->landing + offset, word) != 0)
+        part = NMT_MIN(size - done, sizeof word);
+        uint64_t start = address + done, page = start & -(uint64_t)PAGE_SIZE;
+        uint64_t at = NMT_MAX(start + part - sizeof word, page);
+        if (!nmt_borrow_read(thread, at, &word, sizeof word))
+            return false;
+        memcpy((char *)&word + (start - at), (const char *)bytes + done, part);
+        if (ptrace(PTRACE_POKETEXT, thread->tid, at, word) != 0)
             return false;
     }
     return true;
+}
+
+/* Signal frames are found by their look, since the stack may not unwind. One on an alternate stack
+ * leads on to the stack that it interrupted. */
+bool nmt_borrow_may_resume_at(const struct nmt_borrowed *thread,
+                              bool (*test)(uint64_t pc, const void *context), const void *context)
+{
+    static uint64_t words[SEARCHED_STACK_BYTES / sizeof(uint64_t)];
+    uint64_t next = thread->saved.registers.rsp;
+    for (int stacks = 0; next != 0 && stacks < SEARCHED_STACKS; stacks++) {
+        const uint64_t start = next & -sizeof *words;
+        struct iovec here = {words, sizeof words}, there = {(void *)start, sizeof words};
+        const size_t bytes =
+            (size_t)NMT_MAX(process_vm_readv(thread->tid, &here, 1, &there, 1, 0), 0);
+        next = 0;
+        for (size_t at = REG_CSGSFS; at < bytes / sizeof *words; at++) {
+            const uint64_t *registers = words + at - REG_CSGSFS;
+            if (registers[REG_CSGSFS] != USER_SEGMENTS)
+                continue;
+            if (test(registers[REG_RIP], context))
+                return true;
+            if (next == 0 && registers[REG_RSP] - start >= bytes)
+                next = registers[REG_RSP];
+        }
+    }
+    return test(thread->saved.registers.rip, context);
 }
 
 bool nmt_borrow_prepare(struct nmt_borrowed *thread, uint64_t landing)
@@ -159,7 +201,7 @@ bool nmt_borrow_prepare(struct nmt_borrowed *thread, uint64_t landing)
     thread->landing = landing;
     return nmt_borrow_write(thread, frame.address, frame.bytes, frame.size) &&
            nmt_borrow_write(thread, frame.address - sizeof landing, &landing, sizeof landing) &&
-           write_landing(thread);
+           nmt_borrow_write_code(thread, landing, landing_code, sizeof landing_code);
 }
 
 /* The registers come first: from then on, the signal frame will undo the rest. */

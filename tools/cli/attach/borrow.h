@@ -34,6 +34,7 @@ struct nmt_borrowed *nmt_borrow_stop(pid_t tid, int64_t deadline_ns);
 void nmt_borrow_release(struct nmt_borrowed *thread);
 
 struct nmt_stopping_point {
+    uint64_t pc;
     long system_call; /* the one that it was in or had just left, or -1 */
     uint64_t arguments[2];
     bool was_waiting; /* in that call */
@@ -41,6 +42,10 @@ struct nmt_stopping_point {
 };
 
 struct nmt_stopping_point nmt_borrow_point(const struct nmt_borrowed *thread);
+
+/* Whether the test holds for where the thread will go on, now or after a signal handler. */
+bool nmt_borrow_may_resume_at(const struct nmt_borrowed *thread,
+                              bool (*test)(uint64_t pc, const void *context), const void *context);
 
 /* Readies the thread for calls and holds back its signals. False, with errno, changes nothing. */
 bool nmt_borrow_prepare(struct nmt_borrowed *thread, uint64_t landing);
@@ -58,5 +63,8 @@ bool nmt_borrow_call(struct nmt_borrowed *thread, struct nmt_remote_call *call,
 bool nmt_borrow_read(const struct nmt_borrowed *thread, uint64_t address, void *bytes, size_t size);
 bool nmt_borrow_write(const struct nmt_borrowed *thread, uint64_t address, const void *bytes,
                       size_t size);
+/* The same for pages that the process itself may not write. */
+bool nmt_borrow_write_code(const struct nmt_borrowed *thread, uint64_t address, const void *bytes,
+                           size_t size);
 
 #endif

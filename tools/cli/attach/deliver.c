@@ -1,6 +1,8 @@
 /* Stops one thread at a time, briefly, until one is found at a safe point. */
 #include "attach/attach.h"
 
+#include "attach/patches.h"
+#include "attach/plans.h"
 #include "attach/process.h"
 #include "attach/remote.h"
 #include "attach/safe_point.h"
@@ -19,7 +21,9 @@
 
 struct search {
     pid_t pid;
-    const struct nmt_control *request;
+    struct nmt_control *request;
+    struct process_plans planned;
+    struct nmt_patches patches; /* the shim's, once it has answered */
     const char *shim_path;
     thread_list threads;
     struct landmarks landmarks;
@@ -54,7 +58,7 @@ static bool try_thread(struct search *search, pid_t tid)
         obstacle = "had no room on its stack";
     struct nmt_error error;
     bool failed = obstacle == NULL && !remote_deliver(thread, &search->functions, search->shim_path,
-                                                      search->request, &error);
+                                                      search->request, &search->patches, &error);
     nmt_borrow_release(thread);
     if (failed)
         cli_fail("process %d %s", search->pid, error.text);
@@ -82,7 +86,9 @@ static bool try_threads(struct search *search, enum thread_activity wanted, int6
 static bool search_round(struct search *search, const struct image *image)
 {
     search->landmarks = landmarks_of(image);
-    search->landmarks.allows_nmt_frames = search->request->action == NMT_CONTROL_DETACH;
+    search->landmarks.allows_nmt_frames = search->request->action != NMT_CONTROL_ATTACH;
+    search->landmarks.allocator_functions = search->planned.functions.at;
+    search->landmarks.allocator_function_count = search->planned.functions.count;
     search->functions = remote_functions_of(image);
     search->landing = image_code_padding(image, NMT_BORROW_LANDING_BYTES);
     if (search->functions.dlopen == 0 || search->landing == 0)
@@ -114,7 +120,8 @@ static bool is_seen_outside_nmt(struct search *search, const struct image *image
     struct nmt_borrowed *thread = stop(search, tid);
     if (thread == NULL)
         return errno != EAGAIN;
-    bool is_inside = is_inside_nmt(image, tid);
+    bool is_inside = is_inside_nmt(image, tid) ||
+                     patches_have_trampoline_at(&search->patches, nmt_borrow_point(thread).pc);
     nmt_borrow_release(thread);
     return !is_inside;
 }
@@ -136,25 +143,45 @@ static pid_t await_stragglers(struct search *search, const struct image *image, 
     return 0;
 }
 
+static void tell_refusals(const struct nmt_plans *plans)
+{
+    for (const struct nmt_plan *plan = plans->at; plan < plans->at + plans->count; plan++)
+        if (plan->entry_count == 0)
+            cli_note("t%s %s", plan->subject + 1, plan->remark);
+}
+
+/* All that can be done for a tracked process is to follow more of its allocators. */
+static void follow_or_reject(struct search *search, const struct nmt_process *process)
+{
+    const pid_t pid = search->pid;
+    if (search->planned.has_new &&
+        (process->flags & (NMT_LEDGER_ATTACHED | NMT_LEDGER_PRELOADED))) {
+        search->request->action = NMT_CONTROL_FOLLOW;
+        return plans_mark_late(&search->planned);
+    }
+    tell_refusals(&search->request->plans);
+    cli_fail(
+        "process %d is already tracked%s; see `nmt report %d`. --level alone changes its level",
+        pid,
+        process->flags & NMT_LEDGER_ATTACHED    ? ""
+        : process->flags & NMT_LEDGER_PRELOADED ? ", from its start and until it ends"
+                                                : ": it links libnmt",
+        pid);
+}
+
 /* By the test that `nmt report` makes. Returns whether an earlier attachment has left figures. */
-static bool reject_if_tracked(pid_t pid)
+static bool check_if_tracked(struct search *search)
 {
     struct nmt_ledger_file file;
     struct nmt_error ignored;
-    if (!nmt_locate_live_ledger(pid, &file, &ignored))
+    if (!nmt_locate_live_ledger(search->pid, &file, &ignored))
         return false;
     struct nmt_snapshot *summary = nmt_ledger_file_read(&file, NULL, &ignored);
     nmt_ledger_file_close(&file);
     if (summary != NULL && summary->process.level != NMT_LEVEL_OFF)
-        cli_fail(
-            "process %d is already tracked%s; see `nmt report %d`. --level alone changes its level",
-            pid,
-            summary->process.flags & NMT_LEDGER_ATTACHED    ? ""
-            : summary->process.flags & NMT_LEDGER_PRELOADED ? ", from its start and until it ends"
-                                                            : ": it links libnmt",
-            pid);
+        follow_or_reject(search, &summary->process);
     nmt_snapshot_destroy(summary);
-    return true;
+    return search->request->action == NMT_CONTROL_ATTACH;
 }
 
 /* Gives a process that is in the middle of exec a moment to load libc. */
@@ -187,38 +214,81 @@ static void hold_signals(int how)
     sigprocmask(how, &signals, NULL);
 }
 
-int64_t attach_deliver(pid_t pid, const struct nmt_control *request, struct attach_limits limits)
+/* The request has been carried out. Returns NULL, or what kept it from the patches. */
+static const char *finish(struct search *search, const struct image *image, int64_t timeout_ns)
+{
+    const bool detaches = search->request->action == NMT_CONTROL_DETACH;
+    const char *obstacle = NULL;
+    if (detaches || search->planned.has_new)
+        obstacle =
+            patches_write(search->pid, &search->patches, detaches ? PATCHES_UNDO : PATCHES_APPLY,
+                          nmt_borrow_now_ns() + timeout_ns, &search->longest_pause_ns);
+    pid_t straggler = detaches ? await_stragglers(search, image, timeout_ns) : 0;
+    if (straggler != 0)
+        cli_note("thread %d is still inside nmt, so one figure may yet change", straggler);
+    return obstacle;
+}
+
+/* Returns as finish(). */
+static const char *deliver(struct search *search, bool must_await, int64_t timeout_ns)
+{
+    const char *obstacle = NULL;
+    bool delivered;
+    search->deadline_ns = nmt_borrow_now_ns() + timeout_ns;
+    do {
+        struct image image;
+        open_image(search, &image);
+        hold_signals(SIG_BLOCK);
+        pid_t straggler = must_await ? await_stragglers(search, &image, timeout_ns) : 0;
+        if (straggler != 0)
+            cli_fail("process %d is unchanged: thread %d is still inside nmt since the last "
+                     "attachment; try again",
+                     search->pid, straggler);
+        must_await = false;
+        delivered = search_round(search, &image);
+        if (delivered)
+            obstacle = finish(search, &image, timeout_ns);
+        hold_signals(SIG_UNBLOCK);
+        image_close(&image);
+    } while (!delivered && nmt_borrow_now_ns() < search->deadline_ns);
+    if (!delivered)
+        cli_fail("process %d came to no safe point in time, and is unchanged: its last thread %s",
+                 search->pid, search->obstacle);
+    return obstacle;
+}
+
+int64_t attach_deliver(pid_t pid, struct nmt_control *request, struct attach_limits limits)
 {
     struct search search = {.pid = pid,
                             .request = request,
+                            .planned = {.plans = &request->plans},
                             .shim_path = cli_preload_path(),
                             .obstacle = "was busy with signals",
                             .deadline_ns = nmt_borrow_now_ns() + limits.timeout_ns};
     process_list_threads(pid, &search.threads);
     process_check(pid, search.threads.at[0], limits.despite_seccomp);
-    bool must_await = request->action == NMT_CONTROL_ATTACH && reject_if_tracked(pid);
+    struct image image;
+    open_image(&search, &image);
+    plans_of_process(&image, &search.planned);
+    image_close(&image);
+    const bool attaches = request->action == NMT_CONTROL_ATTACH;
+    const bool must_await = attaches && check_if_tracked(&search);
     signal(SIGCHLD, SIG_DFL); /* if it is ignored, no stop is announced */
-    bool delivered;
-    do {
-        struct image image;
-        open_image(&search, &image);
-        hold_signals(SIG_BLOCK);
-        pid_t straggler = must_await ? await_stragglers(&search, &image, limits.timeout_ns) : 0;
-        if (straggler != 0)
-            cli_fail("process %d is unchanged: thread %d is still inside nmt since the last "
-                     "attachment; try again",
-                     pid, straggler);
-        must_await = false;
-        delivered = search_round(&search, &image);
-        if (delivered && request->action == NMT_CONTROL_DETACH &&
-            (straggler = await_stragglers(&search, &image, limits.timeout_ns)) != 0)
-            cli_note("thread %d is still inside nmt, so one figure may yet change", straggler);
-        hold_signals(SIG_UNBLOCK);
-        image_close(&image);
-    } while (!delivered && nmt_borrow_now_ns() < search.deadline_ns);
+
+    const char *obstacle = deliver(&search, must_await, limits.timeout_ns);
+    if (obstacle != NULL && attaches) { /* the ledger says that they are followed */
+        const uint32_t action = request->action;
+        plans_refuse_new(&search.planned, obstacle);
+        request->action = NMT_CONTROL_FOLLOW;
+        deliver(&search, false, limits.timeout_ns);
+        request->action = action;
+    } else if (obstacle != NULL) {
+        cli_note("the allocator's entry points stay patched, and only forward: a thread %s",
+                 obstacle);
+    }
+    if (attaches)
+        tell_refusals(&request->plans);
+    free(search.planned.functions.at);
     free(search.threads.at);
-    if (!delivered)
-        cli_fail("process %d came to no safe point in time, and is unchanged: its last thread %s",
-                 pid, search.obstacle);
     return search.longest_pause_ns;
 }

@@ -112,6 +112,8 @@ static bool classify_loaded_modules(struct image *image)
     for (int i = 0; i < MAX_MODULES && image_read(image, (uint64_t)map.l_next, &map, sizeof map);
          i++) {
         Dwfl_Module *module = dwfl_addrmodule(image->dwfl, (Dwarf_Addr)map.l_ld);
+        if (i == 0)
+            image->executable = module;
         if (module != NULL)
             *role_slot(module) = (void *)(uintptr_t)classify(image, module, i == 0);
     }

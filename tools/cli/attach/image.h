@@ -18,6 +18,7 @@ struct image {
     pid_t tid;
     Dwfl *dwfl;                       /* ready to unwind threads that we have stopped */
     Dwfl_Module *libc, *loader, *nmt; /* NULL if not loaded; the first two are glibc's */
+    Dwfl_Module *executable;
     bool executable_defines_malloc;
 };
 

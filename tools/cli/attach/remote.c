@@ -1,5 +1,7 @@
 #include "attach/remote.h"
 
+#include "base/compiler.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
@@ -18,6 +20,7 @@ struct scratch {
 struct visit {
     struct nmt_borrowed *thread;
     const struct remote_functions *functions;
+    struct nmt_patches *patches;
     uint64_t scratch;
     int lost; /* the errno with which we lost hold of the thread; no call is made after that */
 };
@@ -72,6 +75,17 @@ static uint64_t load_shim(struct visit *visit, const char *path)
                   : 0;
 }
 
+static void read_patches(const struct visit *visit)
+{
+    struct nmt_patches *patches = visit->patches;
+    uint64_t address;
+    if (!nmt_borrow_read(visit->thread, IN_SCRATCH(visit, request.patches), &address,
+                         sizeof address) ||
+        !nmt_borrow_read(visit->thread, address, patches, sizeof *patches) ||
+        patches->count > NMT_COUNT_OF(patches->at))
+        patches->count = 0;
+}
+
 static bool submit(struct visit *visit, const char *shim_path, const struct nmt_control *request,
                    struct nmt_error *error)
 {
@@ -91,6 +105,8 @@ static bool submit(struct visit *visit, const char *shim_path, const struct nmt_
         return fail_with_dlerror(visit, error);
     nmt_borrow_write(visit->thread, IN_SCRATCH(visit, request), request, sizeof *request);
     uint32_t answer = (uint32_t)CALL(visit, control, IN_SCRATCH(visit, request));
+    if (answer == NMT_CONTROL_DONE)
+        read_patches(visit);
     return answer == NMT_CONTROL_DONE ||
            nmt_fail(error, "%s",
                     refusals[answer < NMT_CONTROL_ANSWERS ? answer : NMT_CONTROL_OTHER_VERSION]);
@@ -112,9 +128,9 @@ static bool submit_on_scratch(struct visit *visit, const char *shim_path,
 
 bool remote_deliver(struct nmt_borrowed *thread, const struct remote_functions *functions,
                     const char *shim_path, const struct nmt_control *request,
-                    struct nmt_error *error)
+                    struct nmt_patches *patches, struct nmt_error *error)
 {
-    struct visit visit = {.thread = thread, .functions = functions};
+    struct visit visit = {.thread = thread, .functions = functions, .patches = patches};
     int thread_errno = 0;
     uint64_t errno_address = CALL(&visit, functions->errno_location, 0);
     nmt_borrow_read(thread, errno_address, &thread_errno, sizeof thread_errno);

@@ -14,9 +14,10 @@ struct remote_functions {
 
 struct remote_functions remote_functions_of(const struct image *image);
 
-/* The thread is prepared for calls. The error completes "process PID ...". */
+/* The thread is prepared for calls. Fills patches with the shim's. The error completes "process PID
+ * ...". */
 bool remote_deliver(struct nmt_borrowed *thread, const struct remote_functions *functions,
                     const char *shim_path, const struct nmt_control *request,
-                    struct nmt_error *error);
+                    struct nmt_patches *patches, struct nmt_error *error);
 
 #endif

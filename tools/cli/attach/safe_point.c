@@ -171,15 +171,26 @@ static bool is_loader_locked(const struct landmarks *landmarks)
     return false;
 }
 
+static bool may_be_in_own_allocator(const struct landmarks *landmarks, const struct stack *stack)
+{
+    for (size_t i = 0; i < landmarks->allocator_function_count; i++) {
+        const struct nmt_code_range function = landmarks->allocator_functions[i];
+        for (size_t frame = 0; frame < stack->depth; frame++)
+            if (stack->pcs[frame] >= function.start && stack->pcs[frame] < function.end)
+                return true;
+    }
+    return landmarks->allocator_function_count == 0;
+}
+
 const char *safe_point_obstacle(const struct landmarks *landmarks, pid_t tid,
                                 struct nmt_stopping_point point)
 {
     if (point.in_restartable_sequence)
         return "was in a restartable sequence";
-    if (landmarks->image->executable_defines_malloc && !waits_for_input(point))
-        return "may have been inside the executable's own allocator";
-
     const struct stack *stack = unwind(landmarks->image, tid);
+    if (landmarks->image->executable_defines_malloc && !waits_for_input(point) &&
+        may_be_in_own_allocator(landmarks, stack))
+        return "may have been inside the executable's own allocator";
     const char *obstacle = obstacle_in_frames(landmarks, stack);
     if (obstacle != NULL)
         return obstacle;

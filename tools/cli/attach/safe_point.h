@@ -4,6 +4,7 @@
 
 #include "attach/borrow.h"
 #include "attach/image.h"
+#include "tools/preload/embedded/plan.h"
 
 #define HARMLESS_ENTRIES     6
 #define MAX_STRING_FUNCTIONS 128
@@ -15,6 +16,9 @@ struct landmarks {
     struct image_symbol string_functions[MAX_STRING_FUNCTIONS];
     size_t string_function_count;
     struct image_symbol loader_state;
+    /* Those of the executable's malloc, or none if they are not known. */
+    const struct nmt_code_range *allocator_functions;
+    size_t allocator_function_count;
     /* The hooks hold no lock, and detaching touches no counter. A busy thread is rarely elsewhere.
      */
     bool allows_nmt_frames;

@@ -19,7 +19,7 @@ static int attach(char **operands)
 {
     pid_t pid = (pid_t)cli_parse_number("PID", operands[0], 1, INT_MAX);
     struct nmt_control request = {NMT_CONTROL_VERSION, NMT_CONTROL_ATTACH, NMT_LEVEL_DETAIL,
-                                  NMT_DEFAULT_DEPTH, ""};
+                                  .depth = NMT_DEFAULT_DEPTH};
     if (level != NULL)
         request.level = NMT_LEVEL_SUMMARY +
                         cli_parse_choice("--level", level, cli_level_names + NMT_LEVEL_SUMMARY,
@@ -38,7 +38,8 @@ static int attach(char **operands)
         nmt_format_path(request.folder, "%s", cli_own_folder());
 
     int64_t pause_ns = attach_deliver(pid, &request, attach_limits_from_options());
-    cli_note("attached to process %d, pausing one thread for %.1f ms; see `nmt report %d`", pid,
+    cli_note("attached to %sprocess %d, with a pause of %.1f ms; see `nmt report %d`",
+             request.action == NMT_CONTROL_FOLLOW ? "the allocator embedded in " : "", pid,
              (double)pause_ns / 1e6, pid);
     return EXIT_SUCCESS;
 }
@@ -51,7 +52,8 @@ const struct cli_command attach_command = {
                    "now on. One thread is borrowed for a few milliseconds, at a point where that\n"
                    "is safe. It takes the permission that a debugger needs.\n"
                    "\n"
-                   "On a process that is already tracked, --level raises or lowers its level.\n",
+                   "On a process that is already tracked, --level raises or lowers its level.\n"
+                   "Without it, nmt begins to follow any allocator that is linked into it.\n",
     .examples = "nmt attach 4242\n"
                 "nmt attach 4242 && sleep 600 && nmt report 4242 && nmt detach 4242\n"
                 "nmt attach --level detail 4242\n",

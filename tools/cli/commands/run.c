@@ -5,6 +5,7 @@
 #include "report_options.h"
 #include "run/harvest.h"
 #include "run/launch.h"
+#include "run/plans.h"
 #include "run/preloadable.h"
 #include "saving.h"
 
@@ -216,6 +217,8 @@ static int run(char **command)
     struct nmt_error obstacle;
     enum nmt_program_kind kind = cli_inspect_program(command[0], &obstacle);
     bool preloadable = kind == NMT_PROGRAM_PRELOADABLE;
+    if (preloadable && chosen_level != NMT_LEVEL_OFF)
+        cli_offer_plans(command[0]);
     if (preloadable || kind == NMT_PROGRAM_STATIC)
         set_preload(cli_preload_path());
     if (!preloadable)

@@ -1,0 +1,7 @@
+#include "run/plans.h"
+
+/* Plans are for x86-64. Reports tell of the allocators that go uncounted. */
+void cli_offer_plans(const char *command)
+{
+    (void)command;
+}
