@@ -1,6 +1,7 @@
 /* Hooks for mmap() and its relatives. They turn each call's arguments into ranges of pages. */
 #include "mappings.h"
 
+#include "embedded/follow.h"
 #include "os/linux/syscall.h"
 #include "region/region.h"
 
@@ -90,7 +91,7 @@ NMT_INLINE long map(struct nmt_origin origin, void *address, size_t bytes, int p
     const bool is_overlay = (flags & MAP_FIXED) != 0 && (flags & MAP_FIXED_NOREPLACE) == 0;
     const struct nmt_new_mapping mapping = {
         bytes, nmt_pages((uintptr_t)address, is_overlay ? bytes : 0), is_accessible(protection),
-        nmt_is_in_allocator((const void *)nmt_caller_address(origin.caller)),
+        nmt_is_allocators_mapping((const void *)nmt_caller_address(origin.caller)),
         (flags & MAP_FIXED) != 0};
     struct nmt_mapping_call call;
     if (!nmt_map_begin(&call, mapping, origin.caller))

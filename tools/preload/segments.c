@@ -1,4 +1,5 @@
 /* Hooks for the data segment's break, and for System V segments. */
+#include "embedded/follow.h"
 #include "mappings.h"
 
 #include "heap/blocks.h"
@@ -48,7 +49,7 @@ static uintptr_t move_break(enum way way, uintptr_t from, intptr_t bytes, struct
         return bytes < 0 ? lower_break(way, from, bytes) : from;
     const struct nmt_new_mapping mapping = {
         (size_t)bytes, .is_accessible = true, .is_fixed = true,
-        .is_allocators = nmt_is_in_allocator((const void *)nmt_caller_address(caller))};
+        .is_allocators = nmt_is_allocators_mapping((const void *)nmt_caller_address(caller))};
     struct nmt_mapping_call call;
     if (nmt_map_begin(&call, mapping, caller)) {
         from = forward(way, from, bytes);

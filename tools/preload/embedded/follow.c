@@ -32,7 +32,7 @@ struct survey {
     char lines[NMT_MAX_PLANS * 600]; /* for the header's embedded_allocators */
 };
 
-bool nmt_is_followed_mapping(const void *caller)
+bool nmt_is_allocators_mapping(const void *caller)
 {
     const size_t count = atomic_load(&followed_count);
     for (const struct followed *module = followed; module < followed + count; module++) {
@@ -41,7 +41,7 @@ bool nmt_is_followed_mapping(const void *caller)
             if (address > module->mappers[i].start && address <= module->mappers[i].end)
                 return true;
     }
-    return count != 0 && nmt_os_has_tls() && nmt_is_inside_entry();
+    return (count != 0 && nmt_os_has_tls() && nmt_is_inside_entry()) || nmt_is_in_allocator(caller);
 }
 
 static const struct nmt_trampoline *trampolines_of(const struct nmt_planned_module *module)

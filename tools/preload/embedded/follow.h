@@ -16,7 +16,7 @@ void nmt_follow_prepare(const struct nmt_plans *plans);
 /* Applies the plans of `nmt run`, if there are any. The process must have one thread. */
 void nmt_follow_from_start(void);
 
-/* Whether a call of mmap() from this address is that of a followed allocator. */
-bool nmt_is_followed_mapping(const void *caller);
+/* Whether a call that maps, from this address, is an allocator's: a shared or a followed one. */
+bool nmt_is_allocators_mapping(const void *caller);
 
 #endif
