@@ -14,7 +14,7 @@
 #define NMT_LEVEL_NAMES "off", "summary", "detail", "sampled"
 #define NMT_CONFIG_VARIABLES                                                                       \
     "NMT_LEVEL", "NMT_DEPTH", "NMT_PUBLISH", "NMT_KEEP", "NMT_FOLLOW", "NMT_DIR", "NMT_LIMIT",     \
-        "NMT_GUARD", "NMT_MEMORY", "NMT_SAMPLE"
+        "NMT_GUARD", "NMT_MEMORY", "NMT_SAMPLE", "NMT_PLAN"
 
 struct nmt_config {
     nmt_level level;
