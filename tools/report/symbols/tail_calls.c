@@ -1,6 +1,7 @@
 #include "report/symbols/tail_calls.h"
 
 #include "report/files.h"
+#include "report/symbols/allocators.h"
 #include "report/symbols/names.h"
 
 #include <stdlib.h>
@@ -117,6 +118,8 @@ uint32_t nmt_gaps_fill(const struct nmt_gaps *gaps, uint32_t node, uint32_t oute
         if (function == reached || function == previous)
             continue;
         if (inner == NULL && nmt_has_prefix(function, "nmt_")) /* an entry of libnmt.a */
+            break;
+        if (inner == NULL && nmt_is_allocator_entry(function)) /* patched, so a hook ran instead */
             break;
         previous = function;
         /* What is inlined at the entry says nothing about the way out. */
