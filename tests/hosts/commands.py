@@ -11,6 +11,10 @@ from isolation import NOBODY
 TIME_LIMIT_S = 900
 
 
+class Skipped(Exception):
+    """A host is not installed."""
+
+
 def output(*command, check=True, timeout=TIME_LIMIT_S, **options):
     done = subprocess.run([str(word) for word in command], stdin=subprocess.DEVNULL, text=True,
                           capture_output=True, timeout=timeout, **options)
@@ -20,12 +24,12 @@ def output(*command, check=True, timeout=TIME_LIMIT_S, **options):
 
 @contextlib.contextmanager
 def server(command, is_ready, **options):
-    """Yields once the server answers. It must then end cleanly on SIGTERM."""
+    """Yields its PID once the server answers. It must then end cleanly on SIGTERM."""
     process = subprocess.Popen([str(word) for word in command], stdin=subprocess.DEVNULL,
                                stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options)
     try:
         wait_until(is_ready)
-        yield
+        yield process.pid
     finally:
         process.terminate()
         status = process.wait(TIME_LIMIT_S)

@@ -1,0 +1,95 @@
+"""Embedded allocators under `nmt attach` and `nmt detach`."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from hosts import ALLOCATORS, Embedded, by_site, notes, report
+from support import BUILD, NMT, ROUNDS, attempt, run
+from test_attach import let_siblings_trace
+
+
+def code_of(process, name):
+    """The executable bytes of a module, as they are in memory."""
+    with open(f"/proc/{process.pid}/mem", "rb", buffering=0) as memory:
+        for line in Path(f"/proc/{process.pid}/maps").read_text().splitlines():
+            if line.endswith(name) and " r-xp " in line:
+                start, end = (int(word, 16) for word in line.split()[0].split("-"))
+                return os.pread(memory.fileno(), end - start, start)
+    raise AssertionError(f"{name} is not mapped")
+
+
+class Attached(Embedded):
+    def start(self, program, mode="commands", **variables):
+        process = self.enter(subprocess.Popen(
+            [program, mode], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0,
+            env={**os.environ, **variables}, preexec_fn=let_siblings_trace))
+        self.addCleanup(process.kill)
+        self.assertEqual(process.stdout.read(1), b".")
+        return process
+
+    def ask(self, process, commands):
+        for command in commands:
+            process.stdin.write(command.encode())
+            self.assertEqual(process.stdout.read(1).decode(), command)
+
+    def finish(self, process):
+        process.stdin.write(b"q")
+        self.assertEqual(process.wait(30), 0)
+
+    def rounds(self, allocator, program, module):
+        expected = self.expected(allocator)
+        process = self.start(program)
+        self.ask(process, "uttt")
+        original = code_of(process, module)
+        for _ in range(ROUNDS):
+            run(NMT, "attach", process.pid, "--timeout", "60s")
+            self.assertNotEqual(code_of(process, module), original)
+            self.ask(process, "u")
+            run(NMT, "detach", process.pid, "--timeout", "60s")
+            self.assertTrue(code_of(process, module) == original)
+            self.ask(process, "u")
+            self.assertEqual(by_site(process.pid), expected)
+            self.assertEqual(report(process.pid)["losses"]["unseen_frees"], 0)
+        self.finish(process)
+
+    def test_in_the_executable_while_threads_allocate(self):
+        for allocator in ALLOCATORS:
+            with self.subTest(allocator):
+                self.rounds(allocator, self.static(allocator), f"/{allocator}")
+
+    def test_hidden_in_a_library_while_threads_allocate(self):
+        self.rounds("jemalloc", self.hidden("jemalloc"), "-user.so")
+
+    def test_a_process_that_never_waits(self):
+        process = self.start(self.static("jemalloc"), "busy")
+        run(NMT, "attach", process.pid, "--timeout", "60s")
+        while report(process.pid)["totals"]["total_blocks"] == 0:
+            self.assertIsNone(process.poll())
+        run(NMT, "detach", process.pid, "--timeout", "60s")
+
+    def test_a_preloaded_process(self):
+        expected = self.expected("jemalloc")
+        process = self.start(self.static("jemalloc"), NMT_LEVEL="detail",
+                             LD_PRELOAD=str(BUILD / "lib/libnmt-preload.so"))
+        self.assertIn("is not counted", notes(process.pid))
+        run(NMT, "attach", process.pid)
+        self.ask(process, "u")
+        self.assertEqual(by_site(process.pid), expected)
+        self.assertIn("is counted only since `nmt attach`", notes(process.pid))
+        self.assertNotRegex(notes(process.pid), "is not counted|not visible")
+        self.assertIn("already tracked", attempt(NMT, "attach", process.pid).stderr)
+        self.finish(process)
+
+    def test_a_signal_handler_that_will_return_into_the_jump(self):
+        process = self.start(self.static("jemalloc"))
+        original = code_of(process, "/jemalloc")
+        self.ask(process, "p")
+        run(NMT, "attach", process.pid, "--timeout", "0.5s")
+        self.assertIn("one was at the very start of an entry point", notes(process.pid))
+        self.assertTrue(code_of(process, "/jemalloc") == original)
+        self.ask(process, "r")
+        run(NMT, "attach", process.pid)
+        self.ask(process, "u")
+        self.assertEqual(by_site(process.pid)["live-bytes", "site_after_throw"], 777)
+        self.finish(process)
