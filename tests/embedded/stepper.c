@@ -25,7 +25,7 @@ enum { PAGE = 4096, MOST_STEPS = 32, REPEATS = 3, ARITHMETIC_FLAGS = 0x8d5 };
 struct outcome {
     struct user_regs_struct registers;
     struct user_fpregs_struct vectors;
-    int signal; /* SIGTRAP, unless an instruction faulted */
+    long signal; /* SIGTRAP, unless an instruction faulted */
     uintptr_t fault_address;
     uint8_t data[PAGE];
 };

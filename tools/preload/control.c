@@ -4,7 +4,7 @@
 
 #include "api/lifecycle.h"
 #include "api/reset.h"
-#include "embedded/follow.h"
+#include "embedded/apply.h"
 #include "imports.h"
 #include "ledger/mirror.h"
 #include "ledger/notes.h"
@@ -31,7 +31,7 @@ static enum nmt_control_answer attach(const struct nmt_control *request)
     atomic_store(&nmt_is_detached, false);
     nmt_mirror_store(&nmt_header()->is_kept, true);
     nmt_imports_redirect(NMT_REDIRECT_ALL);
-    nmt_follow_prepare(&request->plans);
+    nmt_plans_prepare(&request->plans);
     nmt_note_flag(NMT_LEDGER_ATTACHED);
     nmt_mirror_store(&nmt_header()->started_unix_ns, nmt_os_unix_ns());
     nmt_mirror_store(&nmt_header()->depth, request->depth);
@@ -60,7 +60,7 @@ static enum nmt_control_answer serve(const struct nmt_control *request)
         return NMT_CONTROL_NOT_ATTACHED;
     if (request->action == NMT_CONTROL_DETACH)
         return detach();
-    nmt_follow_prepare(&request->plans);
+    nmt_plans_prepare(&request->plans);
     return NMT_CONTROL_DONE;
 }
 

@@ -3,7 +3,7 @@
 #include "api/config.h"
 #include "binding.h"
 #include "diversion.h"
-#include "embedded/follow.h"
+#include "embedded/apply.h"
 #include "environment.h"
 #include "ledger/notes.h"
 #include "lookup.h"
@@ -22,9 +22,9 @@ __attribute__((constructor(101))) static void start(int count, char **arguments,
     if (!nmt_start())
         return;
     if (nmt_is_interposing() && nmt_current_level() != NMT_LEVEL_OFF && nmt_os_is_supported())
-        nmt_follow_from_start();
+        nmt_plans_apply_at_start();
     else
-        nmt_follow_prepare(NULL);
+        nmt_plans_prepare(NULL);
     if (!nmt_is_interposing())
         return;
     if (!nmt_is_defined_ahead("free"))

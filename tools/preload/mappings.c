@@ -1,7 +1,7 @@
 /* Hooks for mmap() and its relatives. They turn each call's arguments into ranges of pages. */
 #include "mappings.h"
 
-#include "embedded/follow.h"
+#include "embedded/apply.h"
 #include "os/linux/syscall.h"
 #include "region/region.h"
 

@@ -1,5 +1,5 @@
 /* Hooks for the data segment's break, and for System V segments. */
-#include "embedded/follow.h"
+#include "embedded/apply.h"
 #include "mappings.h"
 
 #include "heap/blocks.h"

@@ -131,8 +131,8 @@ static struct found_entry entry_named(const struct naming *naming, const char *n
 static bool is_slow_path(const char *name)
 {
     static const char *const endings[] = {
-        "je_malloc_default", "je_free_default",       "je_sdallocx_default", "_mi_malloc_generic",
-        "mi_free_generic",   "mi_free_generic_local", "mi_free_generic_mt",
+        "je_malloc_default",  "je_free_default", "je_sdallocx_default",   "je_arena_ralloc",
+        "_mi_malloc_generic", "mi_free_generic", "mi_free_generic_local", "mi_free_generic_mt",
     };
     for (size_t i = 0; i < NMT_COUNT_OF(endings); i++)
         if (nmt_has_suffix(name, endings[i]))

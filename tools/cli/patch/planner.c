@@ -42,7 +42,7 @@ static struct nmt_elf_files open_debug_file(const struct planning *planning,
     const void *id = NULL;
     ssize_t bytes = dwelf_elf_gnu_build_id(planning->code.elf, &id);
     nmt_build_id_text(identity.build_id, id, bytes > 0 ? (size_t)bytes : 0);
-    return nmt_elf_files_open(&identity, planning->module->pid);
+    return nmt_elf_files_open(&identity, (struct nmt_loader){.pid = planning->module->pid});
 }
 
 /* A short function may have the padding that follows it, as long as no other begins there. */
@@ -51,8 +51,9 @@ static size_t room_of(const struct code *code, uint64_t address)
     const struct nmt_code_bytes bytes = nmt_code_file_bytes(code->file, address);
     const uint64_t end = code_function(code, address).end;
     size_t room = end != 0 ? end - address : 0;
+    static const uint8_t padding[] = {0x90, 0xcc, 0x66, 0x0f}; /* how nop and int3 begin */
     const bool is_padded =
-        room < bytes.count && memchr("\x90\xcc\x66\x0f", bytes.at[room], 4) != NULL;
+        room < bytes.count && memchr(padding, bytes.at[room], sizeof padding) != NULL;
     while (is_padded && room > 0 && room < NMT_JUMP_BYTES &&
            code_function(code, address + room).end == 0)
         room++;
@@ -186,13 +187,13 @@ struct nmt_plan *planner_add(struct nmt_plans *plans, const struct planner_modul
     struct planning planning = {module, {.elf = elf}, .families = nmt_elf_families(elf)};
     struct nmt_elf_files separate = {0};
     planning.has_all_symbols = nmt_elf_each_function(elf, SHT_SYMTAB, add_symbol, &planning.code);
-    if (!planning.has_all_symbols && planning.families != 0) {
-        separate = open_debug_file(&planning, &status);
+    if (!planning.has_all_symbols) { /* a debug file may leave out what is exported */
+        nmt_elf_each_function(elf, SHT_DYNSYM, add_symbol, &planning.code);
+        if (planning.families != 0 && (module->is_executable || !nmt_elf_is_shared_allocator(elf)))
+            separate = open_debug_file(&planning, &status);
         planning.has_all_symbols =
             nmt_elf_each_function(separate.debug, SHT_SYMTAB, add_symbol, &planning.code);
     }
-    if (!planning.has_all_symbols)
-        nmt_elf_each_function(elf, SHT_DYNSYM, add_symbol, &planning.code);
     struct nmt_plan *plan = add_plan(&planning, plans);
 
     code_reach_free(&planning.own);

@@ -27,10 +27,12 @@ size_t nmt_entry_point_bytes(const struct nmt_entry_point *entry, size_t a, size
 {
     enum { FIRST = __COUNTER__ + 1 };
     switch (entry - nmt_entry_points) {
+// NOLINTBEGIN(bugprone-branch-clone)
 #define ENTRY(name, kind, bytes)                                                                   \
     case __COUNTER__ - FIRST:                                                                      \
         return bytes;
-#include "entries.def" /* NOLINT(bugprone-branch-clone) */
+// NOLINTEND(bugprone-branch-clone)
+#include "entries.def"
     default:
         return 0;
     }

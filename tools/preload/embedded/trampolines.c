@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-#define SEARCH_STEP_BYTES (1l << 20)
+#define SEARCH_STEP_BYTES (1L << 20)
 #define SEARCH_BYTES      (2000 * SEARCH_STEP_BYTES) /* a little less than a jump reaches */
 
 #define FROM_CODE(member)                                                                          \

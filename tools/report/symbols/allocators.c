@@ -69,7 +69,8 @@ bool nmt_elf_each_function(Elf *elf, GElf_Word table_type,
 
 static void note_if_interposed(const char *name, const GElf_Sym *symbol, void *found)
 {
-    static const char *const names[] = {"malloc", "tc_malloc", "mi_malloc", "scalable_malloc"};
+    static const char *const names[] = {"malloc", "mallocx", "tc_malloc", "mi_malloc",
+                                        "scalable_malloc"};
     (void)symbol;
     for (size_t i = 0; i < NMT_COUNT_OF(names); i++)
         *(bool *)found |= strcmp(name, names[i]) == 0;

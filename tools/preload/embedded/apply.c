@@ -1,4 +1,4 @@
-#include "follow.h"
+#include "apply.h"
 
 #include "../lookup.h"
 #include "base/digits.h"
@@ -206,7 +206,7 @@ static void apply(const struct nmt_plans *plans, bool writes_patches)
                          path[0] != '\0' ? nmt_text_add(path, strlen(path)) : header->executable);
 }
 
-void nmt_follow_prepare(const struct nmt_plans *plans)
+void nmt_plans_prepare(const struct nmt_plans *plans)
 {
     apply(plans, false);
 }
@@ -226,7 +226,7 @@ static bool read_plans(const char *path, struct nmt_plans *plans)
     return bytes == sizeof *plans;
 }
 
-void nmt_follow_from_start(void)
+void nmt_plans_apply_at_start(void)
 {
     const char *path = nmt_os_getenv(NMT_PLAN_VARIABLE);
     struct nmt_plans *plans = path != NULL ? nmt_os_map(sizeof *plans) : NULL;
