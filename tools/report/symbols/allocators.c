@@ -83,7 +83,7 @@ bool nmt_elf_is_shared_allocator(Elf *elf)
     return found;
 }
 
-bool nmt_is_allocator_entry(const char *function)
+static bool starts_with_entry(const char *function)
 {
     static const char *const starts[] = {"operator new", "tc_",    "mi_",
                                          "scalable_",    "_rjem_", "je_"};
@@ -93,10 +93,18 @@ bool nmt_is_allocator_entry(const char *function)
     for (size_t i = 0; i < NMT_COUNT_OF(starts); i++)
         if (nmt_has_prefix(function, starts[i]))
             return true;
+    const size_t length = strcspn(function, " ");
     for (size_t i = 0; i < NMT_COUNT_OF(names); i++)
-        if (strcmp(function, names[i]) == 0)
+        if (strlen(names[i]) == length && nmt_has_prefix(function, names[i]))
             return true;
     return strstr(function, "_je_") != NULL;
+}
+
+bool nmt_is_allocator_entry(const char *function)
+{
+    const char *other = strstr(function, " or "); /* it has several names */
+    return starts_with_entry(function) ||
+           (other != NULL && starts_with_entry(other + strlen(" or ")));
 }
 
 uint64_t nmt_elf_key(Elf *elf)
