@@ -4,13 +4,13 @@
 #include "extensions.h"
 
 #include "binding.h"
+#include "entry_sizes.h"
 #include "heap_hooks.h"
 #include "lookup.h"
 #include "operators.h"
 
 #include <malloc.h>
 #include <string.h>
-#include <wchar.h>
 
 #define PARAMETERS NMT_PARAMETERS, nmt_function *next, const struct nmt_allocator *allocator
 #define ARGUMENTS  NMT_ARGUMENTS, next, allocator
@@ -38,22 +38,6 @@ void nmt_extension_hooks_bind(void)
 static nmt_function *next_of(const struct nmt_heap_entry *entry)
 {
     return NMT_LIKELY(entry->next != NULL) ? entry->next : nmt_binding_next(entry->name);
-}
-
-static size_t product(size_t count, size_t bytes_each)
-{
-    size_t bytes = 0;
-    return __builtin_mul_overflow(count, bytes_each, &bytes) ? SIZE_MAX : bytes;
-}
-
-static size_t text_bytes(uintptr_t text, size_t most_length)
-{
-    return text != 0 ? strnlen((const char *)text, most_length) + 1 : 0;
-}
-
-static size_t wide_text_bytes(uintptr_t text)
-{
-    return text != 0 ? (wcslen((const wchar_t *)text) + 1) * sizeof(wchar_t) : 0;
 }
 
 static void *or_throw(void *block)
