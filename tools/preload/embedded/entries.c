@@ -1,9 +1,6 @@
 #include "entries.h"
 
-#include "base/compiler.h"
-
-#include <stdint.h>
-#include <string.h>
+#include "../entry_sizes.h"
 
 const struct nmt_entry_point nmt_entry_points[] = {
 #define ENTRY(name, kind, bytes) {#name, kind, #bytes},
@@ -11,17 +8,6 @@ const struct nmt_entry_point nmt_entry_points[] = {
 };
 
 const size_t nmt_entry_point_count = NMT_COUNT_OF(nmt_entry_points);
-
-static size_t product(size_t count, size_t bytes_each)
-{
-    size_t bytes = 0;
-    return __builtin_mul_overflow(count, bytes_each, &bytes) ? SIZE_MAX : bytes;
-}
-
-static size_t text_bytes(uintptr_t text, size_t most_length)
-{
-    return text != 0 ? strnlen((const char *)text, NMT_MIN(most_length, PTRDIFF_MAX)) + 1 : 0;
-}
 
 size_t nmt_entry_point_bytes(const struct nmt_entry_point *entry, size_t a, size_t b, size_t c)
 {

@@ -10,6 +10,7 @@
 #include "hooks.h"
 
 #include "../heap_hooks.h"
+#include "../lookup.h"
 
 #include <errno.h>
 #include <unwind.h>
@@ -18,8 +19,6 @@
 #define ARGUMENTS  a, b, c, d, e, f
 
 typedef void *function(PARAMETERS);
-
-extern NMT_HIDDEN const char __ehdr_start[], __etext[]; /* of the shim */
 
 /* The mark: the frame of the hook that has called the allocator, or 0. A mark that a longjmp() has
  * left behind ends with the first call from that depth or above. */
@@ -82,7 +81,7 @@ static bool is_counted(void *block)
 static bool is_nested(const struct nmt_trampoline *trampoline, uintptr_t caller, void *block)
 {
     bool is_own = (caller >= trampoline->module.start && caller < trampoline->module.end) ||
-                  (caller >= (uintptr_t)__ehdr_start && caller < (uintptr_t)__etext);
+                  nmt_is_in_shim(caller);
     return is_own && (block == NULL || !is_counted(block));
 }
 
