@@ -70,6 +70,17 @@ NMT_HOOK void *sbrk(intptr_t bytes)
                         ?: UINTPTR_MAX);
 }
 
+/* tcmalloc's own sbrk() calls this. Where that is a shared library's, the hook above has counted.
+ */
+NMT_HOOK void *__sbrk(intptr_t bytes);
+void *__sbrk(intptr_t bytes)
+{
+    if (NMT_NEXT(sbrk) != NMT_NEXT(__sbrk))
+        return NMT_NEXT(__sbrk)(bytes);
+    return (void *)(move_break(BY_SBRK, present_break(BY_SBRK), bytes, NMT_CALLER())
+                        ?: UINTPTR_MAX);
+}
+
 /* brk(0) only asks. */
 NMT_HOOK int brk(void *end)
 {
