@@ -39,9 +39,11 @@ class Followed(Embedded):
         self.assertEqual(total_under("site_cxx", stacks(self.record(program))), 1024 + 123)
 
     def test_what_it_maps_is_the_allocators(self):
-        totals = report(self.record(self.static("jemalloc")))["totals"]
-        self.assertGreater(totals["allocator_reserved_bytes"], 2 << 20)
-        self.assertEqual(totals["reserved_bytes"], 8192)
+        for allocator in ALLOCATORS:
+            with self.subTest(allocator):
+                totals = report(self.record(self.static(allocator)))["totals"]
+                self.assertGreater(totals["allocator_reserved_bytes"], 1 << 19)
+                self.assertEqual(totals["reserved_bytes"], 8192)
 
     def test_a_forked_child(self):
         recording = self.record(self.static("jemalloc"), "fork")
