@@ -204,10 +204,11 @@ static NMT_COLD nmt_ticket whole_ticket(struct nmt_block_table *table, uintptr_t
 /* The block whose first word this is, and its address. word may be NULL. */
 NMT_INLINE struct nmt_block read_block(struct place place, nmt_block_word *word, uintptr_t *address)
 {
-    if (word == NULL || nmt_load(word) == 0)
+    const uint32_t head = word != NULL ? nmt_load(word) : 0;
+    if (head == 0)
         return (struct nmt_block){0};
     struct nmt_block block =
-        nmt_block_decode(place.tier, word, spill_of(place, word), address_of(place), address);
+        nmt_block_decode(place.tier, head, word, spill_of(place, word), address_of(place), address);
     if (NMT_UNLIKELY(block.ticket >= NMT_FIRST_WIDE_TICKET))
         block.ticket = whole_ticket(place.table, *address, block.ticket);
     return block;

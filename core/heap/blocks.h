@@ -236,14 +236,13 @@ NMT_INLINE bool nmt_block_read(enum nmt_tier tier, nmt_block_word *word, nmt_blo
     return true;
 }
 
-/* The block, if any, that starts in the granule at base, and its address. */
-NMT_INLINE struct nmt_block nmt_block_decode(enum nmt_tier tier, nmt_block_word *word,
-                                             nmt_block_word *next, uintptr_t base,
-                                             uintptr_t *address)
+/* The block, if any, that starts in the granule at base, and its address. head is from word. */
+NMT_INLINE struct nmt_block nmt_block_decode(enum nmt_tier tier, uint32_t head,
+                                             nmt_block_word *word, nmt_block_word *next,
+                                             uintptr_t base, uintptr_t *address)
 {
     struct nmt_block block = {0};
-    *address =
-        base + (tier == NMT_TIER_LARGE ? nmt_load(&word[NMT_OFFSET]) : (nmt_load(word) >> 31) * 16);
+    *address = base + (tier == NMT_TIER_LARGE ? nmt_load(&word[NMT_OFFSET]) : (head >> 31) * 16);
     nmt_block_read(tier, word, next, *address, 2 * NMT_FIRST_STUB, &block);
     return block;
 }

@@ -87,11 +87,13 @@ static void advance(struct nmt_block_reader *reader, struct cursor *cursor)
     do {
         for (size_t i = cursor->next_word; i < PIECE_WORDS; i += stride) {
             nmt_block_word *word = &cursor->words[i];
-            if (nmt_load(word) == 0)
+            const uint32_t head = nmt_load(word);
+            if (head == 0)
                 continue;
             uintptr_t address;
-            const struct nmt_block block = nmt_block_decode(
-                tier, word, word + 1, (cursor->first_number + i) << nmt_word_bits(tier), &address);
+            const struct nmt_block block =
+                nmt_block_decode(tier, head, word, word + 1,
+                                 (cursor->first_number + i) << nmt_word_bits(tier), &address);
             if (block.ticket == NMT_NO_TICKET)
                 continue;
             cursor->next_word = i + stride;
