@@ -2,6 +2,7 @@
 
 #include "ledger/layout.h"
 #include "report/files.h"
+#include "report/symbols/elf_files.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -17,23 +18,9 @@ static const char *const messages[NMT_FAMILIES][2] = {
     [NMT_TBBMALLOC] = {"TBB_MALLOC_", "USE_HUGE_PAGES"},
 };
 
-static Elf_Data *constants_of(Elf *elf)
-{
-    size_t names = 0;
-    elf_getshdrstrndx(elf, &names);
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section)) != NULL;) {
-        const char *name =
-            gelf_getshdr(section, &header) != NULL ? elf_strptr(elf, names, header.sh_name) : NULL;
-        if (name != NULL && strcmp(name, ".rodata") == 0)
-            return elf_rawdata(section, NULL);
-    }
-    return NULL;
-}
-
 unsigned nmt_elf_families(Elf *elf)
 {
-    const Elf_Data *constants = constants_of(elf);
+    const Elf_Data *constants = elf_rawdata(nmt_elf_section(elf, ".rodata"), NULL);
     unsigned families = 0;
     for (int family = 0; family < NMT_FAMILIES && constants && constants->d_buf; family++) {
         char text[64];

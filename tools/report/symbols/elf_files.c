@@ -45,7 +45,7 @@ static bool is_wanted(const struct search *search, Elf *elf, const struct stat *
     return image != NULL && crc32_z(0, (const Bytef *)image, bytes) == search->debug_crc;
 }
 
-static Elf_Scn *find_section(Elf *elf, const char *wanted)
+Elf_Scn *nmt_elf_section(Elf *elf, const char *wanted)
 {
     size_t names = 0;
     elf_getshdrstrndx(elf, &names);
@@ -61,7 +61,8 @@ static Elf_Scn *find_section(Elf *elf, const char *wanted)
 
 static bool has_dwarf(Elf *elf)
 {
-    return find_section(elf, ".debug_info") != NULL || find_section(elf, ".zdebug_info") != NULL;
+    return nmt_elf_section(elf, ".debug_info") != NULL ||
+           nmt_elf_section(elf, ".zdebug_info") != NULL;
 }
 
 /* NULL unless the file is the wanted build. */
@@ -133,7 +134,7 @@ static bool offer_debug_file(struct nmt_search *base, int fd, const char *name)
                            base->identity->path);
     else if (name != NULL && (elf_getshdrnum(elf, &sections) != 0 || sections == 0))
         nmt_elf_files_note(found, "%s is damaged, and was passed over.", name);
-    if (found->described != NULL || find_section(elf, ".symtab") != NULL) {
+    if (found->described != NULL || nmt_elf_section(elf, ".symtab") != NULL) {
         elf_end(found->debug);
         found->debug = elf;
     } else {
@@ -145,7 +146,7 @@ static bool offer_debug_file(struct nmt_search *base, int fd, const char *name)
 /* The section is an ELF file of symbols, compressed with xz. */
 static void open_embedded(struct nmt_elf_files *files)
 {
-    const Elf_Data *packed = elf_rawdata(find_section(files->binary, ".gnu_debugdata"), NULL);
+    const Elf_Data *packed = elf_rawdata(nmt_elf_section(files->binary, ".gnu_debugdata"), NULL);
     lzma_ret result = LZMA_BUF_ERROR;
     for (size_t room = 1 << 20;
          packed != NULL && result == LZMA_BUF_ERROR && room <= MOST_EMBEDDED_BYTES; room *= 4) {
@@ -192,7 +193,7 @@ static void hide_unneeded_sections(Elf *elf)
     static const char *const names[] = {".debug_loclists", ".debug_loc", ".debug_macro",
                                         ".debug_frame", ".debug_pubnames"};
     for (size_t i = 0; i < NMT_COUNT_OF(names); i++) {
-        Elf_Scn *section = find_section(elf, names[i]);
+        Elf_Scn *section = nmt_elf_section(elf, names[i]);
         GElf_Shdr header;
         if (gelf_getshdr(section, &header) != NULL) {
             header.sh_type = SHT_NOBITS;

@@ -29,6 +29,9 @@ struct nmt_elf_files nmt_elf_files_open(const struct nmt_file_identity *identity
 int nmt_elf_files_find_binary(const struct nmt_file_identity *identity, struct nmt_loader loader);
 void nmt_elf_files_close(struct nmt_elf_files *files);
 
+/* NULL if there is none that has contents. */
+Elf_Scn *nmt_elf_section(Elf *elf, const char *wanted);
+
 /* Sets the note, unless there is one. */
 void nmt_elf_files_note(struct nmt_elf_files *files, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
