@@ -5,6 +5,9 @@
 #include "arch/common/eh_frame.h"
 #include "base/upcalls.h"
 
+/* A search brings the pages in. Linkers put the tables after the constants, which may be huge. */
+enum { MOST_SEARCHED_BYTES = 16 << 20 };
+
 /* Offsets make it good for the same module at another address. */
 struct index {
     const struct index *next;
@@ -20,7 +23,10 @@ static bool choose_segment(const struct nmt_os_module *module, unsigned number,
                            struct nmt_unwind_tables *tables)
 {
     const struct nmt_range segment = nmt_os_module_segment(module, number);
-    tables->start = (const uint8_t *)segment.start;
+    const bool is_large = segment.end - segment.start > MOST_SEARCHED_BYTES;
+    tables->start =
+        (const uint8_t *)(is_large ? (segment.end - MOST_SEARCHED_BYTES) & -sizeof(uint64_t)
+                                   : segment.start);
     tables->end = (const uint8_t *)segment.end;
     return segment.end != 0;
 }

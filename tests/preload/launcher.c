@@ -4,6 +4,7 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <spawn.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -32,6 +33,31 @@ static void by_shell(const char *function, const char *program)
     CHECK(WIFEXITED(status) && WEXITSTATUS(status) == 3);
 }
 
+static char **launched;
+
+static void *spawn_and_vfork(void *unused)
+{
+    char *command[] = {launched[0], NULL};
+    pid_t child = 0;
+    CHECK(posix_spawn(&child, command[0], NULL, NULL, command, launched + 1) == 0);
+    wait_ok(child);
+    if ((child = vfork()) == 0) /* NOLINT: what is tested */
+        _exit(execve(command[0], command, launched + 1));
+    wait_ok(child);
+    return unused;
+}
+
+static void on_small_stack(char **program_and_variables)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    launched = program_and_variables;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, PTHREAD_STACK_MIN);
+    CHECK(pthread_create(&thread, &attributes, spawn_and_vfork, NULL) == 0);
+    pthread_join(thread, NULL);
+}
+
 int main(int count, char **arguments, char **own)
 {
     if (count == 1) {
@@ -55,6 +81,9 @@ int main(int count, char **arguments, char **own)
             _exit(execve(program, command, variables));
     } else if (strcmp(function, "posix_spawn") == 0) {
         CHECK(posix_spawn(&child, program, NULL, NULL, command, variables) == 0);
+    } else if (strcmp(function, "small_stack") == 0) {
+        on_small_stack(arguments + 2);
+        return 0;
     } else {
         environ = variables;
         by_shell(function, program);

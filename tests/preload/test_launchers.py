@@ -53,6 +53,12 @@ class Launchers(unittest.TestCase):
                 with self.subTest(function=function, variables=variables):
                     self.check_followed(LAUNCHER, function, LAUNCHER, *variables)
 
+    def test_a_large_environment_on_a_small_stack(self):
+        command = LAUNCHER, "small_stack", LAUNCHER, *(f"V{i}=1" for i in range(20_000))
+        run = self.record(*command)
+        self.assertEqual(run.stdout, self.call(*command).stdout)
+        self.assertEqual(self.kept(run), 2 * KEPT, run.stderr)
+
     def test_no_environment_at_all(self):
         self.check_followed(LAUNCHER, "null", LAUNCHER)
 

@@ -22,6 +22,8 @@ static struct diverted {
     struct nmt_thunk_owner owner;
 } diverted[NMT_MAX_OTHER_ALLOCATORS];
 
+static bool has_wrapper; /* around the process's malloc() */
+
 /* One module's diversion. It is done twice: the first time only counts, since a block must not get
  * a thunk unless its free does. */
 struct plan {
@@ -211,12 +213,14 @@ static void adopt_allocator(const struct plan *plan)
     nmt_heap_expect_dense_blocks();
 }
 
-/* Under a wrapper, whatever defines malloc() may be what it forwards to. An executable that
- * exports an allocator calls it directly, and maps memory for much else. */
-static void divert_module(const struct link_map *map, bool is_initial, bool is_wrapped)
+/* Under a wrapper, whatever defines malloc() may be what it forwards to, but for the libc of
+ * another namespace. An executable that exports an allocator calls it directly, and maps memory for
+ * much else. */
+static void divert_module(const struct link_map *map, bool is_initial)
 {
     struct plan plan = {nmt_dynamic_of(map), .is_initial = is_initial};
     plan.is_libc = is_libc(&plan.module);
+    const bool is_wrapped = has_wrapper && (is_initial || !plan.is_libc);
     plan.is_allocator = map != _r_debug.r_map && free_of(&plan.module) != NULL &&
                         !(is_wrapped && defines(&plan.module, "malloc"));
     divert_all(&plan);
@@ -246,7 +250,7 @@ static void note_if_loaded(const struct link_map *map)
 static void divert_if_new(const struct link_map *map)
 {
     if (nmt_link_map_at(map->l_ld) == NULL && record_of(map) == NULL)
-        divert_module(map, false, false);
+        divert_module(map, false);
 }
 
 static void on_load(void)
@@ -274,9 +278,9 @@ static void rebind_to_thunk(const struct nmt_dynamic *module, struct nmt_import 
 
 void nmt_diversion_start(void)
 {
-    const bool is_wrapped = is_heap_wrapped();
+    has_wrapper = is_heap_wrapped();
     for (const struct link_map *map = _r_debug.r_map; map != NULL; map = map->l_next)
-        divert_module(map, true, is_wrapped);
+        divert_module(map, true);
     /* These modules are relocated already. */
     for (const struct link_map *map = _r_debug.r_map; diverted[0].map != NULL && map != NULL;
          map = map->l_next) {

@@ -3,7 +3,7 @@
  * did not end by a kill.
  *
  * They may run in a vfork child, on a small stack and with no thread-local storage, so what they
- * change is a copy on the stack. */
+ * change is a copy, on the stack where that has room. */
 #include "exec.h"
 
 #include "api/lifecycle.h"
@@ -132,6 +132,19 @@ struct change {
     bool is_untracked;
 };
 
+/* A mapping would stay behind in the parent of a vfork child, so an exec prefers the stack. */
+static bool needs_mapping(const struct launch *launch, size_t bytes)
+{
+    enum { HARMLESS_BYTES = 1024, STEP_BYTES = 4096, SPARE_BYTES = 2 * STEP_BYTES };
+    if (bytes <= HARMLESS_BYTES || !nmt_os_has_tls())
+        return false;
+    bool is_needed = is_spawn(launch);
+    for (size_t depth = 0; !is_needed && depth < bytes + SPARE_BYTES + STEP_BYTES;
+         depth += STEP_BYTES)
+        is_needed = nmt_os_is_unreadable((uintptr_t)__builtin_frame_address(0) - depth);
+    return is_needed;
+}
+
 static NMT_NOINLINE int carry_out_changed(const struct launch *launch, const struct change *change)
 {
     size_t count = 0;
@@ -141,7 +154,11 @@ static NMT_NOINLINE int carry_out_changed(const struct launch *launch, const str
     if (change->additions.set != 0)
         added_end =
             nmt_additions_write(&change->additions, added, alloca(change->additions.room_bytes));
-    char **variables = alloca((count + (size_t)(added_end - added) + 2) * sizeof *variables);
+    const size_t bytes = (count + (size_t)(added_end - added) + 2) * sizeof(char *);
+    const bool is_mapped = needs_mapping(launch, bytes);
+    char **variables = is_mapped ? nmt_os_map(bytes) : alloca(bytes);
+    if (variables == NULL)
+        return carry_out_untracked(*launch, launch->variables);
     char **next = variables;
     for (char *const *entry = launch->variables; *entry != NULL; entry++) {
         if (*entry == change->shims_entry) {
@@ -160,8 +177,11 @@ static NMT_NOINLINE int carry_out_changed(const struct launch *launch, const str
     if (change->filters != NULL)
         *next++ = (char *)change->filters;
     *next = NULL;
-    return change->is_untracked ? carry_out_untracked(*launch, variables)
-                                : carry_out(launch, variables);
+    const int result = change->is_untracked ? carry_out_untracked(*launch, variables)
+                                            : carry_out(launch, variables);
+    if (is_mapped)
+        nmt_os_unmap(variables, bytes);
+    return result;
 }
 
 /* With the shim where the launcher left it, if anywhere. */

@@ -157,7 +157,7 @@ static void follow_or_reject(struct search *search, const struct nmt_process *pr
     if (search->planned.has_new &&
         (process->flags & (NMT_LEDGER_ATTACHED | NMT_LEDGER_PRELOADED))) {
         search->request->action = NMT_CONTROL_FOLLOW;
-        return plans_mark_late(&search->planned);
+        return;
     }
     tell_refusals(&search->request->plans);
     cli_fail(
@@ -257,6 +257,24 @@ static const char *deliver(struct search *search, bool must_await, int64_t timeo
     return obstacle;
 }
 
+/* Replaces the remark that stood in the ledger while the code was being patched. */
+static void tell_outcome(struct search *search, const char *obstacle, int64_t timeout_ns)
+{
+    const uint32_t action = search->request->action;
+    if (obstacle != NULL)
+        plans_refuse_new(&search->planned, obstacle);
+    else
+        plans_remark_on_new(
+            &search->planned,
+            action == NMT_CONTROL_FOLLOW
+                ? "is counted only since `nmt attach` found it, without its older blocks."
+                : "");
+    search->planned.has_new = false;
+    search->request->action = NMT_CONTROL_FOLLOW;
+    deliver(search, false, timeout_ns);
+    search->request->action = action;
+}
+
 int64_t attach_deliver(pid_t pid, struct nmt_control *request, struct attach_limits limits)
 {
     struct search search = {.pid = pid,
@@ -275,13 +293,13 @@ int64_t attach_deliver(pid_t pid, struct nmt_control *request, struct attach_lim
     const bool must_await = attaches && check_if_tracked(&search);
     signal(SIGCHLD, SIG_DFL); /* if it is ignored, no stop is announced */
 
+    const bool patches = attaches && search.planned.has_new;
+    if (patches)
+        plans_remark_on_new(&search.planned, "may not be counted: `nmt attach` has not finished "
+                                             "patching it. Run `nmt attach` again.");
     const char *obstacle = deliver(&search, must_await, limits.timeout_ns);
-    if (obstacle != NULL && attaches) { /* the ledger says that they are followed */
-        const uint32_t action = request->action;
-        plans_refuse_new(&search.planned, obstacle);
-        request->action = NMT_CONTROL_FOLLOW;
-        deliver(&search, false, limits.timeout_ns);
-        request->action = action;
+    if (patches) {
+        tell_outcome(&search, obstacle, limits.timeout_ns);
     } else if (obstacle != NULL) {
         cli_note("the allocator's entry points stay patched, and only forward: a thread %s",
                  obstacle);

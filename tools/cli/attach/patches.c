@@ -28,6 +28,7 @@ struct world {
     enum patch_direction direction;
     thread_list listed;
     NMT_ARRAY(struct stopped_thread) stopped;
+    pid_t late; /* one that did not stop in time, and still will; or 0 */
 };
 
 static const char transferring[] = "was blocked in a transfer that a stop would cut short";
@@ -64,6 +65,8 @@ static const char *stop_thread(struct world *world, pid_t tid)
     if (process_thread_activity(tid) == THREAD_TRANSFERRING)
         return transferring;
     struct nmt_borrowed *thread = nmt_borrow_stop(tid, nmt_borrow_now_ns() + STOP_LIMIT_NS);
+    if (thread == NULL && errno == ETIMEDOUT)
+        world->late = tid;
     if (thread == NULL && errno != ESRCH)
         return errno == EAGAIN ? "was busy with signals" : "could not be stopped";
     if (!nmt_array_push(&world->stopped, (struct stopped_thread){tid, thread}))
@@ -132,6 +135,16 @@ static const char *try_once(struct world *world)
     return obstacle;
 }
 
+/* It may hold locks, so it must not stand still through a respite. */
+static void release_late_thread(struct world *world, int64_t deadline_ns)
+{
+    struct nmt_borrowed *thread =
+        world->late != 0 ? nmt_borrow_stop(world->late, deadline_ns) : NULL;
+    if (thread != NULL)
+        nmt_borrow_release(thread);
+    world->late = 0;
+}
+
 const char *patches_write(pid_t pid, const struct nmt_patches *patches,
                           enum patch_direction direction, int64_t deadline_ns, int64_t *pause_ns)
 {
@@ -142,9 +155,11 @@ const char *patches_write(pid_t pid, const struct nmt_patches *patches,
         obstacle = try_once(&world);
         const int64_t end_ns = nmt_borrow_now_ns();
         *pause_ns = NMT_MAX(*pause_ns, end_ns - start_ns);
-        if (obstacle == NULL || end_ns >= deadline_ns)
+        release_late_thread(&world, deadline_ns);
+        const int64_t left_ns = deadline_ns - nmt_borrow_now_ns();
+        if (obstacle == NULL || left_ns <= 0)
             break;
-        usleep(NMT_MIN((end_ns - start_ns) * RESPITE_FACTOR, deadline_ns - end_ns) / 1000);
+        usleep(NMT_MIN((end_ns - start_ns) * RESPITE_FACTOR, left_ns) / 1000);
     }
     free(world.listed.at);
     free(world.stopped.at);

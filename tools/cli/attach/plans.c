@@ -9,11 +9,17 @@ struct visit {
     struct process_plans *found;
 };
 
+/* An `nmt attach` that was killed may have left the job half done. */
 static bool is_patched(const struct image *image, const struct nmt_plan *plan, uint64_t bias)
 {
-    uint8_t now[NMT_JUMP_BYTES];
-    return image_read(image, bias + plan->entries[0].address, now, sizeof now) &&
-           memcmp(now, plan->entries[0].moved.displaced, sizeof now) != 0;
+    for (const struct nmt_planned_entry *entry = plan->entries;
+         entry < plan->entries + plan->entry_count; entry++) {
+        uint8_t now[NMT_JUMP_BYTES];
+        if (!image_read(image, bias + entry->address, now, sizeof now) ||
+            memcmp(now, entry->moved.displaced, sizeof now) == 0)
+            return false;
+    }
+    return true;
 }
 
 static int plan_module(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
@@ -48,12 +54,11 @@ void plans_of_process(const struct image *image, struct process_plans *found)
     dwfl_getmodules(image->dwfl, plan_module, &(struct visit){image, found}, 0);
 }
 
-void plans_mark_late(struct process_plans *found)
+void plans_remark_on_new(struct process_plans *found, const char *remark)
 {
     for (size_t i = 0; i < found->plans->count; i++)
         if (found->is_new[i])
-            snprintf(found->plans->at[i].remark, sizeof found->plans->at[i].remark,
-                     "is counted only since `nmt attach` found it, without its older blocks.");
+            snprintf(found->plans->at[i].remark, sizeof found->plans->at[i].remark, "%s", remark);
 }
 
 void plans_refuse_new(struct process_plans *found, const char *thread_obstacle)
@@ -65,5 +70,4 @@ void plans_refuse_new(struct process_plans *found, const char *thread_obstacle)
     for (size_t i = 0; i < found->plans->count; i++)
         if (found->is_new[i])
             planner_refuse(&found->plans->at[i], reason);
-    found->has_new = false;
 }

@@ -18,8 +18,8 @@ struct process_plans {
 /* Fills found->plans, which are zeros, and the rest of found. */
 void plans_of_process(const struct image *image, struct process_plans *found);
 
-/* Has reports say that those which are new missed the start of tracking. */
-void plans_mark_late(struct process_plans *found);
+/* Sets what reports say of those that are new. */
+void plans_remark_on_new(struct process_plans *found, const char *remark);
 
 /* Gives up those that are new, since a thread stood in the way. */
 void plans_refuse_new(struct process_plans *found, const char *thread_obstacle);
