@@ -63,7 +63,7 @@ class Parts(ResidentTest):
     def test_text_names_what_pins_pages(self):
         text = self.nmt("rss", self.fragment(PRELOAD)[0]).stdout
         self.assertRegex(text, r"Pinned .*\n *4\d.\d MiB +\S+ +.*keep_survivor < burst")
-        self.assertRegex(text, r"44.0 MiB +static data of ")
+        self.assertRegex(text, r"44.0 MiB +static data .*resident-fragmented")
 
     def test_every_level_measures_alike(self):
         for level in ("summary", "sampled"):
