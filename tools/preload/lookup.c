@@ -33,11 +33,11 @@ static struct alias {
 } aliases[NMT_MAX_HOOKS];
 static size_t alias_count;
 
-extern NMT_HIDDEN const char __ehdr_start[], __etext[]; /* NOLINT: the linker's names */
+extern NMT_HIDDEN const char __ehdr_start[], _etext[]; /* NOLINT: the linker's names */
 
 bool nmt_is_in_shim(uintptr_t address)
 {
-    return address - (uintptr_t)__ehdr_start < (uintptr_t)__etext - (uintptr_t)__ehdr_start;
+    return address - (uintptr_t)__ehdr_start < (uintptr_t)_etext - (uintptr_t)__ehdr_start;
 }
 
 static const struct nmt_dynamic *dynamic_of(const struct link_map *map, struct nmt_dynamic *room)
