@@ -12,6 +12,8 @@ from driver import NMT, SOURCES, CliTest, children_of, state_of
 
 COUNT = "SELECT count(*) FROM snapshot"
 
+LATER_COLUMNS = ("_variance", "sample_bytes", "lost", "temporary")
+
 
 class OutputTest(CliTest):
     def setUp(self):
@@ -211,8 +213,9 @@ class OutputTest(CliTest):
                 return [frames[nodes[stack][1]], *expand(nodes[stack][0])] if stack else []
 
             def released(row):
-                """Without the columns that only sampling fills."""
-                later = [key for key in row.keys() if key.endswith(("_variance", "sample_bytes"))]
+                """Without the columns that later versions added."""
+                later = [key for key in row.keys()
+                         if any(word in key for word in LATER_COLUMNS)]
                 self.assertFalse(any(row[key] for key in later))
                 return [expand(row[key]) if key.endswith("stack") else row[key]
                         for key in row.keys()[1:] if key not in later]
@@ -228,9 +231,9 @@ class OutputTest(CliTest):
         pids = self.sql("v1", "SELECT pid FROM snapshot")
         self.assertEqual(len(pids), 3)
         for pid in pids:
-            self.nmt("save", "v1", "--process", pid, "-o", "v2")
-            self.assertEqual(self.contents("v2", pid), self.contents("v1", pid))
-        self.assertEqual(self.sql("v2", "PRAGMA user_version"), ["2"])
+            self.nmt("save", "v1", "--process", pid, "-o", "new")
+            self.assertEqual(self.contents("new", pid), self.contents("v1", pid))
+        self.assertEqual(self.sql("new", "PRAGMA user_version"), ["3"])
         self.assertEqual(self.under("leak_steadily", "v1"), 823_000)
         self.assertIn("./actor large worker", self.nmt("report", "v1").stdout)
         self.refused("other processes", "save", "v1", "-o", "v1")

@@ -262,6 +262,40 @@ static void test_views_say_what_they_lack(void **state)
     assert_shows(error.text, "needs stacks");
 }
 
+static void test_metrics_are_shown_only_if_measured(void **state)
+{
+    struct nmt_snapshot *snapshot = *state, *plain = build_snapshot();
+    struct nmt_error error;
+    build_live(plain, "", "main,parse", 1000, 10);
+    for (enum nmt_format format = 0; format < NMT_FORMAT_HTML; format++) {
+        assert_null(strcasestr(render(plain, .format = format), "lost"));
+        assert_null(strcasestr(output, "temporary"));
+    }
+    struct nmt_render_options lost = {.metric = NMT_METRIC_LOST_BYTES};
+    assert_false(nmt_render(stdout, plain, &lost, &error));
+    assert_shows(error.text, "nmt leaks");
+
+    snapshot->has_lost = snapshot->has_temporary = true;
+    build_site(snapshot, (struct nmt_site){.stack = build_stack(snapshot, "main,parse"),
+                                           .values = {900, 9, 5000, 50, 900, 300, 3, 40}});
+    assert_shows(overview(snapshot), "Lost 300 B in 3 blocks", "50 blocks; 40 temporary",
+                 "Stacks by lost bytes 300 B 100% 3 parse");
+    assert_shows(render(snapshot, .view = NMT_VIEW_STACK), "300 B lost in 3 blocks; 900 B live",
+                 "40 temporary");
+    assert_string_equal(folded(snapshot, .metric = NMT_METRIC_TEMPORARY), "main;parse 40\n");
+    assert_shows(render(snapshot, .format = NMT_FORMAT_JSON), "\"lost_bytes\":300", "\"sites\"",
+                 "\"lost_blocks\":3,\"temporary_blocks\":40");
+    assert_shows(render(snapshot, .format = NMT_FORMAT_PROMETHEUS), "nmt_lost_bytes{", "} 300",
+                 "nmt_temporary_blocks_total{", "} 40");
+
+    struct nmt_snapshot *diff = nmt_diff_snapshots(plain, snapshot);
+    assert_null(strcasestr(overview(diff), "lost"));
+    assert_false(nmt_render(stdout, diff, &lost, &error));
+    assert_shows(error.text, "both sides");
+    nmt_snapshot_destroy(diff);
+    nmt_snapshot_destroy(plain);
+}
+
 /* Under the sanitizers this also shows that no arithmetic on them is undefined. */
 static void test_any_figures_render(void **state)
 {
@@ -296,6 +330,7 @@ int main(void)
         TEST(test_every_loss_and_flag_is_stated),
         TEST(test_diff_signs_and_marks_its_rows),
         TEST(test_views_say_what_they_lack),
+        TEST(test_metrics_are_shown_only_if_measured),
         TEST(test_any_figures_render),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

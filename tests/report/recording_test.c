@@ -23,6 +23,8 @@ static struct nmt_snapshot *example(uint32_t pid)
     add_site(snapshot, "1", pid == 1 ? "mx" : "my", pid);
     uint32_t site = add_site(snapshot, "1", "mab", INT64_C(5) << 40);
     nmt_snapshot_category(snapshot, "db/cache", nmt_snapshot_category(snapshot, "db", 0));
+    snapshot->has_lost = true;
+    snapshot->sites.at[site].values[NMT_METRIC_LOST_BYTES] = 12;
     nmt_snapshot_warn(snapshot, "Careful.");
     nmt_snapshot_push(snapshot, spaces, (struct nmt_space_row){.name = ""});
     nmt_snapshot_push(
@@ -94,6 +96,9 @@ static void everything_comes_back(void **state)
     assert_int_equal(loaded->losses[NMT_LOSS_BAD_CALLS], 3);
     assert_int_equal(live_bytes_of(loaded, "my"), 2);
     assert_int_equal(live_bytes_of(loaded, "mab"), INT64_C(5) << 40);
+    assert_true(loaded->has_lost && !loaded->has_temporary);
+    assert_int_equal(loaded->sites.at[site_named(loaded, "mab")].values[NMT_METRIC_LOST_BYTES], 12);
+    assert_int_equal(number_from("SELECT count(temporary_blocks) FROM site"), 0);
     assert_int_equal(loaded->frames.count, 4);
     assert_int_equal(loaded->categories.at[2].parent, 1);
     assert_string_equal(loaded->warnings.at[0], "Careful.");

@@ -18,8 +18,9 @@ const struct cli_option cli_scale_options[] = {
 const struct cli_option cli_view_options[] = {
     {"view", 0, "VIEW", "group by category, stack, function, library or thread", &view, NULL},
     {"metric", 'm', "METRIC",
-     "live-bytes (default), live-blocks, total-bytes,\ntotal-blocks, at-peak, reserved or "
-     "committed",
+     "live-bytes (default), live-blocks, total-bytes,\ntotal-blocks, at-peak, temporary, "
+     "lost,\nlost-blocks, "
+     "reserved or committed",
      &metric, NULL},
     {"filter", 0, "TEXT", "keep rows with TEXT in a name", &filter, NULL},
     {"top", 'n', "N", "show the N largest rows", &top, NULL},

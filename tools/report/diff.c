@@ -72,10 +72,11 @@ static void match_by_symbol(struct nmt_frame *frame, void *comparison)
     frame->inlined = false;
 }
 
-static void add_values(int64_t sums[NMT_METRICS], const int64_t values[NMT_METRICS], int sign)
+static void add_values(const struct nmt_snapshot *to, int64_t sums[NMT_METRICS],
+                       const int64_t values[NMT_METRICS], int sign)
 {
     for (int metric = 0; metric < NMT_METRICS; metric++)
-        sums[metric] += sign * values[metric];
+        sums[metric] += nmt_snapshot_has_metric(to, metric) ? sign * values[metric] : 0;
 }
 
 /* One input's share of the diff: sign is 1 for the later, and -1 for the earlier. */
@@ -118,8 +119,8 @@ static void add_categories(const struct side *side)
         if (to->out_of_memory)
             return;
         struct nmt_category_row *sum = &to->categories.at[row];
-        add_values(sum->values, category->values, side->sign);
-        add_values(to->categories_before.at[row].values, category->values, side->sign < 0);
+        add_values(to, sum->values, category->values, side->sign);
+        add_values(to, to->categories_before.at[row].values, category->values, side->sign < 0);
         sum->peak_bytes += side->sign * category->peak_bytes;
         sum->peak_committed_bytes += side->sign * category->peak_committed_bytes;
         sum->arenas += side->sign * category->arenas;
@@ -186,7 +187,7 @@ static void add_sites(struct side *side)
                                   .stack = nmt_copy_stack(&side->copier, site->stack),
                                   .end = site->end,
                                   .peak_committed_bytes = side->sign * site->peak_committed_bytes};
-        add_values(change.values, site->values, side->sign);
+        add_values(to, change.values, site->values, side->sign);
         /* An upper bound, since the samples that both sides share cancel out. */
         nmt_add_variances(change.variances, site->variances);
         uint32_t row = nmt_snapshot_add_site(to, &change);
@@ -194,7 +195,7 @@ static void add_sites(struct side *side)
             nmt_snapshot_push(to, sites_before, (struct nmt_before){0});
         if (to->out_of_memory)
             return;
-        add_values(to->sites_before.at[row].values, site->values, side->sign < 0);
+        add_values(to, to->sites_before.at[row].values, site->values, side->sign < 0);
     }
 }
 
@@ -248,6 +249,8 @@ static void describe(const struct comparison *comparison)
     diff->is_diff = true;
     diff->has_detail = before->has_detail && after->has_detail;
     diff->has_touched_bytes = before->has_touched_bytes && after->has_touched_bytes;
+    diff->has_lost = before->has_lost && after->has_lost;
+    diff->has_temporary = before->has_temporary && after->has_temporary;
     bool keeps_stacks =
         (before->process.level == NMT_LEVEL_SUMMARY) == (after->process.level == NMT_LEVEL_SUMMARY);
     if (diff->has_detail && (!keeps_stacks || before->process.depth != after->process.depth))

@@ -22,6 +22,10 @@ enum nmt_metric {
     NMT_METRIC_TOTAL_BYTES, /* ever allocated */
     NMT_METRIC_TOTAL_BLOCKS,
     NMT_METRIC_AT_PEAK, /* the live bytes when the whole heap was at its peak */
+    /* Not every snapshot has these three: see nmt_snapshot_has_metric(). */
+    NMT_METRIC_LOST_BYTES, /* live, and out of the program's reach */
+    NMT_METRIC_LOST_BLOCKS,
+    NMT_METRIC_TEMPORARY, /* blocks that their thread freed before it allocated another */
     NMT_METRIC_RESERVED,
     NMT_METRIC_COMMITTED,
     NMT_METRICS,
@@ -30,7 +34,13 @@ enum nmt_metric {
 
 static inline bool nmt_metric_is_count(enum nmt_metric metric)
 {
-    return metric == NMT_METRIC_LIVE_BLOCKS || metric == NMT_METRIC_TOTAL_BLOCKS;
+    return metric == NMT_METRIC_LIVE_BLOCKS || metric == NMT_METRIC_TOTAL_BLOCKS ||
+           metric == NMT_METRIC_LOST_BLOCKS || metric == NMT_METRIC_TEMPORARY;
+}
+
+static inline bool nmt_metric_is_lost(enum nmt_metric metric)
+{
+    return metric == NMT_METRIC_LOST_BYTES || metric == NMT_METRIC_LOST_BLOCKS;
 }
 
 static inline bool nmt_metric_is_mapped(enum nmt_metric metric)
@@ -174,6 +184,8 @@ struct nmt_snapshot {
     int64_t allocator_reserved_bytes, allocator_committed_bytes;      /* malloc's own mappings */
     int64_t stack_threads, stack_reserved_bytes, stack_touched_bytes; /* of all threads */
     bool has_touched_bytes;                                           /* the process was alive */
+    bool has_lost;                                                    /* it was scanned for leaks */
+    bool has_temporary;               /* it was tracked at detail level */
     bool is_from_memory;              /* the live process had no whole ledger file */
     NMT_ARRAY(const char *) warnings; /* sentences for every report, such as a changed binary */
 
@@ -206,6 +218,15 @@ struct nmt_snapshot {
     uint64_t site_magnitudes[NMT_METRICS];
     bool out_of_memory;
 };
+
+/* A metric that was not measured is 0 in every row, and no format shows it. */
+static inline bool nmt_snapshot_has_metric(const struct nmt_snapshot *snapshot,
+                                           enum nmt_metric metric)
+{
+    if (nmt_metric_is_lost(metric))
+        return snapshot->has_lost;
+    return metric != NMT_METRIC_TEMPORARY || snapshot->has_temporary;
+}
 
 /* A snapshot with the root category and the empty stack, or NULL. */
 struct nmt_snapshot *nmt_snapshot_new(void);

@@ -171,6 +171,14 @@ static void next_view(struct top *top)
     top->cursor = 0;
 }
 
+static void next_metric(struct top *top, int step)
+{
+    do
+        top->options.metric = (top->options.metric + step) % NMT_METRICS;
+    while (!nmt_snapshot_has_metric(top->latest, top->options.metric));
+    top->cursor = 0;
+}
+
 static void ask_for_filter(struct top *top)
 {
     paint_line(LINES - 1, "", A_NORMAL);
@@ -200,9 +208,7 @@ static void obey(struct top *top, int key)
     } else if (key == 'v' || key == '\t') {
         next_view(top);
     } else if (key == 's' || key == 'S') {
-        top->options.metric =
-            (top->options.metric + (key == 's' ? 1 : NMT_METRICS - 1)) % NMT_METRICS;
-        top->cursor = 0;
+        next_metric(top, key == 's' ? 1 : NMT_METRICS - 1);
     } else if (key == '/') {
         ask_for_filter(top);
     } else if (key == 'd') {
@@ -245,6 +251,9 @@ static int run_top(char **operands)
     if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
         cli_fail("top needs a terminal; `nmt report` prints the same figures once");
     top.latest = cli_read_target(top.target, NMT_READ_DETAIL);
+    struct nmt_error error;
+    if (!nmt_check_metric(top.latest, top.options.metric, &error))
+        cli_fail("%s", error.text);
 
     top.options.metric =
         nmt_text_lead_metric(&(struct nmt_page){.snapshot = top.latest, .options = &top.options});

@@ -5,7 +5,8 @@ const char *const nmt_format_names[NMT_FORMATS] = {"text",  "folded",     "json"
 const char *const nmt_view_names[NMT_VIEWS] = {"overview", "category", "stack",
                                                "function", "library",  "thread"};
 const char *const nmt_metric_names[NMT_METRICS] = {
-    "live-bytes", "live-blocks", "total-bytes", "total-blocks", "at-peak", "reserved", "committed"};
+    "live-bytes", "live-blocks", "total-bytes", "total-blocks", "at-peak",
+    "lost",       "lost-blocks", "temporary",   "reserved",     "committed"};
 
 static void (*const writers[NMT_FORMATS])(struct nmt_page *page) = {
     [NMT_FORMAT_TEXT] = nmt_write_text,
@@ -23,6 +24,8 @@ static bool groups_stacks(enum nmt_view view)
 
 bool nmt_render_needs_detail(const struct nmt_render_options *options)
 {
+    if (options->metric == NMT_METRIC_TEMPORARY) /* only sites count it */
+        return true;
     if (options->format == NMT_FORMAT_PROMETHEUS)
         return groups_stacks(options->view);
     return options->view != NMT_VIEW_CATEGORY || options->format == NMT_FORMAT_HTML;
@@ -39,6 +42,24 @@ static bool settle_thread_metric(struct nmt_render_options *options, struct nmt_
     return true;
 }
 
+bool nmt_check_metric(const struct nmt_snapshot *snapshot, enum nmt_metric metric,
+                      struct nmt_error *error)
+{
+    if (nmt_snapshot_has_metric(snapshot, metric))
+        return true;
+    const char *name = nmt_metric_names[metric], *both = snapshot->is_diff ? " on both sides" : "";
+    if (nmt_metric_is_lost(metric))
+        return nmt_fail(error,
+                        "the metric %s needs a scan for leaks%s: use `nmt leaks PID`, or record "
+                        "with `nmt run --leaks`",
+                        name, both);
+    return nmt_fail(error, "the metric %s needs stacks at detail level%s: %s", name, both,
+                    snapshot->process.level != NMT_LEVEL_DETAIL
+                        ? "track the process with `--level detail` or NMT_LEVEL=detail"
+                    : snapshot->has_detail ? "record it again, with this version of nmt"
+                                           : "only a summary was read");
+}
+
 bool nmt_render(FILE *out, const struct nmt_snapshot *snapshot,
                 const struct nmt_render_options *options, struct nmt_error *error)
 {
@@ -50,6 +71,8 @@ bool nmt_render(FILE *out, const struct nmt_snapshot *snapshot,
                         at_summary_level ? "the process was tracked at summary level"
                                          : "only a summary was read");
     if (settled.view == NMT_VIEW_THREAD && !settle_thread_metric(&settled, error))
+        return false;
+    if (!nmt_check_metric(snapshot, settled.metric, error))
         return false;
     struct nmt_page page = {.out = out, .snapshot = snapshot, .options = &settled};
     writers[settled.format](&page);

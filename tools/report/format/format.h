@@ -51,7 +51,11 @@ struct nmt_render_options {
 /* Whether the output would show stacks. If not, a summary is enough, and quicker to read. */
 bool nmt_render_needs_detail(const struct nmt_render_options *options);
 
-/* Fails if the snapshot lacks what the view needs, or memory runs out. The caller checks out for
+/* Fails if the snapshot lacks the metric, and says how to get it. */
+bool nmt_check_metric(const struct nmt_snapshot *snapshot, enum nmt_metric metric,
+                      struct nmt_error *error);
+
+/* Fails if the snapshot lacks what the options need, or memory runs out. The caller checks out for
  * write errors. */
 bool nmt_render(FILE *out, const struct nmt_snapshot *snapshot,
                 const struct nmt_render_options *options, struct nmt_error *error);

@@ -28,7 +28,7 @@ union nmt_grid_cell {
     const char *text;
 };
 
-enum { NMT_GRID_MAX_COLUMNS = 13 };
+enum { NMT_GRID_MAX_COLUMNS = 16 };
 
 struct nmt_grid {
     struct nmt_page *page;

@@ -107,8 +107,10 @@ static void put_sites(struct stream *stream, struct nmt_ranking ranking)
         const struct nmt_site *site = &page->snapshot->sites.at[rank->row->source];
         const char *fate = nmt_row_fate(rank->row, page->options->metric);
         open_row(stream, site->category);
-        for (int metric = 0; metric < NMT_METRICS; metric++)
-            put_field(stream, nmt_metric_keys[metric], site->values[metric]);
+        for (int metric = 0; metric < NMT_METRICS; metric++) {
+            if (nmt_snapshot_has_metric(page->snapshot, metric))
+                put_field(stream, nmt_metric_keys[metric], site->values[metric]);
+        }
         put_field(stream, "peak_committed_bytes", site->peak_committed_bytes);
         if (page->snapshot->process.sample_bytes != 0) {
             put_key(stream, "error");

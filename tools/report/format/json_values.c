@@ -6,8 +6,8 @@
 enum { SCHEMA_VERSION = 1 };
 
 const char *const nmt_metric_keys[NMT_METRICS] = {
-    "live_bytes",    "live_blocks",    "total_bytes",    "total_blocks",
-    "at_peak_bytes", "reserved_bytes", "committed_bytes"};
+    "live_bytes", "live_blocks", "total_bytes",      "total_blocks",   "at_peak_bytes",
+    "lost_bytes", "lost_blocks", "temporary_blocks", "reserved_bytes", "committed_bytes"};
 
 json_t *nmt_json_name(struct nmt_page *page, const char *name)
 {
@@ -42,8 +42,10 @@ static json_t *if_known(bool known, int64_t number)
 
 static json_t *with_metrics(struct nmt_page *page, json_t *object, const int64_t *values)
 {
-    for (int metric = 0; metric < NMT_METRICS; metric++)
-        set_number(page, object, nmt_metric_keys[metric], values[metric]);
+    for (int metric = 0; metric < NMT_METRICS; metric++) {
+        if (nmt_snapshot_has_metric(page->snapshot, metric))
+            set_number(page, object, nmt_metric_keys[metric], values[metric]);
+    }
     return object;
 }
 
@@ -58,8 +60,10 @@ json_t *nmt_json_integers(struct nmt_page *page, const int64_t *numbers, size_t 
 json_t *nmt_json_errors(struct nmt_page *page, const float *variances)
 {
     json_t *object = json_object();
-    for (int metric = 0; metric < NMT_HEAP_METRICS; metric++)
-        set_number(page, object, nmt_metric_keys[metric], nmt_error_of(variances, metric));
+    for (int metric = 0; metric < NMT_HEAP_METRICS; metric++) {
+        if (nmt_rows_have_metric(page, metric))
+            set_number(page, object, nmt_metric_keys[metric], nmt_error_of(variances, metric));
+    }
     return object;
 }
 
@@ -70,7 +74,11 @@ json_t *nmt_json_row(struct nmt_page *page, const struct nmt_row *row)
                                *fate != '\0' ? fate : NULL);
     if (page->snapshot->process.sample_bytes != 0)
         nmt_json_set(page, object, "error", nmt_json_errors(page, row->variances));
-    return with_metrics(page, object, row->values);
+    for (int metric = 0; metric < NMT_METRICS; metric++) {
+        if (nmt_rows_have_metric(page, metric))
+            set_number(page, object, nmt_metric_keys[metric], row->values[metric]);
+    }
+    return object;
 }
 
 json_t *nmt_json_frame(struct nmt_page *page, const struct nmt_frame *frame)

@@ -15,14 +15,15 @@
 enum {
     GZIP_WINDOW_BITS = 15 + 16,
     GZIP_MEMORY_LEVEL = 8,
-    STANDARD_TYPES = 4,
+    STANDARD_TYPES = NMT_METRIC_TOTAL_BLOCKS + 1, /* every heap profile has the first metrics */
 };
 
 static const char *const type_names[NMT_METRICS] = {
     [NMT_METRIC_TOTAL_BLOCKS] = "alloc_objects", [NMT_METRIC_TOTAL_BYTES] = "alloc_space",
     [NMT_METRIC_LIVE_BLOCKS] = "inuse_objects",  [NMT_METRIC_LIVE_BYTES] = "inuse_space",
     [NMT_METRIC_AT_PEAK] = "peak_space",         [NMT_METRIC_RESERVED] = "reserved_space",
-    [NMT_METRIC_COMMITTED] = "committed_space",
+    [NMT_METRIC_COMMITTED] = "committed_space",  [NMT_METRIC_LOST_BYTES] = "lost_space",
+    [NMT_METRIC_LOST_BLOCKS] = "lost_objects",   [NMT_METRIC_TEMPORARY] = "temporary_objects",
 };
 
 struct profile {
@@ -206,7 +207,7 @@ static void emit_head(struct profile *profile)
 void nmt_write_pprof(struct nmt_page *page)
 {
     enum nmt_metric metric = page->options->metric;
-    bool standard = metric != NMT_METRIC_AT_PEAK && !nmt_metric_is_mapped(metric);
+    bool standard = (int)metric < STANDARD_TYPES;
     struct profile profile = {
         .page = page,
         .types = {NMT_METRIC_TOTAL_BLOCKS, NMT_METRIC_TOTAL_BYTES, NMT_METRIC_LIVE_BLOCKS,

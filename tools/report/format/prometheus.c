@@ -45,6 +45,9 @@ static const struct family {
     [NMT_METRIC_TOTAL_BYTES] = {"allocated_bytes", "Heap bytes ever allocated", true},
     [NMT_METRIC_TOTAL_BLOCKS] = {"allocated_blocks", "Heap blocks ever allocated", true},
     [NMT_METRIC_AT_PEAK] = {"at_peak_bytes", "Bytes that were live at the heap's peak", false},
+    [NMT_METRIC_LOST_BYTES] = {"lost_bytes", "Bytes in live blocks that are unreachable", false},
+    [NMT_METRIC_LOST_BLOCKS] = {"lost_blocks", "Live blocks that are unreachable", false},
+    [NMT_METRIC_TEMPORARY] = {"temporary_blocks", "Blocks freed before the next allocation", true},
     [NMT_METRIC_RESERVED] = {"reserved_bytes", "Mapped bytes", false},
     [NMT_METRIC_COMMITTED] = {"committed_bytes", "Mapped and accessible bytes", false},
     [PEAK] = {"peak_bytes", "The most bytes that were ever live", false},
@@ -103,8 +106,10 @@ static void add_totals(struct document *document)
 {
     const struct nmt_snapshot *snapshot = document->page->snapshot;
     const struct nmt_category_row *all = &snapshot->categories.at[NMT_ALL];
-    for (int metric = 0; metric < NMT_METRICS; metric++)
-        add(document, metric, "", all->values[metric]);
+    for (int metric = 0; metric < NMT_METRICS; metric++) {
+        if (nmt_snapshot_has_metric(snapshot, metric))
+            add(document, metric, "", all->values[metric]);
+    }
     add(document, PEAK, "", all->peak_bytes);
     add(document, PEAK_COMMITTED, "", all->peak_committed_bytes);
     add(document, ARENAS, "", all->arenas);
@@ -172,7 +177,8 @@ static void add_rows(struct document *document)
         merge_row(&merged, other, &rest);
     NMT_EACH (row, merged) {
         for (int metric = 0; metric < NMT_METRICS; metric++) {
-            if (families[metric].counter ? row->name != other : view != NMT_VIEW_THREAD)
+            if (nmt_rows_have_metric(page, metric) &&
+                (families[metric].counter ? row->name != other : view != NMT_VIEW_THREAD))
                 add(document, ROW_FAMILIES + metric, row->name, row->values[metric]);
         }
     }

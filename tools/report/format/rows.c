@@ -203,6 +203,13 @@ static struct nmt_rows thread_rows(struct nmt_page *page)
     return filtered_by_name(page, rows);
 }
 
+bool nmt_rows_have_metric(const struct nmt_page *page, enum nmt_metric metric)
+{
+    if (page->options->view == NMT_VIEW_THREAD)
+        return !nmt_metric_is_lost(metric) && metric != NMT_METRIC_TEMPORARY;
+    return nmt_snapshot_has_metric(page->snapshot, metric);
+}
+
 enum nmt_view nmt_plain_view(const struct nmt_page *page)
 {
     if (page->options->view != NMT_VIEW_OVERVIEW)
@@ -250,8 +257,8 @@ void nmt_ranking_sort(struct nmt_ranking ranking)
 
 int64_t nmt_weight(const struct nmt_page *page, const int64_t *values, enum nmt_metric metric)
 {
-    bool alone =
-        page->options->metric_chosen || nmt_metric_is_count(metric) || nmt_metric_is_mapped(metric);
+    bool alone = page->options->metric_chosen || nmt_metric_is_count(metric) ||
+                 nmt_metric_is_lost(metric) || nmt_metric_is_mapped(metric);
     return values[metric] + (alone ? 0 : values[NMT_METRIC_COMMITTED]);
 }
 

@@ -11,7 +11,7 @@ struct nmt_row {
     const char *name; /* untrusted; "" in a row of stacks */
     /* The category or thread that it shows, or else the first of the sites that it sums. */
     uint32_t source;
-    uint8_t held_before, held_after; /* in a diff: a bit for each metric that was or is not zero */
+    uint16_t held_before, held_after; /* in a diff: a bit for each metric that was or is not zero */
     int64_t values[NMT_METRICS];
     float variances[NMT_HEAP_METRICS];
 };
@@ -38,6 +38,9 @@ const char *nmt_site_row_name(struct nmt_page *page, const struct nmt_site *site
 
 /* A category's row leaves out its descendants. A thread's has only the two total metrics. */
 struct nmt_rows nmt_rows_of_view(struct nmt_page *page, enum nmt_view view);
+/* Whether the rows of the page's view hold a metric that not every snapshot has. True for others.
+ */
+bool nmt_rows_have_metric(const struct nmt_page *page, enum nmt_metric metric);
 /* The page's view, where the overview stands for stacks or, with no detail, categories. */
 enum nmt_view nmt_plain_view(const struct nmt_page *page);
 

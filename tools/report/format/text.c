@@ -37,6 +37,7 @@ static struct plan make_plan(const struct nmt_page *page)
     int64_t live = all->values[NMT_METRIC_LIVE_BYTES], peak = all->peak_bytes;
     int64_t reserved = all->values[NMT_METRIC_RESERVED];
     int64_t committed = all->values[NMT_METRIC_COMMITTED];
+    plan_if(&plan, all->values[NMT_METRIC_LOST_BYTES] != 0, NMT_METRIC_LOST_BYTES);
     if (page->snapshot->is_diff) {
         plan_if(&plan, true, NMT_METRIC_LIVE_BYTES);
         plan_if(&plan, committed != 0 || reserved != 0,

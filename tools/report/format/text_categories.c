@@ -83,12 +83,17 @@ static void add_line(struct nmt_grid *grid, const struct nmt_category_row *categ
     const struct nmt_category_row *all = &grid->page->snapshot->categories.at[NMT_ALL];
     bool mostly_unmapped = all->values[NMT_METRIC_COMMITTED] < all->peak_committed_bytes / 2;
     const int64_t *values = category->values;
+    bool asked_for_temporary = options->metric == NMT_METRIC_TEMPORARY;
+    nmt_grid_number(grid, values[NMT_METRIC_LOST_BYTES]);
+    nmt_grid_number(grid,
+                    options->metric == NMT_METRIC_LOST_BLOCKS ? values[NMT_METRIC_LOST_BLOCKS] : 0);
     nmt_grid_number(grid, values[NMT_METRIC_LIVE_BYTES]);
     nmt_grid_number(grid, values[NMT_METRIC_LIVE_BLOCKS]);
     nmt_grid_number(grid, category->peak_bytes);
     nmt_grid_number(grid, asked_for_peak ? values[NMT_METRIC_AT_PEAK] : 0);
     nmt_grid_number(grid, values[NMT_METRIC_TOTAL_BYTES]);
-    nmt_grid_number(grid, wide ? values[NMT_METRIC_TOTAL_BLOCKS] : 0);
+    nmt_grid_number(grid, wide || asked_for_temporary ? values[NMT_METRIC_TOTAL_BLOCKS] : 0);
+    nmt_grid_number(grid, asked_for_temporary ? values[NMT_METRIC_TEMPORARY] : 0);
     nmt_grid_number(grid, values[NMT_METRIC_RESERVED]);
     nmt_grid_number(grid, values[NMT_METRIC_COMMITTED]);
     nmt_grid_number(grid, options->detail || mostly_unmapped ? category->peak_committed_bytes : 0);
@@ -118,12 +123,15 @@ void nmt_text_categories(struct nmt_page *page, enum nmt_metric metric, size_t u
     if (tree == NULL)
         return;
     size_t left_out = choose(page, tree, metric, usual);
-    struct nmt_grid grid = {page, .columns = {{"Live", NMT_COLUMN_BYTES, false},
+    struct nmt_grid grid = {page, .columns = {{"Lost", NMT_COLUMN_BYTES, true},
+                                              {"Lost blocks", NMT_COLUMN_COUNT, true},
+                                              {"Live", NMT_COLUMN_BYTES, false},
                                               {"Blocks", NMT_COLUMN_COUNT, false},
                                               {"Peak", NMT_COLUMN_BYTES, false},
                                               {"At peak", NMT_COLUMN_BYTES, true},
                                               {"Allocated", NMT_COLUMN_BYTES, false},
                                               {"Allocations", NMT_COLUMN_COUNT, true},
+                                              {"Temporary", NMT_COLUMN_COUNT, true},
                                               {"Reserved", NMT_COLUMN_BYTES, true},
                                               {"Committed", NMT_COLUMN_BYTES, true},
                                               {"Peak committed", NMT_COLUMN_BYTES, true},

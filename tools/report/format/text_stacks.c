@@ -47,6 +47,9 @@ static const char *heading(const struct nmt_page *page, enum nmt_metric metric)
         [NMT_METRIC_TOTAL_BYTES] = "Stacks by bytes ever allocated",
         [NMT_METRIC_TOTAL_BLOCKS] = "Stacks by number of allocations",
         [NMT_METRIC_AT_PEAK] = "Stacks at the heap's peak",
+        [NMT_METRIC_LOST_BYTES] = "Stacks by lost bytes",
+        [NMT_METRIC_LOST_BLOCKS] = "Stacks by lost blocks",
+        [NMT_METRIC_TEMPORARY] = "Stacks by temporary allocations",
         [NMT_METRIC_RESERVED] = "Stacks by reserved mappings",
         [NMT_METRIC_COMMITTED] = "Stacks by committed mappings",
     };
@@ -64,6 +67,9 @@ static const enum nmt_metric companions[NMT_METRICS] = {
     [NMT_METRIC_TOTAL_BYTES] = NMT_METRIC_TOTAL_BLOCKS,
     [NMT_METRIC_TOTAL_BLOCKS] = NMT_METRIC_TOTAL_BYTES,
     [NMT_METRIC_AT_PEAK] = NMT_METRIC_LIVE_BYTES,
+    [NMT_METRIC_LOST_BYTES] = NMT_METRIC_LOST_BLOCKS,
+    [NMT_METRIC_LOST_BLOCKS] = NMT_METRIC_LOST_BYTES,
+    [NMT_METRIC_TEMPORARY] = NMT_METRIC_TOTAL_BLOCKS,
     [NMT_METRIC_RESERVED] = NMT_METRIC_COMMITTED,
     [NMT_METRIC_COMMITTED] = NMT_METRIC_RESERVED,
 };
@@ -270,16 +276,19 @@ static void print_figures(struct nmt_page *page, const struct nmt_row *row, enum
                           int64_t whole)
 {
     static const struct clause {
-        enum nmt_metric bytes, blocks; /* blocks is NMT_METRICS if there are none */
+        enum nmt_metric figure, blocks; /* blocks is NMT_METRICS if there are none */
         const char *word;
-    } heap[] = {{NMT_METRIC_LIVE_BYTES, NMT_METRIC_LIVE_BLOCKS, "live"},
-                {NMT_METRIC_AT_PEAK, NMT_METRICS, "at peak"},
-                {NMT_METRIC_TOTAL_BYTES, NMT_METRIC_TOTAL_BLOCKS, "allocated"}},
-      mapped[] = {{NMT_METRIC_RESERVED, NMT_METRICS, "reserved"},
-                  {NMT_METRIC_COMMITTED, NMT_METRICS, "committed"}};
+        bool is_minor; /* left out where it is 0 */
+    } heap[] = {{NMT_METRIC_LOST_BYTES, NMT_METRIC_LOST_BLOCKS, "lost", true},
+                {NMT_METRIC_LIVE_BYTES, NMT_METRIC_LIVE_BLOCKS, "live", false},
+                {NMT_METRIC_AT_PEAK, NMT_METRICS, "at peak", false},
+                {NMT_METRIC_TOTAL_BYTES, NMT_METRIC_TOTAL_BLOCKS, "allocated", false},
+                {NMT_METRIC_TEMPORARY, NMT_METRICS, "temporary", true}},
+      mapped[] = {{NMT_METRIC_RESERVED, NMT_METRICS, "reserved", false},
+                  {NMT_METRIC_COMMITTED, NMT_METRICS, "committed", false}};
     const struct clause *clauses = nmt_metric_is_mapped(metric) ? mapped : heap;
     size_t count = clauses == mapped ? NMT_COUNT_OF(mapped) : NMT_COUNT_OF(heap), first = 0;
-    while (clauses[first].bytes != metric && clauses[first].blocks != metric)
+    while (clauses[first].figure != metric && clauses[first].blocks != metric)
         first++;
 
     struct nmt_figure share = nmt_share(row->values[metric], whole);
@@ -288,9 +297,13 @@ static void print_figures(struct nmt_page *page, const struct nmt_row *row, enum
             *lead != '\0' ? ": " : "");
     for (size_t i = 0; i < count; i++) {
         const struct clause *clause = &clauses[(first + i) % count];
-        int64_t error = nmt_error_of(row->variances, clause->bytes);
+        int64_t value = row->values[clause->figure];
+        if (clause->is_minor && i > 0 && value == 0)
+            continue;
+        int64_t error = nmt_error_of(row->variances, clause->figure);
         fprintf(page->out, "%s%s", i > 0 ? "; " : "",
-                nmt_page_bytes(page, row->values[clause->bytes]).text);
+                (nmt_metric_is_count(clause->figure) ? nmt_page_count : nmt_page_bytes)(page, value)
+                    .text);
         if (error != 0)
             fprintf(page->out, " +/- %s", nmt_bytes(error, page->options->scale).text);
         fprintf(page->out, " %s", clause->word);

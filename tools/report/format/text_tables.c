@@ -6,7 +6,8 @@
 #include <inttypes.h>
 
 const char *const nmt_metric_titles[NMT_METRICS] = {
-    "Live", "Blocks", "Allocated", "Allocations", "At peak", "Reserved", "Committed"};
+    "Live", "Blocks",      "Allocated", "Allocations", "At peak",
+    "Lost", "Lost blocks", "Temporary", "Reserved",    "Committed"};
 
 enum { OUTLINE_COLUMNS = 60 };
 
@@ -15,9 +16,10 @@ static const char *and_more(struct nmt_page *page, size_t count)
     return nmt_page_text(page, "(%s more)", nmt_count((int64_t)count).text);
 }
 
-static const enum nmt_metric metrics_in_order[] = {
-    NMT_METRIC_LIVE_BYTES,   NMT_METRIC_LIVE_BLOCKS, NMT_METRIC_AT_PEAK,  NMT_METRIC_TOTAL_BYTES,
-    NMT_METRIC_TOTAL_BLOCKS, NMT_METRIC_RESERVED,    NMT_METRIC_COMMITTED};
+static const enum nmt_metric metrics_in_order[NMT_METRICS] = {
+    NMT_METRIC_LOST_BYTES, NMT_METRIC_LOST_BLOCKS, NMT_METRIC_LIVE_BYTES,   NMT_METRIC_LIVE_BLOCKS,
+    NMT_METRIC_AT_PEAK,    NMT_METRIC_TOTAL_BYTES, NMT_METRIC_TOTAL_BLOCKS, NMT_METRIC_TEMPORARY,
+    NMT_METRIC_RESERVED,   NMT_METRIC_COMMITTED};
 
 static void add_row(struct nmt_grid *grid, const struct nmt_row *row, enum nmt_metric ranked_by,
                     const char *name)
@@ -25,8 +27,10 @@ static void add_row(struct nmt_grid *grid, const struct nmt_row *row, enum nmt_m
     for (size_t i = 0; i < NMT_METRICS; i++) {
         enum nmt_metric metric = metrics_in_order[i];
         /* Names need the room more than these do. */
-        bool minor = metric == NMT_METRIC_TOTAL_BLOCKS || metric == NMT_METRIC_RESERVED;
-        bool shown = !minor || metric == ranked_by || grid->page->options->detail;
+        bool minor = metric == NMT_METRIC_TOTAL_BLOCKS || metric == NMT_METRIC_RESERVED ||
+                     metric == NMT_METRIC_LOST_BLOCKS || metric == NMT_METRIC_TEMPORARY;
+        bool explains = metric == NMT_METRIC_TOTAL_BLOCKS && ranked_by == NMT_METRIC_TEMPORARY;
+        bool shown = !minor || metric == ranked_by || explains || grid->page->options->detail;
         nmt_grid_number(grid, shown ? row->values[metric] : NMT_BLANK);
         if (metric == ranked_by)
             nmt_grid_number(grid, nmt_error_of(row->variances, metric));

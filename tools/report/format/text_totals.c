@@ -52,11 +52,21 @@ static void print_heap(struct nmt_page *page)
                               nmt_page_counted(page, values[NMT_METRIC_LIVE_BLOCKS], "block").text,
                               outcome(page, NMT_METRIC_LIVE_BYTES),
                               nmt_page_bytes(page, all->peak_bytes).text));
-    print_total(
-        page, "Churn",
-        nmt_page_text(page, "%s allocated in %s",
-                      nmt_page_bytes(page, values[NMT_METRIC_TOTAL_BYTES]).text,
-                      nmt_page_counted(page, values[NMT_METRIC_TOTAL_BLOCKS], "block").text));
+    if (page->snapshot->has_lost)
+        print_total(
+            page, "Lost",
+            nmt_page_text(page, "%s in %s%s",
+                          nmt_page_bytes(page, values[NMT_METRIC_LOST_BYTES]).text,
+                          nmt_page_counted(page, values[NMT_METRIC_LOST_BLOCKS], "block").text,
+                          outcome(page, NMT_METRIC_LOST_BYTES)));
+    struct nmt_figure temporary = nmt_page_count(page, values[NMT_METRIC_TEMPORARY]);
+    print_total(page, "Churn",
+                nmt_page_text(page, "%s allocated in %s%s",
+                              nmt_page_bytes(page, values[NMT_METRIC_TOTAL_BYTES]).text,
+                              nmt_page_counted(page, values[NMT_METRIC_TOTAL_BLOCKS], "block").text,
+                              page->snapshot->has_temporary
+                                  ? nmt_page_text(page, "; %s temporary", temporary.text)
+                                  : ""));
     if (all->arenas != 0 || all->arena_bytes != 0 || all->arena_peak_bytes != 0)
         print_total(page, "Arenas",
                     nmt_page_text(page, "%s in %s, within heap or mapped memory; peak %s",

@@ -174,6 +174,8 @@ static bool store_row(struct nmt_loading *loading, enum nmt_sql_table_id id, siz
 
 static bool load_table(struct nmt_loading *loading, enum nmt_sql_table_id id)
 {
+    if (nmt_sql_tables[id].since_version > loading->version)
+        return true;
     sqlite3_stmt *select = NULL;
     int status = nmt_schema_prepare_select(loading->database, loading->version, id, &select);
     bool ok = nmt_loading_check(loading, status);

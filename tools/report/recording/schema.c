@@ -11,11 +11,15 @@ _Static_assert(BYTE_ORDER == LITTLE_ENDIAN, "blobs hold arrays as they are in me
     const char *: NMT_SQL_TYPE_TEXT, bool: NMT_SQL_TYPE_BOOL, int64_t *: NMT_SQL_TYPE_SERIES,            \
     int32_t: NMT_SQL_TYPE_INT32, uint32_t: NMT_SQL_TYPE_UINT32,                                        \
     int64_t: NMT_SQL_TYPE_INT64, uint64_t: NMT_SQL_TYPE_INT64, float: NMT_SQL_TYPE_FLOAT)
-#define SINCE(version, row, name, member)                                                          \
-    {name, TYPE_OF(((struct row *)0)->member), offsetof(struct row, member), version}
+#define FIELD(row, title, member)                                                                  \
+    .name = (title), .type = TYPE_OF(((struct row *)0)->member),                                   \
+    .offset = offsetof(struct row, member)
+#define SINCE(version, row, name, member) {FIELD(row, name, member), .since_version = (version)}
 #define NAMED(row, name, member) SINCE(1, row, name, member)
+#define OF_METRIC(version, row, name, array, id)                                                   \
+    {FIELD(row, name, array[id]), .since_version = (version), .metric = (id)}
 #define COLUMN(row, member) NAMED(row, #member, member)
-#define STACK(row, member)  {#member, NMT_SQL_TYPE_STACK, offsetof(struct row, member), 1}
+#define STACK(row, member)  {#member, NMT_SQL_TYPE_STACK, .offset = offsetof(struct row, member)}
 #define PROCESS(member)     NAMED(nmt_snapshot, #member, process.member)
 #define METRICS(row)                                                                               \
     NAMED(row, "live_bytes", values[NMT_METRIC_LIVE_BYTES]),                                       \
@@ -24,7 +28,10 @@ _Static_assert(BYTE_ORDER == LITTLE_ENDIAN, "blobs hold arrays as they are in me
     NAMED(row, "total_blocks", values[NMT_METRIC_TOTAL_BLOCKS]),                                   \
     NAMED(row, "at_peak_bytes", values[NMT_METRIC_AT_PEAK]),                                       \
     NAMED(row, "reserved_bytes", values[NMT_METRIC_RESERVED]),                                     \
-    NAMED(row, "committed_bytes", values[NMT_METRIC_COMMITTED])
+    NAMED(row, "committed_bytes", values[NMT_METRIC_COMMITTED]),                                   \
+    OF_METRIC(3, row, "lost_bytes", values, NMT_METRIC_LOST_BYTES),                                \
+    OF_METRIC(3, row, "lost_blocks", values, NMT_METRIC_LOST_BLOCKS),                              \
+    OF_METRIC(3, row, "temporary_blocks", values, NMT_METRIC_TEMPORARY)
 // clang-format on
 
 static const struct nmt_sql_column snapshot_columns[] = {
@@ -53,6 +60,8 @@ static const struct nmt_sql_column snapshot_columns[] = {
     COLUMN(nmt_snapshot, has_touched_bytes),
     COLUMN(nmt_snapshot, has_detail),
     SINCE(2, nmt_snapshot, "sample_bytes", process.sample_bytes),
+    SINCE(3, nmt_snapshot, "has_lost", has_lost),
+    SINCE(3, nmt_snapshot, "has_temporary", has_temporary),
 };
 
 static const struct nmt_sql_column frame_columns[] = {
@@ -83,10 +92,12 @@ static const struct nmt_sql_column site_columns[] = {
     SINCE(2, nmt_site, "total_bytes_variance", variances[NMT_METRIC_TOTAL_BYTES]),
     SINCE(2, nmt_site, "total_blocks_variance", variances[NMT_METRIC_TOTAL_BLOCKS]),
     SINCE(2, nmt_site, "at_peak_bytes_variance", variances[NMT_METRIC_AT_PEAK]),
+    OF_METRIC(3, nmt_site, "lost_bytes_variance", variances, NMT_METRIC_LOST_BYTES),
+    OF_METRIC(3, nmt_site, "lost_blocks_variance", variances, NMT_METRIC_LOST_BLOCKS),
 };
 
-static const struct nmt_sql_column loss_columns[] = {{"count", NMT_SQL_TYPE_INT64, 0, 1}};
-static const struct nmt_sql_column warning_columns[] = {{"text", NMT_SQL_TYPE_TEXT, 0, 1}};
+static const struct nmt_sql_column loss_columns[] = {{"count", .type = NMT_SQL_TYPE_INT64}};
+static const struct nmt_sql_column warning_columns[] = {{"text", .type = NMT_SQL_TYPE_TEXT}};
 
 static const struct nmt_sql_column thread_columns[] = {
     COLUMN(nmt_thread_row, name),
@@ -132,22 +143,24 @@ static const struct nmt_sql_column growth_columns[] = {
 };
 
 #define TABLE(name, row) #name, name##_columns, NMT_COUNT_OF(name##_columns), sizeof(row)
-#define ARRAY(member)    offsetof(struct nmt_snapshot, member)
+#define ARRAY(member)    .array_offset = offsetof(struct nmt_snapshot, member)
 
 const struct nmt_sql_table nmt_sql_tables[NMT_SQL_TABLES] = {
-    [NMT_SQL_SNAPSHOT] = {TABLE(snapshot, struct nmt_snapshot), 0, false},
-    [NMT_SQL_FRAME] = {TABLE(frame, struct nmt_frame), 0, true},
-    [NMT_SQL_CATEGORY] = {TABLE(category, struct nmt_category_row), ARRAY(categories), false},
-    [NMT_SQL_SITE] = {TABLE(site, struct nmt_site), ARRAY(sites), true},
-    [NMT_SQL_LOSS] = {TABLE(loss, int64_t), 0, false},
-    [NMT_SQL_WARNING] = {TABLE(warning, const char *), ARRAY(warnings), false},
-    [NMT_SQL_THREAD] = {TABLE(thread, struct nmt_thread_row), ARRAY(threads), false},
-    [NMT_SQL_SPACE] = {TABLE(space, struct nmt_space_row), ARRAY(spaces), false},
+    [NMT_SQL_SNAPSHOT] = {TABLE(snapshot, struct nmt_snapshot), .detail = false},
+    [NMT_SQL_FRAME] = {TABLE(frame, struct nmt_frame), .detail = true},
+    [NMT_SQL_CATEGORY] = {TABLE(category, struct nmt_category_row), ARRAY(categories),
+                          .detail = false},
+    [NMT_SQL_SITE] = {TABLE(site, struct nmt_site), ARRAY(sites), .detail = true},
+    [NMT_SQL_LOSS] = {TABLE(loss, int64_t), .detail = false},
+    [NMT_SQL_WARNING] = {TABLE(warning, const char *), ARRAY(warnings), .detail = false},
+    [NMT_SQL_THREAD] = {TABLE(thread, struct nmt_thread_row), ARRAY(threads), .detail = false},
+    [NMT_SQL_SPACE] = {TABLE(space, struct nmt_space_row), ARRAY(spaces), .detail = false},
     [NMT_SQL_THREAD_STACKS] = {TABLE(thread_stacks, struct nmt_thread_stacks), ARRAY(thread_stacks),
-                               true},
-    [NMT_SQL_REGION] = {TABLE(region, struct nmt_region_row), ARRAY(regions), true},
-    [NMT_SQL_TIMELINE] = {TABLE(timeline, struct nmt_timeline_point), ARRAY(timeline), false},
-    [NMT_SQL_GROWTH] = {TABLE(growth, struct nmt_growth), ARRAY(growth), true},
+                               .detail = true},
+    [NMT_SQL_REGION] = {TABLE(region, struct nmt_region_row), ARRAY(regions), .detail = true},
+    [NMT_SQL_TIMELINE] = {TABLE(timeline, struct nmt_timeline_point), ARRAY(timeline),
+                          .detail = false},
+    [NMT_SQL_GROWTH] = {TABLE(growth, struct nmt_growth), ARRAY(growth), .detail = true},
 };
 
 static const char *sql_type(enum nmt_sql_type type)
@@ -216,7 +229,7 @@ int nmt_schema_prepare_select(sqlite3 *database, int64_t version, enum nmt_sql_t
     for (size_t i = 0; i < described->column_count; i++)
         sqlite3_str_appendf(
             sql, "%s %s", i == 0 ? "SELECT" : ",",
-            described->columns[i].since_version <= version ? described->columns[i].name : "0");
+            described->columns[i].since_version <= version ? described->columns[i].name : "NULL");
     sqlite3_str_appendf(sql, " FROM %s WHERE %s", described->name,
                         nmt_key_columns(table) == 1 ? "id = ?" : "snapshot = ? ORDER BY id");
     return prepare(database, sql, select);

@@ -1,5 +1,8 @@
 /* The recording's tables, described once for creating, writing and reading them. A row of a table
- * is a struct of the model. Its key is (snapshot, id), where id is its index in its array. */
+ * is a struct of the model. Its key is (snapshot, id), where id is its index in its array.
+ *
+ * A new column or table says since which version it exists. In an older recording such a column
+ * reads as 0 or "", and such a table as empty. */
 #ifndef NMT_REPORT_RECORDING_SCHEMA_H
 #define NMT_REPORT_RECORDING_SCHEMA_H
 
@@ -8,7 +11,7 @@
 #include <sqlite3.h>
 
 #define NMT_RECORDING_APPLICATION_ID 0x6e6d7472 /* "nmtr" */
-#define NMT_RECORDING_VERSION        2
+#define NMT_RECORDING_VERSION        3
 
 enum nmt_sql_type {
     NMT_SQL_TYPE_TEXT,
@@ -25,7 +28,8 @@ struct nmt_sql_column {
     const char *name;
     enum nmt_sql_type type;
     size_t offset;
-    int since_version; /* older recordings lack it, and it reads as 0 */
+    int since_version;
+    enum nmt_metric metric; /* NULL is stored if the snapshot lacks this */
 };
 
 struct nmt_sql_table {
@@ -35,6 +39,7 @@ struct nmt_sql_table {
     size_t row_bytes;
     size_t array_offset; /* of its NMT_ARRAY in the snapshot, or 0 if it needs special care */
     bool detail;
+    int since_version; /* 0 stands for the first */
 };
 
 enum nmt_sql_table_id {

@@ -23,10 +23,15 @@ static bool execute(struct nmt_writer *writer, const char *sql)
 }
 
 static void bind_column(const struct nmt_writer *writer, sqlite3_stmt *insert, int parameter,
-                        enum nmt_sql_type type, const void *value,
+                        const struct nmt_sql_column *column, const char *row,
                         const struct nmt_snapshot *snapshot)
 {
-    switch (type) {
+    if (!nmt_snapshot_has_metric(snapshot, column->metric)) {
+        sqlite3_bind_null(insert, parameter);
+        return;
+    }
+    const void *value = row + column->offset;
+    switch (column->type) {
     case NMT_SQL_TYPE_TEXT:
         sqlite3_bind_text(insert, parameter, *(const char *const *)value, -1, SQLITE_STATIC);
         break;
@@ -70,8 +75,7 @@ static void insert_rows(struct nmt_writer *writer, const struct nmt_snapshot *sn
         const char *row = (const char *)rows + i * table->row_bytes;
         sqlite3_bind_int64(insert, keys, (int64_t)(first_id + i));
         for (size_t c = 0; c < table->column_count; c++)
-            bind_column(writer, insert, keys + 1 + (int)c, table->columns[c].type,
-                        row + table->columns[c].offset, snapshot);
+            bind_column(writer, insert, keys + 1 + (int)c, &table->columns[c], row, snapshot);
         nmt_writer_check(writer, sqlite3_step(insert));
         sqlite3_reset(insert);
     }
