@@ -32,6 +32,7 @@ static struct nmt_snapshot *example(uint32_t pid)
         (struct nmt_region_row){.base = UINT64_MAX - 9, .bytes = 4, .committed = true});
     nmt_snapshot_push(snapshot, timeline, (struct nmt_timeline_point){.live_bytes = 8});
     nmt_snapshot_push(snapshot, growth, (struct nmt_growth){.site = site, .bytes = {77}});
+    nmt_snapshot_push(snapshot, histories, (struct nmt_history){.site = site, .bytes = {78}});
     return snapshot;
 }
 
@@ -105,6 +106,7 @@ static void everything_comes_back(void **state)
     assert_int_equal(loaded->regions.at[0].base, UINT64_MAX - 9);
     assert_int_equal(loaded->growth.at[0].site, site_named(loaded, "mab"));
     assert_int_equal(loaded->growth.at[0].bytes[0], 77);
+    assert_int_equal(loaded->histories.at[0].bytes[0], 78);
     assert_int_equal(loaded->others.count, 1);
     assert_int_equal(loaded->others.at[0].pid, 1);
     nmt_snapshot_destroy(loaded);
@@ -180,6 +182,7 @@ static void forgeries_are_refused(void **state)
         {"UPDATE site SET stack = 999", "refers to nothing"},
         {"UPDATE category SET parent = id", "refers to nothing"},
         {"UPDATE growth SET site = 2", "refers to nothing"},
+        {"UPDATE history SET site = 2", "refers to nothing"},
         {"UPDATE stacks SET nodes = x'00000000000000000100000000000000'", "refers to nothing"},
         {"UPDATE stacks SET base = 3", "missing"},
         {"UPDATE stacks SET base = 2", "refers to nothing"},

@@ -42,8 +42,46 @@ static void only_leaks_grow_steadily(void **state)
     }
 }
 
+static const struct nmt_history *history_of(const struct nmt_snapshot *last, const char *stack)
+{
+    NMT_EACH (history, last->histories) {
+        if (history->site == site_named(last, stack))
+            return history;
+    }
+    return NULL;
+}
+
+static void what_moved_the_timeline_has_a_history(void **state)
+{
+    (void)state;
+    enum { END = 40 };
+    struct nmt_timeline *timeline = nmt_timeline_new(NMT_NS_PER_SECOND);
+    struct nmt_snapshot *last = NULL;
+    for (int64_t second = 0; second <= END; second++) {
+        nmt_snapshot_destroy(last);
+        last = nmt_snapshot_new();
+        last->taken_unix_ns = second * NMT_NS_PER_SECOND;
+        for (char stack[] = "ma"; stack[1] < 'h'; stack[1]++) /* these lead in every step */
+            add_site(last, "1", stack, 1 + second % 2 * 1000);
+        add_site(last, "1", "ms", 10 * second);
+        add_site(last, "1", "mj", second == 7 ? 5000 : 0);
+        add_site(last, "1", "mu", 1 << 30);
+        if (second < END)
+            nmt_timeline_add(timeline, last);
+    }
+    nmt_timeline_finish(timeline, last);
+    nmt_timeline_free(timeline);
+
+    assert_int_equal(history_of(last, "ms")->bytes[END], 10 * END);
+    assert_int_equal(history_of(last, "mj")->bytes[7], 5000);
+    assert_int_equal(history_of(last, "mj")->bytes[8], 0);
+    assert_null(history_of(last, "mu"));
+    nmt_snapshot_destroy(last);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(only_leaks_grow_steadily)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(only_leaks_grow_steadily),
+                                       cmocka_unit_test(what_moved_the_timeline_has_a_history)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -45,6 +45,7 @@ void nmt_snapshot_destroy(struct nmt_snapshot *snapshot)
     free(snapshot->origins.at);
     free(snapshot->timeline.at);
     free(snapshot->growth.at);
+    free(snapshot->histories.at);
     free(snapshot->others.at);
     free(snapshot->categories_before.at);
     free(snapshot->sites_before.at);

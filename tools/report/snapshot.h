@@ -164,6 +164,12 @@ struct nmt_growth {
     int64_t bytes[NMT_MAX_TIMELINE_POINTS]; /* at each point */
 };
 
+/* The live and committed bytes, at each point of the timeline, of a site that made it move. */
+struct nmt_history {
+    uint32_t site;
+    int64_t bytes[NMT_MAX_TIMELINE_POINTS];
+};
+
 /* Another process in the same recording. `--process PID` selects it. */
 struct nmt_other_process {
     uint32_t pid, parent_pid;
@@ -206,6 +212,7 @@ struct nmt_snapshot {
 
     NMT_ARRAY(struct nmt_timeline_point) timeline; /* oldest first */
     NMT_ARRAY(struct nmt_growth) growth;           /* fastest first */
+    NMT_ARRAY(struct nmt_history) histories;
     NMT_ARRAY(struct nmt_other_process) others;
 
     bool is_diff; /* figures are changes since baseline_unix_ns; there are no regions */

@@ -7,6 +7,7 @@ enum {
     SITES_PER_POINT = 1024, /* the largest; the others count as empty */
     MAX_GROWING_SITES = 32,
     PERIODS = 4,
+    HISTORIES_PER_SPAN = 4,
 };
 
 /* The share of a site's variance that a straight line must explain. */
@@ -204,13 +205,68 @@ static void find_growth(const struct nmt_timeline *timeline, size_t judged,
     last->growth.count = NMT_MIN(last->growth.count, MAX_GROWING_SITES);
 }
 
+/* Keeps the largest changes, largest first. */
+static void offer_change(struct share largest[HISTORIES_PER_SPAN], struct share change)
+{
+    for (size_t i = 0; i < HISTORIES_PER_SPAN; i++) {
+        if (change.bytes > largest[i].bytes) {
+            struct share displaced = largest[i];
+            largest[i] = change;
+            change = displaced;
+        }
+    }
+}
+
+static void mark_largest_changes(const struct point *from, const struct point *to, bool *marked)
+{
+    struct share largest[HISTORIES_PER_SPAN] = {0};
+    NMT_EACH (share, to->shares)
+        offer_change(largest, (struct share){share->site,
+                                             llabs(share->bytes - bytes_at(from, share->site))});
+    NMT_EACH (share, from->shares) {
+        if (bytes_at(to, share->site) == 0)
+            offer_change(largest, *share);
+    }
+    for (size_t i = 0; i < HISTORIES_PER_SPAN && largest[i].bytes > 0; i++)
+        marked[largest[i].site] = true;
+}
+
+/* Spans of 1, 2, 4 and more steps, so that a slow rise is explained as well as a jump. */
+static void keep_histories(const struct nmt_timeline *timeline, struct nmt_snapshot *last)
+{
+    const size_t sites = timeline->known->sites.count, steps = timeline->count - 1;
+    bool *marked = calloc(sites + 1, sizeof *marked);
+    last->out_of_memory |= marked == NULL;
+    if (marked == NULL)
+        return;
+    for (size_t span = 1; span < 2 * steps; span *= 2) {
+        for (size_t from = 0; from < steps; from += span)
+            mark_largest_changes(&timeline->points[from],
+                                 &timeline->points[NMT_MIN(from + span, steps)], marked);
+    }
+    struct nmt_stack_copier copier = {.from = timeline->known, .to = last};
+    for (uint32_t site = 0; site < sites; site++) {
+        if (!marked[site])
+            continue;
+        struct nmt_history history = {.site = copy_site(&copier, site)};
+        for (size_t i = 0; i < timeline->count; i++)
+            history.bytes[i] = bytes_at(&timeline->points[i], site);
+        nmt_snapshot_push(last, histories, history);
+    }
+    nmt_stack_copier_free(&copier);
+    free(marked);
+}
+
 void nmt_timeline_finish(struct nmt_timeline *timeline, struct nmt_snapshot *last)
 {
     nmt_timeline_add(timeline, last);
     for (size_t i = 0; i < timeline->count; i++)
         nmt_snapshot_push(last, timeline, timeline->points[i].totals);
+    if (timeline->known->out_of_memory)
+        return;
+    keep_histories(timeline, last);
     /* A program may free everything on its way out, which says nothing about how it ran. */
     size_t judged = timeline->count - (last->process.state == NMT_PROCESS_EXITED);
-    if (judged >= PERIODS && !timeline->known->out_of_memory)
+    if (judged >= PERIODS)
         find_growth(timeline, judged, last);
 }

@@ -17,7 +17,7 @@ int64_t nmt_timeline_interval_ns(const struct nmt_timeline *timeline);
 /* A sample from after an exec starts the timeline afresh. */
 void nmt_timeline_add(struct nmt_timeline *timeline, const struct nmt_snapshot *sample);
 
-/* Fills the timeline and growth of last, which becomes the final point. */
+/* Fills the timeline, growth and histories of last, which becomes the final point. */
 void nmt_timeline_finish(struct nmt_timeline *timeline, struct nmt_snapshot *last);
 
 #endif

@@ -121,6 +121,7 @@ union row {
     struct nmt_site site;
     struct nmt_thread_stacks thread_stacks;
     struct nmt_region_row region;
+    struct nmt_history history;
     struct nmt_growth growth; /* the largest */
 };
 
@@ -145,6 +146,8 @@ static bool is_sound(const struct nmt_snapshot *snapshot, enum nmt_sql_table_id 
         return index < NMT_MAX_TIMELINE_POINTS;
     case NMT_SQL_GROWTH:
         return row->growth.site < snapshot->sites.count;
+    case NMT_SQL_HISTORY:
+        return row->history.site < snapshot->sites.count;
     default:
         return true;
     }

@@ -142,6 +142,11 @@ static const struct nmt_sql_column growth_columns[] = {
     COLUMN(nmt_growth, bytes),
 };
 
+static const struct nmt_sql_column history_columns[] = {
+    COLUMN(nmt_history, site),
+    COLUMN(nmt_history, bytes),
+};
+
 #define TABLE(name, row) #name, name##_columns, NMT_COUNT_OF(name##_columns), sizeof(row)
 #define ARRAY(member)    .array_offset = offsetof(struct nmt_snapshot, member)
 
@@ -161,6 +166,8 @@ const struct nmt_sql_table nmt_sql_tables[NMT_SQL_TABLES] = {
     [NMT_SQL_TIMELINE] = {TABLE(timeline, struct nmt_timeline_point), ARRAY(timeline),
                           .detail = false},
     [NMT_SQL_GROWTH] = {TABLE(growth, struct nmt_growth), ARRAY(growth), .detail = true},
+    [NMT_SQL_HISTORY] = {TABLE(history, struct nmt_history), ARRAY(histories), .detail = true,
+                         .since_version = 3},
 };
 
 static const char *sql_type(enum nmt_sql_type type)

@@ -55,6 +55,7 @@ enum nmt_sql_table_id {
     NMT_SQL_REGION,
     NMT_SQL_TIMELINE,
     NMT_SQL_GROWTH,
+    NMT_SQL_HISTORY,
     NMT_SQL_TABLES,
 };
 
