@@ -44,6 +44,20 @@ class Json(FormatsTest):
         self.assertLessEqual({"two\nlines\r", "say \"hi\" \\ 'there'", "café 日"}, paths)
 
 
+class Blame(FormatsTest):
+    def test_every_format_obeys_skip(self):
+        skips = ["--skip", "cache_fill", "--skip", "look*"]
+        report = json.loads(self.report("after", "json", *skips))
+        site = report["sites"][0]
+        self.assertEqual(report["frames"][site["stack"][site["wrappers"]]]["function"], "serve")
+        rows = json.loads(self.report("after", "json", "--view", "function", *skips))["rows"]
+        self.assertEqual((rows[0]["name"], rows[0]["live_bytes"]), ("serve", 60 * MIB))
+        self.assertIn(f'function="serve"}} {60 * MIB}',
+                      self.report("after", "prometheus", "--view", "function", *skips))
+        self.assertIn("serve (via lookup)", self.report("after", "text", *skips))
+        self.assertIn("serve (via lookup)", self.diff("text", *skips))
+
+
 @needs("go")
 class Pprof(FormatsTest):
     def total(self, *arguments):

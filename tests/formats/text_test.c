@@ -152,6 +152,116 @@ static void test_owners_are_found_through_wrappers(void **state)
                  "parse");
 }
 
+#define SKIPS(...)                                                                                 \
+    .skips = {(const char *[]){__VA_ARGS__}, NMT_COUNT_OF(((const char *[]){__VA_ARGS__}))}
+
+/* The function that is blamed for a stack of frames, of which the innermost is in file. */
+static const char *owner_with(const char *frames, const char *file,
+                              struct nmt_render_options options)
+{
+    struct nmt_snapshot *snapshot = build_snapshot();
+    build_live(snapshot, "", frames, 1, 1);
+    snapshot->frames.at[snapshot->frames.count - 1].file = file;
+    options.format = NMT_FORMAT_FOLDED;
+    options.view = NMT_VIEW_FUNCTION;
+    render_with(snapshot, options);
+    nmt_snapshot_destroy(snapshot);
+    *strrchr(output, ' ') = '\0';
+    return output;
+}
+
+#define owner(frames, file, ...) owner_with(frames, file, (struct nmt_render_options){__VA_ARGS__})
+
+static void test_known_allocators_are_passed_over(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"main,scan,palloc0,AllocSetAlloc,AllocSetAllocLarge", "scan"},
+        {"main,scan,palloc,app+0x20,app+0x10", "scan"},
+        {"main,app+0x30,ngx_pcalloc,ngx_palloc,app+0x10,ngx_memalign", "app+0x30"},
+        {"main,scan,_PyObject_GC_New,finalize,PyMem_RawMalloc", "finalize"},
+        {"main,scan,g_array_sort@libglib.so,app+0x10", "app+0x10"},
+        {"main,scan,llvm::SmallVectorBase<unsigned int>::grow_pod", "scan"},
+        {"start_thread,zmalloc", "zmalloc"},
+        {"palloc", "palloc"},
+    };
+    for (size_t i = 0; i < NMT_COUNT_OF(cases); i++)
+        assert_string_equal(owner(cases[i][0], "", ), cases[i][1]);
+}
+
+static void test_standard_libraries_are_known_however_spelled(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *function, *file;
+        bool is_standard;
+    } cases[] = {
+        {"<u8 as alloc::vec::spec_from_elem::SpecFromElem>::from_elem", "", true},
+        {"<shop::Item as alloc::vec::spec_from_elem::SpecFromElem>::from_elem", "", true},
+        {"<T as alloc::slice::<impl [T]>::to_vec_in::ConvertVec>::to_vec", "", true},
+        {"<u64 as <[_]>::to_vec_in::ConvertVec>::to_vec::<alloc::alloc::Global>", "", true},
+        {"<&mut W as core::fmt::Write>::write_str", "", true},
+        {"<alloc::vec::Vec<fn() -> shop::Item> as core::clone::Clone>::clone", "", true},
+        {"<str>::repeat", "", true},
+        {"from_elem<u8>", "/rustc/59807616e/library/alloc/src/vec/mod.rs", true},
+        {"allocate", "/usr/include/c++/12/bits/new_allocator.h", true},
+        {"<shop::Item as core::clone::Clone>::clone", "", false},
+        {"<u8 as shop::Pad>::pad", "", false},
+        {"<alloc::vec::Vec<T> as shop::Pad>::pad", "", false},
+        {"<alloc::string::String as core::convert::From<shop::Id>>::from", "src/id.rs", false},
+        {"core::Engine::load", "engine.cc", false},
+        {"<", "", false},
+    };
+    for (size_t i = 0; i < NMT_COUNT_OF(cases); i++)
+        assert_string_equal(owner(NMT_PATH("main,%s", cases[i].function), cases[i].file, ),
+                            cases[i].is_standard ? "main" : cases[i].function);
+}
+
+static void test_skip_takes_names_as_people_write_them(void **state)
+{
+    static const char *const good[] = {
+        "db::Pool<int>::get", "Pool<>::get", "pool::GET",  " get() ", "db::*", "P??l::*", "pool.h",
+        "third_party/*",      "libpool",     "libpool.so", "libpool*"};
+    static const char *const bad[] = {"ool::get", "Pool", "*int*", "pool", "party/*", "libpo", "["};
+    const char *frames = "main,db::Pool<int>::get@/lib/libpool.so.2",
+               *file = "/src/third_party/pool.h";
+    for (size_t i = 0; i < NMT_COUNT_OF(good); i++)
+        assert_string_equal(owner(frames, file, SKIPS(good[i])), "main");
+    for (size_t i = 0; i < NMT_COUNT_OF(bad); i++)
+        assert_string_equal(owner(frames, file, SKIPS(bad[i])), "db::Pool<int>::get");
+    assert_string_equal(owner("main,<db::Pool<T> as db::Source>::get", "", SKIPS("Pool::get")),
+                        "main");
+    assert_string_equal(owner("main,Map::operator[]", "", SKIPS("operator[]")), "main");
+
+    build_live(*state, "", frames, 1, 1);
+    assert_shows(render(*state, SKIPS("get", "gte")), "No frame matches --skip 'gte'",
+                 "main (via db::Pool<>::get)");
+}
+
+static void test_only_a_whole_name_hides_its_callees(void **state)
+{
+    (void)state;
+    assert_string_equal(owner("main,load,pool_get,refill,grow", "", SKIPS("pool_get")), "load");
+    assert_string_equal(owner("main,ev_run,on_read,ev_buffer", "", SKIPS("ev_*")), "on_read");
+    assert_string_equal(owner("main,load,ev_buffer,xmalloc", "", SKIPS("ev_*", "load")), "main");
+    assert_string_equal(owner("main,load", "", SKIPS("*")), "main");
+}
+
+static void test_the_frame_that_matched_is_shown(void **state)
+{
+    build_live(*state, "", "main,handle_get,a,b,c,d,e,strdup", 300, 1);
+    build_live(*state, "", "main,handle_put,a,b,c,d,e,strdup", 200, 1);
+    assert_shows(overview(*state), "500 B 100% 2 e (via strdup)");
+    assert_shows(render(*state, .filter = "HANDLE"),
+                 "300 B 60% 1 e (via strdup) app d app c app ... handle_get", "200 B 40%",
+                 "... handle_put");
+    assert_shows(
+        render(*state, .filter = "handle", .view = NMT_VIEW_STACK, .format = NMT_FORMAT_PROMETHEUS),
+        "stack=\"e < d < handle_get\"} 300", "stack=\"e < d < handle_put\"} 200");
+    assert_shows(render(*state, .filter = "strdup"), "500 B 100% 2 strdup app e app d");
+    assert_shows(render(*state, .filter = "strdup", .view = NMT_VIEW_STACK), "strdup app e app");
+}
+
 static void test_gist_skips_the_inside_of_the_runtime(void **state)
 {
     build_live(*state, "",
@@ -323,6 +433,11 @@ int main(void)
         TEST(test_names_are_escaped_and_fitted),
         TEST(test_folded_merges_lines_and_marks_ends),
         TEST(test_owners_are_found_through_wrappers),
+        TEST(test_known_allocators_are_passed_over),
+        TEST(test_standard_libraries_are_known_however_spelled),
+        TEST(test_skip_takes_names_as_people_write_them),
+        TEST(test_only_a_whole_name_hides_its_callees),
+        TEST(test_the_frame_that_matched_is_shown),
         TEST(test_gist_skips_the_inside_of_the_runtime),
         TEST(test_overview_fits_a_screen),
         TEST(test_a_program_that_freed_everything_shows_its_peak),

@@ -27,6 +27,8 @@ static void symbols_become_bare_names(void **state)
         {"_ZZNK1A1fEvENKUlT_E_clIiEEDaS0_", "A::f() const::{lambda(auto:1)#1}::operator()<int>"},
         {"_ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$4grow17h0123456789abcdefE",
          "alloc::raw_vec::RawVec<T,A>::grow"},
+        {"_ZN46_$LT$a..Mine$u20$as$u20$core..clone..Clone$GT$5clone17h0123456789abcdefE.llvm.7",
+         "<a::Mine as core::clone::Clone>::clone"},
         {"_RNvNtCs1234_4shop5cache4fill", "shop::cache::fill"},
         {"_RINvCs1234_4shop4growmEB2_", "shop::grow::<u32>"},
         {"_Znonsense", "_Znonsense"},

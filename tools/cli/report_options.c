@@ -15,6 +15,26 @@ const struct cli_option cli_scale_options[] = {
     {0},
 };
 
+static NMT_ARRAY(const char *) skips;
+
+static void add_skip(const char *pattern)
+{
+    if (pattern[strspn(pattern, " \t\r\n")] == '\0')
+        cli_usage_error("--skip needs the name of a function, file or library");
+    if (!nmt_array_push(&skips, pattern))
+        cli_fail("not enough memory");
+}
+
+#define SKIP_OPTION                                                                                \
+    {                                                                                              \
+        "skip", 0, "PATTERN",                                                                      \
+            "blame the caller of this function, file or library;\n* is a wildcard; may be "        \
+            "repeated",                                                                            \
+            NULL, add_skip                                                                         \
+    }
+
+const struct cli_option cli_skip_options[] = {SKIP_OPTION, {0}};
+
 const struct cli_option cli_view_options[] = {
     {"view", 0, "VIEW", "group by category, stack, function, library or thread", &view, NULL},
     {"metric", 'm', "METRIC",
@@ -23,6 +43,7 @@ const struct cli_option cli_view_options[] = {
      "reserved or committed",
      &metric, NULL},
     {"filter", 0, "TEXT", "keep rows with TEXT in a name", &filter, NULL},
+    SKIP_OPTION,
     {"top", 'n', "N", "show the N largest rows", &top, NULL},
     {0},
 };
@@ -99,6 +120,7 @@ struct nmt_render_options cli_render_options(FILE *out)
     struct nmt_render_options options = {.metric_chosen = metric != NULL,
                                          .detail = detail != NULL,
                                          .filter = filter,
+                                         .skips = {skips.at, skips.count},
                                          .notes = stderr};
     if (format != NULL)
         options.format = cli_parse_choice("--format", format, nmt_format_names, NMT_FORMATS);

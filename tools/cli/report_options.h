@@ -6,7 +6,8 @@
 #include "report/format/format.h"
 
 extern const struct cli_option cli_scale_options[];  /* --scale */
-extern const struct cli_option cli_view_options[];   /* --view, --metric, --filter, --top */
+extern const struct cli_option cli_view_options[];   /* --view, --metric, --filter, --skip, --top */
+extern const struct cli_option cli_skip_options[];   /* --skip alone */
 extern const struct cli_option cli_output_options[]; /* --detail, --summary, --format, --output */
 extern const struct cli_option cli_json_options[];   /* --format, where text and JSON are all */
 

@@ -287,7 +287,7 @@ const struct cli_command check_command = {
     .examples = "nmt check test.nmt --peak 256M --live 64K\n"
                 "nmt check test.nmt --peak db/cache=64M --committed db/pages=1G\n"
                 "nmt check test.nmt --baseline main.nmt --growth 5%\n",
-    .options = {check_options, cli_scale_options, cli_symbol_options},
+    .options = {check_options, cli_skip_options, cli_scale_options, cli_symbol_options},
     .min_operands = 1,
     .max_operands = 1,
     .run = check,

@@ -91,7 +91,7 @@ const struct cli_command map_command = {
                    "resident bytes. A mapping that has several owners takes several lines.\n",
     .examples = "nmt map 4242\n"
                 "nmt map 4242 --scale KB\n",
-    .options = {cli_json_options, cli_scale_options, cli_symbol_options},
+    .options = {cli_json_options, cli_skip_options, cli_scale_options, cli_symbol_options},
     .min_operands = 1,
     .max_operands = 1,
     .run = map,

@@ -283,7 +283,7 @@ const struct cli_command rss_command = {
         "mappings by address.\n",
     .examples = "nmt rss 4242\n"
                 "nmt rss 4242 --format json | jq .allocator_bytes\n",
-    .options = {cli_json_options, cli_scale_options, cli_symbol_options},
+    .options = {cli_json_options, cli_skip_options, cli_scale_options, cli_symbol_options},
     .min_operands = 1,
     .max_operands = 1,
     .run = rss,

@@ -257,7 +257,7 @@ const struct cli_command run_command = {
     .examples = "nmt run -- python3 app.py\n"
                 "nmt run -o server.nmt --interval 10s -- ./server --port 8080\n"
                 "nmt run --level summary --no-follow -- ./batch\n",
-    .options = {options, cli_scale_options, cli_symbol_options},
+    .options = {options, cli_skip_options, cli_scale_options, cli_symbol_options},
     .min_operands = 1,
     .max_operands = INT_MAX,
     .options_come_first = true,

@@ -82,8 +82,10 @@ bool nmt_render(FILE *out, const struct nmt_snapshot *snapshot,
 bool nmt_render_summary(FILE *out, const struct nmt_snapshot *snapshot,
                         const struct nmt_render_options *options, struct nmt_error *error)
 {
-    struct nmt_render_options brief = {
-        .scale = options->scale, .colour = options->colour, .columns = options->columns};
+    struct nmt_render_options brief = {.scale = options->scale,
+                                       .skips = options->skips,
+                                       .colour = options->colour,
+                                       .columns = options->columns};
     struct nmt_page page = {.out = out, .snapshot = snapshot, .options = &brief};
     nmt_write_summary(&page);
     return nmt_page_close(&page, error);

@@ -43,6 +43,10 @@ struct nmt_render_options {
     bool detail;        /* in text: every row and frame, and the address map */
     const char *filter; /* keeps rows with this text in a name, in any letter case; or NULL */
     size_t top;         /* the most rows in a list; 0 for the format's default */
+    struct nmt_skips {
+        const char **at;
+        size_t count;
+    } skips; /* further wrappers: see skip.h */
     bool colour;
     unsigned columns; /* the terminal's width, or 0 */
     FILE *notes;      /* gets the losses and warnings if the format has no room for them; or NULL */
@@ -60,7 +64,7 @@ bool nmt_check_metric(const struct nmt_snapshot *snapshot, enum nmt_metric metri
 bool nmt_render(FILE *out, const struct nmt_snapshot *snapshot,
                 const struct nmt_render_options *options, struct nmt_error *error);
 
-/* About ten lines of text, for the end of a run. Obeys scale, colour and columns. */
+/* About ten lines of text, for the end of a run. Obeys scale, skips, colour and columns. */
 bool nmt_render_summary(FILE *out, const struct nmt_snapshot *snapshot,
                         const struct nmt_render_options *options, struct nmt_error *error);
 

@@ -1,6 +1,7 @@
 /* The JSON report. A tree of a million sites would take gigabytes, so the long arrays are written
  * a row at a time, and Jansson encodes only the parts that hold names. */
 #include "report/format/json_values.h"
+#include "report/format/wrappers.h"
 #include "report/format/writers.h"
 
 #include <inttypes.h>
@@ -98,6 +99,14 @@ static void put_stack(struct stream *stream, const char *key, uint32_t stack)
     put_end(stream, ']');
 }
 
+static int64_t count_wrappers(struct nmt_page *page, uint32_t stack)
+{
+    int64_t count = 0;
+    for (uint32_t owner = nmt_stack_owner(page, stack).node; stack != owner; count++)
+        stack = page->snapshot->nodes.at[stack].parent;
+    return count;
+}
+
 static void put_sites(struct stream *stream, struct nmt_ranking ranking)
 {
     static const char *const ends[] = {"whole", "cut", "no_rule", "unreadable"};
@@ -119,6 +128,7 @@ static void put_sites(struct stream *stream, struct nmt_ranking ranking)
         if (*fate != '\0')
             put_word(stream, "fate", fate);
         put_word(stream, "end", ends[site->end]);
+        put_field(stream, "wrappers", count_wrappers(page, site->stack));
         put_stack(stream, "stack", site->stack);
         put_end(stream, '}');
     }

@@ -2,6 +2,7 @@
 
 #include "api/config.h"
 #include "report/format/names.h"
+#include "report/format/wrappers.h"
 
 #include <string.h>
 
@@ -61,7 +62,7 @@ _Static_assert(NMT_LOSS_KINDS == NMT_LOSS_REGION_FAILURES + 1,
                "each loss has a name and a sentence");
 
 enum {
-    MAX_OTHER_NOTES = 11 /* than losses and warnings */
+    MAX_OTHER_NOTES = 12 /* than losses and warnings */
 };
 
 static void add(struct nmt_notes *notes, const char *sentence)
@@ -177,6 +178,12 @@ struct nmt_notes nmt_page_notes(struct nmt_page *page)
                               loss_sentences[loss].rest));
     }
     note_stacks(page, &notes);
+    const char *pattern = nmt_unused_skip(page);
+    if (pattern != NULL)
+        add(&notes,
+            nmt_page_text(
+                page, "No frame matches --skip '%s'. It takes a whole name, or a pattern with *.",
+                nmt_name_printable(page, pattern)));
     NMT_EACH (warning, snapshot->warnings)
         add(&notes, nmt_name_printable(page, *warning));
     return notes;

@@ -15,6 +15,7 @@ struct nmt_page {
     NMT_ARRAY(void *) owned;
     /* Worked out on first use. */
     struct nmt_traits *traits;    /* by frame: see wrappers.c */
+    const char *unused_skip;      /* likewise */
     const char **region_outlines; /* by node */
     bool showed_unnamed;          /* a frame, in a gist */
     bool out_of_memory;

@@ -15,18 +15,9 @@ bool nmt_filter_keeps(const struct nmt_page *page, const char *name)
 static const bool *stacks_kept(struct nmt_page *page)
 {
     const struct nmt_snapshot *snapshot = page->snapshot;
-    bool *frames = nmt_page_zeroed(page, snapshot->frames.count, sizeof *frames);
     bool *stacks = nmt_page_zeroed(page, snapshot->nodes.count, sizeof *stacks);
-    if (frames == NULL || stacks == NULL)
-        return NULL;
-    for (size_t i = 0; i < snapshot->frames.count; i++) {
-        const struct nmt_frame *frame = &snapshot->frames.at[i];
-        frames[i] = nmt_filter_keeps(page, frame->function) ||
-                    nmt_filter_keeps(page, basename(frame->file)) ||
-                    nmt_filter_keeps(page, basename(frame->module));
-    }
-    for (size_t i = 1; i < snapshot->nodes.count; i++)
-        stacks[i] = stacks[snapshot->nodes.at[i].parent] || frames[snapshot->nodes.at[i].frame];
+    for (uint32_t i = 1; stacks != NULL && i < snapshot->nodes.count; i++)
+        stacks[i] = stacks[snapshot->nodes.at[i].parent] || nmt_node_matches_filter(page, i);
     return stacks;
 }
 
@@ -64,9 +55,9 @@ const char *nmt_site_row_name(struct nmt_page *page, const struct nmt_site *site
 /* Each hashes only what is shown, so that no two rows look alike. */
 static uint64_t outline_key(struct nmt_page *page, const struct nmt_site *site)
 {
-    struct nmt_gist gist = nmt_stack_gist(page, site->stack);
+    struct nmt_gist gist = nmt_stack_outline(page, site->stack);
     uint64_t key = 0;
-    for (size_t i = 0; i < gist.count && i < NMT_OUTLINE_FRAMES; i++)
+    for (size_t i = 0; i < gist.count; i++)
         key =
             nmt_hash_word(key, (uintptr_t)page->snapshot->frames.at[gist.frames[i].frame].function);
     return key;

@@ -22,19 +22,23 @@ static const char *gist_function(struct nmt_page *page, struct nmt_gist_frame fr
 
 const char *nmt_text_outline(struct nmt_page *page, uint32_t stack, size_t columns)
 {
-    struct nmt_gist gist = nmt_stack_gist(page, stack);
+    struct nmt_gist gist = nmt_stack_outline(page, stack);
     if (gist.count == 0)
         return nmt_site_mark(&(struct nmt_site){.stack = NMT_EMPTY_STACK});
-    size_t count = NMT_MIN(gist.count, NMT_OUTLINE_FRAMES);
+    /* The frame that a filter matched may be the last, so each gets its share of the line. */
+    const size_t widest =
+        page->options->filter != NULL
+            ? NMT_MAX(columns / gist.count, MIN_NAME_COLUMNS + strlen(" < ")) - strlen(" < ")
+            : columns;
     const char *line = "";
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < gist.count; i++) {
         const char *separator = i > 0 ? " < " : "";
         const char *name = nmt_name_plain(page, gist_function(page, gist.frames[i]));
         size_t used = nmt_name_columns(line) + strlen(separator);
         if (used + NMT_MIN(nmt_name_columns(name), MIN_NAME_COLUMNS) > columns)
             return nmt_page_text(page, "%s ...", line);
         line = nmt_page_text(page, "%s%s%s", line, separator,
-                             nmt_name_fit(page, name, columns - used));
+                             nmt_name_fit(page, name, NMT_MIN(columns - used, widest)));
     }
     return line;
 }
@@ -319,7 +323,7 @@ static void print_figures(struct nmt_page *page, const struct nmt_row *row, enum
 static void print_frames(struct nmt_page *page, const char **lines, const struct nmt_site *site)
 {
     const struct nmt_snapshot *snapshot = page->snapshot;
-    uint32_t node = page->options->detail ? site->stack : nmt_stack_owner(page, site->stack).node;
+    uint32_t node = page->options->detail ? site->stack : nmt_stack_first_shown(page, site->stack);
     for (; node != NMT_EMPTY_STACK; node = snapshot->nodes.at[node].parent) {
         uint32_t frame = snapshot->nodes.at[node].frame;
         if (lines[frame] == NULL)

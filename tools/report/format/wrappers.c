@@ -1,95 +1,77 @@
-/* A wrapper is a function of a standard library that allocates for its caller. It is also one with
- * several callers that is named like malloc(), or that calls it and has no name at all. Asking for
- * several keeps a function that merely has such a name from losing its memory to its caller. */
+/* A wrapper is a function that allocates for its caller: one of a standard library or a well-known
+ * allocator, or one that --skip names. It is also one with several callers that is named like
+ * malloc(), or that calls it and has no name at all. Asking for several keeps a function that
+ * merely has such a name from losing its memory to its caller. */
 #include "report/format/wrappers.h"
 
 #include "base/compiler.h"
-#include "report/files.h"
+#include "report/format/known_wrappers.h"
+#include "report/format/skip.h"
 
 #include <string.h>
 
 enum role {
     ROLE_ORDINARY,
     ROLE_UNNAMED,
-    ROLE_STANDARD, /* a standard library's wrapper, container or glue */
+    ROLE_STANDARD,
+    ROLE_KNOWN_ALLOCATOR,
     ROLE_LIKE_MALLOC,
-    ROLE_START_UP, /* lies under every main() or thread */
+    ROLE_SKIPPED,
+    ROLE_SKIPPED_WITH_CALLEES,
+    ROLE_START_UP,
 };
 
 struct nmt_traits {
     uint8_t role;
-    bool shared;     /* it has several callers; known only if it may be a wrapper */
-    bool in_runtime; /* of which only the entry points interest a reader */
+    bool shared; /* it has several callers; known only if it may be a wrapper */
+    bool in_runtime;
+    bool matches_filter;
 };
 
 enum {
-    MAX_WRAPPERS = 64, /* in one stack */
-    MAX_GAP = 24,      /* frames that a gist skips to reach a better one */
+    MAX_UNNAMED = 4, /* in a row, inside a known allocator whose file is stripped */
+    MAX_GAP = 24,    /* frames that a gist skips to reach a better one */
 };
 
-/* Functions are compared without their leading underscores. Each list ends with NULL. */
-/* clang-format off */
-static const char *const standard_names[] = {
-    "malloc", "calloc", "realloc", "reallocarray", "libc_reallocarray", "strdup", "strndup",
-    "wcsdup", "asprintf", "asprintf_chk", "vasprintf", "vasprintf_chk", "vasprintf_internal",
-    "cxa_allocate_exception", NULL};
-static const char *const standard_prefixes[] = {
-    "operator new", "std::", "gnu_cxx::", NULL};
-static const char *const rust_prefixes[] = {
-    "rust_alloc", "rust_realloc", "rdl_", "rustc::", "alloc::", "core::", "hashbrown::",
-    "<std::", "<alloc::", "<core::", "<hashbrown::", "<T as alloc::", NULL};
-static const char *const start_up_names[] = {
-    "libc_start_main", "libc_start_main_impl", "libc_start_call_main", "start_thread", "clone",
-    "clone3", NULL};
-static const char *const malloc_words[] = {
-    "malloc", "calloc", "realloc", "zalloc", "strdup", "strndup", "memalign", "mem_alloc", NULL};
-static const char *const runtime_libraries[] = {
-    "libc.so", "ld-linux", "libstdc++.so", "libc++.so", NULL};
-/* clang-format on */
-
-static bool is_one_of(const char *name, const char *const *list)
-{
-    while (*list != NULL && strcmp(name, *list) != 0)
-        list++;
-    return *list != NULL;
-}
-
-static bool starts_with_one_of(const char *name, const char *const *list)
-{
-    while (*list != NULL && !nmt_has_prefix(name, *list))
-        list++;
-    return *list != NULL;
-}
-
-static bool holds_one_of(const char *name, const char *const *list)
-{
-    while (*list != NULL && strcasestr(name, *list) == NULL)
-        list++;
-    return *list != NULL;
-}
-
-/* A C++ program may well have a namespace called core or alloc. */
-static bool is_standard(const char *name, const struct nmt_frame *frame)
-{
-    bool may_be_rust = *frame->file == '\0' || nmt_has_suffix(frame->file, ".rs");
-    return is_one_of(name, standard_names) || starts_with_one_of(name, standard_prefixes) ||
-           (may_be_rust && starts_with_one_of(name, rust_prefixes));
-}
-
-static enum role role_by_name(const struct nmt_frame *frame)
+static enum role built_in_role(const struct nmt_frame *frame)
 {
     if (!frame->named)
         return ROLE_UNNAMED;
-    const char *name = frame->function + strspn(frame->function, "_");
-    if (nmt_has_prefix(name, "GI_")) /* glibc's internal aliases */
-        name += strlen("GI") + strspn(name + strlen("GI"), "_");
-    if (is_standard(name, frame))
+    if (nmt_frame_is_standard(frame))
         return ROLE_STANDARD;
-    if (is_one_of(name, start_up_names) || strcmp(frame->function, "_start") == 0)
+    if (nmt_frame_is_known_allocator(frame))
+        return ROLE_KNOWN_ALLOCATOR;
+    if (nmt_frame_is_start_up(frame))
         return ROLE_START_UP;
-    const char *last = strrchr(name, ':');
-    return holds_one_of(last != NULL ? last : name, malloc_words) ? ROLE_LIKE_MALLOC
-                                                                  : ROLE_ORDINARY;
+    return nmt_frame_is_like_malloc(frame) ? ROLE_LIKE_MALLOC : ROLE_ORDINARY;
+}
+
+/* A whole family of functions, a file or a library may hold an event loop, and what that calls back
+ * must keep its memory. So only a function that is named outright takes its callees with it. */
+static void apply_skip(struct nmt_page *page, const char *text)
+{
+    const struct nmt_skip pattern = nmt_skip_parse(page, text);
+    bool is_used = false;
+    for (size_t i = 0; i < page->snapshot->frames.count; i++) {
+        const struct nmt_frame *frame = &page->snapshot->frames.at[i];
+        const bool by_function = nmt_skip_matches_function(page, pattern, frame->function);
+        if (!by_function && !nmt_skip_matches_path(pattern, frame->file) &&
+            !nmt_skip_matches_path(pattern, frame->module))
+            continue;
+        is_used = true;
+        if (page->traits[i].role != ROLE_SKIPPED_WITH_CALLEES)
+            page->traits[i].role =
+                by_function && !pattern.has_wildcard ? ROLE_SKIPPED_WITH_CALLEES : ROLE_SKIPPED;
+    }
+    if (!is_used && page->unused_skip == NULL)
+        page->unused_skip = text;
+}
+
+static bool matches_filter(const struct nmt_frame *frame, const char *filter)
+{
+    return filter != NULL && (strcasestr(frame->function, filter) != NULL ||
+                              strcasestr(basename(frame->file), filter) != NULL ||
+                              strcasestr(basename(frame->module), filter) != NULL);
 }
 
 /* Marks the frames that two different functions call. */
@@ -114,13 +96,17 @@ static void find_shared_frames(struct nmt_page *page)
 static NMT_COLD void find_traits(struct nmt_page *page)
 {
     page->traits = nmt_page_zeroed(page, page->snapshot->frames.count, sizeof *page->traits);
+    page->unused_skip = NULL;
     if (page->traits == NULL)
         return;
     for (size_t i = 0; i < page->snapshot->frames.count; i++) {
         const struct nmt_frame *frame = &page->snapshot->frames.at[i];
-        page->traits[i].role = role_by_name(frame);
-        page->traits[i].in_runtime = starts_with_one_of(basename(frame->module), runtime_libraries);
+        page->traits[i] =
+            (struct nmt_traits){built_in_role(frame), .in_runtime = nmt_frame_is_in_runtime(frame),
+                                .matches_filter = matches_filter(frame, page->options->filter)};
     }
+    NMT_EACH (pattern, page->options->skips)
+        apply_skip(page, *pattern);
     find_shared_frames(page);
 }
 
@@ -133,27 +119,101 @@ static struct nmt_traits traits_of(struct nmt_page *page, uint32_t node)
     return page->traits[page->snapshot->nodes.at[node].frame];
 }
 
+bool nmt_node_matches_filter(struct nmt_page *page, uint32_t node)
+{
+    return traits_of(page, node).matches_filter;
+}
+
+const char *nmt_unused_skip(struct nmt_page *page)
+{
+    if (page->options->skips.count == 0 || page->snapshot->frames.count == 0)
+        return NULL;
+    traits_of(page, NMT_EMPTY_STACK);
+    return page->unused_skip;
+}
+
+/* The outermost node that was skipped with its callees, or else the stack itself. */
+static uint32_t past_skipped_callees(struct nmt_page *page, uint32_t stack)
+{
+    const struct nmt_node *nodes = page->snapshot->nodes.at;
+    uint32_t start = stack;
+    for (uint32_t node = stack; page->options->skips.count > 0 && node != NMT_EMPTY_STACK;
+         node = nodes[node].parent) {
+        if (traits_of(page, node).role == ROLE_SKIPPED_WITH_CALLEES)
+            start = node;
+    }
+    return start;
+}
+
+/* The known allocator that an unnamed node is a static function of, or NMT_EMPTY_STACK. */
+static uint32_t enclosing_allocator(struct nmt_page *page, uint32_t node)
+{
+    const struct nmt_snapshot *snapshot = page->snapshot;
+    const char *module = nmt_node_frame(snapshot, node)->module;
+    for (int i = 0; i < MAX_UNNAMED && traits_of(page, node).role == ROLE_UNNAMED; i++) {
+        node = snapshot->nodes.at[node].parent;
+        if (node == NMT_EMPTY_STACK || nmt_node_frame(snapshot, node)->module != module)
+            return NMT_EMPTY_STACK;
+    }
+    return traits_of(page, node).role == ROLE_KNOWN_ALLOCATOR ? node : NMT_EMPTY_STACK;
+}
+
 struct nmt_owner nmt_stack_owner(struct nmt_page *page, uint32_t stack)
 {
     const struct nmt_snapshot *snapshot = page->snapshot;
-    struct nmt_owner owner = {.node = stack};
-    uint32_t node = stack;
-    for (int depth = 0; depth < MAX_WRAPPERS; depth++) {
-        uint32_t caller = snapshot->nodes.at[node].parent;
-        if (caller == NMT_EMPTY_STACK)
+    uint32_t node = past_skipped_callees(page, stack);
+    struct nmt_owner owner = {.node = node};
+    for (uint32_t caller; (caller = snapshot->nodes.at[node].parent) != NMT_EMPTY_STACK;
+         node = caller) {
+        const struct nmt_traits traits = traits_of(page, node);
+        switch (traits.role) {
+        case ROLE_ORDINARY:
+        case ROLE_START_UP:
+            return owner;
+        case ROLE_UNNAMED:
+            if (enclosing_allocator(page, node) != NMT_EMPTY_STACK)
+                continue;
+            if (node != stack ||
+                nmt_node_frame(snapshot, node)->module != nmt_node_frame(snapshot, caller)->module)
+                return owner;
+            __attribute__((fallthrough));
+        case ROLE_LIKE_MALLOC:
+            if (!traits.shared) /* it may still be the inside of a wrapper further out */
+                continue;
+        }
+        if (traits_of(page, caller).role == ROLE_START_UP) /* that asks for nothing */
             break;
-        struct nmt_traits traits = traits_of(page, node);
-        bool like_malloc =
-            traits.role == ROLE_LIKE_MALLOC ||
-            (traits.role == ROLE_UNNAMED && depth == 0 &&
-             nmt_node_frame(snapshot, node)->module == nmt_node_frame(snapshot, caller)->module);
-        if (traits.role == ROLE_STANDARD || (like_malloc && traits.shared))
-            owner = (struct nmt_owner){.node = caller, .wrapper = node};
-        else if (!like_malloc) /* else it may be the inside of a wrapper further out */
-            break;
-        node = caller;
+        owner = (struct nmt_owner){.node = caller, .wrapper = node};
     }
     return owner;
+}
+
+/* The innermost from node outwards, or NMT_EMPTY_STACK. */
+static uint32_t next_match(struct nmt_page *page, uint32_t node)
+{
+    if (page->options->filter == NULL)
+        return NMT_EMPTY_STACK;
+    while (node != NMT_EMPTY_STACK && !nmt_node_matches_filter(page, node))
+        node = page->snapshot->nodes.at[node].parent;
+    return node;
+}
+
+/* The match that tells the most: the owner or its nearest caller, or else the outermost wrapper. */
+static uint32_t best_match(struct nmt_page *page, uint32_t stack, uint32_t owner)
+{
+    uint32_t match = next_match(page, stack);
+    /* A caller's index is below its callee's. */
+    for (uint32_t next;
+         match > owner &&
+         (next = next_match(page, page->snapshot->nodes.at[match].parent)) != NMT_EMPTY_STACK;)
+        match = next;
+    return match;
+}
+
+uint32_t nmt_stack_first_shown(struct nmt_page *page, uint32_t stack)
+{
+    const uint32_t owner = nmt_stack_owner(page, stack).node;
+    return NMT_MAX(owner, best_match(page, stack, owner));
 }
 
 /* The next caller that is worth a line, or NMT_EMPTY_STACK if only start-up code is left. */
@@ -161,13 +221,13 @@ static uint32_t next_in_gist(struct nmt_page *page, uint32_t node, bool skip_unn
 {
     const struct nmt_snapshot *snapshot = page->snapshot;
     const char *function = nmt_node_frame(snapshot, node)->function;
-    uint32_t nearest = snapshot->nodes.at[node].parent, next = nearest, fallback = NMT_EMPTY_STACK;
+    uint32_t next = snapshot->nodes.at[node].parent, fallback = NMT_EMPTY_STACK;
     for (int gap = 0; gap <= MAX_GAP && next != NMT_EMPTY_STACK; gap++) {
         struct nmt_traits traits = traits_of(page, next);
         uint32_t caller = snapshot->nodes.at[next].parent;
         if (traits.role == ROLE_START_UP)
             return fallback;
-        bool is_inner = traits.role == ROLE_STANDARD ||
+        bool is_inner = traits.role == ROLE_STANDARD || traits.role == ROLE_SKIPPED ||
                         (traits.in_runtime &&
                          (caller == NMT_EMPTY_STACK || traits_of(page, caller).in_runtime)) ||
                         nmt_node_frame(snapshot, next)->function == function;
@@ -180,21 +240,36 @@ static uint32_t next_in_gist(struct nmt_page *page, uint32_t node, bool skip_unn
     return fallback != NMT_EMPTY_STACK || next == NMT_EMPTY_STACK ? fallback : next;
 }
 
-struct nmt_gist nmt_stack_gist(struct nmt_page *page, uint32_t stack)
+static struct nmt_gist make_gist(struct nmt_page *page, uint32_t stack, size_t most)
 {
     const struct nmt_node *nodes = page->snapshot->nodes.at;
-    struct nmt_owner owner = nmt_stack_owner(page, stack);
-    struct nmt_gist gist = {.wrapper = owner.wrapper};
-    uint32_t node = owner.node, adjacent = node;
+    const struct nmt_owner owner = nmt_stack_owner(page, stack);
+    const uint32_t match = best_match(page, stack, owner.node);
+    uint32_t node = NMT_MAX(owner.node, match), adjacent = node;
+    struct nmt_gist gist = {.wrapper = node == owner.node ? owner.wrapper : NMT_EMPTY_STACK};
     while (node != NMT_EMPTY_STACK) {
         gist.frames[gist.count++] = (struct nmt_gist_frame){nodes[node].frame, node != adjacent};
         adjacent = nodes[node].parent;
-        if (gist.count == NMT_GIST_FRAMES)
+        if (gist.count == most)
             break;
         /* An unnamed owner may be a wrapper, so its caller counts, with or without a name. */
-        node =
-            next_in_gist(page, node, gist.count > 1 || traits_of(page, node).role != ROLE_UNNAMED);
+        const bool skip_unnamed = node != owner.node || traits_of(page, node).role != ROLE_UNNAMED;
+        const uint32_t next =
+            node > owner.node ? owner.node : next_in_gist(page, node, skip_unnamed);
+        const bool match_is_due =
+            match != NMT_EMPTY_STACK && match < node && (match > next || gist.count + 1 == most);
+        node = match_is_due ? match : next;
     }
     gist.reaches_end = adjacent == NMT_EMPTY_STACK;
     return gist;
+}
+
+struct nmt_gist nmt_stack_gist(struct nmt_page *page, uint32_t stack)
+{
+    return make_gist(page, stack, NMT_GIST_FRAMES);
+}
+
+struct nmt_gist nmt_stack_outline(struct nmt_page *page, uint32_t stack)
+{
+    return make_gist(page, stack, NMT_OUTLINE_FRAMES);
 }

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 /* Raise the number when the schema changes, or the way in which frames are named. */
-#define FILE_NAME "nmt/symbols-2.sqlite"
+#define FILE_NAME "nmt/symbols-3.sqlite"
 
 enum {
     MAX_FILE_BYTES = 32 << 20, /* past this, it starts afresh */

@@ -24,9 +24,11 @@ static void cut_clone_suffix(char *name)
                                            ".lto_priv", ".localalias", ".llvm", ".__uniq",
                                            ".clone",    ".specialized"};
     for (char *dot = strchr(name, '.'); dot != NULL; dot = strchr(dot + 1, '.')) {
+        if (dot == name || dot[-1] == '.') /* Rust's older symbols write "::" as two dots */
+            continue;
         size_t length = 1 + strcspn(dot + 1, ".");
         for (size_t i = 0; i < NMT_COUNT_OF(suffixes); i++) {
-            if (dot > name && length == strlen(suffixes[i]) && nmt_has_prefix(dot, suffixes[i])) {
+            if (length == strlen(suffixes[i]) && nmt_has_prefix(dot, suffixes[i])) {
                 *dot = '\0';
                 return;
             }
