@@ -29,8 +29,9 @@ static void identify(void)
     struct nmt_ledger_header *header = nmt_header();
     struct nmt_os_identity identity = nmt_os_identity();
     /* A child that is an orphan by now, or begins a PID namespace, still knows whose it was. */
-    header->parent_pid =
-        identity.parent_pid > 1 || !has_started ? identity.parent_pid : header->pid;
+    const bool is_told = identity.parent_pid > 1 || !has_started;
+    header->parent_pid = is_told ? identity.parent_pid : header->pid;
+    header->parent_namespace = is_told ? identity.pid_namespace : header->pid_namespace;
     header->pid = identity.pid;
     header->pid_namespace = identity.pid_namespace;
     header->start_ticks = identity.start_ticks;

@@ -103,6 +103,15 @@ struct nmt_ledger_header {
 
     uint32_t pid, parent_pid;            /* as the process's own PID namespace sees them */
     uint64_t pid_namespace, start_ticks; /* as in struct nmt_os_identity */
+    uint64_t parent_namespace;           /* in which parent_pid holds */
+    /* Only in the file, and written by a reader who saw the process alive from another namespace.
+     */
+    struct nmt_sighting {
+        uint64_t pid_namespace;    /* the reader's */
+        uint32_t pid;              /* in that */
+        uint32_t parent_pid;       /* in the next */
+        uint64_t parent_namespace; /* the parent's own */
+    } sighting;
     uint64_t address, directory_address; /* in the process: of this, and of its segments' list */
     _Atomic uint64_t started_unix_ns;
     uint32_t executable;        /* text */

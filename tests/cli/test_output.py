@@ -217,6 +217,7 @@ class OutputTest(CliTest):
                 later = [key for key in row.keys()
                          if any(word in key for word in LATER_COLUMNS)]
                 self.assertFalse(any(row[key] for key in later))
+                later += ["known_as", "parent_namespace"]  # which follow from the others
                 return [expand(row[key]) if key.endswith("stack") else row[key]
                         for key in row.keys()[1:] if key not in later]
 

@@ -8,7 +8,7 @@ struct nmt_snapshot *build_snapshot(void)
 {
     struct nmt_snapshot *snapshot = nmt_snapshot_new();
     struct nmt_process *process = &snapshot->process;
-    process->pid = 42;
+    process->id = process->pid = 42;
     process->executable = nmt_snapshot_text(snapshot, "/bin/app");
     process->command = nmt_snapshot_text(snapshot, "/bin/app --serve");
     process->level = NMT_LEVEL_DETAIL;

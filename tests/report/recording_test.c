@@ -17,7 +17,7 @@ static struct nmt_error error;
 static struct nmt_snapshot *example(uint32_t pid)
 {
     struct nmt_snapshot *snapshot = nmt_snapshot_new();
-    snapshot->process.pid = pid;
+    snapshot->process.id = snapshot->process.pid = pid;
     snapshot->process.command = nmt_snapshot_text(snapshot, "app '\n\xff\"");
     snapshot->losses[NMT_LOSS_BAD_CALLS] = 3;
     add_site(snapshot, "1", pid == 1 ? "mx" : "my", pid);

@@ -47,6 +47,8 @@ extern const char *const cli_level_names[NMT_LEVEL_SAMPLED + 1];
 /* what names the option or operand in an error. */
 uint64_t cli_parse_number(const char *what, const char *text, uint64_t min, uint64_t max);
 /* "2", "0.5s", "100ms", "5 min", "1h" */
+/* For --process. NULL gives 0. */
+nmt_process_id cli_parse_process(const char *text);
 int64_t cli_parse_duration_ns(const char *what, const char *text);
 
 /* --debug-dir and --sysroot, for every command that names frames. */

@@ -11,8 +11,7 @@ const struct cli_option cli_target_options[] = {
 struct nmt_target *cli_open_target(const char *name)
 {
     struct nmt_error error;
-    uint64_t pid = process != NULL ? cli_parse_number("--process", process, 1, INT_MAX) : 0;
-    struct nmt_target *target = nmt_target_open(name, (uint32_t)pid, &error);
+    struct nmt_target *target = nmt_target_open(name, cli_parse_process(process), &error);
     if (target == NULL)
         cli_fail("%s", error.text);
     return target;

@@ -23,6 +23,16 @@ uint64_t cli_parse_number(const char *what, const char *text, uint64_t min, uint
     return number;
 }
 
+nmt_process_id cli_parse_process(const char *text)
+{
+    const nmt_process_id id = text != NULL ? nmt_id_parse(text) : 0;
+    if (text != NULL && id == 0)
+        cli_usage_error(
+            "--process must be a PID as a report lists it, such as 4242 or 1@3fa9c2, not '%s'",
+            text);
+    return id;
+}
+
 int64_t cli_parse_duration_ns(const char *what, const char *text)
 {
     static const struct {

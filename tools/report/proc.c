@@ -112,6 +112,13 @@ pid_t nmt_proc_find(const struct nmt_proc_identity *identity)
                                                         : find_id("/proc", has_identity, identity);
 }
 
+pid_t nmt_proc_parent(pid_t pid)
+{
+    unsigned long parent = 0;
+    read_status(pid, "PPid:", &parent, 1);
+    return (pid_t)parent;
+}
+
 static bool is_alive(pid_t thread, const void *unused)
 {
     (void)unused;

@@ -30,6 +30,9 @@ bool nmt_proc_has_identity(pid_t pid, const struct nmt_proc_identity *identity);
 /* The PID that our /proc gives to this process, or 0. */
 pid_t nmt_proc_find(const struct nmt_proc_identity *identity);
 
+/* 0 if it lies outside our namespace. */
+pid_t nmt_proc_parent(pid_t pid);
+
 /* A thread that has not ended, or 0. Once the main thread has, /proc/PID shows no memory or files,
  * but /proc/TID does. */
 pid_t nmt_proc_live_thread(pid_t pid);

@@ -11,6 +11,7 @@
 
 #include "ledger/layout.h"
 #include "report/collections.h"
+#include "report/process_id.h"
 #include "stack.h"
 
 #include <nmt/snapshot.h>
@@ -57,8 +58,9 @@ enum nmt_process_state {
 #define NMT_UNKNOWN (-1)
 
 struct nmt_process {
-    uint32_t pid, parent_pid; /* as the process's own PID namespace sees them */
-    uint64_t pid_namespace, start_ticks;
+    nmt_process_id id;        /* what users see, and give to --process */
+    uint32_t pid, parent_pid; /* each in its own PID namespace; parent_pid is 0 if unknown */
+    uint64_t pid_namespace, parent_namespace, start_ticks;
     int64_t started_unix_ns;
     const char *executable, *command;
     const char *allocator; /* the path of the module that implements malloc */
@@ -69,6 +71,15 @@ struct nmt_process {
     enum nmt_process_state state;
     int exit_status, signal; /* NMT_UNKNOWN, unless `nmt run` saw it end in that way */
 };
+
+/* PIDs and the numbers of namespaces are reused, so of several that pass, the last to start is it.
+ */
+static inline bool nmt_process_may_be_parent(const struct nmt_process *parent,
+                                             const struct nmt_process *child)
+{
+    return parent->pid == child->parent_pid && parent->pid_namespace == child->parent_namespace &&
+           parent->start_ticks <= child->start_ticks;
+}
 
 /* One source-level frame. A return address in inlined code yields several. */
 struct nmt_frame {
@@ -172,6 +183,7 @@ struct nmt_history {
 
 /* Another process in the same recording. `--process PID` selects it. */
 struct nmt_other_process {
+    nmt_process_id id;
     uint32_t pid, parent_pid;
     const char *command;
     int64_t live_bytes, peak_bytes;

@@ -13,26 +13,27 @@
 struct nmt_target {
     struct nmt_ledger_file file; /* for a recording, only the path is set, and fd is -1 */
     bool is_recording;
-    uint32_t process;
+    nmt_process_id process;
     bool pid_reused;
     struct nmt_symbols symbols;
 };
 
 pid_t nmt_target_parse_pid(const char *name)
 {
-    char *end;
-    long pid = strtol(name, &end, 10);
-    return end[strspn(end, " \t\r\n")] == '\0' && pid > 0 && pid <= INT_MAX ? (pid_t)pid : 0;
+    const nmt_process_id id = nmt_id_parse(name);
+    return nmt_id_is_tagged(id) ? 0 : (pid_t)id;
 }
 
-static bool open_process(struct nmt_target *target, pid_t pid, struct nmt_error *error)
+static bool open_process(struct nmt_target *target, nmt_process_id id, struct nmt_error *error)
 {
-    if (!nmt_locate_ledger(pid, &target->file, error))
+    if (!nmt_locate_ledger(id, &target->file, error))
         return false;
     struct nmt_proc_identity now;
-    target->pid_reused = !nmt_ledger_file_is_running(&target->file) &&
-                         nmt_proc_identify(pid, &now) &&
-                         now.start_ticks != target->file.identity.start_ticks;
+    const bool had_it_here = target->file.identity.pid_namespace == nmt_proc_own_namespace() ||
+                             nmt_ledger_file_id(&target->file) == id;
+    target->pid_reused =
+        had_it_here && !nmt_id_is_tagged(id) && !nmt_ledger_file_is_running(&target->file) &&
+        nmt_proc_identify((pid_t)id, &now) && now.start_ticks != target->file.identity.start_ticks;
     return true;
 }
 
@@ -53,7 +54,8 @@ static bool open_file(struct nmt_target *target, const char *path, struct nmt_er
     return true;
 }
 
-struct nmt_target *nmt_target_open(const char *name, uint32_t process, struct nmt_error *error)
+struct nmt_target *nmt_target_open(const char *name, nmt_process_id process,
+                                   struct nmt_error *error)
 {
     struct nmt_target *target = calloc(1, sizeof *target);
     if (target == NULL) {
@@ -62,9 +64,9 @@ struct nmt_target *nmt_target_open(const char *name, uint32_t process, struct nm
     }
     target->file.fd = -1;
     target->process = process;
-    pid_t pid = nmt_target_parse_pid(name);
-    if ((pid != 0 && open_process(target, pid, error)) ||
-        ((pid == 0 || access(name, F_OK) == 0) && open_file(target, name, error)))
+    const nmt_process_id id = nmt_id_parse(name);
+    if ((id != 0 && open_process(target, id, error)) ||
+        ((id == 0 || access(name, F_OK) == 0) && open_file(target, name, error)))
         return target;
     free(target);
     return NULL;
@@ -89,9 +91,11 @@ static void follow_process(struct nmt_ledger_file *file)
     if (file->fd >= 0 && (fstat(file->fd, &status) != 0 || status.st_nlink > 0))
         return;
     if (!nmt_ledger_file_open(&successor, file->path, &ignored) &&
-        (file->known_pid == 0 || !nmt_locate_ledger(file->known_pid, &successor, &ignored)))
+        (file->known_pid == 0 ||
+         !nmt_locate_ledger((nmt_process_id)file->known_pid, &successor, &ignored)))
         return;
     if (successor.fd >= 0 && nmt_proc_is_same(&successor.identity, &file->identity)) {
+        nmt_ledger_file_set_pid(&successor, file->known_pid);
         nmt_ledger_file_close(file);
         *file = successor;
     } else {

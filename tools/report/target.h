@@ -17,9 +17,10 @@ enum nmt_read_level {
 /* 0 if name is no PID. */
 pid_t nmt_target_parse_pid(const char *name);
 
-/* name is a PID, or the path of a recording or a ledger. In a recording, process selects a PID;
- * 0 is the launched process. */
-struct nmt_target *nmt_target_open(const char *name, uint32_t process, struct nmt_error *error);
+/* name is a process's id, or the path of a recording or a ledger. In a recording, process selects
+ * one; 0 is the launched process. */
+struct nmt_target *nmt_target_open(const char *name, nmt_process_id process,
+                                   struct nmt_error *error);
 void nmt_target_close(struct nmt_target *target);
 
 /* A fresh snapshot, or NULL. Symbols are cached, so later reads of a target are quicker. */

@@ -32,7 +32,7 @@ static const struct {
 
 struct reading {
     int64_t bytes;
-    uint32_t pid;
+    nmt_process_id pid;
     bool found;
 };
 
@@ -107,7 +107,8 @@ static int64_t allowed_growth(int64_t bytes)
     return (int64_t)NMT_MIN((double)bytes * percent / 100, 0x1p62);
 }
 
-static struct nmt_snapshot *read_process(const char *name, uint32_t pid, enum nmt_read_level level)
+static struct nmt_snapshot *read_process(const char *name, nmt_process_id pid,
+                                         enum nmt_read_level level)
 {
     struct nmt_error error;
     struct nmt_target *target = nmt_target_open(name, pid, &error);
@@ -123,14 +124,14 @@ static void require_whole_figures(const struct nmt_snapshot *snapshot, const str
 {
     const struct nmt_process *who = &snapshot->process;
     if (who->level == NMT_LEVEL_OFF)
-        cli_fail("cannot check process %u: tracking was off", who->pid);
+        cli_fail("cannot check process %s: tracking was off", nmt_id_text(who->id).text);
     if (who->flags & NMT_LEDGER_TRUNCATED)
-        cli_fail("cannot check process %u: its ledger was truncated", who->pid);
+        cli_fail("cannot check process %s: its ledger was truncated", nmt_id_text(who->id).text);
     if ((who->flags & NMT_LEDGER_HEAP_HIDDEN) && limit->figure != PEAK_COMMITTED &&
         limit->category == NULL && !limit->over_baseline)
         cli_fail(
-            "cannot check the heap of process %u, which defines malloc itself; use --committed",
-            who->pid);
+            "cannot check the heap of process %s, which defines malloc itself; use --committed",
+            nmt_id_text(who->id).text);
 }
 
 static void measure(const struct nmt_snapshot *snapshot, void *context)
@@ -147,13 +148,13 @@ static void measure(const struct nmt_snapshot *snapshot, void *context)
                                              category->peak_committed_bytes};
             if (strcmp(category->path, limit->category != NULL ? limit->category : "") == 0 &&
                 (!reading->found || values[limit->figure] > reading->bytes))
-                *reading = (struct reading){values[limit->figure], snapshot->process.pid, true};
+                *reading = (struct reading){values[limit->figure], snapshot->process.id, true};
         }
     }
 }
 
 /* Measures process pid, or all if that is 0. Returns the snapshot of the first. */
-static struct nmt_snapshot *measure_target(const char *name, uint32_t pid, bool is_baseline)
+static struct nmt_snapshot *measure_target(const char *name, nmt_process_id pid, bool is_baseline)
 {
     struct nmt_snapshot *first = read_process(name, pid, NMT_READ_SUMMARY);
     measure(first, &is_baseline);
@@ -172,8 +173,8 @@ static const char *describe(struct nmt_page *page, const struct limit *limit)
     if (limit->over_baseline)
         text = nmt_page_text(page, "%s, against %s in the baseline", text,
                              nmt_page_bytes(page, limit->before.bytes).text);
-    if (limit->now.pid != page->snapshot->process.pid)
-        text = nmt_page_text(page, "%s (process %u)", text, limit->now.pid);
+    if (limit->now.pid != page->snapshot->process.id)
+        text = nmt_page_text(page, "%s (process %s)", text, nmt_id_text(limit->now.pid).text);
     return text;
 }
 
@@ -234,10 +235,10 @@ static struct nmt_snapshot *measure_all(const char *name)
         add_limit((struct limit){figure, .over_baseline = true, .bytes = allowed_growth(0)});
     if (limits.count == 0)
         cli_usage_error("no limit to check; give --peak, --live, --committed or --growth");
-    uint64_t pid = process != NULL ? cli_parse_number("--process", process, 1, INT_MAX) : 0;
+    const nmt_process_id pid = cli_parse_process(process);
     if (baseline != NULL)
         nmt_snapshot_destroy(measure_target(baseline, 0, true));
-    struct nmt_snapshot *first = measure_target(name, (uint32_t)pid, false);
+    struct nmt_snapshot *first = measure_target(name, pid, false);
     NMT_EACH (limit, limits) {
         if (!limit->now.found)
             cli_fail("%s has no category '%s'", name, limit->category);

@@ -5,7 +5,8 @@
 #include "report_options.h"
 
 struct listed {
-    int64_t pid, live_bytes, peak_bytes, committed_bytes, started_unix_ns, age_ns;
+    nmt_process_id id;
+    int64_t live_bytes, peak_bytes, committed_bytes, started_unix_ns, age_ns;
     enum nmt_process_state state;
     nmt_level level;
     const char *command;
@@ -27,10 +28,9 @@ static void list_target(struct nmt_target *target, void *context)
     }
     const struct nmt_process *process = &snapshot->process;
     const struct nmt_category_row *all = &snapshot->categories.at[0];
-    pid_t live_pid = nmt_target_live_pid(target);
     nmt_page_push(&listing->page, &listing->rows,
                   (struct listed){
-                      .pid = live_pid != 0 ? (int64_t)live_pid : process->pid,
+                      .id = process->id,
                       .live_bytes = all->values[NMT_METRIC_LIVE_BYTES],
                       .peak_bytes = all->peak_bytes,
                       .committed_bytes = all->values[NMT_METRIC_COMMITTED],
@@ -64,7 +64,7 @@ static void print_rows(struct listing *listing)
                                         {"Age", NMT_COLUMN_WORD, false},
                                         {"Command", NMT_COLUMN_NAME, false}}};
     NMT_EACH (row, listing->rows) {
-        nmt_grid_text(&grid, nmt_page_text(page, "%lld", (long long)row->pid));
+        nmt_grid_text(&grid, nmt_page_text(page, "%s", nmt_id_text(row->id).text));
         nmt_grid_text(&grid, states[row->state]);
         nmt_grid_text(&grid, cli_level_names[row->level]);
         nmt_grid_number(&grid, row->live_bytes);
@@ -82,7 +82,8 @@ static void print_json(struct listing *listing)
     json_t *processes = json_array();
     NMT_EACH (row, listing->rows)
         nmt_json_append(page, processes,
-                        json_pack("{sI ss ss sI sI sI sI so}", "pid", (json_int_t)row->pid, "state",
+                        json_pack("{ss sI ss ss sI sI sI sI so}", "id", nmt_id_text(row->id).text,
+                                  "pid", (json_int_t)nmt_id_pid(row->id), "state",
                                   nmt_state_name(row->state), "level", nmt_level_name(row->level),
                                   "live_bytes", (json_int_t)row->live_bytes, "peak_bytes",
                                   (json_int_t)row->peak_bytes, "committed_bytes",

@@ -75,7 +75,8 @@ static void plan_output(struct nmt_target *target, bool makes_timeline)
 {
     struct nmt_snapshot *summary = cli_read_target(target, NMT_READ_SUMMARY);
     if (output == NULL)
-        output = cli_default_recording(summary->process.executable, summary->process.pid);
+        output =
+            cli_default_recording(summary->process.executable, nmt_id_pid(summary->process.id));
     struct nmt_replacement file;
     struct nmt_error error;
     if (!nmt_replacement_probe(&file, output, &error))

@@ -166,7 +166,11 @@ static void add_other(struct cli_harvest *harvest, struct cli_watched *other, bo
     }
     if (is_exiting)
         snapshot->process.state = NMT_PROCESS_EXITED;
-    const struct nmt_process *process = &snapshot->process;
+    struct nmt_process *process = &snapshot->process;
+    if (process->parent_pid == 0) { /* it lies outside the namespace, and nobody saw which it is */
+        process->parent_pid = (uint32_t)harvest->launched;
+        process->parent_namespace = nmt_proc_own_namespace();
+    }
     const struct nmt_category_row *all = &snapshot->categories.at[0];
     if (!nmt_array_push(&harvest->pass, (struct cli_harvested){cli_copy_text(file->path),
                                                                file->identity, process->state}))
@@ -176,7 +180,7 @@ static void add_other(struct cli_harvest *harvest, struct cli_watched *other, bo
         cli_untracked_replaced(&harvest->watch.untracked, process);
     cli_output_add(harvest->output, snapshot);
     nmt_snapshot_push(harvest->roll, others,
-                      (struct nmt_other_process){process->pid, process->parent_pid,
+                      (struct nmt_other_process){process->id, process->pid, process->parent_pid,
                                                  nmt_snapshot_text(harvest->roll, process->command),
                                                  all->values[NMT_METRIC_LIVE_BYTES],
                                                  all->peak_bytes});
@@ -201,6 +205,11 @@ static void read_launched_at_exit(struct cli_harvest *harvest, struct nmt_ledger
 
 static void visit_open_ledger(struct cli_harvest *harvest, struct nmt_ledger_file *file)
 {
+    /* Its PID is known from before an exec, or else can be found while it runs. */
+    const struct cli_watched *earlier = cli_watch_find(&harvest->watch, &file->identity);
+    if (earlier != NULL)
+        nmt_ledger_file_set_pid(file, earlier->file.known_pid);
+    nmt_ledger_file_live_pid(file);
     struct stat status = {0};
     fstat(file->fd, &status);
     bool is_exiting = (status.st_mode & ACCESSPERMS) == NMT_MODE_WANTS_READING;

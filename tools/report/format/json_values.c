@@ -98,8 +98,9 @@ json_t *nmt_json_frame(struct nmt_page *page, const struct nmt_frame *frame)
 static json_t *process_value(struct nmt_page *page)
 {
     const struct nmt_process *process = &page->snapshot->process;
-    json_t *object = json_pack("{sI sI}", "pid", (json_int_t)process->pid, "parent_pid",
-                               (json_int_t)process->parent_pid);
+    json_t *object =
+        json_pack("{ss sI sI}", "id", nmt_id_text(process->id).text, "pid",
+                  (json_int_t)process->pid, "parent_pid", (json_int_t)process->parent_pid);
     nmt_json_set(page, object, "executable", nmt_json_name(page, process->executable));
     nmt_json_set(page, object, "command", nmt_json_name(page, process->command));
     nmt_json_set(page, object, "allocator", nmt_json_name(page, process->allocator));
@@ -232,7 +233,8 @@ static json_t *others_value(struct nmt_page *page)
 {
     json_t *array = json_array();
     NMT_EACH (other, page->snapshot->others) {
-        json_t *object = json_pack("{so}", "command", nmt_json_name(page, other->command));
+        json_t *object = json_pack("{ss so}", "id", nmt_id_text(other->id).text, "command",
+                                   nmt_json_name(page, other->command));
         set_number(page, object, "pid", other->pid);
         set_number(page, object, "parent_pid", other->parent_pid);
         set_number(page, object, "live_bytes", other->live_bytes);

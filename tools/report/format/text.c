@@ -168,8 +168,9 @@ void nmt_write_text(struct nmt_page *page)
 void nmt_write_summary(struct nmt_page *page)
 {
     const struct nmt_process *process = &page->snapshot->process;
-    nmt_page_print(page, NMT_STYLE_BOLD, "nmt: %s (process %u) %s\n",
-                   nmt_name_base(page, process->executable), process->pid, nmt_process_story(page));
+    nmt_page_print(page, NMT_STYLE_BOLD, "nmt: %s (process %s) %s\n",
+                   nmt_name_base(page, process->executable), nmt_id_text(process->id).text,
+                   nmt_process_story(page));
     nmt_text_totals(page);
     nmt_text_notes(page);
     struct plan plan = make_plan(page);

@@ -164,7 +164,7 @@ void nmt_text_others(struct nmt_page *page, size_t usual)
         const struct nmt_other_process *other = &snapshot->others.at[ranking.at[i].source];
         nmt_grid_number(&grid, other->live_bytes);
         nmt_grid_number(&grid, other->peak_bytes);
-        nmt_grid_text(&grid, nmt_page_text(page, "%u", other->pid));
+        nmt_grid_text(&grid, nmt_page_text(page, "%s", nmt_id_text(other->id).text));
         nmt_grid_text(&grid, nmt_name_printable(page, other->command));
     }
     nmt_grid_print(&grid);

@@ -12,7 +12,10 @@ void nmt_text_title(struct nmt_page *page)
     if (!page->options->detail)
         command = nmt_name_fit(page, command, nmt_page_columns(page));
     nmt_page_print(page, NMT_STYLE_BOLD, "%s", command);
-    fprintf(page->out, "\nProcess %u, %s", process->pid, nmt_process_story(page));
+    fprintf(page->out, "\nProcess %s", nmt_id_text(process->id).text);
+    if (nmt_id_pid(process->id) != process->pid)
+        fprintf(page->out, " (%u in its container)", process->pid);
+    fprintf(page->out, ", %s", nmt_process_story(page));
     if (snapshot->is_diff)
         fprintf(page->out, "\nChanges from %s to %s", nmt_date(snapshot->baseline_unix_ns).text,
                 nmt_date(snapshot->taken_unix_ns).text);

@@ -5,6 +5,7 @@
 #include "report/ledger/extents.h"
 #include "report/ledger/memory.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -65,12 +66,59 @@ bool nmt_ledger_file_is_running(const struct nmt_ledger_file *file)
            nmt_proc_live_thread(file->known_pid) != 0;
 }
 
+/* 0 if nobody has seen the process from our namespace. */
+static pid_t sighted_pid(const struct nmt_ledger_file *file)
+{
+    const struct nmt_sighting *sighting = &file->header.sighting;
+    return sighting->pid - 1 < INT_MAX && sighting->pid_namespace == nmt_proc_own_namespace()
+               ? (pid_t)sighting->pid
+               : 0;
+}
+
+/* By the descriptor, since the path may lie in a container and lead elsewhere by now. */
+static void write_sighting(const struct nmt_ledger_file *file)
+{
+    const struct nmt_sighting *sighting = &file->header.sighting;
+    int fd = open(NMT_PATH("/proc/self/fd/%d", file->fd), O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    (void)!pwrite(fd, sighting, sizeof *sighting, offsetof(struct nmt_ledger_header, sighting));
+    close(fd);
+}
+
+void nmt_ledger_file_set_pid(struct nmt_ledger_file *file, pid_t pid)
+{
+    file->known_pid = pid;
+    const uint64_t own_namespace = nmt_proc_own_namespace();
+    if (pid == 0 || file->identity.pid_namespace == own_namespace || sighted_pid(file) == pid)
+        return;
+    struct nmt_proc_identity parent;
+    if (!nmt_proc_identify(nmt_proc_parent(pid), &parent))
+        parent = (struct nmt_proc_identity){0};
+    file->header.sighting =
+        (struct nmt_sighting){own_namespace, (uint32_t)pid, parent.pid, parent.pid_namespace};
+    if (file->fd >= 0 && file->header.magic != 0)
+        write_sighting(file);
+}
+
+nmt_process_id nmt_ledger_file_id(const struct nmt_ledger_file *file)
+{
+    const pid_t pid = file->known_pid ?: sighted_pid(file);
+    if (pid != 0)
+        return (nmt_process_id)pid;
+    return file->identity.pid_namespace == nmt_proc_own_namespace()
+               ? file->identity.pid
+               : nmt_id_tagged(&file->identity);
+}
+
 pid_t nmt_ledger_file_live_pid(struct nmt_ledger_file *file)
 {
     if (!nmt_ledger_file_is_running(file))
         return 0;
     if (file->known_pid == 0)
-        file->known_pid = nmt_proc_find(&file->identity);
+        nmt_ledger_file_set_pid(file, nmt_proc_has_identity(sighted_pid(file), &file->identity)
+                                          ? sighted_pid(file)
+                                          : nmt_proc_find(&file->identity));
     return file->known_pid;
 }
 
@@ -106,6 +154,22 @@ static bool is_whole(const struct nmt_ledger_file *file)
            (header.flags & NMT_LEDGER_TRUNCATED) == 0;
 }
 
+/* Adds what a process cannot see from inside its namespace. */
+static void name_process(const struct nmt_ledger_file *file, struct nmt_snapshot *snapshot)
+{
+    struct nmt_process *process = &snapshot->process;
+    process->id = nmt_ledger_file_id(file);
+    if (process->parent_pid == 0) {
+        process->parent_pid = file->header.sighting.parent_pid;
+        process->parent_namespace = file->header.sighting.parent_namespace;
+    }
+    if (file->namesakes > 0)
+        nmt_snapshot_warn(snapshot,
+                          "This is the last of %u processes that had PID %u in a container. "
+                          "`nmt ps` tells them apart.",
+                          file->namesakes + 1, process->pid);
+}
+
 struct nmt_snapshot *nmt_ledger_file_read(struct nmt_ledger_file *file, struct nmt_symbols *symbols,
                                           struct nmt_error *error)
 {
@@ -122,6 +186,8 @@ struct nmt_snapshot *nmt_ledger_file_read(struct nmt_ledger_file *file, struct n
                  file->identity.pid);
     if (snapshot == NULL && has_figures)
         snapshot = read_file(file, live_thread, symbols, error);
+    if (snapshot != NULL)
+        name_process(file, snapshot);
     struct stat status;
     if (snapshot != NULL && fstat(file->fd, &status) == 0)
         snapshot->ledger_bytes = status.st_blocks * S_BLKSIZE;

@@ -15,7 +15,8 @@ struct nmt_ledger_file {
     /* As it was when the file was opened. Zeroed if it is empty, for lack of room. */
     struct nmt_ledger_header header;
     struct nmt_proc_identity identity;
-    pid_t known_pid; /* its PID in /proc, once that has been found */
+    pid_t known_pid;    /* its PID in /proc, once that has been found */
+    uint32_t namesakes; /* the others that its PID could have meant */
 };
 
 bool nmt_ledger_file_open(struct nmt_ledger_file *file, const char *path, struct nmt_error *error);
@@ -27,6 +28,12 @@ struct nmt_proc_identity nmt_ledger_name_identity(const char *path);
 bool nmt_ledger_file_is_running(const struct nmt_ledger_file *file);
 /* As nmt_target_live_pid(). */
 pid_t nmt_ledger_file_live_pid(struct nmt_ledger_file *file);
+
+/* Sets known_pid. If the process has another PID in its own namespace, notes ours in the file, so
+ * that it can be found by that after its death. */
+void nmt_ledger_file_set_pid(struct nmt_ledger_file *file, pid_t pid);
+
+nmt_process_id nmt_ledger_file_id(const struct nmt_ledger_file *file);
 
 /* Keeps hold of the files that the process has loaded so far, if it runs. */
 void nmt_ledger_file_hold_modules(struct nmt_ledger_file *file, struct nmt_symbols *symbols);

@@ -115,39 +115,55 @@ static bool open_mapped(pid_t pid, enum nmt_maps_search search, struct nmt_ledge
         nmt_memory_reader_close(&memory);
         *file = (struct nmt_ledger_file){.fd = -1, .header = memory.header};
     }
-    file->known_pid = pid;
     if (nmt_proc_identify(pid, &identity))
         file->identity = identity;
+    nmt_ledger_file_set_pid(file, pid);
     return true;
 }
 
-/* A search by file name. */
+/* A search through the folders. */
 struct candidates {
-    pid_t pid;
+    nmt_process_id id;
     struct nmt_proc_identity live; /* of the process that has the PID now; zeroed if none */
     uint64_t own_namespace;
     struct nmt_ledger_file best; /* closed */
     int best_rank;               /* 0 if there is none */
+    uint32_t best_count;         /* of those that have this rank */
     char rival[PATH_MAX];        /* one of the same rank that another user owns */
     struct nmt_error failure;
 };
 
-enum { IN_OTHER_NAMESPACE = 1, IN_OWN_NAMESPACE, OF_THE_PROCESS };
+enum { NO_MATCH, BY_INNER_PID, BY_ID, OF_THE_PROCESS };
+
+static int rank_by_name(const struct candidates *all, const struct nmt_proc_identity *named)
+{
+    if (all->live.pid != 0 && nmt_proc_is_same(named, &all->live))
+        return OF_THE_PROCESS;
+    if (nmt_id_is_tagged(all->id))
+        return nmt_id_tagged(named) == all->id ? BY_ID : NO_MATCH;
+    if (named->pid != all->id)
+        return NO_MATCH;
+    return named->pid_namespace == all->own_namespace ? BY_ID : BY_INNER_PID;
+}
 
 static void consider(const char *path, void *context)
 {
     struct candidates *all = context;
     struct nmt_proc_identity named = nmt_ledger_name_identity(path);
-    int rank = named.pid_namespace == all->own_namespace ? IN_OWN_NAMESPACE : IN_OTHER_NAMESPACE;
-    if (all->live.pid != 0 && nmt_proc_is_same(&named, &all->live))
-        rank = OF_THE_PROCESS;
+    int rank = rank_by_name(all, &named);
+    /* Only its header tells what PID we had for a process in another namespace. */
     struct nmt_ledger_file file;
-    if ((rank != OF_THE_PROCESS && named.pid != (uint32_t)all->pid) || rank < all->best_rank ||
-        !open_listed(&file, path, &all->failure))
+    if ((rank == NO_MATCH && named.pid_namespace == all->own_namespace) ||
+        !open_listed(&file, path, rank != NO_MATCH ? &all->failure : &(struct nmt_error){0}))
         return;
     nmt_ledger_file_close(&file);
-    if (all->live.pid != 0 && !is_trusted(file.owner) && !nmt_proc_has_user(all->pid, file.owner))
+    if (rank < BY_ID && nmt_ledger_file_id(&file) == all->id)
+        rank = BY_ID;
+    if (rank == NO_MATCH || rank < all->best_rank ||
+        (all->live.pid != 0 && !is_trusted(file.owner) &&
+         !nmt_proc_has_user((pid_t)all->id, file.owner)))
         return;
+    all->best_count = rank > all->best_rank ? 1 : all->best_count + 1;
     bool is_better = rank > all->best_rank || named.start_ticks >= all->best.identity.start_ticks;
     if (rank > all->best_rank)
         all->rival[0] = '\0';
@@ -159,11 +175,11 @@ static void consider(const char *path, void *context)
     }
 }
 
-static bool open_by_name(pid_t pid, int least_rank, struct nmt_ledger_file *file,
+static bool open_by_name(nmt_process_id id, int least_rank, struct nmt_ledger_file *file,
                          struct nmt_error *error)
 {
-    struct candidates all = {.pid = pid, .own_namespace = nmt_proc_own_namespace()};
-    if (!nmt_proc_identify(pid, &all.live))
+    struct candidates all = {.id = id, .own_namespace = nmt_proc_own_namespace()};
+    if (nmt_id_is_tagged(id) || !nmt_proc_identify((pid_t)id, &all.live))
         all.live = (struct nmt_proc_identity){0};
     nmt_each_in_folders(NMT_LEDGER_SUFFIX, consider, &all);
     if (all.best_rank < least_rank) {
@@ -172,9 +188,12 @@ static bool open_by_name(pid_t pid, int least_rank, struct nmt_ledger_file *file
         return false;
     }
     if (all.rival[0] != '\0' && !is_trusted(all.best.owner))
-        return nmt_fail(error, "two users have a ledger of a process %d; name one: %s or %s", pid,
-                        all.best.path, all.rival);
-    return nmt_ledger_file_open(file, all.best.path, error);
+        return nmt_fail(error, "two users have a ledger of a process %s; name one: %s or %s",
+                        nmt_id_text(id).text, all.best.path, all.rival);
+    if (!nmt_ledger_file_open(file, all.best.path, error))
+        return false;
+    file->namesakes = all.best_rank == BY_INNER_PID ? all.best_count - 1 : 0;
+    return true;
 }
 
 bool nmt_locate_live_ledger(pid_t pid, struct nmt_ledger_file *file, struct nmt_error *error)
@@ -183,7 +202,7 @@ bool nmt_locate_live_ledger(pid_t pid, struct nmt_ledger_file *file, struct nmt_
         return true;
     /* A process that is not dumpable hides its mappings even from its own user. */
     bool is_refused = errno == EACCES || errno == EPERM;
-    if (is_refused && open_by_name(pid, OF_THE_PROCESS, file, error)) {
+    if (is_refused && open_by_name((nmt_process_id)pid, OF_THE_PROCESS, file, error)) {
         if (nmt_ledger_file_is_running(file))
             return true;
         nmt_ledger_file_close(file);
@@ -202,12 +221,16 @@ bool nmt_locate_live_ledger(pid_t pid, struct nmt_ledger_file *file, struct nmt_
     return false;
 }
 
-bool nmt_locate_ledger(pid_t pid, struct nmt_ledger_file *file, struct nmt_error *error)
+bool nmt_locate_ledger(nmt_process_id id, struct nmt_ledger_file *file, struct nmt_error *error)
 {
-    if (nmt_locate_live_ledger(pid, file, error))
+    if (nmt_id_is_tagged(id)) {
+        nmt_fail(error, "there is no ledger of a process %s; see `nmt ps`", nmt_id_text(id).text);
+        return open_by_name(id, BY_ID, file, error);
+    }
+    if (nmt_locate_live_ledger((pid_t)id, file, error))
         return true;
     /* What we may not inspect may be tracked, so an older process must not stand in for it. */
-    return open_by_name(pid, errno == ENOENT ? IN_OTHER_NAMESPACE : OF_THE_PROCESS, file, error);
+    return open_by_name(id, errno == ENOENT ? BY_INNER_PID : OF_THE_PROCESS, file, error);
 }
 
 struct census {

@@ -25,7 +25,8 @@ void nmt_each_ledger(void (*visit)(struct nmt_ledger_file *file, void *context),
 /* Opens the ledger of a live process. On failure errno is ENOENT if it is not tracked. */
 bool nmt_locate_live_ledger(pid_t pid, struct nmt_ledger_file *file, struct nmt_error *error);
 
-/* The same, or else that of the last dead process that had the PID. */
-bool nmt_locate_ledger(pid_t pid, struct nmt_ledger_file *file, struct nmt_error *error);
+/* The same, or else that of the last dead process that had the id. Failing that, of the last
+ * that had it as its PID in another namespace. */
+bool nmt_locate_ledger(nmt_process_id id, struct nmt_ledger_file *file, struct nmt_error *error);
 
 #endif

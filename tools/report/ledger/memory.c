@@ -93,6 +93,7 @@ static void identify(struct nmt_snapshot *snapshot, pid_t pid, bool is_inherited
         return;
     if (is_inherited) {
         process->parent_pid = process->pid;
+        process->parent_namespace = process->pid_namespace;
         process->started_unix_ns = nmt_proc_start_unix_ns(identity.start_ticks);
         process->flags |= NMT_LEDGER_FORKED;
         process->flags &= ~(uint32_t)(NMT_LEDGER_EXITED | NMT_LEDGER_REPLACED);

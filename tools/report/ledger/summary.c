@@ -23,9 +23,11 @@ static void read_process(struct nmt_reading *reading)
     const uint32_t flags =
         header->flags | (header->level == NMT_LEVEL_SAMPLED ? NMT_LEDGER_SAMPLED : 0);
     snapshot->process = (struct nmt_process){
+        .id = header->pid,
         .pid = header->pid,
         .parent_pid = header->parent_pid,
         .pid_namespace = header->pid_namespace,
+        .parent_namespace = header->parent_namespace,
         .start_ticks = header->start_ticks,
         .started_unix_ns = nmt_clamp(header->started_unix_ns),
         .executable = kept_text(reading, header->executable),

@@ -8,14 +8,32 @@
 
 enum { MIN_FRAME_BYTES = 8 };
 
-static bool choose_snapshot(struct nmt_loading *loading, uint32_t process)
+#define WITH_ID(loading, before, after)                                                            \
+    ((loading)->version >= 3 ? before "known_as" after : before "pid" after)
+
+/* An id, or else the PID of just one process in another namespace. */
+static bool choose_snapshot(struct nmt_loading *loading, nmt_process_id process)
 {
     if (process == 0)
         return nmt_loading_number(loading, "SELECT principal FROM recording", 0, &loading->id);
-    return nmt_loading_number(loading, "SELECT max(id) FROM snapshot WHERE pid = ?", process,
-                              &loading->id) &&
-           (loading->id != 0 ||
-            nmt_fail(loading->error, "%s holds no process %u", loading->path, process));
+    if (!nmt_loading_number(loading,
+                            WITH_ID(loading, "SELECT max(id) FROM snapshot WHERE ", " = ?"),
+                            (int64_t)process, &loading->id))
+        return false;
+    if (loading->id == 0 &&
+        !nmt_loading_number(loading,
+                            "SELECT CASE WHEN count(*) > 1 THEN -count(*) ELSE max(id) END "
+                            "FROM snapshot WHERE pid = ?",
+                            (int64_t)process, &loading->id))
+        return false;
+    if (loading->id < 0)
+        return nmt_fail(loading->error,
+                        "%s holds %lld processes that had PID %s in a container; `nmt report %s "
+                        "--detail` lists them",
+                        loading->path, -(long long)loading->id, nmt_id_text(process).text,
+                        loading->path);
+    return loading->id != 0 || nmt_fail(loading->error, "%s holds no process %s", loading->path,
+                                        nmt_id_text(process).text);
 }
 
 static const char *column_text(struct nmt_loading *loading, sqlite3_stmt *select, int column)
@@ -295,9 +313,10 @@ static bool load_others(struct nmt_loading *loading)
 {
     sqlite3_stmt *select = nmt_loading_query(
         loading,
-        "SELECT pid, parent_pid, command, live_bytes, peak_bytes FROM snapshot AS s "
-        "CROSS JOIN category AS c ON c.snapshot = s.id AND c.id = 0 "
-        "WHERE s.id != ? ORDER BY s.id",
+        WITH_ID(loading, "SELECT pid, parent_pid, command, live_bytes, peak_bytes, ",
+                " FROM snapshot AS s "
+                "CROSS JOIN category AS c ON c.snapshot = s.id AND c.id = 0 "
+                "WHERE s.id != ? ORDER BY s.id"),
         loading->id);
     if (select == NULL)
         return false;
@@ -307,11 +326,12 @@ static bool load_others(struct nmt_loading *loading)
          (status = sqlite3_step(select)) == SQLITE_ROW && room > 0;
          room -= sqlite3_column_bytes(select, 2))
         nmt_snapshot_push(loading->snapshot, others,
-                          (struct nmt_other_process){(uint32_t)sqlite3_column_int64(select, 0),
-                                                     (uint32_t)sqlite3_column_int64(select, 1),
-                                                     column_text(loading, select, 2),
-                                                     sqlite3_column_int64(select, 3),
-                                                     sqlite3_column_int64(select, 4)});
+                          (struct nmt_other_process){
+                              (nmt_process_id)sqlite3_column_int64(select, 5),
+                              (uint32_t)sqlite3_column_int64(select, 0),
+                              (uint32_t)sqlite3_column_int64(select, 1),
+                              column_text(loading, select, 2), sqlite3_column_int64(select, 3),
+                              sqlite3_column_int64(select, 4)});
     bool ok = nmt_loading_check(loading, status);
     sqlite3_finalize(select);
     return ok;
@@ -319,13 +339,17 @@ static bool load_others(struct nmt_loading *loading)
 
 static bool load_process(struct nmt_loading *loading)
 {
-    const struct nmt_process *process = &loading->snapshot->process;
+    struct nmt_process *process = &loading->snapshot->process;
     sqlite3_stmt *select = NULL;
     bool ok =
         nmt_loading_check(loading, nmt_schema_prepare_select(loading->database, loading->version,
                                                              NMT_SQL_SNAPSHOT, &select)) &&
         fetch_by_id(loading, select, NMT_SQL_SNAPSHOT, loading->id, loading->snapshot);
     sqlite3_finalize(select);
+    if (loading->version < 3) {
+        process->id = process->pid;
+        process->parent_namespace = process->pid_namespace;
+    }
     return ok && ((process->level <= NMT_LEVEL_SAMPLED && process->state <= NMT_PROCESS_KILLED) ||
                   nmt_loading_damaged(loading, "a value is out of range"));
 }
@@ -355,7 +379,7 @@ static bool load_snapshot(struct nmt_loading *loading, enum nmt_read_level level
            (!snapshot->out_of_memory || nmt_loading_check(loading, SQLITE_NOMEM));
 }
 
-struct nmt_snapshot *nmt_recording_load(const char *path, uint32_t process,
+struct nmt_snapshot *nmt_recording_load(const char *path, nmt_process_id process,
                                         enum nmt_read_level level, struct nmt_error *error)
 {
     nmt_progress("reading", path);

@@ -12,8 +12,8 @@ bool nmt_recording_save(const char *path, const struct nmt_snapshot *snapshot,
 /* Judges by the first bytes alone. */
 bool nmt_is_recording(const char *path);
 
-/* process is a PID, or 0 for the principal snapshot. */
-struct nmt_snapshot *nmt_recording_load(const char *path, uint32_t process,
+/* process is an id, a PID in another namespace, or 0 for the principal snapshot. */
+struct nmt_snapshot *nmt_recording_load(const char *path, nmt_process_id process,
                                         enum nmt_read_level level, struct nmt_error *error);
 
 /* Visits the summary of each process, without its list of the others. */

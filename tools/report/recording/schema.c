@@ -60,6 +60,8 @@ static const struct nmt_sql_column snapshot_columns[] = {
     COLUMN(nmt_snapshot, has_touched_bytes),
     COLUMN(nmt_snapshot, has_detail),
     SINCE(2, nmt_snapshot, "sample_bytes", process.sample_bytes),
+    SINCE(3, nmt_snapshot, "known_as", process.id),
+    SINCE(3, nmt_snapshot, "parent_namespace", process.parent_namespace),
     SINCE(3, nmt_snapshot, "has_lost", has_lost),
     SINCE(3, nmt_snapshot, "has_temporary", has_temporary),
 };
