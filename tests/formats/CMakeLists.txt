@@ -19,7 +19,7 @@ target_link_libraries(formats-subject PRIVATE Threads::Threads)
 set(environment
     NMT=$<TARGET_FILE:nmt-cli> NMT_PRELOAD=$<TARGET_FILE:nmt-preload>
     MAKE_RECORDING=$<TARGET_FILE:make-recording> SUBJECT=$<TARGET_FILE:formats-subject>
-    CC=${CMAKE_C_COMPILER} PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli)
-foreach(name check exports manual page resident sampled serve top)
+    CC=${CMAKE_C_COMPILER} PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli:${PROJECT_SOURCE_DIR}/bench)
+foreach(name check exports manual page page_sums resident sampled serve top)
   nmt_add_python_test(formats-${name} test_${name} ENVIRONMENT ${environment})
 endforeach()

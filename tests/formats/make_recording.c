@@ -28,24 +28,28 @@ static void add_mapping(struct nmt_snapshot *snapshot)
         (struct nmt_region_row){1056 * MIB, 992 * MIB, 0, category, stack, .committed = false});
 }
 
-static void add_timeline(struct nmt_snapshot *snapshot, uint32_t site)
+static void add_timeline(struct nmt_snapshot *snapshot, uint32_t site, uint32_t jumping_site)
 {
     struct nmt_growth growth = {.site = site, .grown_bytes = 60 * MIB, .bytes_per_second = MIB};
+    struct nmt_history rise = {.site = site}, jump = {.site = jumping_site};
     for (int64_t i = 0; i <= 60; i++) {
-        growth.bytes[i] = i * MIB;
-        nmt_snapshot_push(
-            snapshot, timeline,
-            (struct nmt_timeline_point){snapshot->process.started_unix_ns + i * NMT_NS_PER_SECOND,
-                                        (i + 10 + i % 3) * MIB, i, 1024 * MIB, 32 * MIB});
+        growth.bytes[i] = rise.bytes[i] = i * MIB;
+        jump.bytes[i] = i < 40 ? 0 : 8 * MIB;
+        nmt_snapshot_push(snapshot, timeline,
+                          (struct nmt_timeline_point){
+                              snapshot->process.started_unix_ns + i * NMT_NS_PER_SECOND,
+                              (i + 2 + i % 3) * MIB + jump.bytes[i], i, 1024 * MIB, 32 * MIB});
     }
     nmt_snapshot_push(snapshot, growth, growth);
+    nmt_snapshot_push(snapshot, histories, rise);
+    nmt_snapshot_push(snapshot, histories, jump);
 }
 
 static void build_server(struct nmt_snapshot *snapshot, bool after)
 {
     uint32_t cache = build_live(snapshot, "db/cache", "main,serve,lookup,cache_fill",
                                 (after ? 60 : 20) * MIB, 600);
-    build_live(snapshot, "net", "main,serve,accept_client", 8 * MIB, 80);
+    uint32_t clients = build_live(snapshot, "net", "main,serve,accept_client", 8 * MIB, 80);
     build_live(snapshot, "", "main,serve,inflate@/lib/libz.so.1", 2 * MIB, 20);
     build_live(snapshot, "", after ? "main,serve,new_session" : "main,warm_up", MIB, 10);
     add_mapping(snapshot);
@@ -58,7 +62,7 @@ static void build_server(struct nmt_snapshot *snapshot, bool after)
     snapshot->stack_threads = 2;
     snapshot->stack_reserved_bytes = 16 * MIB;
     if (after)
-        add_timeline(snapshot, cache);
+        add_timeline(snapshot, cache, clients);
 }
 
 /* Every kind of text is each of these, or holds it. */

@@ -38,7 +38,7 @@ static void *malloc_for_jansson(size_t bytes)
 /* The length of the report, or -1. */
 static long render(const struct nmt_snapshot *snapshot, const struct nmt_render_options *options)
 {
-    static char output[1 << 17];
+    static char output[1 << 18];
     FILE *out = fmemopen(output, sizeof output, "w");
     long length = nmt_render(out, snapshot, options, &(struct nmt_error){""}) ? ftell(out) : -1;
     fclose(out);

@@ -1,79 +1,251 @@
-"""The HTML report in a real browser. A script added to a copy clicks, types and reads."""
+"""How the HTML report behaves. test_page_sums.py checks its figures on large profiles."""
 
-import html
-import json
-import os
-import re
+import shlex
 
-from fixtures import FormatsTest, needs
+from driver import NMT
+from page import Key, PageTest, settle
 
-PROBE = """<script>{
-  const boxes = () => [...document.querySelectorAll("#flame button")];
-  const box = (name) => boxes().find((found) => found.textContent === name);
-  const width = (name) => box(name) && Math.round(parseFloat(box(name).style.width));
-  const text = (id) => byId(id).textContent;
-  const enter = (id, value, event) => {
-    byId(id).value = value;
-    byId(id).dispatchEvent(new Event(event));
-  };
-  const seen = {};
-  %s
-  document.body.append(element("pre", { id: "seen" }, JSON.stringify(seen)));
-}</script>"""
+TWO_LEAKS = """#include <stdlib.h>
+void *volatile kept;
+void leak(void) {
+    kept = malloc(3 << 20);
+    kept = malloc(1 << 20);
+}
+int down(int depth) { return depth > 0 ? down(depth - 1) + 1 : (leak(), 0); }
+int main(void) { down(60); }
+"""
 
 
-@needs("chromium")
-class Page(FormatsTest):
-    def browse(self, page, steps):
-        (self.folder / "page.html").write_text(page + PROBE % steps)
-        dom = self.call(
-            "chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
-            "--disable-background-networking", "--disable-component-update", "--disable-sync",
-            f"--user-data-dir={self.folder / 'profile'}", "--window-size=1400,900",
-            *(["--no-sandbox"] if os.geteuid() == 0 else []),
-            "--dump-dom", (self.folder / "page.html").as_uri(),
-        ).stdout
-        return json.loads(html.unescape(re.search('<pre id="seen">(.*)</pre>', dom)[1]))
+class Page(PageTest):
+    def open_server(self, *options, address=""):
+        return self.open("report", self.recording("after"), *options, address=address)
 
-    def test_it_zooms_searches_and_changes_metric(self):
-        seen = self.browse(self.report("after", "html"), """
-            seen.whole = [width("lookup"), width("accept_client")];
-            box("lookup").click();
-            seen.zoomed = [width("cache_fill"), width("accept_client")];
-            byId("reset").click();
-            enter("search", "ACCEPT", "input");
-            seen.found = [text("found"), box("accept_client").className];
-            enter("metric", "committed_bytes", "change");
-            seen.mapped = width("open_pool");
-            seen.lines = document.querySelectorAll("#timeline polyline").length;
-            seen.tables = text("tables");""")
-        self.assertRegex(seen.pop("tables"), "Growing steadily.*cache_fill.*Categories.*db/pages")
-        self.assertEqual(seen, {
-            "whole": [85, 11], "zoomed": [100, None], "mapped": 100, "lines": 2,
-            "found": ["8.0 MiB (11.3%) under matches", "match"],
-        })
+    def open_leaks(self):
+        (self.folder / "leaky.c").write_text(TWO_LEAKS)
+        self.nmt("run", "-o", "r", self.build("-O0", source=str(self.folder / "leaky.c")))
+        self.open("report", "r")
 
-    def test_diff(self):
-        seen = self.browse(self.diff("html"), """
-            seen.grew = [text("pointed").split(" in ")[0], width("cache_fill"), width("warm_up")];
-            enter("direction", "down", "change");
-            seen.shrank = [text("pointed").split(" in ")[0], width("warm_up")];""")
-        self.assertEqual(seen, {"grew": ["+41.0 MiB (100.0%)", 98, None],
-                                "shrank": ["-1.0 MiB (100.0%)", 100]})
+    def first_lines(self, section):
+        return [row["name"].splitlines()[0] for row in self.rows(section)]
+
+    def test_typing_searches_and_escape_forgets(self):
+        self.open_server()
+        whole = self.text("#sum")
+        self.assertEqual(whole, "71.0 MiB, 100% of all, in 4 stacks")
+        self.click(self.find("#search"))
+        for search, found in (("ACCEPT", "8.0 MiB, 11% of all, in 1 stack"),
+                              (" db/cache ", "60.0 MiB, 85% of all, in 1 stack"),
+                              ("libz", "2.0 MiB, 3% of all, in 1 stack"),
+                              ("(*", "0 B, in 0 stacks")):
+            self.press(search)
+            self.assertEqual((self.value("search"), self.text("#sum")), (search, found))
+            self.press(Key.ESCAPE)
+            self.assertEqual((self.value("search"), self.text("#sum")), ("", whole))
+
+    def test_other_keys_are_left_to_the_browser(self):
+        self.open_server()
+        self.press("/", "serve")
+        self.press("a", "c", holding=Key.CONTROL)
+        self.press(Key.RIGHT)
+        self.press("v", holding=Key.CONTROL)
+        self.assertEqual(self.value("search"), "serveserve")
+        self.press(Key.ESCAPE)
+        stops = []
+        for _ in range(6):
+            self.press(Key.TAB)
+            stops.append(self.focused())
+        self.assertEqual(stops[:5], ["metric", "chart", "graph", "boxes", "flame"])
+        self.assertRegex(stops[5], "^sort-")
+        self.press(Key.PAGE_DOWN)
+        self.wait_until(lambda: self.script("return scrollY") > 0)
+
+    def test_back_undoes_each_step(self):
+        self.open_server()
+
+        def seen():
+            return (self.text("[aria-current=page]"), self.value("metric"), self.value("search"),
+                    self.text("#sum"), self.text("#tables"))
+
+        def zoom():
+            self.point_at_box(0.3, 3)
+            self.act(lambda chain: chain.click())
+
+        history = []
+        for step in (zoom, lambda: self.search("serve"),
+                     lambda: self.choose("metric", "live-blocks"), lambda: self.click("Functions"),
+                     lambda: self.click("inflate")):
+            history.append(seen())
+            step()
+            self.assertNotIn(seen(), history)
+        history.append(seen())
+        self.browser.refresh()
+        settle(self.browser)
+        self.visit("about:blank")
+        while history:
+            self.back()
+            self.assertEqual(seen(), history.pop())
+
+    def test_any_address_shows_something(self):
+        page = self.open_server()
+        for address in ("view=x&metric=__proto__&graph=y&zoom=a.b&rows=-1&span=9-2&only=%",
+                        "only=stack:1e9", "only=like:x&rows=1e99", "view=timeline&span=0-999",
+                        "view=thread&sort=x&order=y", "view=category&search=zzz"):
+            self.visit(f"{page.as_uri()}#{address}")
+            self.assertNotEqual(self.text("#tables"), "", address)
+
+    def test_the_graph_by_keyboard_and_pointer(self):
+        self.open_server()
+        self.tab_to("flame")
+        self.press(Key.DOWN * 3, Key.RIGHT)
+        self.assertEqual(self.pointed(), ("accept_client", "8.0 MiB, 11% of all"))
+        self.press(Key.ENTER)
+        self.assertEqual(self.first_lines("stacks"), ["accept_client app net"])
+        self.press(Key.BACKSPACE)
+        self.assertEqual((self.pointed()[0], len(self.rows("stacks"))), ("serve", 4))
+        self.press(Key.ESCAPE)
+        self.assertEqual((self.pointed()[0], self.focused()), ("all", "flame"))
+        self.choose("graph", "bottom-up")
+        self.point_at_box(0.5, 1)
+        self.assertEqual(self.pointed(), ("cache_fill", "60.0 MiB, 85% of all"))
+        self.point_at_box(0.9, 2)
+        self.assertEqual(self.pointed(), ("serve", "8.0 MiB, 11% of all"))
+
+    def test_two_leaks_in_one_function_are_two_rows(self):
+        self.open_leaks()
+        self.search("leaky.c")
+        self.assertEqual(self.first_lines("stacks"), ["leak leaky.c:4", "leak leaky.c:5"])
+        self.choose("graph", "bottom-up")
+        self.choose("boxes", "lines")
+        self.point_at_box(0.9, 1)
+        self.assertRegex(self.text("#pointed"), r"^1.0 MiB.*leaky.c:5 in actor\nleak$")
+
+    def test_a_deep_zoom_keeps_its_callers_to_three_rows(self):
+        self.open_leaks()
+        self.tab_to("flame")
+        self.press(Key.DOWN * 80)
+        self.assertEqual(self.pointed()[0], "leak")
+        self.assertGreater(self.find("#flame").get_property("scrollTop"), 0)
+        self.press(Key.ENTER)
+        self.point_at_box(0.5, 3)
+        self.assertEqual(self.pointed()[0], "leak")
+
+    def test_rows_lead_to_their_stacks(self):
+        for view, name, found in (("function", "inflate", "2.0 MiB"),
+                                  ("library", "app", "69.0 MiB"), ("category", "db", "60.0 MiB")):
+            self.open_server("--view", view)
+            self.click(name)
+            self.assertEqual(self.text("#scope"), f"Only {view} {name}")
+            self.assertRegex(self.text("#sum"), f"^{found}")
+            self.assertEqual(self.focused(), "view-overview")
+        self.click("Only")
+        self.click(self.find("#stacks tr:nth-child(2) summary"))
+        self.assertEqual(self.text("#stacks ol").split()[::2], ["accept_client", "serve", "main"])
+        self.click("Show in the graph")
+        self.assertEqual(self.pointed(), ("all that matches", "8.0 MiB, 11% of all"))
+
+    def test_the_timeline_says_which_stack_made_a_jump(self):
+        self.open_server()
+        self.assertEqual(self.first_lines("growth"), ["cache_fill app db/cache"])
+        self.point("#chart", 0.3, 30)
+        self.assertRegex(self.text("#moment"), r"^At 1\d.0 s: .* \+1.0 MiB in cache_fill$")
+        self.act(lambda chain: chain.click_and_hold().move_by_offset(800, 0).release())
+        self.assertEqual(self.first_lines("changes"),
+                         ["cache_fill app db/cache", "accept_client app net"])
+        self.back()
+        self.click("Timeline")
+        self.assertEqual(self.text("#changes h2"), "From 39.0 s to 40.0 s: +10.0 MiB")
+        self.assertEqual([(row["Change"], row["name"].split()[0]) for row in self.rows("changes")],
+                         [("+8.0 MiB", "accept_client"), ("+1.0 MiB", "cache_fill")])
+        self.tab_to("chart")
+        self.press(Key.RIGHT)
+        self.press(Key.RIGHT * 2, holding=Key.SHIFT)
+        self.assertRegex(self.text("#changes h2"), "^From 40.0 s to 43.0 s")
+        self.assertEqual([row["Change"] for row in self.rows("changes")], ["+3.0 MiB"])
+
+    def test_a_diff_has_signs_present_figures_and_tags_of_the_metric(self):
+        self.open("diff", self.recording("before"), self.recording("after"))
+        self.assertIn("(now 71.0 MiB)", self.text("#totals"))
+        self.assertEqual(self.pointed(), ("all", "+40.0 MiB (+41.0 MiB, -1.0 MiB)"))
+        self.assertEqual([(row["Live"], row["Now"], row[""]) for row in self.rows("stacks")],
+                         [("+40.0 MiB", "60.0 MiB", ""), ("+1.0 MiB", "1.0 MiB", "new"),
+                          ("-1.0 MiB", "0 B", "gone")])
+        self.choose("order", "shrank")
+        self.assertEqual(self.first_lines("stacks")[0], "warm_up app")
+        self.search("warm")
+        self.assertEqual(self.text("#sum"), "-1.0 MiB, now 0 B, in 1 stack")
+
+        # What was freed is gone from the live bytes, but not from those ever allocated.
+        self.call("cp", "after.nmt", "freed.nmt")
+        self.sql("freed.nmt", "UPDATE site SET live_bytes = 0, total_bytes = 2 * total_bytes")
+        self.open("diff", "after.nmt", "freed.nmt", "--view", "function", "-m", "live-bytes")
+        self.assertEqual({row[""] for row in self.rows("owners")}, {"gone"})
+        self.click("Allocated")
+        self.assertEqual({row[""] for row in self.rows("owners")}, {""})
+
+    def test_the_totals_and_metrics_are_those_of_the_snapshot(self):
+        self.sql(self.recording("after"), "UPDATE snapshot SET allocator_reserved_bytes = 5 << 20")
+        self.open("report", "after.nmt")
+        head = self.nmt("report", "after.nmt").stdout.split("\n\n")[1]
+        self.assertIn("malloc   5.0 MiB", head)
+        self.assertEqual(self.text("#totals").split(), head.split())
+        self.assertNotIn("Lost", self.text("#metric"))
+        self.sql("after.nmt", "UPDATE snapshot SET has_lost = 1;"
+                              "UPDATE site SET lost_bytes = live_bytes / 4")
+        self.open("report", "after.nmt")
+        self.choose("metric", "lost")
+        self.assertEqual(self.rows("stacks")[0]["Lost"], "15.0 MiB")
+
+    def test_a_summary_shows_its_categories(self):
+        self.open_server("--summary")
+        self.assertEqual(self.text("#views").split(),
+                         ["Overview", "Categories", "Timeline", "Threads"])
+        self.assertEqual([(row["name"], row["Live"]) for row in self.rows("categories")],
+                         [("db", "60.0 MiB"), ("db/cache", "60.0 MiB"), ("db/pages", "0 B"),
+                          ("net", "8.0 MiB"), ("(no category)", "3.0 MiB")])
+        self.point_at_box(0.5, 2)
+        self.assertEqual(self.pointed(), ("cache", "60.0 MiB, 85% of all"))
+
+    def test_another_process_has_a_command_that_works(self):
+        self.nmt("run", "-o", "it's here.nmt", "--", "sh", "-c", '"$0" large; :', self.build())
+        self.open("report", "it's here.nmt", address="view=process")
+        self.click(self.find("#tables summary"))
+        command = shlex.split(self.text("#tables code"))
+        self.call(NMT, *command[1:])
+        self.visit((self.folder / command[-1]).as_uri())
+        self.assertIn("actor large", self.text("#command"))
+
+    def test_a_phone_shows_names_and_does_not_scroll_sideways(self):
+        self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
+            "width": 390, "height": 800, "deviceScaleFactor": 2, "mobile": False})
+        self.addCleanup(self.browser.execute_cdp_cmd, "Emulation.clearDeviceMetricsOverride", {})
+        self.open_server()
+        for view in self.text("#views").split():
+            self.click(view)
+            name = self.find("#tables td:last-child").rect
+            self.assertGreater(name["width"], 300, view)
+            self.assertLessEqual(self.script("return document.documentElement.scrollWidth"), 390)
 
     def test_hostile_names_stay_text(self):
-        seen = self.browse(self.report("hostile", "html"), """
-            seen.markup = document.querySelectorAll("img, b").length;
-            seen.names = boxes().map((found) => found.textContent);
-            seen.tables = text("tables");""")
-        self.assertEqual(seen["markup"], 0)
-        for name in ("</script><b id=broken>", "<!--<script>", "__proto__"):
-            self.assertIn(name, seen["names"])
-            self.assertIn(name, seen["tables"])
+        self.open("report", self.recording("hostile"), "--top", "99")
+        for view in self.text("#views").split():
+            self.click(view)
+            for name in "<img src=x", "<!--<script>", "__proto__", "two\\x0alines", "café 日":
+                self.assertIn(name, self.text("#tables"), view)
+            self.assertEqual(self.script("return document.querySelectorAll('img, b').length"), 0)
+        self.click("Functions")
+        self.click("</script><b id=broken>")
+        self.assertEqual(self.text("#scope"), "Only function </script><b id=broken>")
 
-    def test_a_large_profile_keeps_its_total_in_a_small_page(self):
-        page = self.report("30000", "html")
-        data = json.loads(re.search('id="data">(.*?)</script>', page)[1])
-        self.assertGreater(data["flame"]["merged"], 0)
-        self.assertEqual(sum(data["flame"]["live_bytes"]["up"][1::2]), data["totals"]["live_bytes"])
-        self.assertLess(len(page), 3_000_000)
+    def test_the_policy_lets_no_other_script_run(self):
+        page = self.open_server()
+        page.write_text(page.read_text() + "<script>document.body.id = 'ran'</script>")
+        self.browser.refresh()
+        self.assertEqual(self.script("return document.body.id"), "")
+        self.assertIn("Content Security Policy", str(self.browser.get_log("browser")))
+
+    def test_a_file_that_is_cut_short_says_so(self):
+        page = self.open_server()
+        page.write_text(page.read_text()[:-100])
+        self.browser.refresh()
+        settle(self.browser)
+        self.assertIn("cut short", self.text("#status"))

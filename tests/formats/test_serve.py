@@ -6,7 +6,7 @@ import re
 import subprocess
 
 from driver import NMT
-from fixtures import MIB, FormatsTest, needs
+from fixtures import MIB, FormatsTest, needs, profile_in
 
 
 def get(port, path, method="GET", **headers):
@@ -77,7 +77,7 @@ class Serve(FormatsTest):
         second.kill()
         second.wait()
         self.assertEqual(get(self.port, "/metrics")[1].count("\nnmt_live_bytes{"), 1)
-        self.assertIn("fragment_heap", get(self.port, f"/report?pid={pid}")[1])
+        self.assertIn(b"fragment_heap", profile_in(get(self.port, f"/report?pid={pid}")[1]))
 
     def test_bad_requests(self):
         recording = self.recording("after")

@@ -14,7 +14,7 @@
 
 #define MIB (INT64_C(1) << 20)
 
-static char output[1 << 16];
+static char output[1 << 18];
 
 static const char *render_with(const struct nmt_snapshot *snapshot,
                                struct nmt_render_options options)

@@ -29,7 +29,7 @@ static int diff(char **operands)
     nmt_snapshot_destroy(after);
     if (changes == NULL)
         cli_fail("not enough memory to compare the snapshots");
-    cli_print_report(changes);
+    cli_print_report(changes, NULL);
     nmt_snapshot_destroy(changes);
     return EXIT_SUCCESS;
 }

@@ -3,7 +3,7 @@
 static int report(char **operands)
 {
     struct nmt_snapshot *snapshot = cli_read_once(operands[0], cli_plan_report());
-    cli_print_report(snapshot);
+    cli_print_report(snapshot, operands[0]);
     nmt_snapshot_destroy(snapshot);
     return EXIT_SUCCESS;
 }

@@ -1,5 +1,6 @@
 #include "report/format/calls.h"
 
+#include "base/compiler.h"
 #include "report/format/names.h"
 
 #include <stdlib.h>
@@ -10,6 +11,12 @@ static uint32_t find_name(struct nmt_call_tree *tree, const char *name)
     return nmt_name_number(tree->page, &tree->names, name);
 }
 
+static uint32_t add_call(struct nmt_call_tree *tree, uint32_t parent, uint32_t name)
+{
+    nmt_page_push(tree->page, &tree->calls, (struct nmt_call){parent, name});
+    return tree->page->out_of_memory ? NMT_ROOT_CALL : (uint32_t)tree->calls.count - 1;
+}
+
 static uint32_t find_call(struct nmt_call_tree *tree, uint32_t parent, uint32_t name)
 {
     uint64_t hash = nmt_hash_word(0, (uint64_t)parent << 32 | name);
@@ -17,11 +24,9 @@ static uint32_t find_call(struct nmt_call_tree *tree, uint32_t parent, uint32_t 
         if (tree->calls.at[row].parent == parent && tree->calls.at[row].name == name)
             return row;
     }
-    if (nmt_array_push(&tree->calls, (struct nmt_call){parent, name}) &&
-        nmt_row_index_add(&tree->call_index, hash, tree->calls.count - 1))
-        return (uint32_t)tree->calls.count - 1;
-    tree->page->out_of_memory = true;
-    return NMT_ROOT_CALL;
+    uint32_t call = add_call(tree, parent, name);
+    tree->page->out_of_memory |= !nmt_row_index_add(&tree->call_index, hash, call);
+    return call;
 }
 
 struct nmt_call_tree nmt_call_tree_new(struct nmt_page *page)
@@ -42,9 +47,13 @@ void nmt_call_tree_free(struct nmt_call_tree *tree)
 
 static uint32_t name_of_frame(struct nmt_call_tree *tree, uint32_t frame)
 {
-    if (tree->name_of_frame[frame] == 0)
+    if (tree->name_of_frame[frame] == 0) {
+        const char *function = tree->page->snapshot->frames.at[frame].function;
+        if (tree->by_frame)
+            nmt_page_push(tree->page, &tree->names.all, function);
         tree->name_of_frame[frame] =
-            1 + find_name(tree, tree->page->snapshot->frames.at[frame].function);
+            tree->by_frame ? (uint32_t)tree->names.all.count : 1 + find_name(tree, function);
+    }
     return tree->name_of_frame[frame] - 1;
 }
 
@@ -66,7 +75,9 @@ static uint32_t add_stack(struct nmt_call_tree *tree, const struct nmt_site *sit
         call = find_call(tree, NMT_ROOT_CALL, find_name(tree, nmt_site_mark(site)));
     while (tree->chain.count > 0) {
         node = tree->chain.at[--tree->chain.count];
-        call = find_call(tree, call, name_of_frame(tree, snapshot->nodes.at[node].frame));
+        uint32_t name = name_of_frame(tree, snapshot->nodes.at[node].frame);
+        /* No two nodes have the same parent and frame. */
+        call = (tree->by_frame ? add_call : find_call)(tree, call, name);
         (*known)[node] = call;
     }
     return call;
@@ -97,4 +108,17 @@ uint32_t nmt_call_tree_add(struct nmt_call_tree *tree, enum nmt_view view,
     if (site->stack == NMT_EMPTY_STACK && site->category != NMT_ALL)
         return add_category(tree, snapshot->categories.at[site->category].path);
     return add_stack(tree, site);
+}
+
+const uint32_t *nmt_call_tree_nodes(const struct nmt_call_tree *tree)
+{
+    uint32_t *nodes = nmt_page_zeroed(tree->page, tree->calls.count, sizeof *nodes);
+    for (size_t end = 0; nodes != NULL && end < NMT_COUNT_OF(tree->call_of_node); end++) {
+        const uint32_t *calls = tree->call_of_node[end];
+        for (uint32_t node = 0; calls != NULL && node < tree->page->snapshot->nodes.count; node++) {
+            if (calls[node] != NMT_ROOT_CALL)
+                nodes[calls[node]] = node;
+        }
+    }
+    return nodes;
 }

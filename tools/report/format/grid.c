@@ -141,7 +141,10 @@ static void print_row(const struct nmt_grid *grid, const struct layout *layout,
 
 void nmt_grid_print(struct nmt_grid *grid)
 {
-    if (grid->cells.count > 0 && !grid->page->out_of_memory) {
+    const bool has_rows = grid->cells.count > 0 && !grid->page->out_of_memory;
+    if (has_rows && grid->page->collector != NULL) {
+        grid->page->collector->grid(grid->page->collector, grid);
+    } else if (has_rows) {
         struct layout layout = lay_out(grid);
         fputc('\n', grid->page->out);
         print_row(grid, &layout, NULL);

@@ -133,6 +133,10 @@ static size_t words_within(const char *text, size_t room)
 void nmt_page_paragraph(struct nmt_page *page, enum nmt_style style, const char *label,
                         const char *text)
 {
+    if (page->collector != NULL) {
+        page->collector->paragraph(page->collector, label, text);
+        return;
+    }
     do {
         size_t length = words_within(text, nmt_page_columns(page) - LABEL_COLUMNS);
         nmt_page_print(page, style, "%-*s", LABEL_COLUMNS, label);

@@ -7,8 +7,17 @@
 
 #include "report/format/format.h"
 
+struct nmt_grid;
+
+/* Takes the text report's paragraphs and tables in place of the output, for another format. */
+struct nmt_collector {
+    void (*paragraph)(struct nmt_collector *collector, const char *label, const char *text);
+    void (*grid)(struct nmt_collector *collector, const struct nmt_grid *grid);
+};
+
 struct nmt_page {
     FILE *out;
+    struct nmt_collector *collector; /* or NULL */
     const struct nmt_snapshot *snapshot;
     const struct nmt_render_options *options;
 

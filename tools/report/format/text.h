@@ -14,6 +14,7 @@ void nmt_text_notes(struct nmt_page *page);
 
 /* text_tables.c. usual is the number of rows to show if the options name none. */
 extern const char *const nmt_metric_titles[NMT_METRICS];
+extern const enum nmt_metric nmt_metrics_in_order[NMT_METRICS]; /* of the columns */
 void nmt_text_rows(struct nmt_page *page, struct nmt_rows rows, enum nmt_metric metric,
                    const char *title, size_t usual);
 void nmt_text_left_out(struct nmt_page *page, size_t count);
@@ -29,6 +30,9 @@ void nmt_text_address_map(struct nmt_page *page);
 void nmt_text_categories(struct nmt_page *page, enum nmt_metric metric, size_t usual);
 
 /* text_stacks.c */
+/* The figure that best explains another. */
+extern const enum nmt_metric nmt_metric_companions[NMT_METRICS];
+const char *nmt_text_heading(const struct nmt_page *page, enum nmt_metric metric);
 /* A stack on one line, innermost first: "grow < insert < main". */
 const char *nmt_text_outline(struct nmt_page *page, uint32_t stack, size_t columns);
 void nmt_text_gists(struct nmt_page *page, struct nmt_rows rows, enum nmt_metric metric,

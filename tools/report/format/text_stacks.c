@@ -43,7 +43,7 @@ const char *nmt_text_outline(struct nmt_page *page, uint32_t stack, size_t colum
     return line;
 }
 
-static const char *heading(const struct nmt_page *page, enum nmt_metric metric)
+const char *nmt_text_heading(const struct nmt_page *page, enum nmt_metric metric)
 {
     static const char *const headings[NMT_METRICS] = {
         [NMT_METRIC_LIVE_BYTES] = "Stacks by live bytes",
@@ -64,8 +64,7 @@ static const char *heading(const struct nmt_page *page, enum nmt_metric metric)
     return headings[metric];
 }
 
-/* The figure that best explains another. */
-static const enum nmt_metric companions[NMT_METRICS] = {
+const enum nmt_metric nmt_metric_companions[NMT_METRICS] = {
     [NMT_METRIC_LIVE_BYTES] = NMT_METRIC_LIVE_BLOCKS,
     [NMT_METRIC_LIVE_BLOCKS] = NMT_METRIC_LIVE_BYTES,
     [NMT_METRIC_TOTAL_BYTES] = NMT_METRIC_TOTAL_BLOCKS,
@@ -163,7 +162,7 @@ static void add_gist(struct nmt_grid *grid, struct figures figures, const struct
 static struct figures figures_of(const struct nmt_row *row, enum nmt_metric metric)
 {
     return (struct figures){row->values[metric], nmt_error_of(row->variances, metric),
-                            row->values[companions[metric]], nmt_row_fate(row, metric)};
+                            row->values[nmt_metric_companions[metric]], nmt_row_fate(row, metric)};
 }
 
 /* Which ranks to show: the first head and the last tail, which in a diff shrank the most. */
@@ -196,8 +195,8 @@ static const char *title(struct nmt_page *page, enum nmt_metric metric, struct n
 {
     size_t shown = selection.head + selection.tail;
     if (shown == ranking.count)
-        return heading(page, metric);
-    return nmt_page_text(page, "%s: top %zu of %s", heading(page, metric), shown,
+        return nmt_text_heading(page, metric);
+    return nmt_page_text(page, "%s: top %zu of %s", nmt_text_heading(page, metric), shown,
                          nmt_count((int64_t)ranking.count).text);
 }
 
@@ -214,7 +213,7 @@ static void print_gists(struct nmt_page *page, struct nmt_rows rows, enum nmt_me
     struct nmt_ranking ranking = nmt_rank(page, rows, metric, NMT_BY_METRIC);
     struct selection selection = select_ranks(page, ranking, usual);
     struct nmt_grid grid =
-        gist_grid(page, metric_column(metric), metric, metric_column(companions[metric]),
+        gist_grid(page, metric_column(metric), metric, metric_column(nmt_metric_companions[metric]),
                   title(page, metric, ranking, selection));
     grid.whole = ranking.total;
     for (size_t i = 0; i < ranking.count; i++) {

@@ -16,7 +16,7 @@ static const char *and_more(struct nmt_page *page, size_t count)
     return nmt_page_text(page, "(%s more)", nmt_count((int64_t)count).text);
 }
 
-static const enum nmt_metric metrics_in_order[NMT_METRICS] = {
+const enum nmt_metric nmt_metrics_in_order[NMT_METRICS] = {
     NMT_METRIC_LOST_BYTES, NMT_METRIC_LOST_BLOCKS, NMT_METRIC_LIVE_BYTES,   NMT_METRIC_LIVE_BLOCKS,
     NMT_METRIC_AT_PEAK,    NMT_METRIC_TOTAL_BYTES, NMT_METRIC_TOTAL_BLOCKS, NMT_METRIC_TEMPORARY,
     NMT_METRIC_RESERVED,   NMT_METRIC_COMMITTED};
@@ -25,7 +25,7 @@ static void add_row(struct nmt_grid *grid, const struct nmt_row *row, enum nmt_m
                     const char *name)
 {
     for (size_t i = 0; i < NMT_METRICS; i++) {
-        enum nmt_metric metric = metrics_in_order[i];
+        enum nmt_metric metric = nmt_metrics_in_order[i];
         /* Names need the room more than these do. */
         bool minor = metric == NMT_METRIC_TOTAL_BLOCKS || metric == NMT_METRIC_RESERVED ||
                      metric == NMT_METRIC_LOST_BLOCKS || metric == NMT_METRIC_TEMPORARY;
@@ -45,7 +45,7 @@ void nmt_text_rows(struct nmt_page *page, struct nmt_rows rows, enum nmt_metric 
     struct nmt_grid grid = {.page = page};
     struct nmt_column *column = grid.columns;
     for (size_t i = 0; i < NMT_METRICS; i++) {
-        enum nmt_metric shown = metrics_in_order[i];
+        enum nmt_metric shown = nmt_metrics_in_order[i];
         *column++ = (struct nmt_column){
             nmt_metric_titles[shown],
             nmt_metric_is_count(shown) ? NMT_COLUMN_COUNT : NMT_COLUMN_BYTES, shown != metric};

@@ -216,9 +216,10 @@ uint32_t nmt_stack_first_shown(struct nmt_page *page, uint32_t stack)
     return NMT_MAX(owner, best_match(page, stack, owner));
 }
 
-/* The next caller that is worth a line, or NMT_EMPTY_STACK if only start-up code is left. */
-static uint32_t next_in_gist(struct nmt_page *page, uint32_t node, bool skip_unnamed)
+uint32_t nmt_next_in_gist(struct nmt_page *page, uint32_t node, bool is_owner)
 {
+    /* An unnamed owner may be a wrapper, so its caller counts, with or without a name. */
+    const bool skip_unnamed = !is_owner || traits_of(page, node).role != ROLE_UNNAMED;
     const struct nmt_snapshot *snapshot = page->snapshot;
     const char *function = nmt_node_frame(snapshot, node)->function;
     uint32_t next = snapshot->nodes.at[node].parent, fallback = NMT_EMPTY_STACK;
@@ -240,6 +241,7 @@ static uint32_t next_in_gist(struct nmt_page *page, uint32_t node, bool skip_unn
     return fallback != NMT_EMPTY_STACK || next == NMT_EMPTY_STACK ? fallback : next;
 }
 
+/* web/gist.js does the same for a search in the HTML page. */
 static struct nmt_gist make_gist(struct nmt_page *page, uint32_t stack, size_t most)
 {
     const struct nmt_node *nodes = page->snapshot->nodes.at;
@@ -252,10 +254,8 @@ static struct nmt_gist make_gist(struct nmt_page *page, uint32_t stack, size_t m
         adjacent = nodes[node].parent;
         if (gist.count == most)
             break;
-        /* An unnamed owner may be a wrapper, so its caller counts, with or without a name. */
-        const bool skip_unnamed = node != owner.node || traits_of(page, node).role != ROLE_UNNAMED;
         const uint32_t next =
-            node > owner.node ? owner.node : next_in_gist(page, node, skip_unnamed);
+            node > owner.node ? owner.node : nmt_next_in_gist(page, node, node == owner.node);
         const bool match_is_due =
             match != NMT_EMPTY_STACK && match < node && (match > next || gist.count + 1 == most);
         node = match_is_due ? match : next;

@@ -33,6 +33,8 @@ struct nmt_gist {
     bool reaches_end; /* no frame lies beyond the last */
 };
 
+/* The next caller that is worth a line, or NMT_EMPTY_STACK if only start-up code is left. */
+uint32_t nmt_next_in_gist(struct nmt_page *page, uint32_t node, bool is_owner);
 struct nmt_gist nmt_stack_gist(struct nmt_page *page, uint32_t stack);
 /* A gist of at most NMT_OUTLINE_FRAMES, of which only the functions are shown. */
 struct nmt_gist nmt_stack_outline(struct nmt_page *page, uint32_t stack);

@@ -1,135 +1,156 @@
-// The flame graph, callers above callees. Calls are numbered so that a parent precedes its children.
+// The flame graph as a control: one tab stop, in which the pointer or the arrow keys pick a bar.
 
-const ROOT = 0;
-const ROW_PIXELS = 20;
-const LETTER_PIXELS = 7.3;
-const NARROWEST_PIXELS = 1.5;
+const LAYOUT_SLICE_MS = 25;
 
 class Flame {
-  constructor(data, isDiff) {
-    this.data = data;
-    this.isDiff = isDiff;
-    this.focus = ROOT;
-    this.query = "";
-    this.children = data.parents.map(() => []);
-    data.parents.forEach((parent, call) => call !== ROOT && this.children[parent].push(call));
+  constructor() {
+    this.window = byId("flame");
+    this.canvas = byId("flame-canvas", HTMLCanvasElement);
+    /** @type {FlameLayout | null} */
+    this.layout = null;
+    /** @type {{row: number, bar: Bar | undefined}} */
+    this.cursor = { row: 0, bar: undefined };
+    this.timer = 0;
 
-    const callOf = (event) => event.target.closest("button")?.call;
-    const point = (event) => this.describe(callOf(event) ?? this.focus);
-    byId("flame").onclick = (event) => this.zoom(callOf(event) ?? this.focus);
-    byId("flame").onmouseover = point;
-    byId("flame").addEventListener("focusin", point);
-  }
-
-  nameOf(call) {
-    return this.data.names[this.data.functions[call]];
-  }
-
-  measure(metric, direction) {
-    const { parents } = this.data;
-    const pairs = this.data[metric][direction];
-    this.metric = metric;
-    this.sign = direction === "up" ? 1 : -1;
-    this.sizes = new Float64Array(parents.length);
-    for (let i = 0; i < pairs.length; i += 2) this.sizes[pairs[i]] = pairs[i + 1];
-    for (let call = parents.length - 1; call > ROOT; call--) {
-      this.sizes[parents[call]] += this.sizes[call];
+    this.canvas.addEventListener("pointermove", (event) => this.pointAt(event));
+    this.canvas.addEventListener("pointerleave", () => this.pointAtZoom());
+    this.canvas.addEventListener("click", (event) => this.zoomInto(this.pointAt(event)));
+    this.window.addEventListener("keydown", (event) => this.press(event));
+    for (const type of ["scroll", "focus", "blur"]) {
+      this.window.addEventListener(type, () => this.paint());
     }
-    for (const calls of this.children) calls.sort((a, b) => this.sizes[b] - this.sizes[a]);
-    if (this.sizes[this.focus] === 0) this.focus = ROOT;
-    this.search(this.query);
   }
 
-  // Memory under two matches, as in recursion, counts once.
-  search(query) {
-    const { parents, functions, names } = this.data;
-    const wanted = query.trim().toLowerCase();
-    const hits = names.map((name) => wanted !== "" && name.toLowerCase().includes(wanted));
-    this.query = query;
-    this.matches = functions.map((name, call) => call !== ROOT && hits[name]);
-    this.leads = new Uint8Array(parents.length);
-    const found = new Float64Array(parents.length);
-    for (let call = parents.length - 1; call > ROOT; call--) {
-      found[parents[call]] += this.matches[call] ? this.sizes[call] : found[call];
-      this.leads[parents[call]] = found[parents[call]] > 0;
-    }
-    byId("found").textContent = wanted === "" ? "" : `${this.amount(found[ROOT])} under matches`;
-    byId("flame").classList.toggle("searching", wanted !== "");
-    this.draw();
+  /** @param {Tree} tree @param {Box} zoom */
+  show(tree, zoom) {
+    const isNew = this.layout?.zoom !== zoom;
+    this.layout = new FlameLayout(tree, zoom, this.window.clientWidth);
+    this.extend();
+    if (isNew) this.window.scrollTop = 0;
+    this.pointAtZoom();
+    this.paint();
   }
 
-  zoom(call) {
-    this.focus = call;
-    this.draw();
-    byId("flame").querySelector("button:not(.caller)")?.focus();
-  }
-
-  amount(size) {
-    const figure = formatFigure(this.metric, size * this.sign || 0, this.isDiff);
-    return `${figure} (${formatShare(size, this.sizes[ROOT])})`;
-  }
-
-  describe(call) {
-    const merged =
-      this.data.merged > 0 ? " The narrowest calls are merged into their callers." : "";
-    let text = `${this.amount(this.sizes[call])} in ${this.nameOf(call)}`;
-    if (call === ROOT) text += `. Click a call to zoom in.${merged}`;
-    byId("pointed").textContent = this.sizes[ROOT] > 0 ? text : "Nothing to show in this metric.";
-  }
-
-  colour(name) {
-    let hash = 0;
-    for (const letter of name) hash = (hash * 31 + letter.codePointAt(0)) % 9973;
-    const hue = this.sign > 0 ? 12 + (hash % 36) : 190 + (hash % 30);
-    return `hsl(${hue} 85% ${68 + (hash % 11)}%)`;
-  }
-
-  // The last parts of a qualified name say the most.
-  label(name, pixels) {
-    const letters = Math.floor(pixels / LETTER_PIXELS) - 1;
-    if (name.length <= letters) return name;
-    const parts = name.replace(/(?<=\w)<.*>/, "<>").split("::");
-    while (parts.length > 1 && parts.join("::").length > letters) parts.shift();
-    return letters >= 3 ? parts.join("::") : "";
-  }
-
-  box(call, depth, left, width) {
-    const name = this.nameOf(call);
-    const title = `${name}\n${this.amount(this.sizes[call])}`;
-    const box = element("button", { call, title }, this.label(name, width * this.pixels));
-    box.classList.toggle("match", this.matches[call]);
-    box.classList.toggle("leads", this.leads[call] > 0);
-    box.style.cssText = `top: ${depth * ROW_PIXELS}px; left: ${left * 100}%;
-                         width: ${width * 100}%; background: ${this.colour(name)}`;
-    return box;
-  }
-
-  draw() {
-    const boxes = new DocumentFragment();
-    const callers = [];
-    this.pixels = byId("flame").clientWidth;
-    for (let call = this.focus; call !== ROOT;) callers.unshift((call = this.data.parents[call]));
-    callers.forEach((call, depth) => {
-      boxes.appendChild(this.box(call, depth, 0, 1)).classList.add("caller");
+  /** Adds rows for a moment, and goes on later, so that a deep graph holds up no key. */
+  extend() {
+    const { layout } = this;
+    if (!layout) return;
+    const deadline = performance.now() + LAYOUT_SLICE_MS;
+    while (!layout.isComplete && performance.now() < deadline) layout.addRow();
+    byId("flame-rows").style.height = `${layout.rows.length * ROW_PIXELS}px`;
+    this.window.setAttribute("aria-busy", String(!layout.isComplete));
+    clearTimeout(this.timer);
+    if (layout.isComplete) return;
+    this.timer = setTimeout(() => {
+      this.extend();
+      this.paint();
     });
+  }
 
-    const whole = this.sizes[this.focus];
-    const pending = whole > 0 ? [{ call: this.focus, depth: callers.length, left: 0 }] : [];
-    let rows = 0;
-    for (const { call, depth, left } of pending) {
-      boxes.append(this.box(call, depth, left, this.sizes[call] / whole));
-      rows = depth + 1;
-      let next = left;
-      for (const child of this.children[call]) {
-        const width = this.sizes[child] / whole;
-        if (width * this.pixels < NARROWEST_PIXELS) break;
-        pending.push({ call: child, depth: depth + 1, left: next });
-        next += width;
-      }
+  paint() {
+    if (!this.layout) return;
+    const isShown =
+      this.cursor.row !== this.layout.zoomRow || this.window.matches(":focus-visible");
+    this.canvas.style.height = `${this.window.clientHeight}px`;
+    paintFlame(
+      this.canvas,
+      this.layout,
+      this.window.scrollTop,
+      isShown ? this.cursor.bar : undefined,
+    );
+  }
+
+  /** @param {number} row @param {Bar | undefined} bar */
+  moveTo(row, bar) {
+    if (bar && bar === this.cursor.bar) return;
+    this.cursor = { row, bar };
+    byId("pointed").replaceChildren(...this.describe(bar));
+    this.paint();
+  }
+
+  pointAtZoom() {
+    const row = this.layout?.zoomRow ?? 0;
+    this.moveTo(row, this.layout?.rows[row]?.[0]);
+  }
+
+  /** @param {MouseEvent} event */
+  pointAt({ offsetX, offsetY }) {
+    const row = Math.floor((offsetY + this.window.scrollTop) / ROW_PIXELS);
+    const bar = this.layout?.barAt(row, offsetX / this.canvas.clientWidth);
+    this.canvas.classList.toggle("clickable", Boolean(bar?.box));
+    if (bar) this.moveTo(row, bar);
+    else this.pointAtZoom();
+    return bar;
+  }
+
+  /** @param {Bar | undefined} bar */
+  zoomInto(bar) {
+    if (bar?.box && this.layout) go({ zoom: this.layout.tree.pathTo(bar.box) });
+  }
+
+  /** @param {KeyboardEvent} event */
+  press(event) {
+    const { layout } = this;
+    const { row, bar } = this.cursor;
+    if (!layout || !bar || isShortcut(event)) return;
+    const bars = layout.rows[row];
+    const index = bars.indexOf(bar);
+    const inside = bar.left + layout.narrowest / 2;
+    /** @type {Record<string, () => void>} */
+    const actions = {
+      ArrowUp: () => this.step(row - 1, layout.barAt(row - 1, inside)),
+      ArrowDown: () => this.step(row + 1, layout.barAt(row + 1, inside)),
+      ArrowLeft: () => this.step(row, bars[index - 1]),
+      ArrowRight: () => this.step(row, bars[index + 1]),
+      Enter: () => this.zoomInto(bar),
+      Backspace: () => this.zoomInto(layout.rows[layout.zoomRow - 1]?.[0]),
+    };
+    if (!Object.hasOwn(actions, event.key)) return;
+    event.preventDefault();
+    actions[event.key]();
+  }
+
+  /** @param {number} row @param {Bar | undefined} bar */
+  step(row, bar) {
+    if (!bar) return;
+    const { scrollTop, clientHeight } = this.window;
+    const least = (row + 2) * ROW_PIXELS - clientHeight;
+    this.window.scrollTop = Math.min(Math.max(scrollTop, least), (row - 1) * ROW_PIXELS);
+    this.moveTo(row, bar);
+  }
+
+  /** @param {Bar | undefined} bar @returns {Content[]} */
+  describe(bar) {
+    if (!bar || !this.layout) return [span("figure", "Nothing to show")];
+    const { box } = bar;
+    if (!box) {
+      const count = formatCount(bar.more ?? 0);
+      return [
+        span("figure", `${count} are too narrow to draw. Zoom in, search, or see the tables.`),
+      ];
     }
-    byId("flame").replaceChildren(boxes);
-    byId("flame").style.height = `${rows * ROW_PIXELS}px`;
-    byId("reset").disabled = this.focus === ROOT;
-    this.describe(this.focus);
+    const { tree } = this.layout;
+    const { metric } = tree;
+    const { value, width, frame } = box;
+    /* Only an estimate needs its sites, and a sample has few of them. */
+    const error = profile.variances(metric.name) ? Sum.of(metric, tree.sitesOf(box)).error() : 0;
+    const share = formatShare(value, metric.whole);
+    const [grew, shrank] = [value + width, value - width].map((sum) =>
+      formatChange(metric, sum / 2),
+    );
+    const figure = [
+      formatFigure(metric, value),
+      error === 0 ? "" : ` ± ${formatAmount(metric, error)}`,
+      share && `, ${share} of all`,
+      Math.abs(value) === width ? "" : ` (${grew}, ${shrank})`,
+    ];
+    const file = baseName(profile.texts[profile.frames.file[frame]]);
+    const place = box.isOneLine ? profile.placeOf(frame) : `${file}, several lines`;
+    const places = [...new Set([place, profile.libraryOf(frame)])].filter(Boolean);
+    return [
+      span("figure", figure.join("")),
+      span("place", places.join(" in ")),
+      span("code", box === tree.root ? tree.rootName() : profile.nameOf(frame)),
+    ];
   }
 }
