@@ -32,6 +32,7 @@ static void identify(void)
     const bool is_told = identity.parent_pid > 1 || !has_started;
     header->parent_pid = is_told ? identity.parent_pid : header->pid;
     header->parent_namespace = is_told ? identity.pid_namespace : header->pid_namespace;
+    header->sighting = (struct nmt_sighting){0};
     header->pid = identity.pid;
     header->pid_namespace = identity.pid_namespace;
     header->start_ticks = identity.start_ticks;

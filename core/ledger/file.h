@@ -3,12 +3,15 @@
 #ifndef NMT_LEDGER_FILE_H
 #define NMT_LEDGER_FILE_H
 
-#include "os/os.h"
+#include "ledger/layout.h"
 
 /* Makes the file in the folder, or the user's default one for NULL. It is marked as live until the
- * process ends or calls exec. Its size is at first size_bytes, which takes no storage. */
-bool nmt_file_create(const char *folder, const struct nmt_os_identity *identity,
-                     uint64_t size_bytes);
+ * process ends or calls exec. Its size is at first size_bytes, which takes no storage.
+ * If the folder is out of reach, the `nmt` command may supply the file, and then also completes
+ * what the header says of the process. */
+bool nmt_file_create(const char *folder, struct nmt_ledger_header *header, uint64_t size_bytes);
+/* Whether the `nmt attach` that is tracing us supplies the next file. If so, children get none. */
+void nmt_file_expect_from_tracer(bool expects);
 /* Maps the start of the file, with storage for its first page alone. */
 bool nmt_file_map_start(void *window, size_t bytes);
 /* Ends what nmt_file_create() began. From then on the file grows without a descriptor, or, if it is

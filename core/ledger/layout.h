@@ -104,7 +104,7 @@ struct nmt_ledger_header {
     uint32_t pid, parent_pid;            /* as the process's own PID namespace sees them */
     uint64_t pid_namespace, start_ticks; /* as in struct nmt_os_identity */
     uint64_t parent_namespace;           /* in which parent_pid holds */
-    /* Only in the file, and written by a reader who saw the process alive from another namespace.
+    /* Written by an `nmt` command that saw the process alive from another namespace.
      */
     struct nmt_sighting {
         uint64_t pid_namespace;    /* the reader's */

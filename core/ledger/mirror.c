@@ -250,10 +250,7 @@ static bool map_first_windows(void)
 
 bool nmt_mirror_open(const char *folder, uint64_t size_bytes)
 {
-    const struct nmt_ledger_header *header = nmt_header();
-    struct nmt_os_identity identity = {header->pid, header->parent_pid, header->pid_namespace,
-                                       header->start_ticks};
-    if (atomic_load(&has_windows) || !nmt_file_create(folder, &identity, size_bytes))
+    if (atomic_load(&has_windows) || !nmt_file_create(folder, nmt_header(), size_bytes))
         return false;
     bool is_mapped = map_first_windows();
     if (!is_mapped)

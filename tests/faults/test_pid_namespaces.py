@@ -2,7 +2,6 @@
 
 import json
 import signal
-from pathlib import Path
 
 from driver import NMT, children_of
 from support import KEPT, FaultTest
@@ -60,7 +59,7 @@ class PidNamespaceTest(FaultTest):
         self.assertCountEqual([self.under("keep", "r.nmt", "--process", name) for name in names],
                               [KEPT, 2 * KEPT])
         self.refused("2 processes that had PID 1", "report", "r.nmt", "--process", 1)
-        self.assertEqual(self.parents_of_first_processes(), 2 * [Path("/bin/sh").resolve().name])
+        self.assertEqual(self.parents_of_first_processes(), 2 * ["unshare"])
 
     def parents_of_first_processes(self):
         paths = self.sql("r.nmt", "SELECT p.executable FROM snapshot AS c, snapshot AS p WHERE "

@@ -299,6 +299,8 @@ class Refusals(Attaching):
         self.ask(process, b".")
         self.refuses("attach", process.pid, "--despite-seccomp")
         run(NMT, "attach", process.pid, "--despite-seccomp")
+        self.ask(process, b"a")
+        self.assertEqual(total_under("site_kept", stacks(process.pid)), KEPT_BYTES)
 
     def test_tracked_processes(self):
         process = self.start("read")
@@ -326,12 +328,13 @@ class Refusals(Attaching):
                        self.start("read", user=nobody).pid)
         self.assertRegex(done.stderr, "no permission.*CAP_SYS_PTRACE")
 
+        (self.folder / "open").mkdir()
+        (self.folder / "open").chmod(0o1777)
         private = self.folder / "private"
         private.mkdir(0o700)
         for part in "bin/nmt", "lib/libnmt-preload.so":
             (private / part).parent.mkdir()
             shutil.copy(BUILD / part, private / part)
         process = self.start("read", user=nobody)
-        self.assertRegex(attempt(private / "bin/nmt", "attach", process.pid).stderr,
-                         "cannot load nmt: .*Permission denied")
+        run(private / "bin/nmt", "attach", process.pid, env={"NMT_DIR": self.folder / "open"})
         self.finish(process)

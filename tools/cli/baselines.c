@@ -4,7 +4,6 @@
 #include "report/ledger/locate.h"
 #include "report/proc.h"
 
-#include <inttypes.h>
 #include <unistd.h>
 
 #define SUFFIX ".baseline"
@@ -16,8 +15,7 @@ void cli_baseline_path(char path[PATH_MAX], const char *name, const struct nmt_t
         cli_usage_error(
             "%s is a recording, and only a process has a baseline; use `nmt diff BEFORE AFTER`",
             name);
-    nmt_format_path(path, "%s/%u-%" PRIu64 "-%" PRIu64 NMT_LEDGER_SUFFIX SUFFIX, cli_own_folder(),
-                    process->pid, process->pid_namespace, process->start_ticks);
+    nmt_format_path(path, "%s/%s" SUFFIX, cli_own_folder(), nmt_ledger_name(process).text);
 }
 
 struct search {

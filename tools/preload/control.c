@@ -6,6 +6,7 @@
 #include "api/reset.h"
 #include "embedded/apply.h"
 #include "imports.h"
+#include "ledger/file.h"
 #include "ledger/mirror.h"
 #include "ledger/notes.h"
 #include "lookup.h"
@@ -23,8 +24,9 @@ static void set_level(nmt_level level)
 static enum nmt_control_answer attach(const struct nmt_control *request)
 {
     /* Without a ledger it can still be read, but a folder that was asked for must work. */
+    nmt_file_expect_from_tracer(request->grants_ledger != 0);
     bool has_ledger = nmt_publish_in(request->folder);
-    if (!has_ledger && request->folder[0] != '\0')
+    if (!has_ledger && request->folder[0] != '\0' && request->grants_ledger == 0)
         return NMT_CONTROL_NO_LEDGER;
     if (!nmt_reset_if_idle())
         return NMT_CONTROL_BUSY;

@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 #define NMT_CONTROL_NAME    "nmt_control"
-#define NMT_CONTROL_VERSION 3
+#define NMT_CONTROL_VERSION 4
 
 enum nmt_control_action {
     NMT_CONTROL_ATTACH,
@@ -20,8 +20,9 @@ struct nmt_control {
     uint32_t version;
     uint32_t action;
     uint32_t level, depth;
-    char folder[PATH_MAX]; /* for the ledger; "" is the default */
-    uint64_t patches;      /* the shim's answer: the address of its struct nmt_patches */
+    uint32_t grants_ledger; /* the process cannot reach the folder: see ledger/linux/grant.h */
+    char folder[PATH_MAX];  /* for the ledger; "" is the default */
+    uint64_t patches;       /* the shim's answer: the address of its struct nmt_patches */
     struct nmt_plans plans;
 };
 

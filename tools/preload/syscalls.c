@@ -7,10 +7,12 @@
 #include "lookup.h"
 #include "mappings.h"
 #include "memory_lock.h"
+#include "namespaces.h"
 #include "os/linux/seccomp.h"
 #include "os/linux/syscall.h"
 #include "region/thread_stack.h"
 
+#include <sched.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -82,6 +84,15 @@ static NMT_COLD long exec_by_number(long number, long a, long b, long c, long d,
     return nmt_exec_by_number(number, (const long[]){a, b, c, d, e});
 }
 
+/* unshare, or a clone that goes on where it was, as a fork does. */
+static NMT_COLD long isolate_by_number(long number, long flags, long c, long d, long e)
+{
+    const long connection = nmt_namespaces_leave((unsigned long)flags);
+    const long result = next_syscall()(number, flags, 0, c, d, e, 0);
+    nmt_namespaces_arrive(connection, result);
+    return result;
+}
+
 int prctl_hook(int option, long a, long b, long c, long d)
 {
     return option == PR_SET_SECCOMP ? (int)install_by_prctl(a, b, c, d)
@@ -107,6 +118,9 @@ long syscall_hook(long number, long a, long b, long c, long d, long e, long f)
         return nmt_lock_all((int)a);
     if (number == SYS_execve || number == SYS_execveat)
         return exec_by_number(number, a, b, c, d, e);
+    if ((number == SYS_unshare || (number == SYS_clone && b == 0)) &&
+        (a & (CLONE_NEWNET | CLONE_VM)) == CLONE_NEWNET)
+        return isolate_by_number(number, a, c, d, e);
     if (nmt_is_mapping_number(number, c))
         return nmt_map_by_number(number, a, b, c, d, e, f);
     if (number == SYS_exit && nmt_tls_is_ours())

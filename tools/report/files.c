@@ -2,8 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 char *nmt_format_path(char path[PATH_MAX], const char *format, ...)
 {
@@ -13,6 +16,17 @@ char *nmt_format_path(char path[PATH_MAX], const char *format, ...)
         path[0] = '\0';
     va_end(arguments);
     return path;
+}
+
+int nmt_find_under(const char *root, const char *path)
+{
+    const int folder = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return -1;
+    const struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    const int found = (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
+    close(folder);
+    return found;
 }
 
 int nmt_open_regular(const char *path, struct stat *status)

@@ -22,6 +22,9 @@ char *nmt_format_path(char path[PATH_MAX], const char *format, ...)
  * is not opened: errno is then EINVAL, or EISDIR for a folder. */
 int nmt_open_regular(const char *path, struct stat *status);
 
+/* An O_PATH descriptor of what the path means to a process with that root, or -1. */
+int nmt_find_under(const char *root, const char *path);
+
 static inline bool nmt_has_prefix(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;

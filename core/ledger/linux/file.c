@@ -3,14 +3,17 @@
 #include "base/digits.h"
 #include "ledger/layout.h"
 #include "ledger/linux/folder.h"
+#include "ledger/linux/grant.h"
 #include "ledger/linux/quota.h"
 #include "os/linux/syscall.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define OPEN_FLAGS (O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
 
@@ -18,6 +21,8 @@ static char path[PATH_MAX]; /* absolute, since the host may change directory; ""
 static long descriptor = -1;
 static ino_t inode;
 static _Atomic uint64_t size_bytes, taken_bytes;
+static bool is_granted;     /* it has no path here, and its size is all the room that it gets */
+static uint32_t traced_pid; /* of the process, this or an ancestor, that a tracer supplies */
 
 static char *append_number(char *out, const char *prefix, uint64_t number)
 {
@@ -97,7 +102,8 @@ static void ask_collector(enum nmt_ledger_mode mode)
     nmt_quota_refresh();
 }
 
-bool nmt_file_create(const char *folder, const struct nmt_os_identity *identity, uint64_t bytes)
+static bool create_in_folder(const char *folder, const struct nmt_ledger_header *identity,
+                             uint64_t bytes)
 {
     long opened = nmt_folder_open(folder, path);
     if (opened < 0) {
@@ -123,6 +129,53 @@ bool nmt_file_create(const char *folder, const struct nmt_os_identity *identity,
     return descriptor >= 0;
 }
 
+/* The first process of a PID namespace may reach the folder, but only the run can tell it who its
+ * parent is, and what it is called outside. Another user has a folder of its own. */
+static bool should_ask_run(const char *folder, const struct nmt_ledger_header *header)
+{
+    if (folder == NULL || nmt_run_folder_name(folder) == NULL)
+        return false;
+    const long access = NMT_SYSCALL(SYS_faccessat, AT_FDCWD, folder, W_OK);
+    return header->pid == 1 || header->parent_pid == 0 || header->start_ticks == 0 ||
+           (access != 0 && access != -EACCES);
+}
+
+static bool adopt(const struct nmt_grant *grant, const int files[NMT_GRANT_FILES],
+                  struct nmt_ledger_header *header)
+{
+    const bool is_live = mark_live(files[NMT_GRANT_LOCKED]);
+    NMT_SYSCALL(SYS_close, files[NMT_GRANT_LOCKED]);
+    if (!is_live) {
+        NMT_SYSCALL(SYS_close, files[NMT_GRANT_MAPPED]);
+        return false;
+    }
+    descriptor = files[NMT_GRANT_MAPPED];
+    nmt_store(&size_bytes, grant->size_bytes);
+    header->pid_namespace = grant->pid_namespace;
+    header->start_ticks = grant->start_ticks;
+    header->sighting = grant->sighting;
+    return true;
+}
+
+void nmt_file_expect_from_tracer(bool expects)
+{
+    traced_pid = expects ? nmt_os_process_id() : 0;
+}
+
+bool nmt_file_create(const char *folder, struct nmt_ledger_header *header, uint64_t bytes)
+{
+    struct nmt_grant grant;
+    int files[NMT_GRANT_FILES];
+    path[0] = '\0';
+    if (traced_pid == 0) {
+        is_granted = should_ask_run(folder, header) &&
+                     nmt_grant_from_run(nmt_run_folder_name(folder), &grant, files);
+        return is_granted ? adopt(&grant, files, header) : create_in_folder(folder, header, bytes);
+    }
+    is_granted = traced_pid == header->pid && nmt_grant_from_tracer(&grant, files);
+    return is_granted && adopt(&grant, files, header);
+}
+
 static bool map_window(uint64_t offset, void *window, size_t bytes)
 {
     return NMT_SYSCALL(SYS_mmap, window, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
@@ -136,7 +189,7 @@ bool nmt_file_map_start(void *window, size_t bytes)
 
 void nmt_file_close(bool is_used)
 {
-    if (!is_used && NMT_SYSCALL(SYS_ftruncate, descriptor, 0) == 0)
+    if (!is_used && NMT_SYSCALL(SYS_ftruncate, descriptor, 0) == 0 && !is_granted)
         nmt_quota_give_back(atomic_exchange(&taken_bytes, 0));
     NMT_SYSCALL(SYS_close, descriptor);
     descriptor = -1;
@@ -171,15 +224,22 @@ static void lengthen(uint64_t bytes)
     NMT_SYSCALL(SYS_close, file);
 }
 
+static bool fits(uint64_t end_offset, bool is_detail)
+{
+    uint64_t size = atomic_load(&size_bytes);
+    return end_offset <= (is_detail ? size - size / 8 : size);
+}
+
 bool nmt_file_take_room(uint64_t end_offset, size_t bytes, bool is_detail)
 {
+    if (is_granted)
+        return fits(end_offset, is_detail);
     /* Early, since chroot or setuid may put the file out of reach. */
     if (end_offset > atomic_load(&size_bytes) / 2 && (descriptor >= 0 || nmt_os_sees_sandboxing()))
         lengthen(4 * end_offset);
     if (descriptor < 0 && nmt_os_sees_sandboxing())
         nmt_quota_refresh();
-    uint64_t size = atomic_load(&size_bytes);
-    if (end_offset > (is_detail ? size - size / 8 : size) || !nmt_quota_take(bytes, is_detail))
+    if (!fits(end_offset, is_detail) || !nmt_quota_take(bytes, is_detail))
         return false;
     nmt_add(&taken_bytes, bytes);
     return true;
@@ -187,6 +247,8 @@ bool nmt_file_take_room(uint64_t end_offset, size_t bytes, bool is_detail)
 
 void nmt_file_give_back_room(size_t bytes)
 {
+    if (is_granted)
+        return;
     nmt_add(&taken_bytes, -bytes);
     nmt_quota_give_back(bytes);
 }

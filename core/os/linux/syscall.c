@@ -102,7 +102,7 @@ static bool is_allowed(struct seccomp_data *call)
                 call->nr == SYS_madvise;
     if (!nmt_seccomp_allows(call))
         return maps && nmt_seccomp_spares_thread();
-    if (call->nr == SYS_openat)
+    if (call->nr == SYS_openat || call->nr == SYS_socket)
         call->nr = SYS_close;
     else if (call->nr == SYS_rt_sigprocmask && call->args[0] == SIG_BLOCK)
         call->args[0] = SIG_SETMASK;

@@ -2,6 +2,7 @@
 #include "program.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/resource.h>
@@ -64,14 +65,20 @@ static void exit_raw(void)
     REQUIRE(!"a system call without libc");
 }
 
-/* The child performs the remaining steps, and cannot make a ledger. */
-static void fork_without_files(void)
+/* The child performs the remaining steps. */
+static void go_on_in_child(void)
 {
     pid_t child = checked_fork();
     if (child != 0) {
         wait_ok(child);
         exit(0);
     }
+}
+
+/* That child cannot make a ledger. */
+static void fork_without_files(void)
+{
+    go_on_in_child();
     CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0}) == 0);
 }
 
@@ -88,6 +95,49 @@ static void lock_self_and_spawn(void)
     wait_ok(child);
     lock.l_type = F_WRLCK;
     CHECK(fcntl(file, F_OFD_GETLK, &lock) == 0 && lock.l_pid == getpid());
+}
+
+static char **words; /* the arguments */
+
+/* Runs this program anew, with the steps after the one of that name. */
+static int exec_steps_after(void *step)
+{
+    char **rest = words;
+    while (strcmp(*rest, step) != 0)
+        rest++;
+    *rest = words[0];
+    return execv(words[0], rest);
+}
+
+static void exec_life(void)
+{
+    CHECK(exec_steps_after("exec-life") == 0);
+}
+
+static void clone_isolated(void)
+{
+    static _Alignas(16) char stack[256 << 10];
+    pid_t child = clone(exec_steps_after, stack + sizeof stack,
+                        CLONE_NEWNS | CLONE_NEWNET | SIGCHLD, "clone-isolated");
+    CHECK(child > 0);
+    wait_ok(child);
+    exit(0);
+}
+
+static void enter_root(void)
+{
+    CHECK(chroot("root") == 0);
+}
+
+/* Until a memory limit ends it, or else up to 1 GiB. */
+static SITE void exhaust(void)
+{
+    enum { BLOCK_BYTES = 256 << 10 };
+    for (int i = 0; i < 4096; i++) {
+        void *block = malloc(BLOCK_BYTES);
+        CHECK(block);
+        KEEP(memset(block, 1, BLOCK_BYTES));
+    }
 }
 
 static void die(void)
@@ -108,8 +158,14 @@ int main(int argc, char **argv)
         {"daemon", become_daemon},
         {"raw-exit", exit_raw},
         {"die", die},
+        {"child", go_on_in_child},
+        {"exec-life", exec_life},
+        {"clone-isolated", clone_isolated},
+        {"chroot", enter_root},
+        {"exhaust", exhaust},
         {"fileless-child", fork_without_files},
         {"lock-and-spawn", lock_self_and_spawn},
     };
+    words = argv;
     return perform(steps, COUNT_OF(steps), argc, argv);
 }

@@ -1,6 +1,7 @@
-/* A call returns to the landing code, which asks for sigreturn. We stop the thread on its way into
- * that system call, cancel it, and restore the thread ourselves, which also keeps the rest of a
- * timeout. No breakpoint or fault is involved, since those would kill a thread with no tracer. */
+/* A call returns to the landing code, which asks for getpid and then for sigreturn. We stop the
+ * thread between the two, and restore it ourselves, which also keeps the rest of a timeout. No
+ * breakpoint or fault is involved, since those would kill a thread with no tracer, and no system
+ * call is cancelled, since a seccomp filter takes that for an unknown one. */
 #include "attach/borrow.h"
 
 #include "attach/thread_state.h"
@@ -18,19 +19,18 @@
 #include <time.h>
 #include <ucontext.h>
 
+// clang-format off
 static const uint8_t landing_code[NMT_BORROW_LANDING_BYTES] = {
-    0x48, 0x89,
-    0xc7, /* mov %rax, %rdi: the result */
-    0x48, 0x89,
-    0xdc, /* mov %rbx, %rsp: the signal frame */
-    0xb8, SYS_rt_sigreturn,
-    0,    0,
-    0, /* mov $SYS_rt_sigreturn, %eax */
-    0x0f, 0x1f,
-    0x00,       /* nop */
-    0x0f, 0x05, /* syscall */
+    0x48, 0x89, 0xc7,             /* mov %rax, %rdi: the result */
+    0x48, 0x89, 0xdc,             /* mov %rbx, %rsp: the signal frame */
+    0x6a, SYS_getpid, 0x58,       /* push $SYS_getpid; pop %rax */
+    0x0f, 0x05,                   /* syscall */
+    0x6a, SYS_rt_sigreturn, 0x58, /* push $SYS_rt_sigreturn; pop %rax */
+    0x0f, 0x05,                   /* syscall */
 };
+// clang-format on
 
+enum { AFTER_GETPID = 11 }; /* in the landing code */
 enum { SYSCALL_STOP = SIGTRAP | 0x80, DIRECTION_FLAG = 1 << 10 };
 enum { SEARCHED_STACKS = 4, SEARCHED_STACK_BYTES = 256 << 10 };
 
@@ -107,6 +107,11 @@ struct nmt_borrowed *nmt_borrow_stop(pid_t tid, int64_t deadline_ns)
     thread->tid = tid;
     thread->saved.registers = registers;
     return thread;
+}
+
+pid_t nmt_borrow_tid(const struct nmt_borrowed *thread)
+{
+    return thread->tid;
 }
 
 bool nmt_borrow_read(const struct nmt_borrowed *thread, uint64_t address, void *bytes, size_t size)
@@ -228,23 +233,45 @@ static bool start_call(struct nmt_borrowed *thread, const struct nmt_remote_call
     return ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof blocked, &blocked) == 0;
 }
 
+static void show_system_call(struct nmt_borrowed *thread, const struct nmt_remote_call *call,
+                             struct user_regs_struct *registers, bool has_returned)
+{
+    struct nmt_system_call shown = {
+        (long)registers->orig_rax,
+        {registers->rdi, registers->rsi, registers->rdx, registers->r10},
+        has_returned,
+        (long)registers->rax};
+    call->watcher(thread, &shown, call->context);
+    registers->orig_rax = (uint64_t)shown.number;
+    registers->rdi = shown.arguments[0];
+    registers->rsi = shown.arguments[1];
+    registers->rdx = shown.arguments[2];
+    registers->r10 = shown.arguments[3];
+    ptrace(PTRACE_SETREGS, thread->tid, NULL, registers);
+}
+
 bool nmt_borrow_call(struct nmt_borrowed *thread, struct nmt_remote_call *call, int64_t deadline_ns)
 {
     if (!start_call(thread, call))
         return false;
+    bool has_returned = true; /* from the last system call: stops come before and after each */
     for (long signal = 0;;) {
         struct user_regs_struct registers;
         ptrace(PTRACE_SYSCALL, thread->tid, NULL, signal);
         int status = await_stop(thread->tid, deadline_ns);
         if (status < 0 || ptrace(PTRACE_GETREGS, thread->tid, NULL, &registers) != 0)
             return false;
-        if (WSTOPSIG(status) == SYSCALL_STOP &&
-            registers.rip == thread->landing + NMT_BORROW_LANDING_BYTES) {
+        signal = signal_of(status);
+        if (WSTOPSIG(status) != SYSCALL_STOP)
+            continue;
+        has_returned = !has_returned;
+        if (has_returned && registers.rip == thread->landing + AFTER_GETPID) {
             thread->progress = RETURNED;
             call->result = registers.rdi;
             return true;
         }
-        signal = signal_of(status);
+        if (call->watcher != NULL)
+            show_system_call(thread, call, &registers, has_returned);
     }
 }
 

@@ -33,6 +33,8 @@ struct nmt_borrowed *nmt_borrow_stop(pid_t tid, int64_t deadline_ns);
 /* Lets the thread go on exactly as it was, or finish a call that has not returned. */
 void nmt_borrow_release(struct nmt_borrowed *thread);
 
+pid_t nmt_borrow_tid(const struct nmt_borrowed *thread);
+
 struct nmt_stopping_point {
     uint64_t pc;
     long system_call; /* the one that it was in or had just left, or -1 */
@@ -50,9 +52,22 @@ bool nmt_borrow_may_resume_at(const struct nmt_borrowed *thread,
 /* Readies the thread for calls and holds back its signals. False, with errno, changes nothing. */
 bool nmt_borrow_prepare(struct nmt_borrowed *thread, uint64_t landing);
 
+struct nmt_system_call {
+    long number;
+    uint64_t arguments[4];
+    bool has_returned;
+    long result;
+};
+
+/* Runs before and after each system call, and may change its number and arguments. */
+typedef void nmt_system_call_watcher(struct nmt_borrowed *thread, struct nmt_system_call *call,
+                                     void *context);
+
 struct nmt_remote_call {
     uint64_t function, arguments[6];
-    uint64_t stack_top; /* 0 for the thread's own stack, which may have little room */
+    uint64_t stack_top;               /* 0 for the thread's own stack, which may have little room */
+    nmt_system_call_watcher *watcher; /* may be NULL */
+    void *context;
     uint64_t result;
 };
 

@@ -1,12 +1,15 @@
 /* Stops one thread at a time, briefly, until one is found at a safe point. */
 #include "attach/attach.h"
 
+#include "attach/container.h"
+#include "attach/filters.h"
 #include "attach/patches.h"
 #include "attach/plans.h"
 #include "attach/process.h"
 #include "attach/remote.h"
 #include "attach/safe_point.h"
 #include "base/compiler.h"
+#include "ledger/linux/folder.h"
 #include "report/ledger/locate.h"
 
 #include <errno.h>
@@ -24,7 +27,8 @@ struct search {
     struct nmt_control *request;
     struct process_plans planned;
     struct nmt_patches patches; /* the shim's, once it has answered */
-    const char *shim_path;
+    struct remote_files files;
+    bool despite_seccomp;
     thread_list threads;
     struct landmarks landmarks;
     struct remote_functions functions;
@@ -47,17 +51,34 @@ static struct nmt_borrowed *stop(struct search *search, pid_t tid)
     return NULL;
 }
 
+/* A filter that nmt itself runs under, such as a container's, lets libraries load. */
+static void check_filters(const struct search *search, struct nmt_borrowed *thread, pid_t tid)
+{
+    const enum filters_verdict verdict = !search->despite_seccomp && process_has_more_filters(tid)
+                                             ? filters_judge(tid)
+                                             : FILTERS_HARMLESS;
+    if (verdict == FILTERS_HARMLESS)
+        return;
+    nmt_borrow_release(thread);
+    cli_fail("process %d has a seccomp filter%s; if the filter lets it open and map files, pass "
+             "--despite-seccomp",
+             search->pid,
+             verdict == FILTERS_MAY_KILL ? " that kills on some system calls"
+                                         : ", which may kill it and which only root can read");
+}
+
 static bool try_thread(struct search *search, pid_t tid)
 {
     int64_t stopped_ns = nmt_borrow_now_ns();
     struct nmt_borrowed *thread = stop(search, tid);
     if (thread == NULL)
         return false;
+    check_filters(search, thread, tid);
     const char *obstacle = safe_point_obstacle(&search->landmarks, tid, nmt_borrow_point(thread));
     if (obstacle == NULL && !nmt_borrow_prepare(thread, search->landing))
         obstacle = "had no room on its stack";
     struct nmt_error error;
-    bool failed = obstacle == NULL && !remote_deliver(thread, &search->functions, search->shim_path,
+    bool failed = obstacle == NULL && !remote_deliver(thread, &search->functions, &search->files,
                                                       search->request, &search->patches, &error);
     nmt_borrow_release(thread);
     if (failed)
@@ -91,7 +112,7 @@ static bool search_round(struct search *search, const struct image *image)
     search->landmarks.allocator_function_count = search->planned.functions.count;
     search->functions = remote_functions_of(image);
     search->landing = image_code_padding(image, NMT_BORROW_LANDING_BYTES);
-    if (search->functions.dlopen == 0 || search->landing == 0)
+    if (image_symbol(image->libc, "_dl_find_object").address == 0 || search->landing == 0)
         cli_fail("process %d has a glibc that nmt cannot use: it needs 2.35 or later", search->pid);
     if (image->nmt == NULL && search->request->action == NMT_CONTROL_DETACH)
         cli_fail("process %d is not attached to", search->pid);
@@ -275,16 +296,29 @@ static void tell_outcome(struct search *search, const char *obstacle, int64_t ti
     search->request->action = action;
 }
 
+static void locate_files(struct search *search, pid_t tid)
+{
+    struct nmt_control *request = search->request;
+    const char *shim_path = cli_preload_path();
+    const char *folder = request->folder[0] != '\0' ? request->folder : NMT_FOLDER_PARENT;
+    request->grants_ledger =
+        request->action == NMT_CONTROL_ATTACH && !container_shares_folder(tid, folder);
+    search->files =
+        (struct remote_files){search->pid, shim_path, container_shares_file(tid, shim_path),
+                              request->grants_ledger ? cli_own_folder() : NULL};
+}
+
 int64_t attach_deliver(pid_t pid, struct nmt_control *request, struct attach_limits limits)
 {
     struct search search = {.pid = pid,
                             .request = request,
                             .planned = {.plans = &request->plans},
-                            .shim_path = cli_preload_path(),
+                            .despite_seccomp = limits.despite_seccomp,
                             .obstacle = "was busy with signals",
                             .deadline_ns = nmt_borrow_now_ns() + limits.timeout_ns};
     process_list_threads(pid, &search.threads);
-    process_check(pid, search.threads.at[0], limits.despite_seccomp);
+    process_check(pid, search.threads.at[0]);
+    locate_files(&search, search.threads.at[0]);
     struct image image;
     open_image(&search, &image);
     plans_of_process(&image, &search.planned);

@@ -1,6 +1,7 @@
 #include "attach/image.h"
 
 #include "base/compiler.h"
+#include "report/files.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -15,15 +16,32 @@ enum { MAX_MODULES = 65536 };
 
 static pid_t viewpoint; /* libdw's callbacks have no context */
 
-/* A path means what it means in the process's own mount namespace. libdw reads the vDSO and
- * deleted files, such as a libc that has been upgraded since, from the process's memory. */
+/* The headers and the build id lie at the start. */
+static bool is_mapped_at(const char *path, Dwarf_Addr base)
+{
+    char in_file[1024], in_memory[sizeof in_file];
+    const int file = nmt_open_regular(path, &(struct stat){0});
+    if (file < 0)
+        return false;
+    const ssize_t bytes = read(file, in_file, sizeof in_file);
+    close(file);
+    return bytes > 0 &&
+           image_read(&(struct image){.tid = viewpoint}, base, in_memory, (size_t)bytes) &&
+           memcmp(in_file, in_memory, (size_t)bytes) == 0;
+}
+
+/* A path may be one under the process's root or under ours, and may lead to another file in both.
+ * libdw reads the vDSO, and files that it takes for deleted, from the process's memory. */
 static int find_elf(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
                     char **file_name, Elf **elf)
 {
-    char path[PATH_MAX + 32];
-    snprintf(path, sizeof path, "/proc/%d/root%s", viewpoint, name);
-    bool is_there = name[0] == '/' && access(path, F_OK) == 0;
-    return dwfl_linux_proc_find_elf(module, data, is_there ? path : name, base, file_name, elf);
+    const char *inside = NMT_PATH("/proc/%d/root%s", viewpoint, name);
+    const char *deleted = NMT_PATH("%s (deleted)", name);
+    if (name[0] == '/' && is_mapped_at(inside, base))
+        name = inside;
+    else if (name[0] == '/' && !is_mapped_at(name, base))
+        name = deleted;
+    return dwfl_linux_proc_find_elf(module, data, name, base, file_name, elf);
 }
 
 static int find_no_debuginfo(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,

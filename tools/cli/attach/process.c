@@ -127,19 +127,12 @@ static void check_executable(pid_t pid, pid_t tid)
     close(file);
 }
 
-/* A filter that nmt itself runs under, such as a container's, lets libraries load. */
-static void check_seccomp(pid_t pid, pid_t tid, bool despite_seccomp)
+bool process_has_more_filters(pid_t tid)
 {
-    if (status_number(tid, "Seccomp:") == SECCOMP_MODE_STRICT)
-        cli_fail("process %d is in strict seccomp mode, where loading nmt would kill it", pid);
-    if (!despite_seccomp &&
-        status_number(tid, "Seccomp_filters:") > status_number(getpid(), "Seccomp_filters:"))
-        cli_fail("process %d has a seccomp filter, which may kill it when it loads nmt; if the "
-                 "filter lets it open and map files, pass --despite-seccomp",
-                 pid);
+    return status_number(tid, "Seccomp_filters:") > status_number(getpid(), "Seccomp_filters:");
 }
 
-void process_check(pid_t pid, pid_t live_thread, bool despite_seccomp)
+void process_check(pid_t pid, pid_t live_thread)
 {
     long group = status_number(pid, "Tgid:");
     if (group != pid && group != 0)
@@ -150,7 +143,8 @@ void process_check(pid_t pid, pid_t live_thread, bool despite_seccomp)
     if (*status_text(live_thread, "State:\t") == 'T')
         cli_fail("process %d is stopped: continue it first", pid);
     check_executable(pid, live_thread);
-    check_seccomp(pid, live_thread, despite_seccomp);
+    if (status_number(live_thread, "Seccomp:") == SECCOMP_MODE_STRICT)
+        cli_fail("process %d is in strict seccomp mode, where loading nmt would kill it", pid);
     if (strstr(status_text(live_thread, "x86_Thread_features:"), "shstk") != NULL)
         cli_fail("process %d has a shadow stack, which forbids calls from outside", pid);
 }

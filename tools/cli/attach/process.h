@@ -14,7 +14,10 @@ void process_list_threads(pid_t pid, thread_list *threads);
 bool process_try_list_threads(pid_t pid, thread_list *threads);
 
 /* Rejects a process that cannot be attached to, or not without harm. */
-void process_check(pid_t pid, pid_t live_thread, bool despite_seccomp);
+void process_check(pid_t pid, pid_t live_thread);
+
+/* Whether the thread has seccomp filters beyond ours. */
+bool process_has_more_filters(pid_t tid);
 
 /* Explains why ptrace() refused the thread. Returns only if the thread has ended. */
 void process_explain_refusal(pid_t pid, pid_t tid);

@@ -1,5 +1,6 @@
 #include "attach/remote.h"
 
+#include "attach/container.h"
 #include "base/compiler.h"
 
 #include <dlfcn.h>
@@ -20,6 +21,7 @@ struct scratch {
 struct visit {
     struct nmt_borrowed *thread;
     const struct remote_functions *functions;
+    const struct remote_files *files;
     struct nmt_patches *patches;
     uint64_t scratch;
     int lost; /* the errno with which we lost hold of the thread; no call is made after that */
@@ -62,15 +64,27 @@ static bool fail_with_dlerror(struct visit *visit, struct nmt_error *error)
     return nmt_fail(error, "cannot load nmt: %s", text);
 }
 
-/* Returns the address of the shim's entry, or 0. Global, so that modules which are loaded later
- * find the shim and announce themselves. */
-static uint64_t load_shim(struct visit *visit, const char *path)
+/* Global, so that modules which are loaded later find the shim and announce themselves. */
+static uint64_t open_shim(struct visit *visit, nmt_system_call_watcher *watcher)
 {
+    struct container_delivery delivery = {visit->files->pid, .path = visit->files->shim_path};
+    return call(visit,
+                (struct nmt_remote_call){visit->functions->dlopen,
+                                         {IN_SCRATCH(visit, shim_path), RTLD_NOW | RTLD_GLOBAL},
+                                         .watcher = watcher,
+                                         .context = &delivery});
+}
+
+/* Returns the address of the shim's entry, or 0. A process that sees our file may still not be
+ * allowed to read or map it. */
+static uint64_t load_shim(struct visit *visit)
+{
+    const char *path = visit->files->shim_path;
     nmt_borrow_write(visit->thread, IN_SCRATCH(visit, shim_path), path, strlen(path));
     nmt_borrow_write(visit->thread, IN_SCRATCH(visit, control_name), NMT_CONTROL_NAME,
                      sizeof NMT_CONTROL_NAME);
-    uint64_t handle =
-        CALL(visit, visit->functions->dlopen, IN_SCRATCH(visit, shim_path), RTLD_NOW | RTLD_GLOBAL);
+    uint64_t handle = (visit->files->shares_shim ? open_shim(visit, NULL) : 0)
+                          ?: open_shim(visit, container_supply_shim);
     return handle ? CALL(visit, visit->functions->dlsym, handle, IN_SCRATCH(visit, control_name))
                   : 0;
 }
@@ -86,8 +100,7 @@ static void read_patches(const struct visit *visit)
         patches->count = 0;
 }
 
-static bool submit(struct visit *visit, const char *shim_path, const struct nmt_control *request,
-                   struct nmt_error *error)
+static bool submit(struct visit *visit, const struct nmt_control *request, struct nmt_error *error)
 {
     static const char *const refusals[] = {
         [NMT_CONTROL_OTHER_VERSION] = "holds another version of nmt",
@@ -100,11 +113,17 @@ static bool submit(struct visit *visit, const char *shim_path, const struct nmt_
         [NMT_CONTROL_NO_LEDGER] =
             "cannot create its ledger: set NMT_DIR to a folder that it may write to",
     };
-    uint64_t control = visit->functions->control ?: load_shim(visit, shim_path);
+    uint64_t control = visit->functions->control ?: load_shim(visit);
     if (control == 0)
         return fail_with_dlerror(visit, error);
     nmt_borrow_write(visit->thread, IN_SCRATCH(visit, request), request, sizeof *request);
-    uint32_t answer = (uint32_t)CALL(visit, control, IN_SCRATCH(visit, request));
+    struct container_delivery delivery = {visit->files->pid, .path = visit->files->folder};
+    uint32_t answer = (uint32_t)call(
+        visit,
+        (struct nmt_remote_call){control,
+                                 {IN_SCRATCH(visit, request)},
+                                 .watcher = request->grants_ledger ? container_supply_ledger : NULL,
+                                 .context = &delivery});
     if (answer == NMT_CONTROL_DONE)
         read_patches(visit);
     return answer == NMT_CONTROL_DONE ||
@@ -112,29 +131,30 @@ static bool submit(struct visit *visit, const char *shim_path, const struct nmt_
                     refusals[answer < NMT_CONTROL_ANSWERS ? answer : NMT_CONTROL_OTHER_VERSION]);
 }
 
-static bool submit_on_scratch(struct visit *visit, const char *shim_path,
-                              const struct nmt_control *request, struct nmt_error *error)
+static bool submit_on_scratch(struct visit *visit, const struct nmt_control *request,
+                              struct nmt_error *error)
 {
     uint64_t scratch = CALL(visit, visit->functions->mmap, 0, sizeof(struct scratch),
                             PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, (uint64_t)-1, 0);
     if (scratch == (uint64_t)MAP_FAILED)
         return nmt_fail(error, "cannot map any more memory");
     visit->scratch = scratch;
-    bool done = submit(visit, shim_path, request, error);
+    bool done = submit(visit, request, error);
     visit->scratch = 0;
     CALL(visit, visit->functions->munmap, scratch, sizeof(struct scratch));
     return done;
 }
 
 bool remote_deliver(struct nmt_borrowed *thread, const struct remote_functions *functions,
-                    const char *shim_path, const struct nmt_control *request,
+                    const struct remote_files *files, const struct nmt_control *request,
                     struct nmt_patches *patches, struct nmt_error *error)
 {
-    struct visit visit = {.thread = thread, .functions = functions, .patches = patches};
+    struct visit visit = {
+        .thread = thread, .functions = functions, .files = files, .patches = patches};
     int thread_errno = 0;
     uint64_t errno_address = CALL(&visit, functions->errno_location, 0);
     nmt_borrow_read(thread, errno_address, &thread_errno, sizeof thread_errno);
-    bool done = submit_on_scratch(&visit, shim_path, request, error);
+    bool done = submit_on_scratch(&visit, request, error);
     if (visit.lost == ETIMEDOUT)
         return nmt_fail(error, "did not answer in time; its thread will finish the step and go on");
     if (visit.lost)

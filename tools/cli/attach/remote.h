@@ -14,10 +14,18 @@ struct remote_functions {
 
 struct remote_functions remote_functions_of(const struct image *image);
 
+/* What the process needs from our file system. */
+struct remote_files {
+    pid_t pid;
+    const char *shim_path;
+    bool shares_shim;
+    const char *folder; /* for a ledger that the request grants */
+};
+
 /* The thread is prepared for calls. Fills patches with the shim's. The error completes "process PID
  * ...". */
 bool remote_deliver(struct nmt_borrowed *thread, const struct remote_functions *functions,
-                    const char *shim_path, const struct nmt_control *request,
+                    const struct remote_files *files, const struct nmt_control *request,
                     struct nmt_patches *patches, struct nmt_error *error);
 
 #endif

@@ -3,6 +3,7 @@
 #include "base/size.h"
 #include "report/files.h"
 #include "report_options.h"
+#include "run/broker.h"
 #include "run/harvest.h"
 #include "run/launch.h"
 #include "run/plans.h"
@@ -226,18 +227,23 @@ static int run(char **command)
 
     struct cli_harvest harvest = {.output = &output};
     struct cli_launch launch;
+    struct cli_broker broker;
     nmt_search_settings.asks_servers = false; /* signals and children would wait for a download */
     cli_harvest_open(&harvest);
     set_variable("NMT_DIR", harvest.folder);
+    cli_broker_open(&broker, harvest.folder);
     if (!cli_launch_start(&launch, &output)) {
         int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
         cli_note("cannot run %s: %m", command[0]);
+        cli_broker_close(&broker);
         cli_harvest_close(&harvest, false);
         nmt_timeline_free(timeline);
         return status;
     }
     harvest.launched = launch.pid;
+    cli_broker_start(&broker);
     supervise(&launch, &harvest, timeline);
+    cli_broker_close(&broker);
 
     bool tracks = chosen_level != NMT_LEVEL_OFF;
     bool saved = record(&launch, &harvest, timeline, preloadable && tracks);

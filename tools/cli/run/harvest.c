@@ -8,7 +8,6 @@
 
 #include <fcntl.h>
 #include <glob.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -239,15 +238,13 @@ static bool is_in_pass(const struct cli_harvest *harvest, const struct nmt_proc_
 /* A process may have been seen just before it made its ledger. */
 static bool is_listed(const struct cli_harvest *harvest, const struct nmt_ledger_file *file)
 {
-    const struct nmt_proc_identity *id = &file->identity;
-    const char *name = NMT_PATH("%u-%" PRIu64 "-%" PRIu64 NMT_LEDGER_SUFFIX, id->pid,
-                                id->pid_namespace, id->start_ticks);
+    const struct nmt_ledger_name name = nmt_ledger_name(&file->identity);
     bool is_found =
-        access(file->path, F_OK) == 0 || faccessat(harvest->lock_fd, name, F_OK, 0) == 0;
+        access(file->path, F_OK) == 0 || faccessat(harvest->lock_fd, name.text, F_OK, 0) == 0;
     glob_t annexes = find_annexes(harvest);
     for (size_t i = 0; i < annexes.gl_pathc && !is_found; i++)
         is_found = is_annex(harvest, annexes.gl_pathv[i]) &&
-                   access(NMT_PATH("%s/%s", annexes.gl_pathv[i], name), F_OK) == 0;
+                   access(NMT_PATH("%s/%s", annexes.gl_pathv[i], name.text), F_OK) == 0;
     globfree(&annexes);
     return is_found;
 }

@@ -6,6 +6,8 @@
 #include "report/ledger/memory.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -16,6 +18,14 @@ struct nmt_proc_identity nmt_ledger_name_identity(const char *path)
     named.pid_namespace = strtoull(end + (*end == '-'), &end, 10);
     named.start_ticks = strtoull(end + (*end == '-'), &end, 10);
     return nmt_has_prefix(end, NMT_LEDGER_SUFFIX) ? named : (struct nmt_proc_identity){0};
+}
+
+struct nmt_ledger_name nmt_ledger_name(const struct nmt_proc_identity *identity)
+{
+    struct nmt_ledger_name name;
+    snprintf(name.text, sizeof name.text, "%u-%" PRIu64 "-%" PRIu64 NMT_LEDGER_SUFFIX,
+             identity->pid, identity->pid_namespace, identity->start_ticks);
+    return name;
 }
 
 /* Of a file that has no header, for lack of room or because it is just being made. */
@@ -66,6 +76,15 @@ bool nmt_ledger_file_is_running(const struct nmt_ledger_file *file)
            nmt_proc_live_thread(file->known_pid) != 0;
 }
 
+struct nmt_sighting nmt_sighting_of(pid_t pid)
+{
+    struct nmt_proc_identity parent;
+    if (!nmt_proc_identify(nmt_proc_parent(pid), &parent))
+        parent = (struct nmt_proc_identity){0};
+    return (struct nmt_sighting){nmt_proc_own_namespace(), (uint32_t)pid, parent.pid,
+                                 parent.pid_namespace};
+}
+
 /* 0 if nobody has seen the process from our namespace. */
 static pid_t sighted_pid(const struct nmt_ledger_file *file)
 {
@@ -89,14 +108,10 @@ static void write_sighting(const struct nmt_ledger_file *file)
 void nmt_ledger_file_set_pid(struct nmt_ledger_file *file, pid_t pid)
 {
     file->known_pid = pid;
-    const uint64_t own_namespace = nmt_proc_own_namespace();
-    if (pid == 0 || file->identity.pid_namespace == own_namespace || sighted_pid(file) == pid)
+    if (pid == 0 || file->identity.pid_namespace == nmt_proc_own_namespace() ||
+        sighted_pid(file) == pid)
         return;
-    struct nmt_proc_identity parent;
-    if (!nmt_proc_identify(nmt_proc_parent(pid), &parent))
-        parent = (struct nmt_proc_identity){0};
-    file->header.sighting =
-        (struct nmt_sighting){own_namespace, (uint32_t)pid, parent.pid, parent.pid_namespace};
+    file->header.sighting = nmt_sighting_of(pid);
     if (file->fd >= 0 && file->header.magic != 0)
         write_sighting(file);
 }
@@ -159,7 +174,9 @@ static void name_process(const struct nmt_ledger_file *file, struct nmt_snapshot
 {
     struct nmt_process *process = &snapshot->process;
     process->id = nmt_ledger_file_id(file);
-    if (process->parent_pid == 0) {
+    /* Without /proc it does not know its namespace, or its parent's. */
+    if ((process->parent_pid == 0 || process->parent_namespace == 0) &&
+        file->header.sighting.pid != 0) {
         process->parent_pid = file->header.sighting.parent_pid;
         process->parent_namespace = file->header.sighting.parent_namespace;
     }

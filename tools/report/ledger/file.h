@@ -25,6 +25,15 @@ void nmt_ledger_file_close(struct nmt_ledger_file *file);
 /* Zeroed if the file is not named like a ledger. */
 struct nmt_proc_identity nmt_ledger_name_identity(const char *path);
 
+struct nmt_ledger_name {
+    char text[NAME_MAX];
+};
+
+struct nmt_ledger_name nmt_ledger_name(const struct nmt_proc_identity *identity);
+
+/* What we see of a live process. */
+struct nmt_sighting nmt_sighting_of(pid_t pid);
+
 bool nmt_ledger_file_is_running(const struct nmt_ledger_file *file);
 /* As nmt_target_live_pid(). */
 pid_t nmt_ledger_file_live_pid(struct nmt_ledger_file *file);

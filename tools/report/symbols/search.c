@@ -9,9 +9,7 @@
 #include <ftw.h>
 #include <glob.h>
 #include <inttypes.h>
-#include <linux/openat2.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define DEBUG_FOLDER "/usr/lib/debug"
@@ -50,15 +48,11 @@ static bool offer_under(struct nmt_search *search, const char *root, const char 
                         bool is_expected)
 {
     const char *whole = NMT_PATH("%s%s", root, path);
-    const int folder = root[0] != '\0' ? open(root, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
-    const struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-    const int found = folder >= 0 ? (int)syscall(SYS_openat2, folder, path, &how, sizeof how) : -1;
+    const int found = nmt_find_under(root, path);
     const bool is_over = offer(search, found >= 0 ? NMT_PATH("/proc/self/fd/%d", found) : whole,
                                is_expected ? whole : NULL);
     if (found >= 0)
         close(found);
-    if (folder >= 0)
-        close(folder);
     return is_over;
 }
 

@@ -1,0 +1,132 @@
+#include "run/broker.h"
+
+#include "granting.h"
+#include "ledger/linux/grant.h"
+#include "report/proc.h"
+
+#include <poll.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Clients beyond this wait in their listener's queue. */
+enum { MOST_SOCKETS = 128 };
+
+/* A listener would keep its network namespace alive, so it goes when the process that made it ends.
+ */
+struct socket {
+    struct pollfd input, maker; /* the second is a pidfd, or -1 */
+};
+
+struct service {
+    const char *folder;
+    struct socket sockets[MOST_SOCKETS]; /* the first is the run's own listener */
+    size_t count;
+};
+
+static void add(struct service *service, int socket, int maker)
+{
+    service->sockets[service->count++] = (struct socket){{socket, POLLIN, 0}, {maker, POLLIN, 0}};
+}
+
+static void drop(struct service *service, struct socket *socket)
+{
+    close(socket->input.fd);
+    if (socket->maker.fd >= 0)
+        close(socket->maker.fd);
+    *socket = service->sockets[--service->count];
+}
+
+/* For a listener, the process that made it one. */
+static struct ucred peer_of(int socket)
+{
+    struct ucred peer = {.uid = (uid_t)-1};
+    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    return peer;
+}
+
+/* Anyone can connect to an abstract socket. */
+static bool belongs_to_run(struct ucred peer)
+{
+    pid_t ancestor = peer.uid == geteuid() ? getpid() : peer.pid;
+    while (ancestor > 0 && ancestor != getpid())
+        ancestor = nmt_proc_parent(ancestor);
+    return ancestor > 0;
+}
+
+static void accept_client(struct service *service, int listener)
+{
+    const int client = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+    if (client < 0)
+        usleep(1000); /* no descriptor is free, and the listener stays ready */
+    else if (belongs_to_run(peer_of(client)))
+        add(service, client, -1);
+    else
+        close(client);
+}
+
+static void serve_client(struct service *service, struct socket *client)
+{
+    int files[NMT_GRANT_FILES], maker = -1;
+    const bool has_asked = nmt_message_receive(client->input.fd, &(char){0}, 1, files);
+    if (has_asked && files[0] < 0)
+        cli_grant_ledger(client->input.fd, peer_of(client->input.fd).pid, service->folder);
+    else if (has_asked && service->count < MOST_SOCKETS - 1)
+        maker = (int)syscall(SYS_pidfd_open, peer_of(files[0]).pid, 0);
+    drop(service, client);
+    if (maker >= 0)
+        add(service, files[0], maker);
+    for (size_t i = maker >= 0; i < NMT_GRANT_FILES; i++)
+        if (files[i] >= 0)
+            close(files[i]);
+}
+
+/* Until the first listener is shut down. */
+static void *serve(void *context)
+{
+    const struct cli_broker *broker = context;
+    struct service service = {.folder = broker->folder};
+    add(&service, broker->listener, -1);
+    while (poll(&service.sockets[0].input, 2 * service.count, -1) >= 0 &&
+           (service.sockets[0].input.revents & POLLHUP) == 0) {
+        /* Backwards, since the last takes the place of one that goes. */
+        for (size_t i = service.count; i-- > 0;) {
+            struct socket *socket = &service.sockets[i];
+            const bool is_listener = i == 0 || socket->maker.fd >= 0;
+            if (socket->maker.revents != 0)
+                drop(&service, socket);
+            else if (socket->input.revents != 0 && !is_listener)
+                serve_client(&service, socket);
+            else if (socket->input.revents != 0 && service.count < MOST_SOCKETS)
+                accept_client(&service, socket->input.fd);
+        }
+    }
+    shutdown(broker->listener, SHUT_RDWR); /* if poll() failed, nobody must wait for us */
+    while (service.count > 1)
+        drop(&service, &service.sockets[1]);
+    return NULL;
+}
+
+void cli_broker_open(struct cli_broker *broker, const char *folder)
+{
+    *broker = (struct cli_broker){folder, .listener = (int)nmt_run_listen(basename(folder))};
+}
+
+void cli_broker_start(struct cli_broker *broker)
+{
+    broker->has_thread =
+        broker->listener >= 0 && pthread_create(&broker->thread, NULL, serve, broker) == 0;
+    if (!broker->has_thread)
+        cli_broker_close(broker);
+}
+
+void cli_broker_close(struct cli_broker *broker)
+{
+    if (broker->listener < 0)
+        return;
+    shutdown(broker->listener, SHUT_RDWR);
+    if (broker->has_thread)
+        pthread_join(broker->thread, NULL);
+    close(broker->listener);
+    broker->listener = -1;
+}
