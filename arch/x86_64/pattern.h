@@ -46,7 +46,8 @@ NMT_INLINE bool nmt_pattern_fits(const struct nmt_pattern *pattern, struct nmt_c
                                  uintptr_t height)
 {
     const uintptr_t base = (uintptr_t)caller.slot;
-    if (NMT_UNLIKELY(pattern->reach_bytes > height ||
+    /* The cast saves a load, and can only make a stack of over 4 GiB miss. */
+    if (NMT_UNLIKELY(pattern->reach_bytes > (uint32_t)height ||
                      pattern->first_address != nmt_caller_word(caller, 0)))
         return false;
     const struct nmt_pattern_group *group = pattern->groups;
@@ -57,6 +58,7 @@ NMT_INLINE bool nmt_pattern_fits(const struct nmt_pattern *pattern, struct nmt_c
     } while (++group != end);
     if (pattern->rbp == 0)
         return true;
+    nmt_signal_fence(); /* so that the test above loads nothing */
     for (end = (const void *)((const char *)end + pattern->pointer_bytes); group != end; group++)
         if (NMT_UNLIKELY(!nmt_pattern_group_fits(group, caller.slot, base)))
             return false;

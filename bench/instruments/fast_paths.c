@@ -6,8 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BYTES = 64, WARM_UP = 20000, ENDED_THREADS = 256 };
+enum { BYTES = 64, ENDED_THREADS = 256 };
 
+static long warm_up = 20000;
 static nmt_category categories[2]; /* used in turn */
 static void *volatile block;
 
@@ -76,6 +77,12 @@ static void read_stats(nmt_category category)
     nmt_category_stats(category, &stats);
 }
 
+/* The site then counts in a cell, as it does for any thread but the first. */
+static void fill_narrow_tally(void)
+{
+    warm_up = 300000;
+}
+
 static void limit(const char *path)
 {
     if (nmt_budget_set_hard(nmt_category_get(path), UINT64_C(1) << 40) != NMT_OK)
@@ -129,6 +136,7 @@ static const struct fast_path {
 } fast_paths[] = {
     {"nothing", nothing, {"a", "a"}, NULL},
     {"malloc", malloc_pair, {"a", "a"}, NULL},
+    {"busy_site", malloc_pair, {"a", "a"}, fill_narrow_tally},
     {"realloc", realloc_once, {"a", "a"}, NULL},
     {"nmt_malloc", nmt_malloc_pair, {"a", "a"}, NULL},
     {"four_deep", nmt_malloc_pair, {"a/b/c/d", "a/b/c/d"}, NULL},
@@ -155,7 +163,7 @@ static void run(const struct fast_path *path, long operations)
     if (path->prepare != NULL)
         path->prepare();
     /* One loop, so that the warm-up has the same stack. */
-    for (long i = -WARM_UP; i < operations; i++) {
+    for (long i = -warm_up; i < operations; i++) {
         if (i == 0)
             warmed_up();
         path->operation(categories[i & 1]);

@@ -76,8 +76,10 @@ static void reset_all(void)
         nmt_mirror_store(&site->allocated, 0);
         nmt_mirror_store(&site->freed, 0);
     }
-    NMT_EACH_RECORD (struct nmt_cell, cell, NMT_TABLE_CELLS)
+    NMT_EACH_RECORD (struct nmt_cell, cell, NMT_TABLE_CELLS) {
         clear_tally(&cell->tally);
+        nmt_mirror_store(&cell->facts.word, nmt_cell_bare_facts(cell));
+    }
     nmt_threads_restart(clear_accounts);
     clear_regions();
     restart_peaks();

@@ -60,7 +60,7 @@ void nmt_finish_discharge(struct nmt_block block)
     nmt_category category;
     if (nmt_ticket_is_stub(block.ticket))
         block.ticket = leave_transients(shard, block);
-    if (nmt_discharge_site(shard, block, &category)) {
+    if (nmt_discharge_site(shard, block, NMT_BLOCK_IN_HAND, &category)) {
         block.ticket = nmt_ticket_of_category(category);
         if (nmt_streak_reaches(shard, category))
             result = nmt_discharge_on_credit(&shard->streak, block.bytes);

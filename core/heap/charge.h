@@ -100,12 +100,11 @@ NMT_INLINE nmt_ticket nmt_charge_here(nmt_category category, uint64_t bytes,
 /* Counts a block out of its site, if it has one, and gives its category. False if that is left to
  * the slow path. The ticket is no stub, and a site's must have a record. */
 NMT_INLINE bool nmt_discharge_site(struct nmt_shard *shard, struct nmt_block block,
-                                   nmt_category *category)
+                                   const void *address, nmt_category *category)
 {
     *category = nmt_category_of_ticket(block.ticket);
     return block.ticket < NMT_FIRST_SITE ||
-           (NMT_LIKELY(nmt_streak_is_going(&shard->streak)) &&
-            nmt_site_count_fast(shard, block.ticket, NULL, block.bytes, true, category));
+           nmt_site_discharge_fast(shard, block.ticket, block.bytes, address, category);
 }
 
 NMT_INLINE void nmt_discharge_here(struct nmt_block block)

@@ -47,12 +47,29 @@ static NMT_NOINLINE void put_block_slow(void *block, struct nmt_block entry)
         nmt_note_loss(NMT_LOSS_UNINDEXED_BLOCKS);
 }
 
-NMT_INLINE void put_block(void *block, struct nmt_block entry)
+NMT_INLINE void put_tracked_block(void *block, struct nmt_block entry)
 {
-    if (entry.ticket != NMT_UNTRACKED_TICKET &&
-        NMT_UNLIKELY(entry.ticket >= NMT_FIRST_WIDE_TICKET ||
+    if (NMT_UNLIKELY(entry.ticket >= NMT_FIRST_WIDE_TICKET ||
                      !nmt_blocks_put_fast(&nmt_heap_blocks, (uintptr_t)block, entry)))
         put_block_slow(block, entry);
+}
+
+static void set_newest(void *block)
+{
+    struct nmt_shard *shard = nmt_resting_shard();
+    if (shard != NULL)
+        shard->newest_block = block;
+}
+
+/* For a block that has just been counted. */
+NMT_INLINE void put_block(void *block, struct nmt_block entry)
+{
+    if (entry.ticket >= NMT_UNTRACKED_TICKET) {
+        if (entry.ticket == NMT_UNTRACKED_TICKET)
+            return;
+        set_newest(block);
+    }
+    put_tracked_block(block, entry);
 }
 
 void *nmt_heap_refuse(const struct nmt_allocator *allocator, void *block)
@@ -64,7 +81,7 @@ void *nmt_heap_refuse(const struct nmt_allocator *allocator, void *block)
 
 NMT_INLINE void *put_saved(struct nmt_shard *shard, nmt_ticket ticket)
 {
-    void *block = shard->saved.block;
+    void *block = shard->newest_block;
     nmt_blocks_fill(nmt_heap_saved_vacancy(shard), ticket << 8);
     nmt_shard_leave_fast(shard);
     return block;
@@ -119,10 +136,11 @@ NMT_INLINE void *add_in_transient(const struct nmt_allocator *allocator, nmt_cat
     const nmt_ticket ticket = nmt_shard_holds(shard, category)
                                   ? nmt_charge_record(shard, shard->transient, bytes, caller)
                                   : NMT_NO_TICKET;
+    shard->newest_block = block;
     nmt_shard_leave_fast(shard);
     if (NMT_UNLIKELY(ticket == NMT_NO_TICKET))
         return add_block(allocator, category, block, bytes, caller);
-    put_block(block, (struct nmt_block){bytes, ticket});
+    put_tracked_block(block, (struct nmt_block){bytes, ticket});
     nmt_budgets_call_back();
     return block;
 }
@@ -164,12 +182,87 @@ NMT_INLINE struct nmt_block take_block(void *block)
                : take_block_slow(block);
 }
 
+NMT_NOINLINE void nmt_heap_finish_free(void *block, const struct nmt_allocator *allocator,
+                                       struct nmt_block entry, enum nmt_discharge so_far)
+{
+    if (so_far == NMT_OWES_BUDGETS)
+        nmt_finish_with_budgets(entry.bytes);
+    else
+        nmt_finish_discharge(entry);
+    allocator->free(block);
+}
+
+static NMT_NOINLINE void finish_site_free(void *block, const struct nmt_allocator *allocator,
+                                          uint64_t bytes, nmt_ticket ticket)
+{
+    nmt_take_in_hand(nmt_self.shard, block);
+    nmt_heap_finish_free(block, allocator, (struct nmt_block){bytes, ticket}, NMT_DECLINED);
+}
+
+NMT_INLINE void free_taken(void *block, const struct nmt_allocator *allocator,
+                           struct nmt_block entry, struct nmt_shard *shard)
+{
+    nmt_category category;
+    if (!nmt_discharge_site(shard, entry, block, &category))
+        return finish_site_free(block, allocator, entry.bytes, entry.ticket);
+    struct nmt_streak *streak = &shard->streak;
+    nmt_heap_end_free(block, allocator, shard->key, category, entry.bytes,
+                      NMT_LIKELY(streak->in.category == category)
+                          ? nmt_discharge_on_credit(streak, entry.bytes)
+                          : NMT_DECLINED);
+}
+
+static NMT_NOINLINE void free_in_site(void *block, const struct nmt_allocator *allocator,
+                                      uint64_t bytes, nmt_ticket site, struct nmt_shard *shard)
+{
+    free_taken(block, allocator, (struct nmt_block){bytes, site}, shard);
+}
+
+/* Before a slow path counts the block out. */
+static void take_in_hand(void *block)
+{
+    struct nmt_shard *shard = nmt_resting_shard();
+    if (shard != NULL)
+        nmt_take_in_hand(shard, block);
+}
+
+static NMT_NOINLINE void discharge_slow(uint64_t bytes, nmt_ticket ticket, void *block)
+{
+    if (ticket >= NMT_FIRST_SITE)
+        take_in_hand(block);
+    nmt_discharge_slow((struct nmt_block){bytes, ticket});
+}
+
+static void keep(void *block)
+{
+    (void)block;
+}
+
+static NMT_NOINLINE void finish_discharge(void *block, uint64_t bytes, nmt_ticket ticket,
+                                          struct nmt_shard *shard)
+{
+    static const struct nmt_allocator no_allocator = {.free = keep};
+    if (ticket - NMT_FIRST_SITE < NMT_MAX_SITES)
+        return free_in_site(block, &no_allocator, bytes, ticket, shard);
+    nmt_take_in_hand(shard, block);
+    nmt_finish_discharge((struct nmt_block){bytes, ticket});
+}
+
+/* nmt_discharge_here(), for a block whose address may show that it is temporary. */
 NMT_INLINE void discharge_if_known(void *block, struct nmt_block entry)
 {
-    if (NMT_LIKELY(entry.ticket != NMT_NO_TICKET))
-        nmt_discharge_here(entry);
-    else if (block != NULL)
-        nmt_note_unmatched_free();
+    uint64_t key;
+    if (NMT_UNLIKELY(entry.ticket == NMT_NO_TICKET)) {
+        if (block != NULL)
+            nmt_note_unmatched_free();
+    } else if (NMT_UNLIKELY(entry.bytes > NMT_STREAK_BYTES) || !nmt_shard_is_open_for(&key)) {
+        discharge_slow(entry.bytes, entry.ticket, block);
+    } else {
+        struct nmt_shard *shard = nmt_shard_enter_fast();
+        if (!nmt_discharge_fast(&shard->streak, nmt_category_of_ticket(entry.ticket), entry.bytes))
+            return finish_discharge(block, entry.bytes, entry.ticket, shard);
+        nmt_shard_leave_with(key);
+    }
 }
 
 void nmt_heap_remove(void *block)
@@ -194,37 +287,14 @@ void nmt_heap_free_slow(void *block, const struct nmt_allocator *allocator, uint
         free_block(block, allocator, caller);
 }
 
-void nmt_heap_finish_free(void *block, const struct nmt_allocator *allocator,
-                          struct nmt_block entry, enum nmt_discharge so_far)
-{
-    if (so_far == NMT_OWES_BUDGETS)
-        nmt_finish_with_budgets(entry.bytes);
-    else
-        nmt_finish_discharge(entry);
-    allocator->free(block);
-}
-
-NMT_INLINE void free_taken(void *block, const struct nmt_allocator *allocator,
-                           struct nmt_block entry, struct nmt_shard *shard)
-{
-    nmt_category category;
-    if (!nmt_discharge_site(shard, entry, &category))
-        return nmt_heap_finish_free(block, allocator, entry, NMT_DECLINED);
-    struct nmt_streak *streak = &shard->streak;
-    nmt_heap_end_free(block, allocator, shard->key, category, entry.bytes,
-                      NMT_LIKELY(streak->in.category == category)
-                          ? nmt_discharge_on_credit(streak, entry.bytes)
-                          : NMT_DECLINED);
-}
-
-void nmt_heap_free_other(void *block, const struct nmt_allocator *allocator, nmt_block_word *word,
+void nmt_heap_free_other(void *block, nmt_block_word *word, const struct nmt_allocator *allocator,
                          uint32_t entry, struct nmt_shard *shard)
 {
     nmt_blocks_clear(word);
     free_taken(block, allocator, nmt_entry_block(entry), shard);
 }
 
-void nmt_heap_free_spilled(void *block, const struct nmt_allocator *allocator, nmt_block_word *word,
+void nmt_heap_free_spilled(void *block, nmt_block_word *word, const struct nmt_allocator *allocator,
                            uint32_t entry, struct nmt_shard *shard)
 {
     struct nmt_block taken = {nmt_load(word + 1) >> 8, nmt_entry_block(entry).ticket};
@@ -233,19 +303,21 @@ void nmt_heap_free_spilled(void *block, const struct nmt_allocator *allocator, n
     free_taken(block, allocator, taken, shard);
 }
 
-void nmt_heap_free_stub(void *block, const struct nmt_allocator *allocator, nmt_block_word *word,
+void nmt_heap_free_stub(void *block, nmt_block_word *word, const struct nmt_allocator *allocator,
                         uint32_t entry, struct nmt_shard *shard)
 {
     struct nmt_block taken = nmt_entry_block(entry);
     nmt_blocks_clear(word);
     taken.ticket = nmt_discharge_stub(shard, taken);
+    if (taken.ticket >= NMT_FIRST_SITE)
+        return free_in_site(block, allocator, taken.bytes, taken.ticket, shard);
     free_taken(block, allocator, taken, shard);
 }
 
 static void put_back(const struct nmt_resize *resize)
 {
     if (resize->request.replaced.ticket != NMT_NO_TICKET)
-        put_block(resize->block, resize->request.replaced);
+        put_tracked_block(resize->block, resize->request.replaced);
 }
 
 bool nmt_heap_resize_begin(struct nmt_resize *resize, nmt_category category, void *block,
@@ -267,6 +339,8 @@ void nmt_heap_resize_end(struct nmt_resize *resize, void *resized, size_t bytes,
     if (resized != NULL) {
         if (resize->block != NULL && request->replaced.ticket == NMT_NO_TICKET)
             nmt_note_unmatched_free();
+        else if (request->replaced.ticket >= NMT_FIRST_SITE)
+            take_in_hand(resize->block);
         put_block(resized, (struct nmt_block){bytes, nmt_request_complete(request, caller)});
     } else {
         nmt_request_cancel(request);
@@ -289,6 +363,7 @@ nmt_status nmt_heap_retag(nmt_category category, void *block, struct nmt_caller 
         put_back(&resize);
         return NMT_EBUDGET;
     }
+    set_newest(NULL); /* a block that only changes hands is not temporary */
     nmt_heap_resize_end(&resize, block, entry.bytes, caller);
     return NMT_OK;
 }
@@ -355,10 +430,11 @@ static NMT_NOINLINE void *realloc_slow(const struct nmt_allocator *allocator, nm
     return resized;
 }
 
-static NMT_COLD void *end_without_block(void *block, struct nmt_block entry, size_t bytes)
+static NMT_COLD void *end_without_block(void *block, uint64_t old_bytes, nmt_ticket ticket,
+                                        size_t bytes)
 {
-    nmt_heap_resize_end(&(struct nmt_resize){block, .request.replaced = entry}, NULL, bytes,
-                        (struct nmt_caller){0});
+    nmt_heap_resize_end(&(struct nmt_resize){block, .request.replaced = {old_bytes, ticket}}, NULL,
+                        bytes, (struct nmt_caller){0});
     return NULL;
 }
 
@@ -374,7 +450,7 @@ void *nmt_heap_realloc(const struct nmt_allocator *allocator, nmt_category categ
     struct nmt_block entry = take_block(block);
     void *resized = allocator->realloc(block, bytes);
     if (NMT_UNLIKELY(resized == NULL))
-        return end_without_block(block, entry, bytes);
+        return end_without_block(block, entry.bytes, entry.ticket, bytes);
     discharge_if_known(block, entry);
     return nmt_heap_add(NMT_UNREFUSABLE, category, resized, bytes, &caller);
 }

@@ -57,12 +57,12 @@ void *nmt_heap_add_slow(const struct nmt_allocator *allocator, nmt_category cate
 /* As the allocator, for a block that can no longer be refused. */
 #define NMT_UNREFUSABLE ((const struct nmt_allocator *)NULL)
 
-/* As nmt_heap_put(), for the shard's saved block. */
+/* As nmt_heap_put(), for the shard's newest block. */
 void *nmt_heap_add_site(struct nmt_shard *shard, size_t bytes, struct nmt_caller caller);
 
 NMT_INLINE void nmt_heap_save(struct nmt_shard *shard, void *block, struct nmt_vacancy vacancy)
 {
-    shard->saved.block = block;
+    shard->newest_block = block;
     shard->saved.word = vacancy.word;
     shard->saved.rest = vacancy.rest;
 }
@@ -105,7 +105,7 @@ NMT_INLINE void *nmt_heap_add(const struct nmt_allocator *allocator, nmt_categor
             nmt_heap_save(shard, block, vacancy);
             is_in_category = nmt_streak_move(shard, nmt_shard_category(shard, category));
             shard = nmt_self.shard;
-            block = shard->saved.block;
+            block = shard->newest_block;
             vacancy = nmt_heap_saved_vacancy(shard);
             key = shard->key;
         }
@@ -122,11 +122,11 @@ void nmt_heap_remove(void *block);
 void nmt_heap_free_slow(void *block, const struct nmt_allocator *allocator, uintptr_t caller);
 /* These four go on in the shard that nmt_heap_free() has entered. For the last, the word is clear.
  */
-void nmt_heap_free_other(void *block, const struct nmt_allocator *allocator, nmt_block_word *word,
+void nmt_heap_free_other(void *block, nmt_block_word *word, const struct nmt_allocator *allocator,
                          uint32_t entry, struct nmt_shard *shard);
-void nmt_heap_free_spilled(void *block, const struct nmt_allocator *allocator, nmt_block_word *word,
+void nmt_heap_free_spilled(void *block, nmt_block_word *word, const struct nmt_allocator *allocator,
                            uint32_t entry, struct nmt_shard *shard);
-void nmt_heap_free_stub(void *block, const struct nmt_allocator *allocator, nmt_block_word *word,
+void nmt_heap_free_stub(void *block, nmt_block_word *word, const struct nmt_allocator *allocator,
                         uint32_t entry, struct nmt_shard *shard);
 void nmt_heap_finish_free(void *block, const struct nmt_allocator *allocator,
                           struct nmt_block entry, enum nmt_discharge so_far);
@@ -165,13 +165,13 @@ NMT_INLINE void nmt_heap_free(const struct nmt_allocator *allocator, void *block
                                      nmt_discharge_on_credit(streak, bytes));
         }
         if (nmt_entry_is_small(entry))
-            return nmt_heap_free_other(block, allocator, word, entry, shard);
+            return nmt_heap_free_other(block, word, allocator, entry, shard);
         /* The record of a module, which the loader frees, is never a small block. */
         if (nmt_entry_has_spilled(entry) && nmt_word_has_next(NMT_TIER_32, (uintptr_t)block) &&
             !nmt_is_watched_loader((uintptr_t)__builtin_return_address(0)))
-            return nmt_heap_free_spilled(block, allocator, word, entry, shard);
+            return nmt_heap_free_spilled(block, word, allocator, entry, shard);
         if (nmt_entry_has_stub(entry) && (uint8_t)entry < NMT_SIZE_SPILLED)
-            return nmt_heap_free_stub(block, allocator, word, entry, shard);
+            return nmt_heap_free_stub(block, word, allocator, entry, shard);
         nmt_shard_leave_with(key);
     }
     nmt_heap_free_slow(block, allocator, (uintptr_t)__builtin_return_address(0));

@@ -252,7 +252,8 @@ NMT_INLINE nmt_ticket count_in_heap(struct nmt_shard *shard, struct nmt_account 
                                     struct nmt_caller caller)
 {
     const uint64_t bytes = request->bytes;
-    if (site == NMT_NO_TICKET || nmt_site_count(shard, site, bytes, false, NMT_CELL_ANYWAY) == 0)
+    if (site == NMT_NO_TICKET ||
+        nmt_site_count(shard, site, bytes, NMT_SITE_ALLOCATE, NMT_CELL_ANYWAY) == 0)
         site = nmt_stack_is_due(shard, bytes)
                    ? nmt_site_charge_slow(shard, account->category, bytes, caller)
                    : nmt_ticket_of_category(account->category);

@@ -20,7 +20,7 @@
 #include <nmt/thread.h>
 
 #define NMT_LEDGER_MAGIC   UINT64_C(0x726764656c746d6e) /* "nmtledgr" */
-#define NMT_LEDGER_VERSION 3
+#define NMT_LEDGER_VERSION 4
 /* A ledger is NMT_DIR/PID-PIDNAMESPACE-STARTTICKS.ledger, so exec replaces its predecessor's.
  * Its process holds a flock() on it for as long as it lives. */
 #define NMT_LEDGER_SUFFIX ".ledger"
@@ -257,11 +257,12 @@ static inline nmt_category nmt_category_of_ticket(nmt_ticket ticket)
 /* What a site is: a category and a stack. */
 union nmt_site_facts {
     struct {
-        uint32_t stack; /* the index in NMT_TABLE_FRAMES of the innermost of depth frames */
         uint32_t category : 13;
-        uint32_t size_class : 7; /* of the sampled blocks that it counts, or 0: see sampling.h */
-        uint32_t end : 2;        /* enum nmt_stack_end, from arch/stack.h */
         uint32_t depth : 10;
+        uint32_t end : 2;        /* enum nmt_stack_end, from arch/stack.h */
+        uint32_t size_class : 7; /* of the sampled blocks that it counts, or 0: see sampling.h */
+        uint32_t stack : 31;  /* the index in NMT_TABLE_FRAMES of the innermost of depth frames */
+        uint32_t is_full : 1; /* in a cell: it has no room to count temporary blocks */
     };
     _Atomic uint64_t word;
 };
@@ -269,8 +270,9 @@ union nmt_site_facts {
 /* Most sites are used little and by one thread, so a site has a narrow tally for the shard that
  * made it. Its totals are the sum of that and of the cells that name it. In use if facts is set. */
 struct nmt_site_record {
-    /* Each is bytes plus blocks, times 2^32, plus blocks; so the top bit tells if either is full.
-     */
+    /* From the top, the first holds bytes plus blocks, and then blocks. The second holds bytes plus
+     * 512 times blocks, the temporary blocks, and all blocks. So a word's top bit tells if any of
+     * its fields is full. */
     _Alignas(32) _Atomic uint64_t allocated;
     _Atomic uint64_t freed;
     _Atomic int32_t at_peak_bytes;
@@ -278,9 +280,16 @@ struct nmt_site_record {
     union nmt_site_facts facts;
 };
 
+enum {
+    NMT_FREED_COUNT_BITS = 18, /* of each count in a site's freed */
+    NMT_FREED_BYTES_BITS = 63 - 2 * NMT_FREED_COUNT_BITS,
+    NMT_FREED_BLOCK_WEIGHT = 1 << (NMT_FREED_BYTES_BITS - NMT_FREED_COUNT_BITS),
+    NMT_CELL_TEMPORARIES_SHIFT = 23, /* in the word of a cell's facts */
+};
+
 /* A full tally for a site, with one writer at a time. In use if ticket is set. A site that lies
  * before the first_byte of NMT_TABLE_SITES has its facts in one of its cells; all other cells have
- * only the category. */
+ * only the category and a depth of 0, and count temporary blocks in the bits above those. */
 struct nmt_cell {
     _Alignas(64) struct nmt_tally tally;
     _Atomic uint32_t peak_mark;

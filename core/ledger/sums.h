@@ -40,20 +40,56 @@ static inline void nmt_sum_tally(struct nmt_sum *sum, const struct nmt_tally *ta
     sum->at_peak_bytes = (int64_t)((uint64_t)sum->at_peak_bytes + (uint64_t)at_peak);
 }
 
+/* These two give what one block adds to the words of a narrow tally. */
+NMT_INLINE uint64_t nmt_allocated_word(uint64_t bytes)
+{
+    return (bytes + 1) << 32 | 1;
+}
+
+NMT_INLINE uint64_t nmt_freed_word(uint64_t bytes, bool is_temporary)
+{
+    return ((bytes + NMT_FREED_BLOCK_WEIGHT) << 2 * NMT_FREED_COUNT_BITS) |
+           (uint64_t)is_temporary << NMT_FREED_COUNT_BITS | 1;
+}
+
+static inline uint64_t nmt_site_temporaries(const struct nmt_site_record *site)
+{
+    return (nmt_load(&site->freed) >> NMT_FREED_COUNT_BITS) % (1 << NMT_FREED_COUNT_BITS);
+}
+
+static inline uint64_t nmt_cell_temporaries(const struct nmt_cell *cell)
+{
+    return cell->facts.depth == 0 ? nmt_load(&cell->facts.word) >> NMT_CELL_TEMPORARIES_SHIFT : 0;
+}
+
+/* The word of a cell's facts, with no temporary blocks. */
+static inline uint64_t nmt_cell_bare_facts(const struct nmt_cell *cell)
+{
+    return nmt_load(&cell->facts.word) - (nmt_cell_temporaries(cell) << NMT_CELL_TEMPORARIES_SHIFT);
+}
+
 /* A site's narrow tally, as a cell that has no ticket. */
 static inline struct nmt_cell nmt_site_as_cell(const struct nmt_site_record *site)
 {
-    const uint64_t words[] = {nmt_load(&site->allocated), nmt_load(&site->freed)};
-    uint64_t bytes[2], blocks[2];
-    for (int i = 0; i < 2; i++) {
-        blocks[i] = (uint64_t)(int32_t)words[i]; /* a fork child's may be below zero */
-        bytes[i] = (uint64_t)((int64_t)(words[i] - blocks[i]) >> 32) - blocks[i];
-    }
+    const uint64_t allocated = nmt_load(&site->allocated), freed = nmt_load(&site->freed);
+    const uint64_t blocks = (uint64_t)(int32_t)allocated; /* a fork child's may be below zero */
+    const uint64_t bytes = (uint64_t)((int64_t)(allocated - blocks) >> 32) - blocks;
+    const uint64_t freed_blocks = freed % (1 << NMT_FREED_COUNT_BITS);
+    const uint64_t freed_bytes =
+        (freed >> 2 * NMT_FREED_COUNT_BITS) - freed_blocks * NMT_FREED_BLOCK_WEIGHT;
     return (struct nmt_cell){
-        .tally = {bytes[0], blocks[0], bytes[1], blocks[1], nmt_load(&site->at_peak_bytes)},
+        .tally = {bytes, blocks, freed_bytes, freed_blocks, nmt_load(&site->at_peak_bytes)},
         .peak_mark = nmt_load(&site->mark_and_owner) >> 16,
         .facts.word = nmt_load(&site->facts.word),
     };
+}
+
+/* What a narrow tally has live, in the form of its allocated. */
+static inline uint64_t nmt_site_live_word(const struct nmt_site_record *site)
+{
+    const struct nmt_cell cell = nmt_site_as_cell(site);
+    const uint64_t blocks = (uint64_t)nmt_tally_live_blocks(&cell.tally);
+    return (((uint64_t)nmt_tally_live_bytes(&cell.tally) + blocks) << 32) + blocks;
 }
 
 static inline void nmt_sum_site(struct nmt_sum *sum, const struct nmt_site_record *site)

@@ -108,11 +108,13 @@ static uint32_t take_cell(struct nmt_stack_state *state, nmt_ticket ticket, enum
 }
 
 /* False if the entry was empty. */
-static bool put_back(struct nmt_stack_state *state, uint64_t *entry)
+static bool put_back(struct nmt_stack_state *state, uint32_t place)
 {
-    const struct nmt_cell *cell = (struct nmt_cell *)(*entry % (UINT64_C(1) << NMT_CELL_TAG_SHIFT));
-    if (cell == NULL)
+    uint64_t *entry = &state->cached_cells[place];
+    if (*entry == 0 || (*entry & WAS_PUT_BACK) != 0)
         return false;
+    const struct nmt_cell *cell = (struct nmt_cell *)((*entry ^ nmt_cell_tag(place)) %
+                                                      (UINT64_C(1) << NMT_CELL_ADDRESS_BITS));
     *entry = (*entry ^ (uintptr_t)cell) | WAS_PUT_BACK;
     state->held_cells--;
     make_idle(nmt_load(&cell->ticket), nmt_load(&cell->link));
@@ -137,7 +139,7 @@ static void keep_within_allowance(struct nmt_stack_state *state, bool has_come_b
         (has_come_back && allow_one_more(state)))
         return;
     for (int tries = 0; tries < NMT_CACHED_CELLS; tries++)
-        if (put_back(state, &state->cached_cells[state->eviction_hand++ % NMT_CACHED_CELLS]))
+        if (put_back(state, state->eviction_hand++ % NMT_CACHED_CELLS))
             return;
 }
 
@@ -150,7 +152,7 @@ static struct nmt_cell *hold_cell(struct nmt_shard *shard, nmt_ticket ticket,
     shard->cached_cells = state->cached_cells;
     uint64_t *entry = &state->cached_cells[ticket % NMT_CACHED_CELLS];
     bool has_come_back = *entry == (nmt_cell_tag(ticket) | WAS_PUT_BACK);
-    put_back(state, entry);
+    put_back(state, ticket % NMT_CACHED_CELLS);
     keep_within_allowance(state, has_come_back);
     uint32_t number = take_cell(state, ticket, need);
     if (number == 0)
@@ -158,7 +160,7 @@ static struct nmt_cell *hold_cell(struct nmt_shard *shard, nmt_ticket ticket,
     nmt_store(link_of(number), number);
     state->held_cells++;
     nmt_signal_fence();
-    *entry = nmt_cell_tag(ticket) | (uintptr_t)cell_numbered(number);
+    *entry = nmt_cell_tag(ticket) ^ (uintptr_t)cell_numbered(number);
     return cell_numbered(number);
 }
 
@@ -176,19 +178,28 @@ static bool opens_narrow_tally(const struct nmt_shard *shard, struct nmt_site_re
     return true;
 }
 
-uint64_t nmt_site_count(struct nmt_shard *shard, nmt_ticket ticket, uint64_t bytes, bool is_free,
-                        enum nmt_cell_need need)
+/* For a held cell that is full. It keeps its counts, and no shard takes it again. */
+static NMT_COLD void retire_cell(struct nmt_stack_state *state, nmt_ticket ticket)
 {
-    struct nmt_cell *cell;
-    if (!nmt_cell_is_held(shard, ticket, &cell)) {
-        struct nmt_site_record *site = nmt_site_record(ticket);
-        if (bytes < INT32_MAX && opens_narrow_tally(shard, site) &&
-            nmt_narrow_tally_add(site, bytes, is_free))
-            return (uint32_t)nmt_load(&site->allocated) + UINT64_C(1);
-        if ((cell = hold_cell(shard, ticket, need)) == NULL)
-            return 0;
+    state->cached_cells[ticket % NMT_CACHED_CELLS] = 0;
+    state->held_cells--;
+}
+
+uint64_t nmt_site_count(struct nmt_shard *shard, nmt_ticket ticket, uint64_t bytes,
+                        enum nmt_site_change change, enum nmt_cell_need need)
+{
+    for (;; retire_cell(shard->stacks, ticket)) {
+        struct nmt_cell *cell;
+        if (!nmt_cell_is_held(shard, ticket, &cell)) {
+            struct nmt_site_record *site = nmt_site_record(ticket);
+            if (bytes <= NMT_MAX_NARROW_BYTES && opens_narrow_tally(shard, site) &&
+                nmt_narrow_tally_add(site, bytes, change))
+                return (uint32_t)nmt_load(&site->allocated) + UINT64_C(1);
+            if ((cell = hold_cell(shard, ticket, need)) == NULL)
+                return 0;
+        }
+        nmt_tally_mark_peak(&cell->tally, &cell->peak_mark, shard->peak_mark);
+        if (NMT_LIKELY(nmt_cell_count(cell, bytes, change)))
+            return nmt_live(nmt_load(&cell->tally.allocated_blocks), 0) + 1;
     }
-    nmt_tally_mark_peak(&cell->tally, &cell->peak_mark, shard->peak_mark);
-    nmt_tally_add(&cell->tally, bytes, is_free, nmt_load(&nmt_mirror_distance));
-    return nmt_live(nmt_load(&cell->tally.allocated_blocks), 0) + 1;
 }

@@ -14,13 +14,13 @@
 #include "thread/tally.h"
 
 /* A shard finds the cells that it holds in a small cache. An entry is one word, so that a fork
- * never finds it half changed: a cell's address, and above it the part of the ticket that the
- * entry's place does not tell. */
-#define NMT_CELL_TAG_SHIFT 48
+ * never finds it half changed: a cell's address, XORed with a tag. The tags of the tickets that
+ * share an entry differ only in the bits above any address. */
+#define NMT_CELL_ADDRESS_BITS 48
 
 NMT_INLINE uint64_t nmt_cell_tag(nmt_ticket ticket)
 {
-    return (uint64_t)(ticket / NMT_CACHED_CELLS) << NMT_CELL_TAG_SHIFT;
+    return (uint64_t)ticket * ((UINT64_C(1) << NMT_CELL_ADDRESS_BITS) / NMT_CACHED_CELLS);
 }
 
 NMT_INLINE bool nmt_cell_is_held(const struct nmt_shard *shard, nmt_ticket ticket,
@@ -30,17 +30,39 @@ NMT_INLINE bool nmt_cell_is_held(const struct nmt_shard *shard, nmt_ticket ticke
         return false;
     uint64_t entry = shard->cached_cells[ticket % NMT_CACHED_CELLS] ^ nmt_cell_tag(ticket);
     *cell = (struct nmt_cell *)entry;
-    return entry >> NMT_CELL_TAG_SHIFT == 0;
+    return entry >> NMT_CELL_ADDRESS_BITS == 0;
 }
 
-/* False if the tally is full. bytes is below INT32_MAX. */
-NMT_INLINE bool nmt_narrow_tally_add(struct nmt_site_record *site, uint64_t bytes, bool is_free)
+enum nmt_site_change { NMT_SITE_ALLOCATE, NMT_SITE_FREE, NMT_SITE_FREE_TEMPORARY };
+
+/* What one block may add to a narrow tally. */
+#define NMT_MAX_NARROW_BYTES (1 << (NMT_FREED_BYTES_BITS - 1))
+
+/* These two return false, with nothing changed, if a count is full. */
+NMT_INLINE bool nmt_narrow_tally_add(struct nmt_site_record *site, uint64_t bytes,
+                                     enum nmt_site_change change)
 {
-    _Atomic uint64_t *pair = is_free ? &site->freed : &site->allocated;
-    uint64_t sum = nmt_load_plain(pair) + ((bytes + 1) << 32 | 1);
+    const bool is_free = change != NMT_SITE_ALLOCATE;
+    _Atomic uint64_t *word = is_free ? &site->freed : &site->allocated;
+    uint64_t sum =
+        nmt_load_plain(word) + (is_free ? nmt_freed_word(bytes, change == NMT_SITE_FREE_TEMPORARY)
+                                        : nmt_allocated_word(bytes));
     if (NMT_UNLIKELY((int64_t)sum < 0))
         return false;
-    nmt_mirror_store_relaxed(pair, sum, nmt_load(&nmt_mirror_distance));
+    nmt_mirror_store_relaxed(word, sum, nmt_load(&nmt_mirror_distance));
+    return true;
+}
+
+NMT_INLINE bool nmt_cell_count(struct nmt_cell *cell, uint64_t bytes, enum nmt_site_change change)
+{
+    const ptrdiff_t mirror = nmt_load(&nmt_mirror_distance);
+    if (change == NMT_SITE_FREE_TEMPORARY) {
+        uint64_t sum = nmt_load_plain(&cell->facts.word) + (1 << NMT_CELL_TEMPORARIES_SHIFT);
+        if (NMT_UNLIKELY((int64_t)sum < 0)) /* is_full */
+            return false;
+        nmt_mirror_store_relaxed(&cell->facts.word, sum, mirror);
+    }
+    nmt_tally_add(&cell->tally, bytes, change != NMT_SITE_ALLOCATE, mirror);
     return true;
 }
 
@@ -48,20 +70,20 @@ NMT_INLINE bool nmt_narrow_tally_add(struct nmt_site_record *site, uint64_t byte
  * addition. site is the ticket's record, which a free need not pass. A cell comes first, so as not
  * to read a cache line that the site's owner writes. */
 NMT_INLINE bool nmt_site_count_fast(const struct nmt_shard *shard, nmt_ticket ticket,
-                                    struct nmt_site_record *site, uint64_t bytes, bool is_free,
-                                    nmt_category *category)
+                                    struct nmt_site_record *site, uint64_t bytes,
+                                    enum nmt_site_change change, nmt_category *category)
 {
     struct nmt_cell *cell;
-    if (NMT_UNLIKELY(nmt_cell_is_held(shard, ticket, &cell))) {
-        if (NMT_UNLIKELY(nmt_load_plain(&cell->peak_mark) < shard->peak_mark))
+    if (NMT_LIKELY(nmt_cell_is_held(shard, ticket, &cell))) {
+        if (NMT_UNLIKELY(nmt_load_plain(&cell->peak_mark) < shard->peak_mark) ||
+            !nmt_cell_count(cell, bytes, change))
             return false;
-        nmt_tally_add(&cell->tally, bytes, is_free, nmt_load(&nmt_mirror_distance));
         *category = cell->facts.category;
         return true;
     }
-    site = is_free ? nmt_site_record(ticket) : site;
+    site = change != NMT_SITE_ALLOCATE ? nmt_site_record(ticket) : site;
     if (NMT_UNLIKELY(nmt_load_plain(&site->mark_and_owner) != shard->mark_and_owner) ||
-        !nmt_narrow_tally_add(site, bytes, is_free))
+        !nmt_narrow_tally_add(site, bytes, change))
         return false;
     *category = site->facts.category;
     return true;
@@ -72,8 +94,8 @@ enum nmt_cell_need { NMT_CELL_IF_ROOM, NMT_CELL_ANYWAY };
 
 /* The same in every case. Returns about how many blocks the shard has counted in there, plus one;
  * or 0 if there is no room for a cell. */
-uint64_t nmt_site_count(struct nmt_shard *shard, nmt_ticket ticket, uint64_t bytes, bool is_free,
-                        enum nmt_cell_need need);
+uint64_t nmt_site_count(struct nmt_shard *shard, nmt_ticket ticket, uint64_t bytes,
+                        enum nmt_site_change change, enum nmt_cell_need need);
 
 /* What a site needs once it has a cell, or once stacks are shortened to it. */
 struct nmt_site_extra {

@@ -12,7 +12,8 @@ static NMT_COLD nmt_ticket charge_near_cap(struct nmt_shard *shard, struct nmt_s
     uint32_t depth = NMT_MIN(shard->stacks->walker.trail.count, shard->depth);
     if (nmt_site_record(ticket)->facts.depth == depth)
         ticket = nmt_cap_choose_site(shard, kind, bytes);
-    return ticket < NMT_FIRST_SITE || nmt_site_count(shard, ticket, bytes, false, NMT_CELL_ANYWAY)
+    return ticket < NMT_FIRST_SITE ||
+                   nmt_site_count(shard, ticket, bytes, NMT_SITE_ALLOCATE, NMT_CELL_ANYWAY)
                ? ticket
                : nmt_site_drop(kind.category);
 }
@@ -37,14 +38,14 @@ nmt_ticket nmt_site_charge_slow(struct nmt_shard *shard, nmt_category category, 
     }
     const struct nmt_cached_stack *cached;
     if (is_cacheable && nmt_stack_cache_find(shard, category, caller, height, &cached) &&
-        nmt_site_count(shard, cached->ticket, bytes, false, NMT_CELL_IF_ROOM))
+        nmt_site_count(shard, cached->ticket, bytes, NMT_SITE_ALLOCATE, NMT_CELL_IF_ROOM))
         return cached->ticket;
 
     nmt_ticket ticket = nmt_site_of_walk(
         shard, kind, bytes, nmt_stack_here(&state->walker, caller, &home, shard->depth));
     if (NMT_UNLIKELY(ticket < NMT_FIRST_SITE))
         return ticket;
-    uint64_t charges = nmt_site_count(shard, ticket, bytes, false, NMT_CELL_IF_ROOM);
+    uint64_t charges = nmt_site_count(shard, ticket, bytes, NMT_SITE_ALLOCATE, NMT_CELL_IF_ROOM);
     if (NMT_UNLIKELY(charges == 0))
         return charge_near_cap(shard, kind, bytes, ticket);
     if (is_cacheable)
@@ -61,6 +62,9 @@ nmt_category nmt_ticket_checked_category(nmt_ticket ticket)
 
 void nmt_site_discharge_slow(struct nmt_shard *shard, nmt_ticket ticket, uint64_t bytes)
 {
-    if (nmt_site_count(shard, ticket, bytes, true, NMT_CELL_ANYWAY) == 0)
+    const enum nmt_site_change change =
+        nmt_is_temporary(shard, NMT_BLOCK_IN_HAND) ? NMT_SITE_FREE_TEMPORARY : NMT_SITE_FREE;
+    shard->newest_block = NULL;
+    if (nmt_site_count(shard, ticket, bytes, change, NMT_CELL_ANYWAY) == 0)
         nmt_note_loss(NMT_LOSS_DROPPED_STACKS);
 }

@@ -5,6 +5,7 @@
 #include "stack/cache.h"
 #include "stack/cell.h"
 #include "stack/sampler.h"
+#include "stack/temporary.h"
 
 /* These two are for a block whose stack is due, and that the streak has counted. The first finds
  * the caller's stack in the cache, and the second counts the block there. Neither makes a call. */
@@ -19,7 +20,7 @@ NMT_INLINE bool nmt_site_find_fast(const struct nmt_shard *shard, struct nmt_cal
 NMT_INLINE bool nmt_site_charge_fast(const struct nmt_shard *shard,
                                      const struct nmt_cached_stack *cached, uint64_t bytes)
 {
-    return nmt_site_count_fast(shard, cached->ticket, cached->site, bytes, false,
+    return nmt_site_count_fast(shard, cached->ticket, cached->site, bytes, NMT_SITE_ALLOCATE,
                                &(nmt_category){0});
 }
 
@@ -30,7 +31,23 @@ nmt_ticket nmt_site_charge_slow(struct nmt_shard *shard, nmt_category category, 
 /* The category of a ticket of any value, or NMT_NO_CATEGORY if it stands for no charge. */
 nmt_category nmt_ticket_checked_category(nmt_ticket ticket);
 
-/* The ticket is a site's. */
+/* In these two the ticket is a site's. The first gives its category. The second is for the block in
+ * hand. */
+NMT_INLINE bool nmt_site_discharge_fast(struct nmt_shard *shard, nmt_ticket ticket, uint64_t bytes,
+                                        const void *block, nmt_category *category)
+{
+    if (NMT_UNLIKELY(!nmt_streak_is_going(&shard->streak)))
+        return false;
+    /* Two copies, in each of which the change is a constant. */
+    const bool is_counted =
+        nmt_is_temporary(shard, block)
+            ? nmt_site_count_fast(shard, ticket, NULL, bytes, NMT_SITE_FREE_TEMPORARY, category)
+            : nmt_site_count_fast(shard, ticket, NULL, bytes, NMT_SITE_FREE, category);
+    if (NMT_LIKELY(is_counted))
+        shard->newest_block = NULL;
+    return is_counted;
+}
+
 void nmt_site_discharge_slow(struct nmt_shard *shard, nmt_ticket ticket, uint64_t bytes);
 
 #endif

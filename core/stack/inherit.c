@@ -55,13 +55,14 @@ static uint32_t copy_frames(const union nmt_site_facts *facts)
 static void copy_site(nmt_ticket ticket, const struct nmt_sum *sum)
 {
     union nmt_site_facts facts = nmt_site_record(ticket)->facts;
-    facts.stack = copy_frames(&facts);
-    struct nmt_cell *cell =
-        facts.stack != NMT_TABLE_FULL ? nmt_cell_add(&copier.cells, ticket) : NULL;
+    const uint32_t stack = copy_frames(&facts);
+    struct nmt_cell *cell = stack != NMT_TABLE_FULL ? nmt_cell_add(&copier.cells, ticket) : NULL;
     if (cell == NULL) {
         nmt_site_drop(facts.category);
         return;
     }
+    facts.stack = stack;
+    facts.is_full = true;
     cell->facts = facts;
     cell->tally = (struct nmt_tally){.allocated_bytes = sum->allocated_bytes - sum->freed_bytes,
                                      .allocated_blocks = sum->allocated_blocks - sum->freed_blocks};
@@ -86,7 +87,7 @@ static void copy_live_sites(struct part sites, struct part cells, struct nmt_has
         for (; at < end; at += sizeof *site, site++) {
             __builtin_prefetch(site + 128); /* hardware does not look past the end of a page */
             nmt_ticket ticket = NMT_FIRST_SITE + at / sizeof *site;
-            if (nmt_load(&site->allocated) == nmt_load(&site->freed))
+            if (nmt_site_live_word(site) == 0)
                 continue;
             const struct nmt_site_extra *extra = nmt_site_extra_in(extras, ticket);
             if (extra == NULL || nmt_load(&extra->newest_cell) == 0)
@@ -109,10 +110,16 @@ static void copy_named_site(nmt_ticket ticket)
         copy_site(ticket, &(struct nmt_sum){0});
 }
 
+static void restart_cell(struct nmt_cell *cell)
+{
+    nmt_tally_restart(&cell->tally);
+    nmt_store(&cell->facts.word, nmt_cell_bare_facts(cell));
+}
+
 /* A tally that is left below zero gets no further writer, which keeps it within its bits. */
 static void restart_narrow_tally(struct nmt_site_record *site)
 {
-    uint64_t live = nmt_load(&site->allocated) - nmt_load(&site->freed);
+    uint64_t live = nmt_site_live_word(site);
     nmt_store(&site->allocated, live);
     nmt_store(&site->freed, 0);
     if ((int32_t)live < 0 || (int64_t)live >> 32 < (int32_t)live)
@@ -126,7 +133,7 @@ void nmt_sites_inherit(void (*visit_named)(void (*visit)(nmt_ticket)))
         NMT_EACH_RECORD (struct nmt_site_record, site, NMT_TABLE_SITES)
             restart_narrow_tally(site);
         NMT_EACH_RECORD (struct nmt_cell, cell, NMT_TABLE_CELLS)
-            nmt_tally_restart(&cell->tally);
+            restart_cell(cell);
         return;
     }
     struct nmt_hash_map old_extras = nmt_site_extras;

@@ -120,10 +120,10 @@ nmt_ticket nmt_site_add(struct nmt_shard *shard, struct nmt_site_kind kind, stru
 {
     NMT_ASSERT(stack.depth > 0 && stack.depth <= stored_count);
     struct nmt_stack_state *state = shard->stacks;
+    const uint32_t frames = nmt_frames_store(&state->frames, &state->walker.trail, stored_count);
     union nmt_site_facts facts = {
-        {nmt_frames_store(&state->frames, &state->walker.trail, stored_count), kind.category,
-         kind.size_class, stack.end, stack.depth}};
-    nmt_ticket ticket = facts.stack != NMT_TABLE_FULL ? add_record(shard, &facts) : NMT_NO_TICKET;
+        {kind.category, stack.depth, stack.end, kind.size_class, frames, false}};
+    nmt_ticket ticket = frames != NMT_TABLE_FULL ? add_record(shard, &facts) : NMT_NO_TICKET;
     return ticket != NMT_NO_TICKET ? nmt_hash_map_insert(&sites, nmt_site_key(kind, stack), ticket)
                                    : NMT_NO_TICKET;
 }

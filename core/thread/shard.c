@@ -70,6 +70,7 @@ static void make_idle(struct nmt_shard *shard)
     shard->generation = STALE_GENERATION; /* its key was made for the last one */
     shard->user_count++;
     shard->scope = NMT_ALL;
+    shard->newest_block = NULL;
     nmt_free_list_push(&idle_shards, shard->number, link_of);
 }
 

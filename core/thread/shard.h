@@ -37,15 +37,16 @@ struct nmt_shard {
     /* The part of the thread's stack for which the fast path may ask the stack cache. */
     uintptr_t stack_top, stack_bytes;
     uint32_t code_generation;
-    uint64_t draws; /* of random numbers */
+    uint64_t draws;     /* of random numbers */
+    void *newest_block; /* see stack/temporary.h */
 
     /* These belong to core/budget, core/heap and core/region. */
     _Atomic uint32_t budget_count;
     struct {
-        void *block;
         _Atomic uint32_t *word;
         uint32_t rest;
-    } saved; /* across a call, so that the fast path need keep no register for them */
+    } saved; /* with newest_block, across a call, so that the fast path need keep no register for
+                them */
     void *regions;
 
     uint32_t number; /* from 1 */

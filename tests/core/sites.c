@@ -1,3 +1,4 @@
+#include "heap/heap.h"
 #include "stack/site.h"
 #include "support.h"
 
@@ -92,6 +93,43 @@ static void test_a_site_outgrows_its_narrow_tally(void **state)
     }
 }
 
+static FRAME nmt_ticket make_temporaries(int count)
+{
+    nmt_ticket ticket = NMT_NO_TICKET;
+    for (int i = 0; i < count; i++) {
+        void *block = nmt_malloc(NMT_ALL, 4000);
+        ticket = nmt_blocks_find(&nmt_heap_blocks, (uintptr_t)block).ticket;
+        nmt_free(block);
+    }
+    return ticket;
+}
+
+static void test_a_cell_that_is_full_of_temporaries_is_replaced(void **state)
+{
+    (void)state;
+    enum { EACH = 50000, ROOM = 10 };
+    const uint64_t most = INT64_MAX >> NMT_CELL_TEMPORARIES_SHIFT;
+    uint64_t expected = 2 * EACH;
+    nmt_ticket ticket = NMT_NO_TICKET;
+    for (volatile int round = 0; round < 2; round++) {
+        ticket = make_temporaries(EACH);
+        NMT_EACH_RECORD (struct nmt_cell, cell, NMT_TABLE_CELLS) {
+            if (round == 0 && cell->ticket == ticket) {
+                const uint64_t more = most - ROOM - nmt_cell_temporaries(cell);
+                cell->facts.word += more << NMT_CELL_TEMPORARIES_SHIFT;
+                expected += more;
+            }
+        }
+    }
+    uint64_t counted = nmt_site_temporaries(nmt_site_record(ticket));
+    NMT_EACH_RECORD (struct nmt_cell, cell, NMT_TABLE_CELLS)
+        counted += cell->ticket == ticket ? nmt_cell_temporaries(cell) : 0;
+    assert_int_equal(counted, expected);
+    unsigned tallies;
+    assert_int_equal(sum_of_site(ticket, &tallies).freed_bytes, 2 * EACH * 4000);
+    assert_int_equal(tallies, 3);
+}
+
 static FRAME size_t capture_here(void **frames, size_t count, size_t skip, void **caller)
 {
     *caller = __builtin_return_address(0);
@@ -126,6 +164,7 @@ int main(void)
         cmocka_unit_test(test_each_stack_has_one_site_that_holds_its_frames),
         cmocka_unit_test(test_a_cut_stack_is_known_by_its_innermost_frames_alone),
         cmocka_unit_test(test_a_site_outgrows_its_narrow_tally),
+        cmocka_unit_test(test_a_cell_that_is_full_of_temporaries_is_replaced),
         cmocka_unit_test(test_capture_skips_counts_and_zeroes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -26,7 +26,7 @@ enum nmt_metric {
     /* Not every snapshot has these three: see nmt_snapshot_has_metric(). */
     NMT_METRIC_LOST_BYTES, /* live, and out of the program's reach */
     NMT_METRIC_LOST_BLOCKS,
-    NMT_METRIC_TEMPORARY, /* blocks that their thread freed before it allocated another */
+    NMT_METRIC_TEMPORARY, /* blocks whose free was their thread's next use of the heap */
     NMT_METRIC_RESERVED,
     NMT_METRIC_COMMITTED,
     NMT_METRICS,

@@ -20,6 +20,7 @@ class Case(NamedTuple):
 
 CASES = {
     "malloc": Case("malloc", _LEVELS),
+    "busy_site": Case("busy_site", ("detail",)),
     "realloc": Case("realloc", _LEVELS),
     "nmt_malloc": Case("malloc", _LEVELS),
     "four_deep": Case("malloc"),

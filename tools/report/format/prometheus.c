@@ -47,7 +47,7 @@ static const struct family {
     [NMT_METRIC_AT_PEAK] = {"at_peak_bytes", "Bytes that were live at the heap's peak", false},
     [NMT_METRIC_LOST_BYTES] = {"lost_bytes", "Bytes in live blocks that are unreachable", false},
     [NMT_METRIC_LOST_BLOCKS] = {"lost_blocks", "Live blocks that are unreachable", false},
-    [NMT_METRIC_TEMPORARY] = {"temporary_blocks", "Blocks freed before the next allocation", true},
+    [NMT_METRIC_TEMPORARY] = {"temporary_blocks", "Blocks freed right after they were made", true},
     [NMT_METRIC_RESERVED] = {"reserved_bytes", "Mapped bytes", false},
     [NMT_METRIC_COMMITTED] = {"committed_bytes", "Mapped and accessible bytes", false},
     [PEAK] = {"peak_bytes", "The most bytes that were ever live", false},

@@ -127,9 +127,41 @@ static nmt_ticket ticket_at(const struct nmt_reading *reading, uint32_t row)
                                              : nmt_load(&reading->sites.at[row].ticket);
 }
 
+/* By row. A child that nmt has not started in has had none. */
+static uint64_t *count_temporaries(struct nmt_reading *reading)
+{
+    uint64_t *counts = nmt_reading_allocate(reading, reading->sites.count, sizeof *counts);
+    if (counts == NULL || !reading->snapshot->has_temporary || reading->request->is_inherited)
+        return counts;
+    for (uint32_t row = 0; row < reading->site_records.count; row++)
+        counts[row] = nmt_site_temporaries(&reading->site_records.at[row]);
+    NMT_EACH (cell, reading->cells) {
+        uint32_t row = row_of(reading, cell->ticket);
+        if (row != NMT_NO_ROW)
+            counts[row] += nmt_cell_temporaries(cell);
+    }
+    return counts;
+}
+
+/* Only sites count temporary blocks, so a category's are the sum of those. */
+static void sum_temporaries(struct nmt_snapshot *snapshot)
+{
+    struct nmt_category_row *categories = snapshot->categories.at;
+    NMT_EACH (site, snapshot->sites)
+        categories[site->category].values[NMT_METRIC_TEMPORARY] +=
+            site->values[NMT_METRIC_TEMPORARY];
+    for (size_t i = snapshot->categories.count - 1; i > NMT_ALL; i--)
+        categories[categories[i].parent].values[NMT_METRIC_TEMPORARY] +=
+            categories[i].values[NMT_METRIC_TEMPORARY];
+}
+
 void nmt_read_sites(struct nmt_reading *reading)
 {
     uint32_t peak_mark = reading->header.peak_mark;
+    reading->snapshot->has_temporary = reading->snapshot->process.level == NMT_LEVEL_DETAIL;
+    uint64_t *temporaries = count_temporaries(reading);
+    if (temporaries == NULL)
+        return;
     NMT_EACH (cell, reading->cells) {
         uint32_t row = row_of(reading, cell->ticket);
         if (row != NMT_NO_ROW)
@@ -146,11 +178,15 @@ void nmt_read_sites(struct nmt_reading *reading)
         nmt_set_heap_values(site.values, &sum);
         if (cell->facts.size_class != 0)
             estimate(&site, &cell->facts, reading->header.sample_bytes);
+        else /* between two samples there are allocations that no site hears of */
+            site.values[NMT_METRIC_TEMPORARY] = nmt_clamp(temporaries[index]);
         set_origin(reading, ticket_at(reading, index),
                    (struct nmt_origin){
                        nmt_snapshot_add_site(reading->snapshot, &site),
                        (float)(1 / chance_of(&cell->facts, reading->header.sample_bytes))});
     }
+    free(temporaries);
+    sum_temporaries(reading->snapshot);
 }
 
 static void subtract(struct nmt_site *rest, const int64_t values[NMT_METRICS])
