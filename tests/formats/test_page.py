@@ -54,8 +54,7 @@ class Page(PageTest):
         for _ in range(6):
             self.press(Key.TAB)
             stops.append(self.focused())
-        self.assertEqual(stops[:5], ["metric", "chart", "graph", "boxes", "flame"])
-        self.assertRegex(stops[5], "^sort-")
+        self.assertEqual(stops, ["metric", "chart", "graph", "boxes", "flame", "A"])
         self.press(Key.PAGE_DOWN)
         self.wait_until(lambda: self.script("return scrollY") > 0)
 
@@ -84,6 +83,16 @@ class Page(PageTest):
         while history:
             self.back()
             self.assertEqual(seen(), history.pop())
+
+    def test_back_returns_to_the_place(self):
+        self.open("report", self.recording("500"), "--top", "40")
+        self.click(self.find("#stacks tr:nth-child(30) summary"))
+        self.script("scrollBy(0, 200)")
+        place = self.script("return scrollY")
+        self.click("Show in the graph")
+        self.assertLess(self.script("return scrollY"), place / 2)
+        self.back()
+        self.assertEqual(self.script("return scrollY"), place)
 
     def test_any_address_shows_something(self):
         page = self.open_server()
@@ -143,6 +152,13 @@ class Page(PageTest):
         self.click("Show in the graph")
         self.assertEqual(self.pointed(), ("all that matches", "8.0 MiB, 11% of all"))
 
+    def test_the_focus_stays_in_a_table_that_is_made_anew(self):
+        self.open_server("--view", "function", "--top", "1")
+        for link, then in ("Show more", "open_pool"), ("Allocated", "Allocated"):
+            self.browser.find_element("link text", link).send_keys(Key.ENTER)
+            settle(self.browser)
+            self.assertEqual(self.browser.switch_to.active_element.text, then)
+
     def test_the_timeline_says_which_stack_made_a_jump(self):
         self.open_server()
         self.assertEqual(self.first_lines("growth"), ["cache_fill app db/cache"])
@@ -169,6 +185,9 @@ class Page(PageTest):
         self.assertEqual([(row["Live"], row["Now"], row[""]) for row in self.rows("stacks")],
                          [("+40.0 MiB", "60.0 MiB", ""), ("+1.0 MiB", "1.0 MiB", "new"),
                           ("-1.0 MiB", "0 B", "gone")])
+        self.choose("side", "shrank")
+        self.assertEqual(self.pointed(), ("all that matches", "-1.0 MiB"))
+        self.back()
         self.choose("order", "shrank")
         self.assertEqual(self.first_lines("stacks")[0], "warm_up app")
         self.search("warm")

@@ -67,10 +67,8 @@ class Sums(PageTest):
 
     def test_a_search_sums_and_ranks_as_the_filter_does(self):
         command = ("report", self.clang(), "--metric", "total-bytes", "--top", "7")
-        calls = {hash(tuple(stack[:depth])) for stack, _ in self.folded(*command[:4])
-                 for depth in range(max(len(stack) - 30, 1), len(stack) + 1)}
-        self.assertGreater(len(calls), 50_000)
         self.open(*command, *EXACT)
+        self.assertGreater(self.script("return profile.calls.parent.length"), 50_000)
         self.assert_stacks_as_in_text(*command)
         for search in SEARCHES:
             with self.subTest(search):
@@ -138,6 +136,19 @@ class Sums(PageTest):
         stacks = [([report["frames"][i]["function"] for i in site["stack"][site["wrappers"]:]],
                    site["live_bytes"]) for site in report["sites"]]
         self.assertEqual(len(self.walk(Key.DOWN + Key.RIGHT * 2 + Key.DOWN * 3, stacks)), 4)
+
+    def test_with_its_callees_a_function_counts_once_in_each_stack(self):
+        command = ("report", self.clang(), "-m", "live-bytes")
+        sums = collections.Counter()
+        for stack, value in self.folded(*command):
+            sums.update(dict.fromkeys(set(stack) - {"[cut]"}, value))
+        self.open(*command, "--view", "function", "--top", "60", *EXACT)
+        self.choose("sums", "with-callees")
+        shown = [(row["name"].strip(), number(row["With callees"])) for row in self.rows("owners")]
+        self.assertEqual([value for _, value in shown], sorted(sums.values())[:-61:-1])
+        self.assertEqual(shown, [(name, sums[name]) for name, _ in shown])
+        self.click(self.find("#owners tr:last-child td a"))
+        self.assertEqual(number(self.text("#sum")), shown[-1][1])
 
     def test_a_diff(self):
         command = ("diff", self.clang("20"), self.clang("17"), "--top", "6")

@@ -87,7 +87,9 @@ function categoriesSection(query) {
     arena: "In arenas",
     "arena-peak": "Arena peak",
   };
-  for (const [name, title] of Object.entries(peaks).filter(([key]) => isUsed(key))) {
+  for (const [name, title] of Object.entries(peaks).filter(([key]) =>
+    categoryFigures(key).subarray(1).some(Boolean),
+  )) {
     const metric = { ...ranked, ...BYTES };
     columns.push({
       heading: { title },
@@ -128,5 +130,5 @@ function categoriesSection(query) {
     { title: "Category, with those below it", isText: true },
   ];
   const more = moreRows(cells.length, cells.length + count - rows.length);
-  return section("categories", "", cells.length > 0 ? table(headings, cells) : "", more);
+  return section("categories", "", table(headings, cells), more);
 }

@@ -24,9 +24,9 @@ class Columns {
     this.starts = new Map();
     for (let name; (name = this.readText()) !== "texts";) {
       this.starts.set(name, this.at);
-      this.skipNumbers(this.readNumber());
+      this.skipNumbers(this.readLength());
     }
-    this.texts = Array.from({ length: this.readNumber() }, () => this.readText());
+    this.texts = Array.from({ length: this.readLength() }, () => this.readText());
   }
 
   readText() {
@@ -37,15 +37,29 @@ class Columns {
     return text;
   }
 
-  readNumber() {
-    let byte = this.bytes[this.at++];
-    const isNegative = byte & 1;
-    let value = (byte & 127) >> 1;
-    for (let weight = 64; byte > 127; weight *= 128) {
-      byte = this.bytes[this.at++];
-      value += (byte & 127) * weight;
+  /**
+   * @template {Column} Kind
+   * @param {Kind} values
+   */
+  readNumbers(values) {
+    const { bytes } = this;
+    let { at } = this;
+    for (let i = 0; i < values.length; i++) {
+      let byte = bytes[at++];
+      const isNegative = byte & 1;
+      let value = (byte & 127) >> 1;
+      for (let weight = 64; byte > 127; weight *= 128) {
+        byte = bytes[at++];
+        value += (byte & 127) * weight;
+      }
+      values[i] = isNegative ? -value - 1 : value;
     }
-    return isNegative ? -value - 1 : value;
+    this.at = at;
+    return values;
+  }
+
+  readLength() {
+    return this.readNumbers(new Int32Array(1))[0];
   }
 
   /** @param {number} count */
@@ -71,8 +85,6 @@ class Columns {
     const start = this.starts.get(name);
     if (start === undefined) return new Kind(rows);
     this.at = start;
-    const values = new Kind(this.readNumber());
-    for (let i = 0; i < values.length; i++) values[i] = this.readNumber();
-    return values;
+    return this.readNumbers(new Kind(this.readLength()));
   }
 }

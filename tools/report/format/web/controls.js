@@ -4,14 +4,18 @@
  * The selectors, each named after what it chooses.
  * @type {(keyof State)[]}
  */
-const SELECTORS = ["metric", "order", "graph", "boxes"];
+const SELECTORS = ["metric", "sums", "order", "graph", "boxes", "side"];
+
+const totalOf = memo((/** @type {Metric} */ metric, /** @type {Uint8Array} */ kept) =>
+  Sum.of(metric, kept),
+);
 
 /** Esc undoes one thing at a time. */
 function stepOut() {
-  const { search, zoom, only } = readState();
-  const isTyping = document.activeElement === byId("search");
-  if (zoom !== "" && !byId("graph-section").hidden && !(isTyping && search !== ""))
-    go({ zoom: "" });
+  const { search, only } = readState();
+  const isTyping = document.activeElement === byId("search") && search !== "";
+  const isZoomed = !byId("graph-section").hidden && !byId("zoom-out", HTMLButtonElement).disabled;
+  if (isZoomed && !isTyping) go({ zoom: "" });
   else if (search !== "") go({ search: "" });
   else if (only !== "") go({ only: "" });
 }
@@ -41,13 +45,16 @@ function connectControls() {
     typedTo = addressOf({});
   });
   search.addEventListener("blur", () => (typedTo = ""));
+  const focusSearch = () => {
+    search.focus();
+    search.select();
+  };
 
   document.addEventListener("keydown", (event) => {
     if (isShortcut(event) || event.isComposing) return;
     if (event.key === "Escape") stepOut();
-    else if (event.key === "/" && event.target !== search) search.select();
+    else if (event.key === "/" && event.target !== search) focusSearch();
     else return;
-    if (event.key === "/") search.focus();
     event.preventDefault();
   });
   /* The browser would scroll to the top for an address with nothing in it. */
@@ -75,7 +82,9 @@ function setControls({ state, metric, kept }, view, scope) {
   const search = byId("search", HTMLInputElement);
   if (search.value !== state.search) search.value = state.search;
   byId("metric-label").hidden = !view.sumsStacks && view.name !== "category";
-  byId("order").hidden = !report.isDiff;
+  byId("sums").hidden = view.name !== "function";
+  byId("order").hidden = byId("side").hidden = !report.isDiff;
+  byId("no-stacks").hidden = profile.hasStacks;
   byId("graph").hidden = byId("boxes").hidden = !profile.hasStacks;
   byId("graph-section").hidden = view.name !== "overview";
   byId("timeline").hidden =

@@ -27,7 +27,10 @@ function colourOf({ box, isCaller }, search, isDark) {
   const isLabel = profile.frames.isLabel[box.frame];
   if (box.matches || (isLabel && search.isIn(name))) return colour(MATCH_HUE, 1, 4);
   if (report.isDiff) {
-    return colour(box.value > 0 ? GROWTH_HUE : SHRINKAGE_HUE, Math.abs(box.value) / box.width);
+    return colour(
+      box.value > 0 ? GROWTH_HUE : SHRINKAGE_HUE,
+      Math.sqrt(Math.abs(box.value) / box.width),
+    );
   }
   if (isLabel && name.startsWith("[")) return colour(0, 0);
   const hue = huesOfModules().get(profile.frames.module[box.frame]) ?? 0;
@@ -35,14 +38,14 @@ function colourOf({ box, isCaller }, search, isDark) {
 }
 
 /**
- * The last parts of a qualified name say the most.
+ * The last parts of a qualified name say the most, and so does the offset of a frame with no name.
  * @param {string} name
  * @param {number} letters
  */
 function shorten(name, letters) {
-  const parts = name.split("::");
-  while (parts.length > 1 && parts.join("::").length > letters) parts.shift();
-  const rest = parts.join("::");
+  const parts = name.split(/(?<=::)|(?=\+0x)/);
+  while (parts.length > 1 && parts.join("").length > letters) parts.shift();
+  const rest = parts.join("");
   return rest.length <= letters ? rest : `${rest.slice(0, letters - 1)}…`;
 }
 

@@ -34,64 +34,64 @@ function groupByOwner(nameOf) {
 const groupByFunction = memo(() => groupByOwner((frame) => profile.nameOf(frame)));
 const groupByLibrary = memo(() => groupByOwner((frame) => profile.libraryOf(frame) || "[unknown]"));
 
-/** Numbers sequences of words by 64 bits of hash. A Map would take a second for a million. */
-class Numbering {
-  /** @param {number} most */
-  constructor(most) {
-    const slots = 2 ** Math.ceil(Math.log2(1.5 * most + 2));
-    this.mask = slots - 1;
-    /** Each slot has the two halves of a hash, and its number plus one. */
-    this.slots = new Int32Array(3 * slots);
-    this.hash = new Int32Array(2);
-    this.count = 0;
+/** 64 bits of hash for each site. They keep a million rows apart, with no object for any. */
+class SiteHashes {
+  constructor() {
+    this.low = new Int32Array(profile.siteCount);
+    this.high = new Int32Array(profile.siteCount);
   }
 
-  /** @param {number} word */
-  add(word) {
-    const { hash } = this;
-    const low = Math.imul(hash[0] + word + 1, 0x9e3779b1);
-    const high = Math.imul(hash[1] ^ word ^ (low >>> 7), 0x85ebca6b);
-    hash[0] = low ^ (low >>> 15);
-    hash[1] = high ^ (high >>> 13);
+  /** @param {number} site @param {number} word */
+  add(site, word) {
+    const low = Math.imul(this.low[site] + word + 1, 0x9e3779b1);
+    const high = Math.imul(this.high[site] ^ word ^ (low >>> 7), 0x85ebca6b);
+    this.low[site] = low ^ (low >>> 15);
+    this.high[site] = high ^ (high >>> 13);
   }
 
-  /** The number of what was added since the last call. */
-  finish() {
-    const { hash, slots, mask } = this;
-    let slot = hash[0] & mask;
-    while (
-      slots[3 * slot + 2] !== 0 &&
-      (slots[3 * slot] !== hash[0] || slots[3 * slot + 1] !== hash[1])
-    ) {
-      slot = (slot + 1) & mask;
+  /**
+   * A row for each hash. In a loop of its own, the table's cache misses overlap.
+   * @param {Uint8Array} kept
+   * @returns {Grouping}
+   */
+  group(kept) {
+    const { low, high } = this;
+    const rowOfSite = new Int32Array(kept.length).fill(NO_ROW);
+    /** Each slot has the first site of a row, plus one. */
+    const slots = new Int32Array(2 ** Math.ceil(Math.log2(4 * kept.length + 1)));
+    const mask = slots.length - 1;
+    let count = 0;
+    for (let site = 0; site < kept.length; site++) {
+      for (let slot = low[site] & mask; kept[site]; slot = (slot + 1) & mask) {
+        const first = slots[slot] - 1;
+        if (first >= 0 && (low[first] !== low[site] || high[first] !== high[site])) continue;
+        if (first < 0) slots[slot] = site + 1;
+        rowOfSite[site] = first < 0 ? count++ : rowOfSite[first];
+        break;
+      }
     }
-    if (slots[3 * slot + 2] === 0) {
-      slots[3 * slot] = hash[0];
-      slots[3 * slot + 1] = hash[1];
-      slots[3 * slot + 2] = ++this.count;
-    }
-    hash[0] = hash[1] = 0;
-    return slots[3 * slot + 2] - 1;
+    return { rowOfSite, count };
   }
 }
 
 /** Stacks that look alike in the text report share a row. */
 const groupByGist = memo((/** @type {Search} */ search) => {
-  const { sites, calls, frames, siteCount } = profile;
+  const { sites, calls, frames } = profile;
+  const { kept } = search;
   const lineOfFrame = framesByLine().ofFrame;
-  const rowOfSite = new Int32Array(siteCount).fill(NO_ROW);
-  const numbering = new Numbering(siteCount);
+  const hashes = new SiteHashes();
   const gist = new Gist(search);
-  for (let site = 0; site < siteCount; site++) {
-    if (!search.kept[site]) continue;
+  for (let site = 0; site < kept.length; site++) {
+    if (!kept[site]) continue;
     gist.load(site);
-    numbering.add(sites.category[site]);
-    numbering.add(profile.isCode(gist.beyond()) ? 0 : sites.end[site]);
-    numbering.add(gist.wrapper === ROOT ? 0 : frames.name[calls.frame[gist.wrapper]]);
+    hashes.add(
+      site,
+      4 * sites.category[site] + (profile.isCode(gist.beyond()) ? 0 : sites.end[site]),
+    );
+    hashes.add(site, gist.wrapper === ROOT ? 0 : frames.name[calls.frame[gist.wrapper]]);
     for (let i = 0; i < gist.count; i++) {
-      numbering.add(2 * lineOfFrame[calls.frame[gist.calls[i]]] + Number(gist.followsGap(i)));
+      hashes.add(site, 2 * lineOfFrame[calls.frame[gist.calls[i]]] + (gist.followsGap(i) ? 1 : 0));
     }
-    rowOfSite[site] = numbering.finish();
   }
-  return { rowOfSite, count: numbering.count };
+  return hashes.group(kept);
 });

@@ -4,7 +4,7 @@
  * A total's first figure stands out.
  * @param {{label: string, text: string}} total
  */
-function totalCard({ label, text }) {
+function totalLine({ label, text }) {
   const [, figure, rest] = /^((?:[-+]?[\d.,]+(?: \w*B\b)?)?)(.*)$/s.exec(text) ?? [];
   const details = element(
     "dd",
@@ -21,7 +21,7 @@ function showHead() {
   byId("command").textContent = command;
   byId("story").textContent = story.join(". ");
   if (isServed()) byId("story").append(" · ", element("a", { href: "./" }, "All processes"));
-  byId("totals").append(...report.totals.map(totalCard));
+  byId("totals").append(...report.totals.map(totalLine));
   const { filter } = report.options;
   const filtered = `Only what matches '${filter}' is in this report. The totals cover all.`;
   const notes = filter === "" ? report.notes : [...report.notes, filtered];

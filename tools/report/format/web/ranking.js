@@ -1,5 +1,13 @@
 // Sums and ranks rows of sites, in the order of rows.c.
 
+/**
+ * Half the width of an estimate's 95% interval; 0 if it is exact.
+ * @param {number} variance
+ */
+function errorOf(variance) {
+  return Math.round(1.96 * Math.sqrt(variance));
+}
+
 /** The sum of some sites in one metric. */
 class Sum {
   /** @param {Metric} metric */
@@ -38,9 +46,8 @@ class Sum {
     this.heldAfter ||= before + value !== 0;
   }
 
-  /** Half the width of an estimate's 95% interval; 0 if it is exact. */
   error() {
-    return Math.round(1.96 * Math.sqrt(this.variance));
+    return errorOf(this.variance);
   }
 
   fate() {
@@ -59,6 +66,29 @@ class Sum {
       this.valuesBefore ? `, now ${formatAmount(metric, this.before + this.value)}` : "",
     ].join("");
   }
+}
+
+/**
+ * The heaviest rows or, with a sign of -1, the lightest. It sorts only those that may be among
+ * them.
+ * @param {Float64Array} weights
+ * @param {Float64Array} ties
+ * @param {number} limit
+ * @param {number} sign
+ */
+function firstRows(weights, ties, limit, sign) {
+  /** @type {(a: number, b: number) => number} */
+  const compare = (a, b) => sign * (weights[b] - weights[a] || ties[b] - ties[a] || a - b);
+  /** @type {number[]} */
+  let rows = [];
+  let worst = NO_ROW;
+  for (let row = 0; row < weights.length; row++) {
+    if (weights[row] === 0 || (worst !== NO_ROW && compare(row, worst) > 0)) continue;
+    if (rows.push(row) < 2 * limit) continue;
+    rows = rows.sort(compare).slice(0, limit);
+    worst = rows[limit - 1];
+  }
+  return rows.sort(compare).slice(0, limit);
 }
 
 class Ranking {
@@ -87,24 +117,9 @@ class Ranking {
     return sums;
   }
 
-  /**
-   * The first rows or, with a sign of -1, the last. It sorts only likely ones.
-   * @param {number} limit
-   */
+  /** @param {number} limit */
   first(limit, sign = 1) {
-    const { weights, ties } = this;
-    /** @type {(a: number, b: number) => number} */
-    const compare = (a, b) => sign * (weights[b] - weights[a] || ties[b] - ties[a] || a - b);
-    /** @type {number[]} */
-    let rows = [];
-    let worst = NO_ROW;
-    for (let row = 0; row < weights.length; row++) {
-      if (weights[row] === 0 || (worst !== NO_ROW && compare(row, worst) > 0)) continue;
-      if (rows.push(row) < 2 * limit) continue;
-      rows = rows.sort(compare).slice(0, limit);
-      worst = rows[limit - 1];
-    }
-    return rows.sort(compare).slice(0, limit);
+    return firstRows(this.weights, this.ties, limit, sign);
   }
 
   /**

@@ -22,6 +22,17 @@ function categoryScope(path) {
   return { title: `category ${path}`, holds: (site) => inside[profile.sites.category[site]] === 1 };
 }
 
+/** @param {string} name @param {Search} search @returns {Scope} */
+function throughScope(name, search) {
+  const { isLabel } = profile.frames;
+  const isIt = isLabel.map((label, frame) => Number(!label && profile.nameOf(frame) === name));
+  const sites = sitesUnder(
+    new Uint8Array(profile.calls.frame.map((frame) => isIt[frame])),
+    search.kept,
+  );
+  return { title: `stacks through ${name}`, holds: (site) => sites[site] === 1 };
+}
+
 /** @param {string} kind @param {number} first @param {Grouping} grouping @returns {Scope} */
 function stackScope(kind, first, { rowOfSite }) {
   const owner = profile.calls.frame[profile.sites.owner[first] ?? ROOT];
@@ -38,14 +49,16 @@ function parseScope(only, search) {
   switch (kind) {
     case "function":
       return namedScope(kind, name, groupByFunction());
+    case "through":
+      return throughScope(name, search);
     case "library":
       return namedScope(kind, name, groupByLibrary());
     case "category":
       return categoryScope(name);
     case "stack":
-      return stackScope("one stack of", Number(name), groupBySite());
+      return stackScope("one stack in", Number(name), groupBySite());
     case "like":
-      return stackScope("like stacks of", Number(name), groupByGist(search));
+      return stackScope("one row of stacks in", Number(name), groupByGist(search));
     default:
       return undefined;
   }

@@ -71,9 +71,7 @@ function changesSection({ state, search, kept }) {
   return section(
     "changes",
     `From ${start} to ${end}: ${formatChange(BYTES, whole)}`,
-    cells.length > 0
-      ? table([...titles, { title: "Stacks that changed most", isText: true }], cells)
-      : "",
+    table([...titles, { title: "Stacks that changed most", isText: true }], cells),
     element("p", { className: "more" }, remark),
   );
 }

@@ -29,8 +29,11 @@ function metricHeading(metric, ranked) {
  * @param {(row: number, sum: Sum) => Content} nameCell
  */
 function sumsTable({ metric: ranked, kept }, ranking, rows, title, nameCell) {
-  const metrics = metricsBeside(ranked);
-  const sums = ranking.sums(rows, metrics);
+  const allSums = ranking.sums(rows, metricsBeside(ranked));
+  const metrics = metricsBeside(ranked).filter(
+    (metric, i) => metric === ranked || allSums.some((ofRow) => ofRow[i].value !== 0),
+  );
+  const sums = allSums.map((ofRow) => ofRow.filter((sum) => metrics.includes(sum.metric)));
   const rankedSums = sums.map((ofRow) => ofRow[metrics.indexOf(ranked)]);
   /** @type {[Heading, (sum: Sum) => Content][]} */
   const remarks = [];
@@ -56,16 +59,12 @@ function sumsTable({ metric: ranked, kept }, ranking, rows, title, nameCell) {
     ]),
     nameCell(row, rankedSums[i]),
   ]);
-  const rest = rankedSums.reduce((left, sum) => left - sum.value, totalOf(ranked, kept).value);
+  const rest = rankedSums.reduce((left, sum) => left - sum.value, Sum.of(ranked, kept).value);
   return [
-    rows.length > 0 ? table([...headings, { title, isText: true }], cells) : "",
+    table([...headings, { title, isText: true }], cells),
     moreRows(rows.length, ranking.count, `, with ${formatFigure(ranked, rest)}`),
   ];
 }
-
-const totalOf = memo((/** @type {Metric} */ metric, /** @type {Uint8Array} */ kept) =>
-  Sum.of(metric, kept),
-);
 
 /** @param {Query} query @param {Grouping} grouping @param {string} title @param {number} usual */
 function stacksSection(query, grouping, title, usual) {
@@ -109,14 +108,50 @@ function ownersSection(query, kind) {
     const name = grouping.names?.[row] ?? "";
     const change = toView("overview", { only: `${kind}:${name}`, graph: "bottom-up", zoom: "" });
     const owner = profile.calls.frame[profile.sites.owner[sum.largest]];
-    const link = Object.assign(linkTo(change, ...search.marked(name)), { title: name });
-    return span(
-      "code clamp",
-      link,
-      " ",
-      span("place", kind === "function" ? profile.placeOf(owner) : ""),
-    );
+    return nameLink(name, change, search, kind === "function" ? profile.placeOf(owner) : "");
   };
-  const title = kind === "function" ? "Function, and the line of its largest stack" : "Library";
+  const title = kind === "function" ? "Function" : "Library";
   return section("owners", "", ...sumsTable(query, ranking, rows, title, cell));
+}
+
+/** @param {string} name @param {Partial<State>} change @param {Search} search */
+function nameLink(name, change, search, place = "") {
+  const link = Object.assign(linkTo(change, ...search.marked(name)), { title: name });
+  return span("code clamp", link, " ", span("place", place));
+}
+
+/**
+ * These rows overlap, so unlike all others they do not add up.
+ * @param {Query} query
+ */
+function withCalleesSection({ state, metric, search, kept }) {
+  const values = profile.values(metric.name);
+  const sums = sumWithCallees(values, kept);
+  const own = new Float64Array(sums.length);
+  profile.sites.owner.forEach((owner, site) => {
+    if (kept[site]) own[profile.frames.name[profile.calls.frame[owner]]] += values[site];
+  });
+  const variances = profile.variances(metric.name);
+  const spread = variances && sumWithCallees(variances, kept);
+  const rows = firstRows(sums, own, rowLimit(state), state.order ? -1 : 1);
+  const cells = rows.map((row) => {
+    const name = profile.texts[row];
+    const change = toView("overview", { only: `through:${name}`, graph: "", zoom: "" });
+    return [
+      formatFigure(metric, sums[row]),
+      ...(spread ? [formatAmount(metric, errorOf(spread[row]))] : []),
+      ...(report.isDiff ? [] : [shareCell(sums[row], metric.whole)]),
+      formatFigure(metric, own[row]),
+      nameLink(name, change, search),
+    ];
+  });
+  const headings = [
+    { title: "With callees", isSorted: true },
+    ...(spread ? [{ title: "±" }] : []),
+    ...(report.isDiff ? [] : [{ title: "Of all" }]),
+    { title: "Own" },
+    { title: "Function", isText: true },
+  ];
+  const count = sums.filter(Boolean).length;
+  return section("owners", "", table(headings, cells), moreRows(rows.length, count));
 }

@@ -21,6 +21,10 @@ function gistLines(site, search) {
   const gist = new Gist(search).load(site);
   const lines = Array.from(gist.calls.subarray(0, gist.count), (call, i) => {
     const line = frameLine(call, search, false);
+    const frame = profile.calls.frame[call];
+    const library = profile.libraryOf(frame);
+    const repeats = i > 0 && profile.libraryOf(profile.calls.frame[gist.calls[i - 1]]) === library;
+    if (repeats && profile.placeOf(frame) === library) line.lastChild?.remove();
     if (gist.followsGap(i)) line.prepend(span("place", "… "));
     return line;
   });
@@ -48,7 +52,7 @@ function wholeStack(site, search, count) {
   const only = `${count > 1 ? "like" : "stack"}:${site}`;
   const links = element("p", {});
   if (count > 1) {
-    const all = linkTo(toView("stack", { only }), `List all ${formatCount(count)}`);
+    const all = linkTo(toView("stack", { only }), "List them");
     links.append("The largest of the stacks that begin like this. ", all, " · ");
   }
   links.append(linkTo(toView("overview", { only, zoom: "" }), "Show in the graph"));

@@ -11,7 +11,11 @@ const BLANK_STATE = {
   graph: "",
   /** "lines" */
   boxes: "",
+  /** In a diff's graph, "grew" or "shrank" */
+  side: "",
   zoom: "",
+  /** In the function view, "with-callees" */
+  sums: "",
   /** How many rows a table shows. */
   rows: "",
   /** In a diff, "shrank" */
@@ -45,8 +49,12 @@ function addressOf(change) {
 function go(change, isStep = true) {
   const address = addressOf(change);
   if (address === addressOf({})) return;
-  if (isStep) history.pushState(null, "", address);
-  else history.replaceState(null, "", address);
+  if (isStep) {
+    history.replaceState({ scrollY }, "");
+    history.pushState(null, "", address);
+  } else {
+    history.replaceState(null, "", address);
+  }
   scheduleRender();
 }
 

@@ -13,11 +13,9 @@ function rowLimit(state, usual = USUAL_ROWS) {
   return Math.min(asked > 0 ? asked : report.options.top || usual, MOST_ROWS);
 }
 
-/** @param {Heading} heading @param {number} index */
-function headingCell({ title, isText, isSorted, sortBy }, index) {
-  const content = sortBy
-    ? Object.assign(linkTo(sortBy, title), { id: `sort-${index}-${title}` })
-    : title;
+/** @param {Heading} heading */
+function headingCell({ title, isText, isSorted, sortBy }) {
+  const content = sortBy ? linkTo(sortBy, title) : title;
   const cell = element("th", { scope: "col", className: isText ? "text" : "" }, content);
   if (isSorted) cell.setAttribute("aria-sort", readState().order ? "ascending" : "descending");
   return cell;
@@ -40,6 +38,7 @@ function bodyCell({ title, isText, isSorted }, content) {
  * @param {Content[][]} rows
  */
 function table(headings, rows) {
+  if (rows.length === 0) return "";
   const line = (/** @type {Content[]} */ cells) =>
     element("tr", {}, ...cells.map((cell, i) => bodyCell(headings[i], cell)));
   return element(
@@ -59,7 +58,6 @@ function moreRows(shown, count, rest = "") {
   if (count === 0) return element("p", { className: "more" }, "Nothing to show.");
   if (shown >= count) return "";
   const more = linkTo({ rows: String(Math.max(4 * shown, 10)) }, "Show more");
-  more.id = "more";
   const text = `${formatCount(count - shown)} more${rest}. `;
   return element(
     "p",

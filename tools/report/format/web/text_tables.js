@@ -31,7 +31,7 @@ function textSection({ state, search }, source, index) {
   if (state.order && hasNames) rows.reverse();
 
   const headings = columns.map((column) => ({
-    title: column.title.replace(" (--process PID)", ""),
+    title: column.title.replace(/ \(--.*/, ""),
     isText: names.includes(column),
     isSorted: column === sorted,
     sortBy: isFigure(column) ? { sort: column.title } : undefined,

@@ -149,42 +149,16 @@ function hashOf(text) {
   return hash >>> 0;
 }
 
-const calleeLists = memo(() => {
-  const { parent } = profile.calls;
-  const first = new Int32Array(parent.length);
-  const next = new Int32Array(parent.length);
-  for (let call = parent.length - 1; call > ROOT; call--) {
-    next[call] = first[parent[call]];
-    first[parent[call]] = call;
-  }
-  return { first, next };
-});
-
 /** Callers above their callees. The items are calls. */
 class TopDownTree extends Tree {
   /** @param {TreeOptions} options */
   constructor(options) {
     super(options);
     const ofSites = this.values;
-    this.values = this.sumByCall(ofSites);
-    this.widths = report.isDiff ? this.sumByCall(ofSites.map(Math.abs)) : this.values;
+    this.values = sumByCall(ofSites, this.kept);
+    this.widths = report.isDiff ? sumByCall(ofSites.map(Math.abs), this.kept) : this.values;
     this.root.value = this.values[ROOT];
     this.root.width = this.widths[ROOT];
-  }
-
-  /** @param {Float64Array} ofSites */
-  sumByCall(ofSites) {
-    const { kept } = this;
-    const { parent } = profile.calls;
-    const { call: callOfSite } = profile.sites;
-    const sums = new Float64Array(parent.length);
-    for (let site = 0; site < kept.length; site++) {
-      if (kept[site]) sums[callOfSite[site]] += ofSites[site];
-    }
-    for (let call = parent.length - 1; call > ROOT; call--) {
-      if (sums[call] !== 0) sums[parent[call]] += sums[call];
-    }
-    return sums;
   }
 
   /** @override @param {Box} box */
@@ -207,14 +181,9 @@ class TopDownTree extends Tree {
   /** @override @param {Box} box */
   sitesOf(box) {
     if (box === this.root) return this.kept;
-    const { parent } = profile.calls;
-    const { call: callOfSite } = profile.sites;
-    const under = new Uint8Array(parent.length);
-    for (const call of box.items) under[call] = 1;
-    for (let call = 1; call < parent.length; call++) under[call] |= under[parent[call]];
-    const sites = this.kept.slice();
-    for (let site = 0; site < sites.length; site++) sites[site] &= under[callOfSite[site]];
-    return sites;
+    const marked = new Uint8Array(profile.calls.parent.length);
+    for (const call of box.items) marked[call] = 1;
+    return sitesUnder(marked, this.kept);
   }
 }
 
