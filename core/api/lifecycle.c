@@ -39,9 +39,10 @@ static void identify(void)
     nmt_store(&header->started_unix_ns, nmt_os_unix_ns());
 }
 
+static char text[4096]; /* too much for a hook's stack */
+
 static void describe_program(void)
 {
-    static char text[4096]; /* too much for a hook's stack */
     nmt_header()->executable = nmt_text_add(text, nmt_os_module_path(NULL, text, sizeof text));
     nmt_header()->command = nmt_text_add(text, nmt_os_command(text, sizeof text));
 }
@@ -88,6 +89,7 @@ static void start_first(struct nmt_state_page *page)
     atomic_store(&nmt_header()->publishing, NMT_PHASE_STOPPED);
     config = nmt_config_read();
     identify();
+    nmt_header()->family = nmt_load(&nmt_header()->started_unix_ns) + nmt_header()->pid;
     describe_program();
     point_to_blocks();
     choose_folder(config.folder);
@@ -117,7 +119,9 @@ static void start_child(void)
     fork_count++;
     identify();
     nmt_note_flag(NMT_LEDGER_FORKED);
-    nmt_clear_flag(NMT_LEDGER_EXITED | NMT_LEDGER_REPLACED);
+    nmt_clear_flag(NMT_LEDGER_EXITED | NMT_LEDGER_REPLACED | NMT_LEDGER_COUNTS_INHERITED);
+    nmt_store(&nmt_header()->ended_unix_ns, 0);
+    nmt_store(&nmt_header()->title, 0);
     nmt_store(&nmt_header()->is_kept, config.keeps_ledger);
     nmt_settings_unlock();
     nmt_accounts_rebuild(true);
@@ -182,13 +186,28 @@ NMT_COLD bool nmt_start_slow(void)
     return true;
 }
 
+/* Workers, such as PostgreSQL's, write over their arguments to say what they are. Of several
+ * threads that exit at once, the first does this. */
+static void note_end(void)
+{
+    struct nmt_ledger_header *header = nmt_header();
+    const uint64_t now_ns = nmt_os_unix_ns();
+    if (!atomic_compare_exchange_strong(&header->ended_unix_ns, &(uint64_t){0}, now_ns))
+        return;
+    nmt_mirror_shared(&header->ended_unix_ns);
+    if (nmt_load(&header->flags) & NMT_LEDGER_FORKED)
+        nmt_mirror_store(&header->title, nmt_text_add(text, nmt_os_command(text, sizeof text)));
+}
+
 /* The mappings stay, so whatever is freed after this is still counted. */
 static void finish(void)
 {
     if (nmt_load(&nmt_mirror_distance) != 0)
         nmt_threads_refresh_names();
-    if (nmt_load(&nmt_header()->is_kept) && nmt_os_has_tls())
+    if (nmt_load(&nmt_header()->is_kept) && nmt_os_has_tls()) {
         nmt_thread_stacks_sweep();
+        note_end();
+    }
     nmt_note_flag(NMT_LEDGER_EXITED);
     if (!nmt_load(&nmt_header()->is_kept))
         nmt_file_remove();

@@ -85,8 +85,8 @@ static void reset_all(void)
     restart_peaks();
     for (unsigned loss = 0; loss < NMT_LOSS_KINDS; loss++)
         nmt_mirror_store(&nmt_header()->losses[loss], 0);
-    nmt_clear_flag(NMT_LEDGER_STACKLESS | NMT_LEDGER_FORKED | NMT_LEDGER_CAPPED |
-                   NMT_LEDGER_SAMPLED);
+    nmt_clear_flag(NMT_LEDGER_STACKLESS | NMT_LEDGER_FORKED | NMT_LEDGER_COUNTS_INHERITED |
+                   NMT_LEDGER_CAPPED | NMT_LEDGER_SAMPLED);
 }
 
 bool nmt_reset_if_idle(void)
@@ -104,7 +104,9 @@ bool nmt_reset_if_idle(void)
 
 void nmt_reset_for_child(void)
 {
-    nmt_sites_inherit(nmt_regions_visit_stacks);
+    const nmt_ticket first_own_site = nmt_sites_inherit(nmt_regions_visit_stacks);
     nmt_threads_restart(inherit_accounts);
     restart_peaks();
+    if (first_own_site != NMT_NO_TICKET)
+        nmt_tickets_inherit(first_own_site);
 }

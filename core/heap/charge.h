@@ -102,7 +102,7 @@ NMT_INLINE nmt_ticket nmt_charge_here(nmt_category category, uint64_t bytes,
 NMT_INLINE bool nmt_discharge_site(struct nmt_shard *shard, struct nmt_block block,
                                    const void *address, nmt_category *category)
 {
-    *category = nmt_category_of_ticket(block.ticket);
+    *category = nmt_category_of_own_ticket(block.ticket);
     return block.ticket < NMT_FIRST_SITE ||
            nmt_site_discharge_fast(shard, block.ticket, block.bytes, address, category);
 }
@@ -113,7 +113,7 @@ NMT_INLINE void nmt_discharge_here(struct nmt_block block)
     if (NMT_UNLIKELY(block.bytes > NMT_STREAK_BYTES) || !nmt_shard_is_open_for(&key))
         return nmt_discharge_slow(block);
     struct nmt_shard *shard = nmt_shard_enter_fast();
-    if (!nmt_discharge_fast(&shard->streak, nmt_category_of_ticket(block.ticket), block.bytes))
+    if (!nmt_discharge_fast(&shard->streak, nmt_category_of_own_ticket(block.ticket), block.bytes))
         return nmt_finish_discharge(block);
     nmt_shard_leave_with(key);
 }

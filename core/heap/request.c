@@ -278,8 +278,10 @@ static struct nmt_account *count_out(struct nmt_shard *shard, const struct nmt_r
             nmt_note_loss(NMT_LOSS_BAD_CALLS);
         return NULL;
     }
-    if (behind >= NMT_FIRST_SITE && request->replaced_shared_levels == 0)
+    if (request->replaced_shared_levels == 0 && behind >= NMT_FIRST_SITE)
         nmt_site_discharge_slow(shard, behind, block.bytes);
+    else if (request->replaced_shared_levels == 0)
+        nmt_tickets_count_free(behind, block.bytes);
     struct nmt_account *account = account_of(shard, request->named.replaced_category);
     if (request->replaced_shared_levels != 0) {
         nmt_arenas_count_block(&request->replaced_share, true);

@@ -73,6 +73,8 @@ enum nmt_ledger_flag {
     NMT_LEDGER_CAPPED = 1 << 7,      /* stacks were shortened to stay within NMT_MEMORY */
     NMT_LEDGER_REPLACED = 1 << 8,    /* it exited by exec: its process may run another program */
     NMT_LEDGER_SAMPLED = 1 << 9, /* it has been at the sampled level: some sites may be samples */
+    NMT_LEDGER_COUNTS_INHERITED =
+        1 << 10, /* forked, and it tells what it inherited from what is its own */
 };
 
 /* Tells builds apart by their program headers, which are the same in a file and in memory. */
@@ -114,8 +116,15 @@ struct nmt_ledger_header {
     } sighting;
     uint64_t address, directory_address; /* in the process: of this, and of its segments' list */
     _Atomic uint64_t started_unix_ns;
+    _Atomic uint64_t ended_unix_ns; /* 0 unless it has exited and the file is kept */
+    /* The same in all processes that forks alone lead to from one start of a program. */
+    uint64_t family;
+    /* With NMT_LEDGER_COUNTS_INHERITED, a ticket is inherited unless it is of this bank, or from
+     * this site up. */
+    uint32_t ticket_bank, first_own_site;
     uint32_t executable;        /* text */
     uint32_t command;           /* text: the arguments, joined by spaces */
+    _Atomic uint32_t title;     /* text: what a child had made of those by its exit */
     _Atomic uint32_t allocator; /* text: the path of the module that implements malloc */
     _Atomic uint32_t level;     /* nmt_level */
     _Atomic uint32_t depth;
@@ -182,14 +191,20 @@ struct nmt_category_record {
         struct {
             _Alignas(16) struct nmt_tally own;
             _Atomic uint32_t peak_mark;
+            _Atomic uint32_t next_unused;
             struct nmt_tally shared;
             _Atomic uint64_t family; /* private: its handle, above its count of open children */
-            _Atomic uint32_t next_unused;
+            _Atomic uint64_t bytes_at_fork, blocks_at_fork;
         };
-        /* A named one's. All but the first are private: see category_sum.c. */
+        /* A named one's. */
         struct {
             _Atomic uint64_t closed_refusals; /* by the transients that it was nearest to */
-            atomic_bool is_being_summed;
+            _Atomic int64_t arena_bytes_at_fork;
+            /* Without the descendants. Allocated is what was live at the fork. Freed is the part of
+             * that which had no site; the cells of the inherited sites have the rest. */
+            struct nmt_tally inherited;
+            _Atomic uint32_t inherited_peak_mark;
+            atomic_bool is_being_summed; /* private, as is the rest: see category_sum.c */
             struct nmt_account *_Atomic arrivals, *listed;
             nmt_thread_totals folded;
         };
@@ -234,24 +249,32 @@ struct nmt_thread_record {
     struct nmt_tally tally;
 };
 
-/* A ticket below NMT_FIRST_SITE is a category plus one, and has no stack. One from NMT_FIRST_STUB
- * up is never in the ledger: see thread/stub.h. */
-#define NMT_FIRST_SITE  (2 * NMT_MAX_CATEGORIES)
-#define NMT_TICKET_BITS 22
-#define NMT_FIRST_STUB  (1u << NMT_TICKET_BITS)
+/* A ticket below NMT_FIRST_SITE names a category, and has no stack. Those come in banks, and a fork
+ * child goes on to the next bank, so that a free tells an inherited block at no cost to any other.
+ * The upper half of a bank is not used. A ticket from NMT_FIRST_STUB up is never in the ledger: see
+ * thread/stub.h. */
+#define NMT_TICKET_BANKS 8
+#define NMT_BANK_TICKETS (2 * NMT_MAX_CATEGORIES)
+#define NMT_FIRST_SITE   (NMT_TICKET_BANKS * NMT_BANK_TICKETS)
+#define NMT_TICKET_BITS  22
+#define NMT_FIRST_STUB   (1u << NMT_TICKET_BITS)
 /* What nmt_charge() returns while tracking is off. */
 #define NMT_UNTRACKED_TICKET (NMT_FIRST_SITE - 1)
 #define NMT_MAX_SITES        (NMT_FIRST_STUB - NMT_FIRST_SITE)
 
-static inline nmt_ticket nmt_ticket_of_category(nmt_category category)
-{
-    return category + 1;
-}
-
-/* For a ticket below NMT_FIRST_SITE. */
+/* For a ticket below NMT_FIRST_SITE, of any bank. */
 static inline nmt_category nmt_category_of_ticket(nmt_ticket ticket)
 {
-    return ticket - 1;
+    return (ticket - 1) % NMT_BANK_TICKETS;
+}
+
+/* For a ticket below NMT_FIRST_STUB. */
+static inline bool nmt_ticket_is_inherited(const struct nmt_ledger_header *header,
+                                           nmt_ticket ticket)
+{
+    return (nmt_load(&header->flags) & NMT_LEDGER_COUNTS_INHERITED) != 0 &&
+           (ticket < NMT_FIRST_SITE ? ticket / NMT_BANK_TICKETS != header->ticket_bank
+                                    : ticket < header->first_own_site);
 }
 
 /* What a site is: a category and a stack. */

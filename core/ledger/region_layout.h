@@ -28,7 +28,7 @@ typedef uint64_t nmt_region_state;
 #define NMT_STATE_COMMIT         (UINT64_MAX << NMT_STATE_COMMIT_SHIFT)
 _Static_assert(NMT_STATE_OWNER_BITS < NMT_STATE_COMMIT_SHIFT, "the fields must fit the word");
 
-#define NMT_NO_STACK ((nmt_ticket)1) /* the ticket of NMT_ALL at summary level */
+#define NMT_NO_STACK ((nmt_ticket)1) /* the ticket of NMT_ALL in the first bank */
 
 static inline nmt_region_state nmt_state_owned_by(nmt_region_use use, nmt_category category,
                                                   nmt_ticket stack)

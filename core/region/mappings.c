@@ -120,7 +120,7 @@ static nmt_ticket stack_here(size_t bytes, struct nmt_caller caller)
 {
     struct nmt_shard *shard = nmt_os_has_tls() ? nmt_shard_enter() : NULL;
     if (shard == NULL)
-        return NMT_NO_STACK;
+        return nmt_ticket_of_category(NMT_ALL);
     const nmt_ticket stack = nmt_ticket_here(shard, bytes, caller);
     nmt_shard_leave(shard);
     return stack;

@@ -13,18 +13,24 @@ static struct part own_part_of(unsigned table)
     return (struct part){nmt_table_first_byte(table), nmt_table_used_bytes(table)};
 }
 
-/* A few stacks are quicker to copy. And records that are left behind are never freed, so a long
- * line of forks stops leaving them once they reach the cap. */
-static bool is_worth_restarting(void)
+/* A few stacks are quicker to copy. */
+static bool has_few_stacks(void)
 {
     enum { FEW_BYTES = 24 << 10 };
-    uint64_t own_bytes = 0, left_bytes = 0;
-    for (unsigned table = NMT_TABLE_SITES; table <= NMT_TABLE_FRAMES; table++) {
-        struct part part = own_part_of(table);
-        own_bytes += part.end - part.first;
-        left_bytes += part.first;
-    }
-    return own_bytes > FEW_BYTES && left_bytes < nmt_cap_bytes();
+    uint64_t own_bytes = 0;
+    for (unsigned table = NMT_TABLE_SITES; table <= NMT_TABLE_FRAMES; table++)
+        own_bytes += own_part_of(table).end - own_part_of(table).first;
+    return own_bytes <= FEW_BYTES;
+}
+
+/* Records that are left behind are never freed, so a long line of forks stops leaving them once
+ * they reach the cap. */
+static bool may_leave_stacks(void)
+{
+    uint64_t left_bytes = 0;
+    for (unsigned table = NMT_TABLE_SITES; table <= NMT_TABLE_FRAMES; table++)
+        left_bytes += own_part_of(table).first;
+    return left_bytes < nmt_cap_bytes();
 }
 
 /* Too much for a hook's stack. */
@@ -126,22 +132,28 @@ static void restart_narrow_tally(struct nmt_site_record *site)
         nmt_store(&site->mark_and_owner, 0);
 }
 
-void nmt_sites_inherit(void (*visit_named)(void (*visit)(nmt_ticket)))
+nmt_ticket nmt_sites_inherit(void (*visit_named)(void (*visit)(nmt_ticket)))
 {
     struct part sites = own_part_of(NMT_TABLE_SITES), cells = own_part_of(NMT_TABLE_CELLS);
-    if (!is_worth_restarting() || !nmt_tables_restart_stacks()) {
+    const bool are_few = has_few_stacks();
+    const bool are_left = !are_few && may_leave_stacks() && nmt_tables_restart_stacks();
+    if (are_few || are_left) {
+        nmt_sites_restart();
+        nmt_stack_cache_restart();
+    }
+    if (are_left) {
+        struct nmt_hash_map old_extras = nmt_site_extras;
+        nmt_site_extras = NMT_EMPTY_HASH_MAP;
+        nmt_cap_restart();
+        copier.cells = copier.frames = (struct nmt_batch){0};
+        copy_live_sites(sites, cells, &old_extras);
+        visit_named(copy_named_site);
+    } else {
         NMT_EACH_RECORD (struct nmt_site_record, site, NMT_TABLE_SITES)
             restart_narrow_tally(site);
         NMT_EACH_RECORD (struct nmt_cell, cell, NMT_TABLE_CELLS)
             restart_cell(cell);
-        return;
     }
-    struct nmt_hash_map old_extras = nmt_site_extras;
-    nmt_site_extras = NMT_EMPTY_HASH_MAP;
-    nmt_sites_restart();
-    nmt_stack_cache_restart();
-    nmt_cap_restart();
-    copier.cells = copier.frames = (struct nmt_batch){0};
-    copy_live_sites(sites, cells, &old_extras);
-    visit_named(copy_named_site);
+    const uint32_t count = nmt_table_used_bytes(NMT_TABLE_SITES) / sizeof(struct nmt_site_record);
+    return are_few || are_left ? NMT_FIRST_SITE + count : NMT_NO_TICKET;
 }

@@ -9,7 +9,10 @@
 #include <nmt/base.h>
 
 /* While no other thread runs and there is no mirror. Each site's totals start from what is live.
- * visit_named is to visit the tickets that something other than a block still names. */
-void nmt_sites_inherit(void (*visit_named)(void (*visit)(nmt_ticket)));
+ * visit_named is to visit the tickets that something other than a block still names.
+ *
+ * A stack that comes again gets a new site, so the old ones hold only what was inherited. Returns
+ * the first new one; or NMT_NO_TICKET if, for lack of room, the old sites stay in use. */
+nmt_ticket nmt_sites_inherit(void (*visit_named)(void (*visit)(nmt_ticket)));
 
 #endif

@@ -83,7 +83,7 @@ nmt_ticket nmt_site_of_walk(struct nmt_shard *shard, struct nmt_site_kind kind, 
 nmt_ticket nmt_site_here(struct nmt_shard *shard, nmt_category category, uint64_t bytes,
                          struct nmt_caller caller);
 
-/* After nmt_tables_restart_stacks(): a stack that comes again gets a new site. */
+/* In a fork child: a stack that comes again gets a new site. */
 void nmt_sites_restart(void);
 
 /* Notes that a stack was lost, and returns the category's ticket. */

@@ -5,6 +5,7 @@
 #define NMT_THREAD_STREAK_H
 
 #include "thread/tally.h"
+#include "thread/tickets.h"
 
 /* A block below this is small. */
 #define NMT_SMALL_BYTES 254

@@ -160,6 +160,8 @@ static void clear_figures(struct nmt_category_record *record)
     for (size_t i = 0; i < NMT_COUNT_OF(figures); i++)
         nmt_store(figures[i], 0);
     nmt_store(&record->refusals, 0);
+    nmt_store(&record->bytes_at_fork, 0);
+    nmt_store(&record->blocks_at_fork, 0);
     nmt_store(&record->stub_users, 0);
     nmt_store(&record->writer, 0);
     nmt_store(&record->peak_mark, nmt_load(&nmt_header()->peak_mark));

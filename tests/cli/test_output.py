@@ -12,7 +12,8 @@ from driver import NMT, SOURCES, CliTest, children_of, state_of
 
 COUNT = "SELECT count(*) FROM snapshot"
 
-LATER_COLUMNS = ("_variance", "sample_bytes", "lost", "temporary")
+LATER_COLUMNS = ("_variance", "sample_bytes", "lost", "temporary", "inherited", "family", "title",
+                 "is_partial")
 
 
 class OutputTest(CliTest):

@@ -10,12 +10,19 @@
 
 void cli_baseline_path(char path[PATH_MAX], const char *name, const struct nmt_target *target)
 {
+    static const char *const extents[] = {"", ".tree", ".cgroup"};
     const struct nmt_proc_identity *process = nmt_target_identity(target);
     if (process == NULL)
         cli_usage_error(
             "%s is a recording, and only a process has a baseline; use `nmt diff BEFORE AFTER`",
             name);
-    nmt_format_path(path, "%s/%s" SUFFIX, cli_own_folder(), nmt_ledger_name(process).text);
+    nmt_format_path(path, "%s/%s%s" SUFFIX, cli_own_folder(), nmt_ledger_name(process).text,
+                    extents[nmt_target_extent(target)]);
+}
+
+const char *cli_extent_option(const struct nmt_target *target)
+{
+    return nmt_target_extent(target) == NMT_TREE ? "--tree " : "";
 }
 
 struct search {

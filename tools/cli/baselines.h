@@ -8,5 +8,7 @@ void cli_baseline_path(char path[PATH_MAX], const char *name, const struct nmt_t
 
 /* Removes those whose process and ledger are both gone. */
 void cli_remove_stale_baselines(void);
+/* What a command needs before the target's name, to open it so. */
+const char *cli_extent_option(const struct nmt_target *target);
 
 #endif

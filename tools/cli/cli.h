@@ -28,7 +28,7 @@ struct cli_command {
     const char *summary;     /* one short line */
     const char *description; /* lines of up to 80 columns, each with its newline */
     const char *examples;    /* likewise */
-    const struct cli_option *options[6];
+    const struct cli_option *options[8];
     int min_operands, max_operands;
     bool options_come_first;     /* the operands are another program's command line */
     int (*run)(char **operands); /* operands ends with NULL; returns the exit status */
@@ -54,9 +54,12 @@ int64_t cli_parse_duration_ns(const char *what, const char *text);
 /* --debug-dir and --sysroot, for every command that names frames. */
 extern const struct cli_option cli_symbol_options[];
 
-/* --process, which cli_open_target() obeys. */
-extern const struct cli_option cli_target_options[];
+/* --process and --tree, which cli_open_target() obeys. */
+extern const struct cli_option cli_target_options[], cli_tree_options[];
+bool cli_wants_tree(void);
 struct nmt_target *cli_open_target(const char *name);
+/* With id in place of --process. */
+struct nmt_target *cli_open_process(const char *name, nmt_process_id id);
 struct nmt_snapshot *cli_read_target(struct nmt_target *target, enum nmt_read_level level);
 struct nmt_snapshot *cli_read_once(const char *name, enum nmt_read_level level);
 

@@ -4,7 +4,8 @@ pkg_check_modules(REPORT_LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf sqlite3
 find_library(NMT_IBERTY_ARCHIVE libiberty.a REQUIRED)
 find_path(NMT_DEBUGINFOD_HEADERS elfutils/debuginfod.h REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c ledger/*.c live/*.c symbols/*.c recording/*.c format/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c ledger/*.c live/*.c symbols/*.c recording/*.c tree/*.c
+     format/*.c)
 # The tracker's code for folders and programs, which the command needs too.
 file(GLOB shared_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/*/${NMT_OS}/*.c)
 add_library(nmt-report-static STATIC ${sources} ${shared_sources})

@@ -1,5 +1,7 @@
 #include "report/diff.h"
 
+#include "report/sum.h"
+
 #include <string.h>
 
 /* All frames, in both inputs, that have one function name. */
@@ -13,7 +15,7 @@ struct comparison {
     const struct nmt_snapshot *before, *after;
     bool same_process;
     NMT_ARRAY(struct function) functions;
-    struct nmt_row_index function_index, thread_index;
+    struct nmt_row_index function_index, thread_index, member_index;
 };
 
 static struct function *find_function(struct comparison *comparison, const char *name)
@@ -72,176 +74,88 @@ static void match_by_symbol(struct nmt_frame *frame, void *comparison)
     frame->inlined = false;
 }
 
-static void add_values(const struct nmt_snapshot *to, int64_t sums[NMT_METRICS],
-                       const int64_t values[NMT_METRICS], int sign)
-{
-    for (int metric = 0; metric < NMT_METRICS; metric++)
-        sums[metric] += nmt_snapshot_has_metric(to, metric) ? sign * values[metric] : 0;
-}
-
-/* One input's share of the diff: sign is 1 for the later, and -1 for the earlier. */
-struct side {
-    struct comparison *comparison;
-    const struct nmt_snapshot *from;
-    struct nmt_snapshot *to;
-    int sign;
-    uint32_t *categories; /* the diff's index for each of from's */
-    struct nmt_stack_copier copier;
-};
-
-static void add_totals(const struct side *side)
-{
-    const struct nmt_snapshot *from = side->from;
-    struct nmt_snapshot *to = side->to;
-    for (int loss = 0; loss < NMT_LOSS_KINDS; loss++)
-        to->losses[loss] += side->sign * from->losses[loss];
-    to->own_bytes += side->sign * from->own_bytes;
-    to->ledger_bytes += side->sign * from->ledger_bytes;
-    to->allocator_reserved_bytes += side->sign * from->allocator_reserved_bytes;
-    to->allocator_committed_bytes += side->sign * from->allocator_committed_bytes;
-    to->stack_threads += side->sign * from->stack_threads;
-    to->stack_reserved_bytes += side->sign * from->stack_reserved_bytes;
-    to->stack_touched_bytes += side->sign * from->stack_touched_bytes;
-    NMT_EACH (warning, from->warnings)
-        nmt_snapshot_warn(to, "%s", *warning);
-}
-
-static void add_categories(const struct side *side)
+static void add_categories_before(const struct nmt_addend *side)
 {
     struct nmt_snapshot *to = side->to;
-    for (size_t i = 0; i < side->from->categories.count; i++) {
-        const struct nmt_category_row *category = &side->from->categories.at[i];
-        uint32_t row =
-            nmt_snapshot_category(to, category->path, side->categories[category->parent]);
-        side->categories[i] = row;
-        if (row == to->categories_before.count)
-            nmt_snapshot_push(to, categories_before, (struct nmt_before){0});
-        if (to->out_of_memory)
-            return;
-        struct nmt_category_row *sum = &to->categories.at[row];
-        add_values(to, sum->values, category->values, side->sign);
-        add_values(to, to->categories_before.at[row].values, category->values, side->sign < 0);
-        sum->peak_bytes += side->sign * category->peak_bytes;
-        sum->peak_committed_bytes += side->sign * category->peak_committed_bytes;
-        sum->arenas += side->sign * category->arenas;
-        sum->arena_bytes += side->sign * category->arena_bytes;
-        sum->arena_peak_bytes += side->sign * category->arena_peak_bytes;
-    }
+    while (to->categories_before.count < to->categories.count && !to->out_of_memory)
+        nmt_snapshot_push(to, categories_before, (struct nmt_before){0});
+    for (size_t i = 0; i < side->from->categories.count && !to->out_of_memory; i++)
+        nmt_add_values(to, to->categories_before.at[side->categories[i]].values,
+                       side->from->categories.at[i].values, side->sign < 0);
 }
 
-static void add_spaces(const struct side *side)
-{
-    struct nmt_snapshot *to = side->to;
-    NMT_EACH (space, side->from->spaces) {
-        const char *name = nmt_snapshot_text(to, space->name);
-        size_t row = 0;
-        while (row < to->spaces.count && to->spaces.at[row].name != name)
-            row++;
-        if (row == to->spaces.count)
-            nmt_snapshot_push(to, spaces, (struct nmt_space_row){.name = name});
-        if (to->out_of_memory)
-            return;
-        to->spaces.at[row].reserved_bytes += side->sign * space->reserved_bytes;
-        to->spaces.at[row].committed_bytes += side->sign * space->committed_bytes;
-        to->spaces.at[row].peak_committed_bytes += side->sign * space->peak_committed_bytes;
-    }
-}
-
-/* Threads match by name alone: ids differ between runs, and go when a thread ends. */
-static struct nmt_thread_row *find_thread(const struct side *side,
-                                          const struct nmt_thread_row *thread)
-{
-    struct nmt_snapshot *to = side->to;
-    struct nmt_row_index *index = &side->comparison->thread_index;
-    const char *name = nmt_snapshot_text(to, thread->name);
-    uint64_t hash = nmt_hash_text(name);
-    NMT_EACH_MATCH (row, index, hash) {
-        if (to->threads.at[row].name == name)
-            return &to->threads.at[row];
-    }
-    nmt_snapshot_push(to, threads,
-                      (struct nmt_thread_row){
-                          .name = name, .tid = thread->tid, .exited_count = thread->exited_count});
-    to->out_of_memory = to->out_of_memory || !nmt_row_index_add(index, hash, to->threads.count - 1);
-    return to->out_of_memory ? NULL : &to->threads.at[to->threads.count - 1];
-}
-
-static void add_threads(const struct side *side)
-{
-    NMT_EACH (thread, side->from->threads) {
-        struct nmt_thread_row *sum = find_thread(side, thread);
-        if (sum == NULL)
-            return;
-        sum->allocated_bytes += side->sign * thread->allocated_bytes;
-        sum->allocated_blocks += side->sign * thread->allocated_blocks;
-        sum->freed_bytes += side->sign * thread->freed_bytes;
-        sum->freed_blocks += side->sign * thread->freed_blocks;
-    }
-}
-
-static void add_sites(struct side *side)
+static void add_sites(struct nmt_addend *side)
 {
     struct nmt_snapshot *to = side->to;
     NMT_EACH (site, side->from->sites) {
-        struct nmt_site change = {.category = side->categories[site->category],
-                                  .stack = nmt_copy_stack(&side->copier, site->stack),
-                                  .end = site->end,
-                                  .peak_committed_bytes = side->sign * site->peak_committed_bytes};
-        add_values(to, change.values, site->values, side->sign);
-        /* An upper bound, since the samples that both sides share cancel out. */
-        nmt_add_variances(change.variances, site->variances);
+        const struct nmt_site change = nmt_addend_site(side, site);
         uint32_t row = nmt_snapshot_add_site(to, &change);
         if (row == to->sites_before.count)
             nmt_snapshot_push(to, sites_before, (struct nmt_before){0});
         if (to->out_of_memory)
             return;
-        add_values(to, to->sites_before.at[row].values, site->values, side->sign < 0);
+        nmt_add_values(to, to->sites_before.at[row].values, site->values, side->sign < 0);
     }
 }
 
-static void add_thread_stacks(struct side *side)
+/* One that only the earlier side has is taken to have exited. */
+static struct nmt_member *find_member(struct comparison *comparison,
+                                      const struct nmt_member *member, int sign)
 {
-    NMT_EACH (stacks, side->from->thread_stacks) {
-        struct nmt_thread_stacks change = {
-            side->categories[stacks->category], nmt_copy_stack(&side->copier, stacks->stack),
-            side->sign * stacks->threads, side->sign * stacks->reserved_bytes,
-            side->sign * stacks->touched_bytes};
-        nmt_snapshot_add_thread_stacks(side->to, &change);
+    struct nmt_snapshot *to = comparison->diff;
+    const uint64_t hash = nmt_hash_word(member->id, member->start_ticks);
+    NMT_EACH_MATCH (row, &comparison->member_index, hash) {
+        if (to->members.at[row].id == member->id &&
+            to->members.at[row].start_ticks == member->start_ticks)
+            return &to->members.at[row];
+    }
+    nmt_snapshot_push(to, members,
+                      (struct nmt_member){member->id, member->parent_pid, member->start_ticks,
+                                          sign > 0 ? member->state : NMT_PROCESS_EXITED,
+                                          .title = nmt_snapshot_text(to, member->title)});
+    to->out_of_memory = to->out_of_memory ||
+                        !nmt_row_index_add(&comparison->member_index, hash, to->members.count - 1);
+    return to->out_of_memory ? NULL : &to->members.at[to->members.count - 1];
+}
+
+static void add_members(struct comparison *comparison, const struct nmt_snapshot *from, int sign)
+{
+    NMT_EACH (member, from->members) {
+        struct nmt_member *sum = find_member(comparison, member, sign);
+        if (sum == NULL)
+            return;
+        sum->live_bytes += sign * member->live_bytes;
+        sum->peak_bytes += sign * member->peak_bytes;
+        sum->total_bytes += sign * member->total_bytes;
+        sum->committed_bytes += sign * member->committed_bytes;
+        sum->inherited_bytes += sign * member->inherited_bytes;
+        sum->shared_bytes += sign * member->shared_bytes;
     }
 }
 
+/* sign is 1 for the later input, and -1 for the earlier. */
 static void add_side(struct comparison *comparison, const struct nmt_snapshot *from, int sign)
 {
     struct nmt_snapshot *to = comparison->diff;
-    struct side side = {comparison,
-                        from,
-                        to,
-                        sign,
-                        calloc(from->categories.count, sizeof(uint32_t)),
-                        {.from = from, .to = to, .adapt = match_by_symbol, .context = comparison}};
-    to->out_of_memory |= side.categories == NULL;
-    if (side.categories == NULL)
-        return;
-    add_totals(&side);
-    add_categories(&side);
-    add_spaces(&side);
-    add_threads(&side);
-    if (to->has_detail) {
-        add_sites(&side);
-        add_thread_stacks(&side);
+    struct nmt_addend side = {from, to, sign, &comparison->thread_index,
+                              .copier = {.adapt = match_by_symbol, .context = comparison}};
+    if (nmt_addend_open(&side)) {
+        nmt_addend_add_totals(&side);
+        add_categories_before(&side);
+        add_members(comparison, from, sign);
+        if (to->has_detail)
+            add_sites(&side);
     }
-    nmt_stack_copier_free(&side.copier);
-    free(side.categories);
+    nmt_addend_close(&side);
+    NMT_EACH (warning, from->warnings)
+        nmt_snapshot_warn(to, "%s", *warning);
 }
 
 static void describe(const struct comparison *comparison)
 {
     struct nmt_snapshot *diff = comparison->diff;
     const struct nmt_snapshot *before = comparison->before, *after = comparison->after;
-    diff->process = after->process;
-    diff->process.executable = nmt_snapshot_text(diff, after->process.executable);
-    diff->process.command = nmt_snapshot_text(diff, after->process.command);
-    diff->process.allocator = nmt_snapshot_text(diff, after->process.allocator);
+    nmt_copy_process(diff, &after->process);
     diff->process.sample_bytes = after->process.sample_bytes ?: before->process.sample_bytes;
     diff->process.flags |= before->process.flags & NMT_LEDGER_SAMPLED;
     diff->taken_unix_ns = after->taken_unix_ns;
@@ -256,6 +170,9 @@ static void describe(const struct comparison *comparison)
     if (diff->has_detail && (!keeps_stacks || before->process.depth != after->process.depth))
         nmt_snapshot_warn(
             diff, "The two snapshots differ in level or depth, so equal stacks may not match.");
+    if ((before->members.count > 0) != (after->members.count > 0))
+        nmt_snapshot_warn(diff,
+                          "Only one of the two snapshots is of a tree; --tree makes both so.");
 }
 
 struct nmt_snapshot *nmt_diff_snapshots(const struct nmt_snapshot *before,
@@ -277,6 +194,7 @@ struct nmt_snapshot *nmt_diff_snapshots(const struct nmt_snapshot *before,
     free(comparison.functions.at);
     free(comparison.function_index.slots);
     free(comparison.thread_index.slots);
+    free(comparison.member_index.slots);
     if (!diff->out_of_memory)
         return diff;
     nmt_snapshot_destroy(diff);

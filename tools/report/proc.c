@@ -41,12 +41,18 @@ void nmt_proc_thread_name(pid_t pid, uint32_t tid, char name[NMT_THREAD_NAME_BYT
         name[length - 1] = '\0'; /* the newline */
 }
 
-static bool read_start_ticks(pid_t pid, uint64_t *ticks)
+bool nmt_proc_descent(pid_t pid, uint32_t *parent_pid, uint64_t *start_ticks)
 {
     char line[1024] = "";
     read_text(NMT_PATH("/proc/%d/stat", pid), line, sizeof line);
-    *ticks = strtoull(nmt_stat_field(line, NMT_STAT_START_TICKS), NULL, 10);
+    *parent_pid = (uint32_t)strtoul(nmt_stat_field(line, NMT_STAT_PARENT), NULL, 10);
+    *start_ticks = strtoull(nmt_stat_field(line, NMT_STAT_START_TICKS), NULL, 10);
     return line[0] != '\0';
+}
+
+static bool read_start_ticks(pid_t pid, uint64_t *ticks)
+{
+    return nmt_proc_descent(pid, &(uint32_t){0}, ticks);
 }
 
 /* The numbers on a line of /proc/PID/status. Returns how many of at most count it stored. */
@@ -114,8 +120,8 @@ pid_t nmt_proc_find(const struct nmt_proc_identity *identity)
 
 pid_t nmt_proc_parent(pid_t pid)
 {
-    unsigned long parent = 0;
-    read_status(pid, "PPid:", &parent, 1);
+    uint32_t parent;
+    nmt_proc_descent(pid, &parent, &(uint64_t){0});
     return (pid_t)parent;
 }
 
@@ -176,6 +182,13 @@ struct nmt_proc_memory nmt_proc_memory(pid_t live_thread)
     read_text(NMT_PATH("/proc/%d/status", live_thread), status, sizeof status);
     return (struct nmt_proc_memory){bytes_in(status, "\nRssAnon:") + bytes_in(status, "\nVmSwap:"),
                                     bytes_in(status, "\nVmData:")};
+}
+
+int64_t nmt_proc_proportional_bytes(pid_t live_thread)
+{
+    char rollup[4096] = "";
+    read_text(NMT_PATH("/proc/%d/smaps_rollup", live_thread), rollup, sizeof rollup);
+    return bytes_in(rollup, "\nPss:");
 }
 
 void nmt_proc_command(pid_t live_thread, char *text, size_t size)

@@ -27,6 +27,9 @@ uint64_t nmt_proc_own_namespace(void);
 bool nmt_proc_identify(pid_t pid, struct nmt_proc_identity *identity);
 bool nmt_proc_has_identity(pid_t pid, const struct nmt_proc_identity *identity);
 
+/* False if there is no such process. */
+bool nmt_proc_descent(pid_t pid, uint32_t *parent_pid, uint64_t *start_ticks);
+
 /* The PID that our /proc gives to this process, or 0. */
 pid_t nmt_proc_find(const struct nmt_proc_identity *identity);
 
@@ -49,6 +52,9 @@ struct nmt_proc_memory {
 };
 
 struct nmt_proc_memory nmt_proc_memory(pid_t live_thread);
+
+/* Its PSS, for which the kernel visits every resident page. */
+int64_t nmt_proc_proportional_bytes(pid_t live_thread);
 
 /* The arguments, joined by spaces and cut to fit. */
 void nmt_proc_command(pid_t live_thread, char *text, size_t size);

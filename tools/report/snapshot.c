@@ -18,6 +18,7 @@ struct nmt_snapshot *nmt_snapshot_new(void)
     const char *empty = nmt_snapshot_text(snapshot, "");
     snapshot->process = (struct nmt_process){.executable = empty,
                                              .command = empty,
+                                             .title = empty,
                                              .allocator = empty,
                                              .exit_status = NMT_UNKNOWN,
                                              .signal = NMT_UNKNOWN};
@@ -29,6 +30,22 @@ struct nmt_snapshot *nmt_snapshot_new(void)
     return NULL;
 }
 
+static void free_stacks(struct nmt_snapshot *snapshot)
+{
+    if (snapshot->stack_owner != NULL)
+        return;
+    free(snapshot->frames.at);
+    free(snapshot->nodes.at);
+}
+
+void nmt_snapshot_borrow_stacks(struct nmt_snapshot *snapshot, const struct nmt_snapshot *owner)
+{
+    free_stacks(snapshot);
+    snapshot->stack_owner = owner;
+    snapshot->frames = owner->frames;
+    snapshot->nodes = owner->nodes;
+}
+
 void nmt_snapshot_destroy(struct nmt_snapshot *snapshot)
 {
     if (snapshot == NULL)
@@ -37,9 +54,11 @@ void nmt_snapshot_destroy(struct nmt_snapshot *snapshot)
     free(snapshot->categories.at);
     free(snapshot->threads.at);
     free(snapshot->spaces.at);
-    free(snapshot->frames.at);
-    free(snapshot->nodes.at);
+    free_stacks(snapshot);
     free(snapshot->sites.at);
+    free(snapshot->inherited_parts.at);
+    free(snapshot->shared_ranges.at);
+    free(snapshot->members.at);
     free(snapshot->thread_stacks.at);
     free(snapshot->regions.at);
     free(snapshot->origins.at);
@@ -141,17 +160,31 @@ uint32_t nmt_snapshot_category(struct nmt_snapshot *snapshot, const char *path, 
     return index_last(snapshot, &snapshot->category_index, hash, snapshot->categories.count);
 }
 
-static uint32_t find_site(struct nmt_snapshot *snapshot, struct nmt_site key)
+static uint64_t hash_site(const struct nmt_site *key)
 {
-    uint64_t hash =
-        nmt_hash_word((uint64_t)key.end << 60 | (uint64_t)key.category << 32, key.stack);
-    NMT_EACH_MATCH (row, &snapshot->site_index, hash) {
+    return nmt_hash_word((uint64_t)key->end << 60 | (uint64_t)key->category << 32, key->stack);
+}
+
+uint32_t nmt_snapshot_find_site(const struct nmt_snapshot *snapshot, const struct nmt_site *key)
+{
+    NMT_EACH_MATCH (row, &snapshot->site_index, hash_site(key)) {
         const struct nmt_site *known = &snapshot->sites.at[row];
-        if (known->stack == key.stack && known->category == key.category && known->end == key.end)
+        if (known->stack == key->stack && known->category == key->category &&
+            known->end == key->end)
             return row;
     }
-    nmt_snapshot_push(snapshot, sites, key);
-    return index_last(snapshot, &snapshot->site_index, hash, snapshot->sites.count);
+    return NMT_NO_ROW;
+}
+
+static uint32_t find_or_add_site(struct nmt_snapshot *snapshot, const struct nmt_site *key)
+{
+    const uint32_t row = nmt_snapshot_find_site(snapshot, key);
+    if (row != NMT_NO_ROW)
+        return row;
+    nmt_snapshot_push(
+        snapshot, sites,
+        (struct nmt_site){.category = key->category, .stack = key->stack, .end = key->end});
+    return index_last(snapshot, &snapshot->site_index, hash_site(key), snapshot->sites.count);
 }
 
 int64_t nmt_error_of(const float variances[NMT_HEAP_METRICS], enum nmt_metric metric)
@@ -168,9 +201,7 @@ void nmt_add_variances(float sums[NMT_HEAP_METRICS], const float variances[NMT_H
 
 uint32_t nmt_snapshot_add_site(struct nmt_snapshot *snapshot, const struct nmt_site *site)
 {
-    uint32_t row = find_site(
-        snapshot,
-        (struct nmt_site){.category = site->category, .stack = site->stack, .end = site->end});
+    uint32_t row = find_or_add_site(snapshot, site);
     if (snapshot->out_of_memory)
         return 0;
     struct nmt_site *sum = &snapshot->sites.at[row];
@@ -249,6 +280,8 @@ uint32_t nmt_copy_frame(struct nmt_stack_copier *copier, uint32_t frame)
 
 uint32_t nmt_copy_stack(struct nmt_stack_copier *copier, uint32_t stack)
 {
+    if (copier->from->stack_owner == copier->to)
+        return stack;
     if (!start_copier(copier))
         return NMT_EMPTY_STACK;
     const struct nmt_node *nodes = copier->from->nodes.at;

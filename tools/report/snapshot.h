@@ -31,6 +31,7 @@ enum nmt_metric {
     NMT_METRIC_COMMITTED,
     NMT_METRICS,
     NMT_HEAP_METRICS = NMT_METRIC_RESERVED,
+    NMT_INHERITED_METRICS = NMT_METRIC_AT_PEAK + 1, /* those that a fork child takes over */
 };
 
 static inline bool nmt_metric_is_count(enum nmt_metric metric)
@@ -62,7 +63,9 @@ struct nmt_process {
     uint32_t pid, parent_pid; /* each in its own PID namespace; parent_pid is 0 if unknown */
     uint64_t pid_namespace, parent_namespace, start_ticks;
     int64_t started_unix_ns;
+    uint64_t family; /* as in the ledger's header; 0 if unknown */
     const char *executable, *command;
+    const char *title;     /* what it has since made of its command, as ps shows it; or "" */
     const char *allocator; /* the path of the module that implements malloc */
     nmt_level level;
     uint32_t depth;
@@ -72,13 +75,9 @@ struct nmt_process {
     int exit_status, signal; /* NMT_UNKNOWN, unless `nmt run` saw it end in that way */
 };
 
-/* PIDs and the numbers of namespaces are reused, so of several that pass, the last to start is it.
- */
-static inline bool nmt_process_may_be_parent(const struct nmt_process *parent,
-                                             const struct nmt_process *child)
+static inline const char *nmt_process_title(const struct nmt_process *process)
 {
-    return parent->pid == child->parent_pid && parent->pid_namespace == child->parent_namespace &&
-           parent->start_ticks <= child->start_ticks;
+    return *process->title != '\0' ? process->title : process->command;
 }
 
 /* One source-level frame. A return address in inlined code yields several. */
@@ -109,6 +108,9 @@ struct nmt_category_row {
     int64_t values[NMT_METRICS];
     int64_t peak_bytes, peak_committed_bytes;
     int64_t arenas, arena_bytes, arena_peak_bytes; /* lie inside blocks or regions */
+    /* With NMT_LEDGER_COUNTS_INHERITED, the part of the above that came by a fork. A summary has it
+     * only for a member of a tree. */
+    int64_t inherited[NMT_INHERITED_METRICS], inherited_arena_bytes;
 };
 
 /* No two sites have the same category, stack and end. Memory that has no stack is in a site with
@@ -120,6 +122,12 @@ struct nmt_site {
     int64_t values[NMT_METRICS];
     int64_t peak_committed_bytes;
     float variances[NMT_HEAP_METRICS]; /* 0 where a value is exact. They add up as values do. */
+};
+
+/* A part of a site's figures that came by a fork. A site may have several. */
+struct nmt_inherited_part {
+    uint32_t site;
+    int64_t values[NMT_INHERITED_METRICS];
 };
 
 /* The true value lies within this much of an estimate 95 times in 100. */
@@ -152,6 +160,13 @@ struct nmt_region_row {
     uint32_t reserve_stack, commit_stack;
     enum nmt_region_use use;
     bool committed;
+    bool is_inherited, is_commit_inherited; /* reserved, and committed, before a fork */
+};
+
+/* Addresses whose pages are the same in every process that maps them: shared memory, or a file. */
+struct nmt_shared_range {
+    uint64_t base, bytes;
+    uint64_t object, offset; /* a hash of what is mapped, and where in it base lies */
 };
 
 /* Index 0, if there is any, is the process's address space, whose name is "". Only that one counts
@@ -189,6 +204,18 @@ struct nmt_other_process {
     int64_t live_bytes, peak_bytes;
 };
 
+/* One process of a tree. Its figures are those that the tree counts under it. */
+struct nmt_member {
+    nmt_process_id id;
+    uint32_t parent_pid; /* of one that runs, as the reader saw it */
+    uint64_t start_ticks;
+    enum nmt_process_state state;
+    const char *title;
+    int64_t live_bytes, peak_bytes, total_bytes, committed_bytes;
+    int64_t inherited_bytes; /* live in it too, but not counted under it */
+    int64_t shared_bytes;    /* committed in it too, likewise */
+};
+
 /* What a row of a diff held in the earlier snapshot. Add the change to get the later value. */
 struct nmt_before {
     int64_t values[NMT_METRICS];
@@ -216,16 +243,25 @@ struct nmt_snapshot {
     NMT_ARRAY(struct nmt_node) nodes;
     NMT_ARRAY(struct nmt_site) sites; /* in no order */
     NMT_ARRAY(struct nmt_thread_stacks) thread_stacks;
-    NMT_ARRAY(struct nmt_region_row) regions; /* by space, then base */
+    NMT_ARRAY(struct nmt_inherited_part) inherited_parts;
+    /* A member of a tree has these two in a summary as well. */
+    NMT_ARRAY(struct nmt_region_row) regions;         /* by space, then base */
+    NMT_ARRAY(struct nmt_shared_range) shared_ranges; /* by base; only if the process ran */
+    /* Unless NULL, frames and nodes are that snapshot's, and last until it next changes. */
+    const struct nmt_snapshot *stack_owner;
 
     /* For looking into a live process; no recording or diff has them. */
     uint64_t header_address;              /* of its tables */
-    NMT_ARRAY(struct nmt_origin) origins; /* by ticket, with has_detail */
+    NMT_ARRAY(struct nmt_origin) origins; /* with has_detail: see nmt_snapshot_origin() */
 
     NMT_ARRAY(struct nmt_timeline_point) timeline; /* oldest first */
     NMT_ARRAY(struct nmt_growth) growth;           /* fastest first */
     NMT_ARRAY(struct nmt_history) histories;
     NMT_ARRAY(struct nmt_other_process) others;
+    /* Unless empty, this is a tree: the sum of these processes, with no regions. process is the
+     * first of them, and each peak is an upper bound. */
+    NMT_ARRAY(struct nmt_member) members;
+    bool is_partial; /* a tracked member could not be read, or does not count all of its memory */
 
     bool is_diff; /* figures are changes since baseline_unix_ns; there are no regions */
     int64_t baseline_unix_ns;
@@ -258,6 +294,8 @@ uint32_t nmt_snapshot_frame(struct nmt_snapshot *snapshot, const struct nmt_fram
 uint32_t nmt_snapshot_node(struct nmt_snapshot *snapshot, uint32_t parent, uint32_t frame);
 /* The category with this path; a new one goes under parent. */
 uint32_t nmt_snapshot_category(struct nmt_snapshot *snapshot, const char *path, uint32_t parent);
+/* NMT_NO_ROW if there is no site with key's category, stack and end. */
+uint32_t nmt_snapshot_find_site(const struct nmt_snapshot *snapshot, const struct nmt_site *key);
 /* Adds site's figures to the site with the same identity, and returns the index of that. */
 uint32_t nmt_snapshot_add_site(struct nmt_snapshot *snapshot, const struct nmt_site *site);
 void nmt_snapshot_add_thread_stacks(struct nmt_snapshot *snapshot,
@@ -265,11 +303,22 @@ void nmt_snapshot_add_thread_stacks(struct nmt_snapshot *snapshot,
 void nmt_snapshot_warn(struct nmt_snapshot *snapshot, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* Shows the owner's frames and nodes, as they are now, in place of the snapshot's own. */
+void nmt_snapshot_borrow_stacks(struct nmt_snapshot *snapshot, const struct nmt_snapshot *owner);
+
+/* The categories come first, whatever the bank of their tickets. */
+static inline uint32_t nmt_origin_index(nmt_ticket ticket)
+{
+    return ticket < NMT_FIRST_SITE ? nmt_category_of_ticket(ticket)
+                                   : ticket - NMT_FIRST_SITE + NMT_BANK_TICKETS;
+}
+
 static inline struct nmt_origin nmt_snapshot_origin(const struct nmt_snapshot *snapshot,
                                                     nmt_ticket ticket)
 {
-    return ticket < snapshot->origins.count ? snapshot->origins.at[ticket]
-                                            : (struct nmt_origin){NMT_NO_ROW, 1};
+    const uint32_t index = nmt_origin_index(ticket);
+    return index < snapshot->origins.count ? snapshot->origins.at[index]
+                                           : (struct nmt_origin){NMT_NO_ROW, 1};
 }
 
 /* Copies stacks from one snapshot into another, each shared part once. Set from, to and perhaps

@@ -2,10 +2,11 @@
 
 #include "report/files.h"
 #include "report/ledger/locate.h"
-#include "report/live/unseen.h"
 #include "report/proc.h"
 #include "report/recording/recording.h"
 #include "report/symbols/rename.h"
+#include "report/tree/cgroup.h"
+#include "report/tree/group.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -16,7 +17,15 @@ struct nmt_target {
     nmt_process_id process;
     bool pid_reused;
     struct nmt_symbols symbols;
+    enum nmt_target_extent extent;
+    struct nmt_group group; /* of a tree that is no recording */
+    const struct nmt_member_visitor *visitor;
 };
+
+static bool is_group(const struct nmt_target *target)
+{
+    return target->extent != NMT_ONE_PROCESS && !target->is_recording;
+}
 
 pid_t nmt_target_parse_pid(const char *name)
 {
@@ -26,6 +35,10 @@ pid_t nmt_target_parse_pid(const char *name)
 
 static bool open_process(struct nmt_target *target, nmt_process_id id, struct nmt_error *error)
 {
+    /* The root of a tree need not be tracked itself. */
+    if (target->extent == NMT_TREE && !nmt_id_is_tagged(id) &&
+        nmt_group_of_process(&target->group, (pid_t)id))
+        return true;
     if (!nmt_locate_ledger(id, &target->file, error))
         return false;
     struct nmt_proc_identity now;
@@ -39,6 +52,11 @@ static bool open_process(struct nmt_target *target, nmt_process_id id, struct nm
 
 static bool open_file(struct nmt_target *target, const char *path, struct nmt_error *error)
 {
+    char folder[PATH_MAX];
+    if (nmt_cgroup_find(path, folder)) {
+        target->extent = NMT_CGROUP;
+        return nmt_group_of_cgroup(&target->group, folder, error);
+    }
     struct stat status;
     int fd = nmt_open_regular(path, &status);
     if (fd < 0)
@@ -54,8 +72,16 @@ static bool open_file(struct nmt_target *target, const char *path, struct nmt_er
     return true;
 }
 
-struct nmt_target *nmt_target_open(const char *name, nmt_process_id process,
-                                   struct nmt_error *error)
+/* A tree whose root was found by its ledger. */
+static void widen_file(struct nmt_target *target)
+{
+    target->group = (struct nmt_group){.root_pid = nmt_ledger_file_live_pid(&target->file),
+                                       .root = target->file.identity};
+    nmt_ledger_file_close(&target->file);
+}
+
+static struct nmt_target *open_target(const char *name, nmt_process_id process,
+                                      enum nmt_target_extent extent, struct nmt_error *error)
 {
     struct nmt_target *target = calloc(1, sizeof *target);
     if (target == NULL) {
@@ -64,12 +90,38 @@ struct nmt_target *nmt_target_open(const char *name, nmt_process_id process,
     }
     target->file.fd = -1;
     target->process = process;
+    target->extent = extent;
     const nmt_process_id id = nmt_id_parse(name);
     if ((id != 0 && open_process(target, id, error)) ||
-        ((id == 0 || access(name, F_OK) == 0) && open_file(target, name, error)))
+        ((id == 0 || access(name, F_OK) == 0) && open_file(target, name, error))) {
+        if (is_group(target) && target->file.fd >= 0)
+            widen_file(target);
         return target;
+    }
     free(target);
     return NULL;
+}
+
+struct nmt_target *nmt_target_open(const char *name, nmt_process_id process,
+                                   struct nmt_error *error)
+{
+    return open_target(name, process, NMT_ONE_PROCESS, error);
+}
+
+struct nmt_target *nmt_target_open_tree(const char *name, nmt_process_id process,
+                                        struct nmt_error *error)
+{
+    return open_target(name, process, NMT_TREE, error);
+}
+
+void nmt_target_visit_members(struct nmt_target *target, const struct nmt_member_visitor *visitor)
+{
+    target->visitor = visitor;
+}
+
+enum nmt_target_extent nmt_target_extent(const struct nmt_target *target)
+{
+    return target->extent;
 }
 
 void nmt_target_close(struct nmt_target *target)
@@ -107,7 +159,8 @@ static struct nmt_snapshot *read_recording(struct nmt_target *target, enum nmt_r
                                            struct nmt_error *error)
 {
     struct nmt_snapshot *snapshot =
-        nmt_recording_load(target->file.path, target->process, level, error);
+        (target->extent == NMT_TREE ? nmt_recording_load_tree : nmt_recording_load)(
+            target->file.path, target->process, level, error);
     if (snapshot != NULL && snapshot->has_detail)
         nmt_symbols_rename(&target->symbols, snapshot);
     if (snapshot == NULL || !snapshot->out_of_memory)
@@ -122,20 +175,14 @@ struct nmt_snapshot *nmt_target_read(struct nmt_target *target, enum nmt_read_le
 {
     if (target->is_recording)
         return read_recording(target, level, error);
+    struct nmt_symbols *symbols = level == NMT_READ_DETAIL ? &target->symbols : NULL;
+    if (is_group(target))
+        return nmt_group_read(&target->group, symbols, target->visitor, error);
     follow_process(&target->file);
-    const pid_t pid = nmt_ledger_file_live_pid(&target->file);
-    const struct nmt_proc_memory memory =
-        pid != 0 ? nmt_proc_memory(nmt_proc_live_thread(pid)) : (struct nmt_proc_memory){0};
-    struct nmt_snapshot *snapshot = nmt_ledger_file_read(
-        &target->file, level == NMT_READ_DETAIL ? &target->symbols : NULL, error);
+    struct nmt_snapshot *snapshot = nmt_ledger_file_report(&target->file, symbols, error);
     if (snapshot != NULL && target->pid_reused)
         nmt_snapshot_warn(snapshot,
                           "This process has ended. Its PID now belongs to an untracked one.");
-    if (snapshot != NULL && snapshot->is_from_memory)
-        nmt_snapshot_warn(snapshot, "These figures were read from the process's memory. It has no "
-                                    "whole ledger, so they would not outlive it.");
-    if (snapshot != NULL && pid != 0)
-        nmt_warn_of_unseen_memory(snapshot, pid, memory);
     return snapshot;
 }
 
@@ -143,18 +190,25 @@ bool nmt_target_is_running(struct nmt_target *target)
 {
     if (target->is_recording)
         return false;
+    if (is_group(target))
+        return nmt_group_is_running(&target->group);
     follow_process(&target->file);
     return nmt_ledger_file_is_running(&target->file);
 }
 
 pid_t nmt_target_live_pid(struct nmt_target *target)
 {
-    return nmt_target_is_running(target) ? nmt_ledger_file_live_pid(&target->file) : 0;
+    if (!nmt_target_is_running(target))
+        return 0;
+    return is_group(target) ? nmt_proc_find(&target->group.root)
+                            : nmt_ledger_file_live_pid(&target->file);
 }
 
 const struct nmt_proc_identity *nmt_target_identity(const struct nmt_target *target)
 {
-    return target->is_recording ? NULL : &target->file.identity;
+    if (target->is_recording)
+        return NULL;
+    return is_group(target) ? &target->group.root : &target->file.identity;
 }
 
 const char *nmt_target_ledger_path(const struct nmt_target *target)

@@ -18,7 +18,12 @@ static inline size_t nmt_read_small_file(const char *path, char *text, size_t ca
     return length > 0 ? (size_t)length : 0;
 }
 
-enum nmt_stat_field { NMT_STAT_NAME = 2, NMT_STAT_STATE, NMT_STAT_START_TICKS = 22 };
+enum nmt_stat_field {
+    NMT_STAT_NAME = 2,
+    NMT_STAT_STATE,
+    NMT_STAT_PARENT,
+    NMT_STAT_START_TICKS = 22
+};
 
 /* A field after the name in a line of /proc/PID/stat, up to the end of the line; "" if it has none.
  */

@@ -32,7 +32,7 @@ static const struct {
 
 struct reading {
     int64_t bytes;
-    nmt_process_id pid;
+    nmt_process_id pid; /* what selects it in a recording */
     bool found;
 };
 
@@ -110,10 +110,7 @@ static int64_t allowed_growth(int64_t bytes)
 static struct nmt_snapshot *read_process(const char *name, nmt_process_id pid,
                                          enum nmt_read_level level)
 {
-    struct nmt_error error;
-    struct nmt_target *target = nmt_target_open(name, pid, &error);
-    if (target == NULL)
-        cli_fail("%s", error.text);
+    struct nmt_target *target = cli_open_process(name, pid);
     struct nmt_snapshot *snapshot = cli_read_target(target, level);
     nmt_target_close(target);
     return snapshot;
@@ -123,6 +120,10 @@ static struct nmt_snapshot *read_process(const char *name, nmt_process_id pid,
 static void require_whole_figures(const struct nmt_snapshot *snapshot, const struct limit *limit)
 {
     const struct nmt_process *who = &snapshot->process;
+    if (snapshot->is_partial)
+        cli_fail("cannot check the tree of process %s, since a part of it is not counted; `nmt "
+                 "report --tree` says which",
+                 nmt_id_text(who->id).text);
     if (who->level == NMT_LEVEL_OFF)
         cli_fail("cannot check process %s: tracking was off", nmt_id_text(who->id).text);
     if (who->flags & NMT_LEDGER_TRUNCATED)
@@ -134,9 +135,17 @@ static void require_whole_figures(const struct nmt_snapshot *snapshot, const str
             nmt_id_text(who->id).text);
 }
 
+struct measuring {
+    bool is_baseline;
+    nmt_process_id chosen_pid; /* or 0 */
+};
+
 static void measure(const struct nmt_snapshot *snapshot, void *context)
 {
-    const bool is_baseline = *(const bool *)context;
+    const struct measuring *measuring = context;
+    const bool is_baseline = measuring->is_baseline;
+    const nmt_process_id pid =
+        snapshot->members.count > 0 ? measuring->chosen_pid : snapshot->process.id;
     NMT_EACH (limit, limits) {
         struct reading *reading = is_baseline ? &limit->before : &limit->now;
         if (is_baseline && !limit->over_baseline)
@@ -148,7 +157,7 @@ static void measure(const struct nmt_snapshot *snapshot, void *context)
                                              category->peak_committed_bytes};
             if (strcmp(category->path, limit->category != NULL ? limit->category : "") == 0 &&
                 (!reading->found || values[limit->figure] > reading->bytes))
-                *reading = (struct reading){values[limit->figure], snapshot->process.id, true};
+                *reading = (struct reading){values[limit->figure], pid, true};
         }
     }
 }
@@ -157,10 +166,11 @@ static void measure(const struct nmt_snapshot *snapshot, void *context)
 static struct nmt_snapshot *measure_target(const char *name, nmt_process_id pid, bool is_baseline)
 {
     struct nmt_snapshot *first = read_process(name, pid, NMT_READ_SUMMARY);
-    measure(first, &is_baseline);
+    struct measuring measuring = {is_baseline, pid};
+    measure(first, &measuring);
     struct nmt_error error;
     if (pid == 0 && first->others.count > 0 &&
-        !nmt_recording_each_summary(name, measure, &is_baseline, &error))
+        !nmt_recording_each_summary(name, measure, &measuring, &error))
         cli_fail("%s", error.text);
     return first;
 }
@@ -173,7 +183,7 @@ static const char *describe(struct nmt_page *page, const struct limit *limit)
     if (limit->over_baseline)
         text = nmt_page_text(page, "%s, against %s in the baseline", text,
                              nmt_page_bytes(page, limit->before.bytes).text);
-    if (limit->now.pid != page->snapshot->process.id)
+    if (limit->now.pid != 0 && limit->now.pid != page->snapshot->process.id)
         text = nmt_page_text(page, "%s (process %s)", text, nmt_id_text(limit->now.pid).text);
     return text;
 }
@@ -284,11 +294,12 @@ const struct cli_command check_command = {
     .description =
         "Exits with status 1, and shows the stacks to blame, if a limit is passed. A LIMIT\n"
         "is a SIZE or CATEGORY=SIZE, and may be repeated. Units are powers of 1024. Every\n"
-        "process in a recording must keep to the limits.\n",
+        "process in a recording must keep to the limits or, with --tree, their sum.\n",
     .examples = "nmt check test.nmt --peak 256M --live 64K\n"
                 "nmt check test.nmt --peak db/cache=64M --committed db/pages=1G\n"
                 "nmt check test.nmt --baseline main.nmt --growth 5%\n",
-    .options = {check_options, cli_skip_options, cli_scale_options, cli_symbol_options},
+    .options = {check_options, cli_tree_options, cli_skip_options, cli_scale_options,
+                cli_symbol_options},
     .min_operands = 1,
     .max_operands = 1,
     .run = check,

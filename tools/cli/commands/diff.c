@@ -10,7 +10,9 @@ static struct nmt_snapshot *read_baseline(const char *name, const struct nmt_tar
     char path[PATH_MAX];
     cli_baseline_path(path, name, target);
     if (access(path, F_OK) != 0)
-        cli_fail("process %s has no baseline; take one with `nmt baseline %s`", name, name);
+        cli_fail("%s%s has no baseline; take one with `nmt baseline %s%s`",
+                 (const char *const[]){"process ", "the tree of ", ""}[nmt_target_extent(target)],
+                 name, cli_extent_option(target), name);
     return cli_read_once(path, level);
 }
 
@@ -45,8 +47,8 @@ const struct cli_command diff_command = {
     .examples = "nmt baseline 4242; sleep 600; nmt diff 4242\n"
                 "nmt diff monday.nmt 4242\n"
                 "nmt diff v1.nmt v2.nmt --metric at-peak --view function\n",
-    .options = {cli_output_options, cli_view_options, cli_scale_options, cli_target_options,
-                cli_symbol_options},
+    .options = {cli_output_options, cli_view_options, cli_scale_options, cli_tree_options,
+                cli_target_options, cli_symbol_options},
     .min_operands = 1,
     .max_operands = 2,
     .run = diff,

@@ -38,7 +38,7 @@ static void list_target(struct nmt_target *target, void *context)
                       .age_ns = snapshot->taken_unix_ns - process->started_unix_ns,
                       .state = process->state,
                       .level = process->level,
-                      .command = nmt_page_text(&listing->page, "%s", process->command),
+                      .command = nmt_page_text(&listing->page, "%s", nmt_process_title(process)),
                   });
     nmt_snapshot_destroy(snapshot);
 }

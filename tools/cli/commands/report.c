@@ -20,8 +20,8 @@ const struct cli_command report_command = {
                 "nmt report 4242 --view library\n"
                 "nmt report app.nmt --metric at-peak --top 20\n"
                 "nmt report app.nmt --format html -o app.html\n",
-    .options = {cli_output_options, cli_view_options, cli_scale_options, cli_target_options,
-                cli_symbol_options},
+    .options = {cli_output_options, cli_view_options, cli_scale_options, cli_tree_options,
+                cli_target_options, cli_symbol_options},
     .min_operands = 1,
     .max_operands = 1,
     .run = report,

@@ -1,1 +1,2 @@
-target_sources(nmt-cli PRIVATE resident/estimate.c resident/heap.c resident/pieces.c resident/survey.c)
+target_sources(nmt-cli PRIVATE resident/estimate.c resident/heap.c resident/pieces.c resident/split.c
+               resident/survey.c)

@@ -148,18 +148,17 @@ static void print_summary(struct nmt_snapshot *snapshot, const struct cli_harves
 {
     struct nmt_render_options render = cli_render_options(stderr);
     struct nmt_error error;
-    if (snapshot != NULL) {
-        NMT_EACH (other, harvest->roll->others)
-            nmt_snapshot_push(snapshot, others, *other);
-        if (!nmt_render_summary(stderr, snapshot, &render, &error))
-            cli_note("%s", error.text);
-    }
+    const struct cli_output *output = harvest->output;
+    for (size_t i = 0; snapshot != NULL && i < harvest->roll->others.count; i++)
+        nmt_snapshot_push(snapshot, others, harvest->roll->others.at[i]);
+    if (snapshot != NULL && !nmt_render_summary(stderr, output->sum ?: snapshot, &render, &error))
+        cli_note("%s", error.text);
     if (harvest->still_running > 0)
         cli_note("%zu process%s still ran when the recording was saved; see `nmt ps`",
                  harvest->still_running, harvest->still_running == 1 ? "" : "es");
-    const struct cli_output *output = harvest->output;
     if (!output->file.discards)
-        cli_note("saved %s; `nmt report %s` shows more", output->name, output->name);
+        cli_note("saved %s; `nmt report %s%s` shows more", output->name,
+                 output->sum != NULL ? "--tree " : "", output->name);
 }
 
 /* Returns whether there now is a recording at the output. */
@@ -204,6 +203,7 @@ static bool record(const struct cli_launch *launch, struct cli_harvest *harvest,
     if (saved && quiet == NULL)
         print_summary(snapshot, harvest);
     cli_harvest_close(harvest, !saved || snapshot == NULL || WIFSIGNALED(launch->wait_status));
+    nmt_snapshot_destroy(harvest->output->sum);
     nmt_snapshot_destroy(snapshot);
     return saved;
 }
@@ -215,6 +215,7 @@ static int run(char **command)
     struct nmt_timeline *timeline = cli_start_timeline(interval);
     struct cli_output output;
     cli_output_plan(&output, output_name, command);
+    output.wants_sum = quiet == NULL && timeline == NULL; /* that is the launched process's alone */
     struct nmt_error obstacle;
     enum nmt_program_kind kind = cli_inspect_program(command[0], &obstacle);
     bool preloadable = kind == NMT_PROGRAM_PRELOADABLE;

@@ -1,7 +1,7 @@
 #include "base/compiler.h"
 #include "report/files.h"
 #include "report/recording/recording.h"
-#include "report/replacement.h"
+#include "report/recording/write.h"
 #include "saving.h"
 
 #define LIVENESS_CHECK_NS (NMT_NS_PER_SECOND / 5)
@@ -17,12 +17,12 @@ static const struct cli_option options[] = {
     {0},
 };
 
-/* A process that has only its memory to read leaves nothing when it ends, so the last snapshot is
- * kept. Returns false if there is no newer one. */
+/* A tree, and a process that has only its memory to read, leave nothing when they end, so the last
+ * snapshot is kept. Returns false if there is no newer one. */
 static bool renew(struct nmt_target *target, struct nmt_snapshot **last)
 {
     struct nmt_error error;
-    if (*last != NULL && !(*last)->is_from_memory) {
+    if (*last != NULL && !(*last)->is_from_memory && (*last)->members.count == 0) {
         nmt_snapshot_destroy(*last);
         *last = NULL;
     }
@@ -62,9 +62,10 @@ static void watch(struct nmt_target *target, struct nmt_timeline *timeline, int6
     }
 }
 
-static void protect_recording(const struct nmt_process *process, bool has_timeline)
+static void protect_recording(const struct nmt_process *process, bool has_timeline,
+                              bool has_members)
 {
-    const char *surplus = nmt_recording_surplus(output, process, has_timeline);
+    const char *surplus = nmt_recording_surplus(output, process, has_timeline, has_members);
     if (surplus != NULL)
         cli_fail("saving process %u over %s would lose %s; choose another file with -o",
                  process->pid, output, surplus);
@@ -81,8 +82,33 @@ static void plan_output(struct nmt_target *target, bool makes_timeline)
     struct nmt_error error;
     if (!nmt_replacement_probe(&file, output, &error))
         cli_fail("%s", error.text);
-    protect_recording(&summary->process, makes_timeline || summary->timeline.count > 0);
+    protect_recording(&summary->process, makes_timeline || summary->timeline.count > 0,
+                      summary->members.count > 0 && nmt_target_identity(target) != NULL);
     nmt_snapshot_destroy(summary);
+}
+
+/* Each process of a tree goes in as it is read, and their sum last. */
+struct saving {
+    struct nmt_replacement file;
+    struct nmt_writer writer;
+};
+
+static void add_snapshot(struct saving *saving, const struct nmt_snapshot *snapshot, bool principal)
+{
+    struct nmt_error error;
+    if (saving->file.discards)
+        return;
+    if (saving->writer.database == NULL &&
+        !nmt_writer_open_draft(&saving->writer, &saving->file, &error))
+        cli_fail("%s", error.text);
+    nmt_writer_add(&saving->writer, snapshot, principal);
+}
+
+static void add_member(void *saving, struct nmt_snapshot *member, pid_t live_pid)
+{
+    (void)live_pid;
+    if (member != NULL)
+        add_snapshot(saving, member, false);
 }
 
 static int save(char **operands)
@@ -100,6 +126,11 @@ static int save(char **operands)
     struct nmt_snapshot *snapshot = NULL;
     if (timeline != NULL)
         watch(target, timeline, end_ns, &snapshot);
+    struct nmt_error error;
+    struct saving saving = {0};
+    if (!nmt_replacement_plan(&saving.file, output, &error))
+        cli_fail("%s", error.text);
+    nmt_target_visit_members(target, &(struct nmt_member_visitor){add_member, &saving, false});
     if (!renew(target, &snapshot))
         nmt_snapshot_warn(snapshot, "The process ended and left no ledger. These figures are from "
                                     "the timeline's last point.");
@@ -108,10 +139,11 @@ static int save(char **operands)
         nmt_timeline_finish(timeline, snapshot);
     nmt_timeline_free(timeline);
 
-    struct nmt_error error;
-    protect_recording(&snapshot->process, snapshot->timeline.count > 0);
+    if (snapshot->members.count == 0)
+        protect_recording(&snapshot->process, snapshot->timeline.count > 0, false);
     cli_progress_begin();
-    if (!nmt_recording_save(output, snapshot, &error))
+    add_snapshot(&saving, snapshot, true);
+    if (!saving.file.discards && !nmt_writer_finish_draft(&saving.writer, &saving.file, &error))
         cli_fail("%s", error.text);
     nmt_snapshot_destroy(snapshot);
     cli_note("saved %s", output);
@@ -127,7 +159,7 @@ const struct cli_command save_command = {
     .examples = "nmt save 4242 -o server.nmt\n"
                 "nmt save 4242 --interval 10s --duration 1h -o leak.nmt\n"
                 "nmt save build.nmt --process 4300 -o linker.nmt\n",
-    .options = {options, cli_target_options, cli_symbol_options},
+    .options = {options, cli_tree_options, cli_target_options, cli_symbol_options},
     .min_operands = 1,
     .max_operands = 1,
     .run = save,

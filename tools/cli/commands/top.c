@@ -291,8 +291,8 @@ const struct cli_command top_command = {
         "the changes from now on, space pauses, and q quits.\n",
     .examples = "nmt top 4242\n"
                 "nmt top 4242 --view category --metric committed --interval 200ms\n",
-    .options = {top_options, cli_view_options, cli_scale_options, cli_target_options,
-                cli_symbol_options},
+    .options = {top_options, cli_view_options, cli_scale_options, cli_tree_options,
+                cli_target_options, cli_symbol_options},
     .min_operands = 1,
     .max_operands = 1,
     .run = run_top,

@@ -16,10 +16,12 @@ struct overlay {
     struct cli_heap heap;
     uint64_t page_bytes;
     const struct cli_run *run, *end_of_runs;
-    uint64_t laid_end; /* of the last block */
+    uint64_t laid_end;       /* of the last block */
+    uint64_t resident_bytes; /* of the blocks, whatever their pages weigh */
 
     uint64_t page_end, live_bytes;
     struct cli_piece *piece;
+    double weight;
     size_t blocks, most_blocks; /* the second, of a nearly empty page */
     nmt_ticket *tickets;        /* of the first so many */
 };
@@ -40,9 +42,12 @@ static void close_page(struct overlay *overlay)
 {
     if (overlay->blocks == 0)
         return;
-    const int64_t free_bytes = (int64_t)(overlay->page_bytes - overlay->live_bytes);
-    overlay->piece->resident_bytes -= (int64_t)overlay->page_bytes;
-    overlay->heap.live_bytes += (int64_t)overlay->live_bytes;
+    const int64_t page_bytes = (int64_t)((double)overlay->page_bytes * overlay->weight);
+    const int64_t live_bytes = (int64_t)((double)overlay->live_bytes * overlay->weight);
+    const int64_t free_bytes = page_bytes - live_bytes;
+    overlay->piece->resident_bytes -= page_bytes;
+    overlay->heap.live_bytes += live_bytes;
+    overlay->resident_bytes += overlay->live_bytes;
     if (overlay->live_bytes + overlay->blocks * BLOCK_OVERHEAD_BYTES <=
         overlay->page_bytes / NEARLY_EMPTY_SHARE) {
         overlay->heap.pinned_bytes += free_bytes;
@@ -64,6 +69,7 @@ static bool open_page(struct overlay *overlay, uint64_t *at, uint64_t end)
     *at = NMT_MAX(*at, overlay->run->start);
     overlay->page_end = NMT_ROUND_UP(*at + 1, overlay->page_bytes);
     overlay->piece = &overlay->survey->pieces.at[overlay->run->piece];
+    overlay->weight = overlay->run->weight;
     return true;
 }
 
@@ -103,7 +109,8 @@ static struct cli_heap measure(struct cli_survey *survey, struct nmt_block_reade
     for (struct nmt_live_block block; nmt_block_reader_next(reader, &block);)
         bytes += lay_block(&overlay, block);
     close_page(&overlay);
-    overlay.heap.absent_bytes = (int64_t)bytes - overlay.heap.live_bytes;
+    overlay.heap.absent_bytes = (int64_t)(bytes - overlay.resident_bytes);
+    overlay.heap.placed_bytes = (int64_t)bytes;
     return overlay.heap;
 }
 
@@ -122,7 +129,7 @@ struct cli_heap cli_take_out_heap(struct cli_survey *survey)
         return (struct cli_heap){.live_bytes = resident, .absent_bytes = counted - resident};
     }
     const struct cli_heap heap = measure(survey, reader);
-    const int64_t unplaced = counted - heap.live_bytes - heap.absent_bytes;
+    const int64_t unplaced = counted - heap.placed_bytes;
     if (unplaced > NMT_MAX(counted / 50, 1 << 20))
         nmt_snapshot_warn(snapshot, "%s of the heap is not counted as live here: %s.",
                           nmt_page_bytes(&survey->page, unplaced).text,

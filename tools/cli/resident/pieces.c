@@ -172,24 +172,47 @@ struct measurer {
     struct cli_survey *survey;
     size_t piece;
     uint64_t missing_bytes; /* of the mapping's resident ones */
+    /* The kernel says which pages are shared, but only for a whole mapping among how many. */
+    double shared_weight;
+    bool is_mixed;
+    uint64_t done_end;
 };
 
-/* Stops once it has all, since a mapping may span terabytes. */
-static bool take_run(void *context, struct nmt_range run)
+static void add_run(struct measurer *measurer, struct nmt_range run, double weight)
 {
-    struct measurer *measurer = context;
     struct cli_survey *survey = measurer->survey;
-    run.end = run.start + NMT_MIN(run.end - run.start, measurer->missing_bytes);
-    measurer->missing_bytes -= run.end - run.start;
+    measurer->done_end = run.end;
     for (uint64_t end; run.start < run.end; run.start = end) {
         while (survey->pieces.at[measurer->piece].end <= run.start)
             measurer->piece++;
         struct cli_piece *piece = &survey->pieces.at[measurer->piece];
         end = NMT_MIN(run.end, NMT_ROUND_UP(piece->end, (uint64_t)getpagesize()));
-        piece->resident_bytes += (int64_t)(end - run.start);
-        if (!nmt_array_push(&survey->runs, (struct cli_run){run.start, end, measurer->piece}))
+        piece->resident_bytes += (int64_t)((double)(end - run.start) * weight);
+        if (!nmt_array_push(&survey->runs,
+                            (struct cli_run){run.start, end, measurer->piece, weight}))
             fail_for_memory();
     }
+}
+
+static bool take_exclusive_run(void *context, struct nmt_range run)
+{
+    struct measurer *measurer = context;
+    add_run(measurer, (struct nmt_range){measurer->done_end, run.start}, measurer->shared_weight);
+    add_run(measurer, run, 1);
+    return true;
+}
+
+/* Stops once it has all, since a mapping may span terabytes. */
+static bool take_run(void *context, struct nmt_range run)
+{
+    struct measurer *measurer = context;
+    run.end = run.start + NMT_MIN(run.end - run.start, measurer->missing_bytes);
+    measurer->missing_bytes -= run.end - run.start;
+    measurer->done_end = run.start;
+    if (measurer->is_mixed)
+        nmt_pages_visit(&measurer->survey->pages, run, NMT_PAGE_EXCLUSIVE, take_exclusive_run,
+                        measurer);
+    add_run(measurer, (struct nmt_range){measurer->done_end, run.end}, measurer->shared_weight);
     return measurer->missing_bytes > 0;
 }
 
@@ -197,7 +220,15 @@ static bool take_run(void *context, struct nmt_range run)
 static void measure(struct cli_survey *survey, const struct nmt_mapping *mapping, size_t first)
 {
     const struct nmt_range whole = {mapping->start, mapping->end};
-    struct measurer measurer = {survey, first, (uint64_t)mapping->resident_bytes};
+    const int64_t private_bytes = mapping->resident_bytes - mapping->shared_bytes;
+    int64_t unplaced =
+        survey->is_proportional ? mapping->proportional_bytes : mapping->resident_bytes;
+    struct measurer measurer = {survey, first, (uint64_t)mapping->resident_bytes,
+                                .shared_weight = 1};
+    if (survey->is_proportional && mapping->shared_bytes > 0) {
+        measurer.shared_weight = (double)(unplaced - private_bytes) / (double)mapping->shared_bytes;
+        measurer.is_mixed = private_bytes > 0;
+    }
     if (measurer.missing_bytes == whole.end - whole.start)
         take_run(&measurer, whole);
     else if (measurer.missing_bytes > 0)
@@ -206,10 +237,12 @@ static void measure(struct cli_survey *survey, const struct nmt_mapping *mapping
                         take_run, &measurer);
     /* What has gone since the kernel counted it was most likely where the most is left. */
     struct cli_piece *fullest = &survey->pieces.at[first];
-    for (size_t i = first; i < survey->pieces.count; i++)
+    for (size_t i = first; i < survey->pieces.count; i++) {
+        unplaced -= survey->pieces.at[i].resident_bytes;
         if (survey->pieces.at[i].resident_bytes > fullest->resident_bytes)
             fullest = &survey->pieces.at[i];
-    fullest->resident_bytes += (int64_t)measurer.missing_bytes;
+    }
+    fullest->resident_bytes += unplaced;
 }
 
 void cli_cut_pieces(struct cli_survey *survey)

@@ -36,6 +36,9 @@ static void describe_untracked(struct cli_survey *survey)
 static void read_tracked(struct cli_survey *survey, const char *name)
 {
     struct nmt_target *target = cli_open_target(name);
+    if (nmt_target_extent(target) != NMT_ONE_PROCESS)
+        cli_usage_error("%s is a cgroup, and only a process has addresses; `nmt rss` takes either",
+                        name);
     survey->pid = nmt_target_live_pid(target);
     if (survey->pid == 0)
         cli_fail("%s is not a running process, and only those have resident memory; "
@@ -43,6 +46,27 @@ static void read_tracked(struct cli_survey *survey, const char *name)
                  name, name);
     survey->snapshot = cli_read_target(target, NMT_READ_DETAIL);
     nmt_target_close(target);
+}
+
+static void open_page(struct cli_survey *survey)
+{
+    survey->pages = (struct nmt_pages){.pagemap = -1, .memory = -1};
+    survey->page =
+        (struct nmt_page){.out = stdout, .snapshot = survey->snapshot, .options = &survey->options};
+}
+
+/* False with errno set. */
+static bool look(struct cli_survey *survey)
+{
+    const pid_t live_thread = nmt_proc_live_thread(survey->pid);
+    open_page(survey);
+    if (!nmt_mappings_read(&survey->mappings, live_thread, NMT_MAPPINGS_MEASURED) ||
+        !nmt_pages_open(&survey->pages, live_thread))
+        return false;
+    if (survey->is_proportional)
+        nmt_mappings_restore_fractions(&survey->mappings);
+    cli_cut_pieces(survey);
+    return true;
 }
 
 void cli_survey_begin(struct cli_survey *survey, const char *pid)
@@ -54,16 +78,27 @@ void cli_survey_begin(struct cli_survey *survey, const char *pid)
         read_tracked(survey, pid);
     else
         describe_untracked(survey);
-    const pid_t live_thread = nmt_proc_live_thread(survey->pid);
-    if (!nmt_mappings_read(&survey->mappings, live_thread, NMT_MAPPINGS_MEASURED) ||
-        !nmt_pages_open(&survey->pages, live_thread)) {
-        if (errno == ESRCH || live_thread == 0)
-            cli_fail("process %d has no memory: it is ending, or is the kernel's", survey->pid);
-        cli_fail("cannot read the smaps and pagemap of process %d: %m", survey->pid);
-    }
-    survey->page =
-        (struct nmt_page){.out = stdout, .snapshot = survey->snapshot, .options = &survey->options};
-    cli_cut_pieces(survey);
+    if (look(survey))
+        return;
+    if (errno == ESRCH || nmt_proc_live_thread(survey->pid) == 0)
+        cli_fail("process %d has no memory: it is ending, or is the kernel's", survey->pid);
+    cli_fail("cannot read the smaps and pagemap of process %d: %m", survey->pid);
+}
+
+bool cli_survey_begin_member(struct cli_survey *survey, pid_t pid, struct nmt_snapshot *snapshot)
+{
+    *survey = (struct cli_survey){pid, snapshot != NULL, true, snapshot,
+                                  .options = cli_render_options(stdout)};
+    if (snapshot == NULL)
+        describe_untracked(survey);
+    return look(survey);
+}
+
+void cli_survey_begin_sum(struct cli_survey *survey, struct nmt_snapshot *tree)
+{
+    *survey = (struct cli_survey){(pid_t)tree->process.id, tree->members.count > 0,
+                                  .snapshot = tree, .options = cli_render_options(stdout)};
+    open_page(survey);
 }
 
 void cli_survey_print_title(struct cli_survey *survey)
@@ -96,5 +131,6 @@ void cli_survey_end(struct cli_survey *survey)
     free(survey->runs.at);
     nmt_mappings_free(&survey->mappings);
     nmt_pages_close(&survey->pages);
-    nmt_snapshot_destroy(survey->snapshot);
+    if (!survey->is_proportional || !survey->is_tracked)
+        nmt_snapshot_destroy(survey->snapshot);
 }

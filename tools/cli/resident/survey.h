@@ -36,11 +36,13 @@ static inline const char *cli_static_data_name(struct nmt_page *page, const char
 struct cli_run {
     uint64_t start, end;
     size_t piece;
+    double weight; /* the part of each page that counts here */
 };
 
 struct cli_survey {
     pid_t pid;
-    bool is_tracked; /* otherwise the snapshot is empty */
+    bool is_tracked;      /* otherwise the snapshot is empty */
+    bool is_proportional; /* each page is divided among the processes that map it, as in PSS */
     struct nmt_snapshot *snapshot;
     struct nmt_pages pages;
     struct nmt_mappings mappings;
@@ -51,6 +53,11 @@ struct cli_survey {
 };
 
 void cli_survey_begin(struct cli_survey *survey, const char *pid);
+/* Of a member of a tree, which is proportional. snapshot is NULL if it is not tracked, and stays
+ * the caller's. False if the process cannot be looked at. End it in either case. */
+bool cli_survey_begin_member(struct cli_survey *survey, pid_t pid, struct nmt_snapshot *snapshot);
+/* Only a page, for the sum of the members. It takes over the snapshot. */
+void cli_survey_begin_sum(struct cli_survey *survey, struct nmt_snapshot *tree);
 void cli_survey_print_title(struct cli_survey *survey);
 /* Adds the PID and the notes to object, prints it and releases it. */
 void cli_survey_print_json(struct cli_survey *survey, json_t *object);

@@ -2,6 +2,7 @@
 
 #include "base/compiler.h"
 #include "report/files.h"
+#include "report/recording/journal.h"
 #include "report/recording/recording.h"
 #include "saving.h"
 
@@ -9,6 +10,9 @@
 #include <unistd.h>
 
 #define SUFFIX ".nmt"
+
+/* Beyond this the summary goes without stacks, which would keep the user waiting. */
+enum { MOST_SUMMED_SITES = 200000 };
 
 static const char *temporary_folder(void)
 {
@@ -97,8 +101,12 @@ void cli_output_start(struct cli_output *output, pid_t launched)
 
 void cli_output_add(struct cli_output *output, const struct nmt_snapshot *snapshot)
 {
-    if (!output->file.discards)
-        nmt_spool_add(&output->spool, snapshot, false);
+    struct nmt_snapshot kept = *snapshot;
+    output->site_count += snapshot->sites.count;
+    if (output->file.discards && output->site_count > MOST_SUMMED_SITES)
+        kept.sites.count = kept.inherited_parts.count = 0;
+    if (!output->file.discards || output->wants_sum)
+        nmt_spool_add(&output->spool, &kept, false);
 }
 
 bool cli_output_commit(struct cli_output *output)
@@ -112,6 +120,7 @@ static bool add_launched(struct cli_output *output, const struct nmt_snapshot *l
         output->sole = launched;
         return true;
     }
+    output->site_count += launched->sites.count;
     for (int attempt = 0; attempt < 2; attempt++) {
         nmt_spool_add(&output->spool, launched, true);
         if (nmt_spool_commit(&output->spool))
@@ -163,6 +172,11 @@ bool cli_output_finish(struct cli_output *output, const struct nmt_snapshot *lau
     bool whole = launched == NULL || add_launched(output, launched);
     bool has_any = output->sole != NULL || !nmt_spool_is_empty(&output->spool);
     bool saved = output->file.discards || (has_any && save(output));
+    if (output->wants_sum && whole && saved && !nmt_spool_is_empty(&output->spool))
+        output->sum = nmt_recording_load_tree(
+            output->file.discards ? output->spool.path : output->file.path, 0,
+            output->site_count <= MOST_SUMMED_SITES ? NMT_READ_DETAIL : NMT_READ_SUMMARY,
+            &(struct nmt_error){0});
     nmt_spool_close(&output->spool);
     return whole && saved;
 }
@@ -172,8 +186,11 @@ void cli_output_rescue(const struct cli_output *output, pid_t nmt)
     char folder[PATH_MAX], beside[PATH_MAX];
     const char *path = output->file.path;
     struct stat status;
-    if (output->file.discards)
+    if (output->file.discards) {
+        unlink(output->spool.path);
+        unlink(NMT_PATH("%s" NMT_JOURNAL_SUFFIX, output->spool.path));
         return;
+    }
     nmt_remove_drafts(path, nmt);
     if (access(output->spool.path, F_OK) != 0)
         return;

@@ -12,6 +12,11 @@ struct cli_output {
     struct nmt_replacement file;
     struct nmt_spool spool;
     const struct nmt_snapshot *sole; /* the launched process, if it needs no spool */
+    size_t site_count;               /* of the processes in the spool */
+    /* If the first is set and there are several processes, finishing leaves their sum in the
+     * second, for the caller to destroy. */
+    bool wants_sum;
+    struct nmt_snapshot *sum;
 };
 
 /* Ends nmt if the recording could not be written. name is NULL for the default. Nothing touches the

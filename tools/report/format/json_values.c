@@ -103,6 +103,7 @@ static json_t *process_value(struct nmt_page *page)
                   (json_int_t)process->pid, "parent_pid", (json_int_t)process->parent_pid);
     nmt_json_set(page, object, "executable", nmt_json_name(page, process->executable));
     nmt_json_set(page, object, "command", nmt_json_name(page, process->command));
+    nmt_json_set(page, object, "title", nmt_json_name(page, nmt_process_title(process)));
     nmt_json_set(page, object, "allocator", nmt_json_name(page, process->allocator));
     set_number(page, object, "started_unix_ms", in_ms(process->started_unix_ns));
     nmt_json_set(page, object, "state", json_string(nmt_state_name(process->state)));
@@ -244,6 +245,26 @@ static json_t *others_value(struct nmt_page *page)
     return array;
 }
 
+static json_t *members_value(struct nmt_page *page)
+{
+    json_t *array = json_array();
+    NMT_EACH (member, page->snapshot->members) {
+        json_t *object = json_pack("{so ss}", "title", nmt_json_name(page, member->title), "state",
+                                   nmt_state_name(member->state));
+        nmt_json_set(page, object, "id", json_string(nmt_id_text(member->id).text));
+        set_number(page, object, "pid", nmt_id_pid(member->id));
+        set_number(page, object, "parent_pid", member->parent_pid);
+        set_number(page, object, "live_bytes", member->live_bytes);
+        set_number(page, object, "peak_bytes", member->peak_bytes);
+        set_number(page, object, "total_bytes", member->total_bytes);
+        set_number(page, object, "committed_bytes", member->committed_bytes);
+        set_number(page, object, "inherited_bytes", member->inherited_bytes);
+        set_number(page, object, "shared_bytes", member->shared_bytes);
+        nmt_json_append(page, array, object);
+    }
+    return array;
+}
+
 json_t *nmt_json_summary(struct nmt_page *page)
 {
     const struct nmt_snapshot *snapshot = page->snapshot;
@@ -261,5 +282,7 @@ json_t *nmt_json_summary(struct nmt_page *page)
     nmt_json_set(page, object, "spaces", spaces_value(page));
     nmt_json_set(page, object, "timeline", timeline_value(page));
     nmt_json_set(page, object, "other_processes", others_value(page));
+    if (snapshot->members.count > 0)
+        nmt_json_set(page, object, "processes", members_value(page));
     return object;
 }

@@ -102,7 +102,7 @@ static void note_flags(struct nmt_page *page, struct nmt_notes *notes)
     if (process->flags & NMT_LEDGER_FORKED)
         add(notes, nmt_page_text(page,
                                  "Forked from process %u: the figures include the "
-                                 "live memory that it inherited.",
+                                 "live memory that it inherited. --tree counts that once.",
                                  process->parent_pid));
 }
 
@@ -207,4 +207,15 @@ const char *nmt_process_story(struct nmt_page *page)
     if (process->state == NMT_PROCESS_EXITED)
         return process->flags & NMT_LEDGER_REPLACED ? "left by exec" : "exited";
     return "ended, by a signal or a raw system call";
+}
+
+const char *nmt_tree_story(struct nmt_page *page)
+{
+    int64_t count = 0;
+    NMT_EACH (member, page->snapshot->members)
+        count += !page->snapshot->is_diff || member->state == page->snapshot->process.state;
+    if (page->snapshot->members.count == 0)
+        return "";
+    return nmt_page_text(page, "; the sum of %s process%s", nmt_count(count).text,
+                         count == 1 ? "" : "es");
 }

@@ -24,5 +24,7 @@ struct nmt_notes nmt_page_notes(struct nmt_page *page);
 
 /* "exited with status 0 after 1.2 s" */
 const char *nmt_process_story(struct nmt_page *page);
+/* What follows that for a tree; otherwise "". */
+const char *nmt_tree_story(struct nmt_page *page);
 
 #endif

@@ -10,6 +10,7 @@
 enum {
     OVERVIEW_STACKS = 6, /* shared among the metrics */
     OVERVIEW_CATEGORIES = 8,
+    OVERVIEW_PROCESSES = 10,
     OVERVIEW_ROWS = 3,
     VIEW_ROWS = 30,
     VIEW_STACKS = 10,
@@ -116,6 +117,7 @@ static void print_hints(struct nmt_page *page)
 static void print_overview(struct nmt_page *page, struct plan plan)
 {
     bool detail = page->options->detail;
+    nmt_text_members(page, plan.at[0], OVERVIEW_PROCESSES);
     nmt_text_categories(page, plan.at[0], OVERVIEW_CATEGORIES);
     nmt_text_spaces(page, OVERVIEW_ROWS);
     if (detail) {
@@ -168,9 +170,9 @@ void nmt_write_text(struct nmt_page *page)
 void nmt_write_summary(struct nmt_page *page)
 {
     const struct nmt_process *process = &page->snapshot->process;
-    nmt_page_print(page, NMT_STYLE_BOLD, "nmt: %s (process %s) %s\n",
+    nmt_page_print(page, NMT_STYLE_BOLD, "nmt: %s (process %s) %s%s\n",
                    nmt_name_base(page, process->executable), nmt_id_text(process->id).text,
-                   nmt_process_story(page));
+                   nmt_process_story(page), nmt_tree_story(page));
     nmt_text_totals(page);
     nmt_text_notes(page);
     struct plan plan = make_plan(page);
@@ -178,5 +180,6 @@ void nmt_write_summary(struct nmt_page *page)
     if (has_stacks(page->snapshot))
         nmt_text_outlines(page, nmt_rows_of_sites(page, nmt_sites_kept(page), NMT_BY_OUTLINE),
                           plan.at[0], OVERVIEW_ROWS);
+    nmt_text_members(page, plan.at[0], OVERVIEW_ROWS);
     nmt_text_others(page, OVERVIEW_ROWS);
 }

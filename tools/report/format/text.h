@@ -21,6 +21,7 @@ void nmt_text_left_out(struct nmt_page *page, size_t count);
 void nmt_text_threads(struct nmt_page *page, size_t usual);
 void nmt_text_thread_stacks(struct nmt_page *page, size_t usual);
 void nmt_text_spaces(struct nmt_page *page, size_t usual);
+void nmt_text_members(struct nmt_page *page, enum nmt_metric metric, size_t usual);
 void nmt_text_others(struct nmt_page *page, size_t usual);
 void nmt_text_timeline(struct nmt_page *page);
 const char *nmt_text_region_owner(struct nmt_page *page, const struct nmt_region_row *region);

@@ -154,11 +154,11 @@ void nmt_text_others(struct nmt_page *page, size_t usual)
     for (uint32_t i = 0; i < ranking.count; i++)
         ranking.at[i] = (struct nmt_rank){snapshot->others.at[i].peak_bytes, .source = i};
     nmt_ranking_sort(ranking);
-    struct nmt_grid grid = {page,
-                            .columns = {{"Live", NMT_COLUMN_BYTES, false},
-                                        {"Peak", NMT_COLUMN_BYTES, false},
-                                        {"PID", NMT_COLUMN_WORD, false},
-                                        {"Other process (--process PID)", NMT_COLUMN_NAME, false}}};
+    struct nmt_grid grid = {page, .columns = {{"Live", NMT_COLUMN_BYTES, false},
+                                              {"Peak", NMT_COLUMN_BYTES, false},
+                                              {"PID", NMT_COLUMN_WORD, false},
+                                              {"Other process (--process PID, or --tree for all)",
+                                               NMT_COLUMN_NAME, false}}};
     size_t shown = nmt_page_limit(page, ranking.count, usual);
     for (size_t i = 0; i < shown; i++) {
         const struct nmt_other_process *other = &snapshot->others.at[ranking.at[i].source];
@@ -166,6 +166,58 @@ void nmt_text_others(struct nmt_page *page, size_t usual)
         nmt_grid_number(&grid, other->peak_bytes);
         nmt_grid_text(&grid, nmt_page_text(page, "%s", nmt_id_text(other->id).text));
         nmt_grid_text(&grid, nmt_name_printable(page, other->command));
+    }
+    nmt_grid_print(&grid);
+    nmt_text_left_out(page, ranking.count - shown);
+}
+
+static int64_t weight_of(const struct nmt_member *member, enum nmt_metric metric)
+{
+    if (nmt_metric_is_mapped(metric))
+        return member->committed_bytes;
+    if (metric == NMT_METRIC_AT_PEAK)
+        return member->peak_bytes;
+    return metric == NMT_METRIC_TOTAL_BYTES || metric == NMT_METRIC_TOTAL_BLOCKS
+               ? member->total_bytes
+               : member->live_bytes;
+}
+
+void nmt_text_members(struct nmt_page *page, enum nmt_metric metric, size_t usual)
+{
+    const struct nmt_snapshot *snapshot = page->snapshot;
+    struct nmt_ranking ranking = nmt_ranking_new(page, snapshot->members.count);
+    for (uint32_t i = 0; i < ranking.count; i++) {
+        const struct nmt_member *member = &snapshot->members.at[i];
+        /* Workers map little of their own, so their heaps put them in order. */
+        const int64_t heap = nmt_metric_is_mapped(metric) ? member->live_bytes : 0;
+        ranking.at[i] = (struct nmt_rank){weight_of(member, metric) + heap, .source = i};
+    }
+    nmt_ranking_sort(ranking);
+    const bool is_wide = page->options->detail || snapshot->process.state != NMT_PROCESS_RUNNING;
+    struct nmt_grid grid = {page, .columns = {{"Live", NMT_COLUMN_BYTES, false},
+                                              {"Inherited", NMT_COLUMN_BYTES, true},
+                                              {"Peak", NMT_COLUMN_BYTES, true},
+                                              {"Allocated", NMT_COLUMN_BYTES, true},
+                                              {"Committed", NMT_COLUMN_BYTES, true},
+                                              {"Shared", NMT_COLUMN_BYTES, true},
+                                              {"PID", NMT_COLUMN_WORD, false},
+                                              {"Process", NMT_COLUMN_NAME, false}}};
+    size_t shown = nmt_page_limit(page, ranking.count, usual);
+    for (size_t i = 0; i < shown; i++) {
+        const struct nmt_member *member = &snapshot->members.at[ranking.at[i].source];
+        const bool shows_others = page->options->detail || member->state == NMT_PROCESS_RUNNING;
+        nmt_grid_number(&grid, member->live_bytes);
+        nmt_grid_number(&grid, shows_others ? member->inherited_bytes : NMT_BLANK);
+        nmt_grid_number(&grid,
+                        is_wide || metric == NMT_METRIC_AT_PEAK ? member->peak_bytes : NMT_BLANK);
+        nmt_grid_number(&grid, is_wide || metric == NMT_METRIC_TOTAL_BYTES ||
+                                       metric == NMT_METRIC_TOTAL_BLOCKS
+                                   ? member->total_bytes
+                                   : NMT_BLANK);
+        nmt_grid_number(&grid, member->committed_bytes);
+        nmt_grid_number(&grid, page->options->detail ? member->shared_bytes : NMT_BLANK);
+        nmt_grid_text(&grid, nmt_page_text(page, "%s", nmt_id_text(member->id).text));
+        nmt_grid_text(&grid, nmt_name_printable(page, member->title));
     }
     nmt_grid_print(&grid);
     nmt_text_left_out(page, ranking.count - shown);

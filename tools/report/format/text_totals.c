@@ -7,15 +7,15 @@ void nmt_text_title(struct nmt_page *page)
 {
     const struct nmt_snapshot *snapshot = page->snapshot;
     const struct nmt_process *process = &snapshot->process;
-    const char *command = nmt_name_printable(page, *process->command != '\0' ? process->command
-                                                                             : process->executable);
+    const char *command = nmt_name_printable(
+        page, *process->command != '\0' ? nmt_process_title(process) : process->executable);
     if (!page->options->detail)
         command = nmt_name_fit(page, command, nmt_page_columns(page));
     nmt_page_print(page, NMT_STYLE_BOLD, "%s", command);
     fprintf(page->out, "\nProcess %s", nmt_id_text(process->id).text);
     if (nmt_id_pid(process->id) != process->pid)
         fprintf(page->out, " (%u in its container)", process->pid);
-    fprintf(page->out, ", %s", nmt_process_story(page));
+    fprintf(page->out, ", %s%s", nmt_process_story(page), nmt_tree_story(page));
     if (snapshot->is_diff)
         fprintf(page->out, "\nChanges from %s to %s", nmt_date(snapshot->baseline_unix_ns).text,
                 nmt_date(snapshot->taken_unix_ns).text);
@@ -40,6 +40,13 @@ static const char *outcome(struct nmt_page *page, enum nmt_metric metric)
     return nmt_page_text(page, " (now %s)", nmt_bytes(bytes, page->options->scale).text);
 }
 
+static const char *peak_text(struct nmt_page *page, int64_t bytes)
+{
+    const bool is_bound = page->snapshot->members.count > 1 && !page->snapshot->is_diff;
+    return nmt_page_text(page, "%s%s", is_bound ? "at most " : "",
+                         nmt_page_bytes(page, bytes).text);
+}
+
 static void print_heap(struct nmt_page *page)
 {
     const struct nmt_category_row *all = &page->snapshot->categories.at[NMT_ALL];
@@ -54,7 +61,7 @@ static void print_heap(struct nmt_page *page)
                               nmt_page_bytes(page, values[NMT_METRIC_LIVE_BYTES]).text,
                               nmt_page_counted(page, values[NMT_METRIC_LIVE_BLOCKS], "block").text,
                               outcome(page, NMT_METRIC_LIVE_BYTES),
-                              nmt_page_bytes(page, all->peak_bytes).text));
+                              peak_text(page, all->peak_bytes)));
     if (page->snapshot->has_lost)
         print_total(
             page, "Lost",
@@ -75,7 +82,7 @@ static void print_heap(struct nmt_page *page)
                     nmt_page_text(page, "%s in %s, within heap or mapped memory; peak %s",
                                   nmt_page_bytes(page, all->arena_bytes).text,
                                   nmt_page_counted(page, all->arenas, "arena").text,
-                                  nmt_page_bytes(page, all->arena_peak_bytes).text));
+                                  peak_text(page, all->arena_peak_bytes)));
 }
 
 static void print_mappings(struct nmt_page *page)
@@ -90,7 +97,7 @@ static void print_mappings(struct nmt_page *page)
                                   nmt_page_bytes(page, reserved).text,
                                   nmt_page_bytes(page, committed).text,
                                   outcome(page, NMT_METRIC_COMMITTED),
-                                  nmt_page_bytes(page, all->peak_committed_bytes).text));
+                                  peak_text(page, all->peak_committed_bytes)));
     if (snapshot->allocator_reserved_bytes != 0 || snapshot->allocator_committed_bytes != 0)
         print_total(page, "malloc",
                     nmt_page_text(page, "%s reserved, %s committed by %s to hold the heap",

@@ -4,6 +4,7 @@
 #include "report/files.h"
 #include "report/ledger/extents.h"
 #include "report/ledger/memory.h"
+#include "report/live/unseen.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -157,6 +158,7 @@ static struct nmt_snapshot *read_file(struct nmt_ledger_file *file, pid_t live_t
     request.running = live_thread != 0 || nmt_ledger_file_is_running(file);
     request.live_pid = live_thread;
     request.symbols = symbols;
+    request.known_stacks = file->known_stacks;
     struct nmt_snapshot *snapshot = nmt_ledger_snapshot(&request, error);
     nmt_file_reader_free(&reader);
     return snapshot;
@@ -195,7 +197,7 @@ struct nmt_snapshot *nmt_ledger_file_read(struct nmt_ledger_file *file, struct n
     struct nmt_snapshot *snapshot = NULL;
     const bool has_figures = file->fd >= 0 && !is_blank(file->fd);
     if (live_thread != 0 && !is_whole(file))
-        snapshot = nmt_memory_snapshot(pid, live_thread, symbols, error);
+        snapshot = nmt_memory_snapshot(pid, live_thread, symbols, file->known_stacks, error);
     else if (!has_figures)
         nmt_fail(error,
                  "process %u has ended and left no figures: it had no ledger, or its folder "
@@ -208,5 +210,20 @@ struct nmt_snapshot *nmt_ledger_file_read(struct nmt_ledger_file *file, struct n
     struct stat status;
     if (snapshot != NULL && fstat(file->fd, &status) == 0)
         snapshot->ledger_bytes = status.st_blocks * S_BLKSIZE;
+    return snapshot;
+}
+
+struct nmt_snapshot *nmt_ledger_file_report(struct nmt_ledger_file *file,
+                                            struct nmt_symbols *symbols, struct nmt_error *error)
+{
+    const pid_t pid = nmt_ledger_file_live_pid(file);
+    const struct nmt_proc_memory memory =
+        pid != 0 ? nmt_proc_memory(nmt_proc_live_thread(pid)) : (struct nmt_proc_memory){0};
+    struct nmt_snapshot *snapshot = nmt_ledger_file_read(file, symbols, error);
+    if (snapshot != NULL && snapshot->is_from_memory)
+        nmt_snapshot_warn(snapshot, "These figures were read from the process's memory. It has no "
+                                    "whole ledger, so they would not outlive it.");
+    if (snapshot != NULL && pid != 0)
+        nmt_warn_of_unseen_memory(snapshot, pid, memory);
     return snapshot;
 }

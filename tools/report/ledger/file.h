@@ -15,8 +15,9 @@ struct nmt_ledger_file {
     /* As it was when the file was opened. Zeroed if it is empty, for lack of room. */
     struct nmt_ledger_header header;
     struct nmt_proc_identity identity;
-    pid_t known_pid;    /* its PID in /proc, once that has been found */
-    uint32_t namesakes; /* the others that its PID could have meant */
+    pid_t known_pid;                       /* its PID in /proc, once that has been found */
+    uint32_t namesakes;                    /* the others that its PID could have meant */
+    struct nmt_known_stacks *known_stacks; /* set to read it as a member of a tree */
 };
 
 bool nmt_ledger_file_open(struct nmt_ledger_file *file, const char *path, struct nmt_error *error);
@@ -50,5 +51,8 @@ void nmt_ledger_file_hold_modules(struct nmt_ledger_file *file, struct nmt_symbo
 /* symbols is NULL for a summary. */
 struct nmt_snapshot *nmt_ledger_file_read(struct nmt_ledger_file *file, struct nmt_symbols *symbols,
                                           struct nmt_error *error);
+/* The same, with the notes on how far a live process's figures can be relied on. */
+struct nmt_snapshot *nmt_ledger_file_report(struct nmt_ledger_file *file,
+                                            struct nmt_symbols *symbols, struct nmt_error *error);
 
 #endif

@@ -95,7 +95,7 @@ static void identify(struct nmt_snapshot *snapshot, pid_t pid, bool is_inherited
         process->parent_pid = process->pid;
         process->parent_namespace = process->pid_namespace;
         process->started_unix_ns = nmt_proc_start_unix_ns(identity.start_ticks);
-        process->flags |= NMT_LEDGER_FORKED;
+        process->flags |= NMT_LEDGER_FORKED | NMT_LEDGER_COUNTS_INHERITED;
         process->flags &= ~(uint32_t)(NMT_LEDGER_EXITED | NMT_LEDGER_REPLACED);
     }
     process->pid = identity.pid;
@@ -104,7 +104,7 @@ static void identify(struct nmt_snapshot *snapshot, pid_t pid, bool is_inherited
 }
 
 struct nmt_snapshot *nmt_memory_snapshot(pid_t pid, pid_t live_thread, struct nmt_symbols *symbols,
-                                         struct nmt_error *error)
+                                         struct nmt_known_stacks *known, struct nmt_error *error)
 {
     struct nmt_tracker_maps maps;
     struct nmt_memory_reader reader;
@@ -126,7 +126,8 @@ struct nmt_snapshot *nmt_memory_snapshot(pid_t pid, pid_t live_thread, struct nm
                                          .running = true,
                                          .is_inherited = reader.is_inherited,
                                          .live_pid = live_thread,
-                                         .symbols = symbols};
+                                         .symbols = symbols,
+                                         .known_stacks = known};
     struct nmt_snapshot *snapshot = nmt_ledger_snapshot(&request, error);
     nmt_memory_reader_close(&reader);
     if (snapshot != NULL) {

@@ -24,6 +24,6 @@ struct nmt_ledger_source nmt_memory_source(struct nmt_memory_reader *reader);
 
 /* Opens a reader, and reads the process through it. */
 struct nmt_snapshot *nmt_memory_snapshot(pid_t pid, pid_t live_thread, struct nmt_symbols *symbols,
-                                         struct nmt_error *error);
+                                         struct nmt_known_stacks *known, struct nmt_error *error);
 
 #endif

@@ -38,16 +38,24 @@ void *nmt_reading_allocate(struct nmt_reading *reading, size_t count, size_t ite
 
 #define COPY(member, table) NMT_COPY_TABLE(&reading->member, source, NMT_TABLE_##table)
 
+static bool wants_regions(const struct nmt_reading *reading)
+{
+    return reading->snapshot->has_detail || reading->request->known_stacks != NULL;
+}
+
 /* Referrers come before what they refer to, and categories before accounts, or a peak could count
  * twice. The transients come first and last, to show whose the rest is. False with errno set. */
 static bool copy_tables(struct nmt_reading *reading)
 {
     const struct nmt_ledger_source *source = &reading->request->source;
     const bool has_detail = reading->snapshot->has_detail;
+    const bool wants_cells =
+        has_detail || (reading->request->known_stacks != NULL &&
+                       (reading->header.flags & NMT_LEDGER_COUNTS_INHERITED) != 0);
     return COPY(transients, TRANSIENTS) &&
            nmt_region_copies_read_totals(&reading->regions, source) &&
-           (!has_detail || (nmt_region_copies_read_regions(&reading->regions, source) &&
-                            COPY(cells, CELLS) && COPY(site_records, SITES))) &&
+           (!wants_regions(reading) || nmt_region_copies_read_regions(&reading->regions, source)) &&
+           (!wants_cells || COPY(cells, CELLS)) && (!has_detail || COPY(site_records, SITES)) &&
            COPY(threads, THREADS) && COPY(categories, CATEGORIES) && COPY(accounts, ACCOUNTS) &&
            (!has_detail || (COPY(frames, FRAMES) && COPY(modules, MODULES))) && COPY(text, TEXT) &&
            COPY(transients_after, TRANSIENTS);
@@ -98,21 +106,26 @@ void nmt_ledger_hold_modules(const struct nmt_ledger_request *request)
 
 static void interpret_tables(struct nmt_reading *reading)
 {
-    nmt_list_sites(reading);
+    const bool has_detail = reading->snapshot->has_detail;
+    if (has_detail)
+        nmt_list_sites(reading);
     if (reading->request->is_inherited)
         nmt_start_as_child(reading);
     nmt_read_summary(reading);
     nmt_read_region_totals(reading);
-    if (reading->snapshot->has_detail)
-        nmt_read_stacks(reading);
+    if (wants_regions(reading))
+        nmt_read_inherited_totals(reading);
+    if (has_detail)
+        (reading->request->known_stacks != NULL ? nmt_read_known_stacks : nmt_read_stacks)(reading);
     if (reading->snapshot->out_of_memory)
         return;
     nmt_read_thread_stacks(reading);
-    if (!reading->snapshot->has_detail)
+    if (wants_regions(reading))
+        nmt_read_address_map(reading);
+    if (!has_detail)
         return;
     nmt_read_sites(reading);
     nmt_read_region_sites(reading);
-    nmt_read_address_map(reading);
     nmt_add_stackless_sites(reading);
 }
 

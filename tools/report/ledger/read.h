@@ -2,6 +2,7 @@
 #ifndef NMT_REPORT_LEDGER_READ_H
 #define NMT_REPORT_LEDGER_READ_H
 
+#include "report/ledger/known_stacks.h"
 #include "report/ledger/region_reader.h"
 #include "report/symbols/symbols.h"
 #include "report/target.h"
@@ -13,6 +14,8 @@ struct nmt_ledger_request {
     bool is_inherited;           /* they are a parent's, in a child that has not touched them */
     pid_t live_pid;              /* of a thread of the process that /proc shows, or 0 */
     struct nmt_symbols *symbols; /* NULL asks for a summary */
+    /* Set for a member of a tree, whose snapshot then borrows its stacks from there. */
+    struct nmt_known_stacks *known_stacks;
 };
 
 struct nmt_snapshot *nmt_ledger_snapshot(const struct nmt_ledger_request *request,

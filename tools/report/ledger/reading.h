@@ -46,8 +46,10 @@ void nmt_start_as_child(struct nmt_reading *reading);
 void nmt_read_summary(struct nmt_reading *reading);
 void nmt_read_embedded_allocators(struct nmt_reading *reading);
 void nmt_read_region_totals(struct nmt_reading *reading);
-/* Fills site_stacks. */
+void nmt_read_inherited_totals(struct nmt_reading *reading);
+/* Each fills site_stacks. The first passes over the sites that have a stack there already. */
 void nmt_read_stacks(struct nmt_reading *reading);
+void nmt_read_known_stacks(struct nmt_reading *reading);
 void nmt_read_sites(struct nmt_reading *reading);
 void nmt_read_thread_stacks(struct nmt_reading *reading);
 void nmt_read_region_sites(struct nmt_reading *reading);
@@ -81,6 +83,36 @@ static inline bool nmt_reading_may_probe(const struct nmt_reading *reading, size
 {
     return reading->request->live_pid != 0 && threads > 0 &&
            (reading->snapshot->has_detail || threads <= 256);
+}
+
+static inline bool nmt_reading_is_inherited(const struct nmt_reading *reading, nmt_ticket ticket)
+{
+    return reading->request->is_inherited || nmt_ticket_is_inherited(&reading->header, ticket);
+}
+
+/* These two take an index in the copy of the frames. The first is false for what the second gives
+ * where a stack ends. */
+static inline bool nmt_reading_is_frame(const struct nmt_reading *reading, uint32_t index)
+{
+    return index < reading->frames.count && reading->frames.at[index] != 0;
+}
+
+static inline uint32_t nmt_reading_outwards(const struct nmt_reading *reading, uint32_t index)
+{
+    const uint32_t first = reading->frames.first;
+    return index > 0 ? nmt_frame_outwards(first + index, reading->frames.at[index - 1]) - first
+                     : UINT32_MAX;
+}
+
+static inline uint32_t nmt_reading_innermost(const struct nmt_reading *reading,
+                                             const struct nmt_cell *site)
+{
+    return site->facts.stack - reading->frames.first;
+}
+
+static inline uint16_t nmt_site_depth(const struct nmt_cell *site)
+{
+    return NMT_MIN(site->facts.depth, NMT_MAX_DEPTH);
 }
 
 /* A counter as a figure of the model. */

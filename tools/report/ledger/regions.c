@@ -1,6 +1,7 @@
 /* Mapped memory and thread stacks. */
 #include "report/files.h"
 #include "report/ledger/reading.h"
+#include "report/live/shared.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -102,7 +103,7 @@ void nmt_read_thread_stacks(struct nmt_reading *reading)
 void nmt_read_region_sites(struct nmt_reading *reading)
 {
     NMT_EACH (total, reading->regions.totals) {
-        if (total->stack == NMT_NO_STACK || !counts_in_categories(total) ||
+        if (total->stack < NMT_FIRST_SITE || !counts_in_categories(total) ||
             (total->totals.reserved_bytes == 0 && total->totals.peak_committed_bytes == 0))
             continue;
         struct nmt_site site = nmt_reading_site(reading, total->stack);
@@ -127,10 +128,15 @@ void nmt_read_address_map(struct nmt_reading *reading)
             .commit_stack = nmt_reading_site(reading, region->committed_by).stack,
             .use = region->use,
             .committed = region->committed_by != NMT_NO_TICKET,
+            .is_inherited = nmt_reading_is_inherited(reading, region->reserved_by),
+            .is_commit_inherited = region->committed_by != NMT_NO_TICKET &&
+                                   nmt_reading_is_inherited(reading, region->committed_by),
         };
         if (row.space != NMT_NO_ROW && row.use <= NMT_REGION_THREAD_STACK)
             nmt_snapshot_push(snapshot, regions, row);
     }
+    if (reading->request->live_pid != 0)
+        nmt_find_shared_ranges(snapshot, reading->request->live_pid);
     if (reading->regions.is_incomplete)
         nmt_snapshot_warn(snapshot, "Part of the address map could not be read.");
     else if (reading->regions.is_stitched)

@@ -115,10 +115,11 @@ static void set_origin(struct nmt_reading *reading, nmt_ticket ticket, struct nm
     struct nmt_snapshot *snapshot = reading->snapshot;
     if (reading->request->live_pid == 0 || ticket >= NMT_FIRST_STUB)
         return;
-    while (snapshot->origins.count <= ticket && !snapshot->out_of_memory)
+    const uint32_t index = nmt_origin_index(ticket);
+    while (snapshot->origins.count <= index && !snapshot->out_of_memory)
         nmt_snapshot_push(snapshot, origins, (struct nmt_origin){NMT_NO_ROW, 1});
     if (!snapshot->out_of_memory)
-        snapshot->origins.at[ticket] = origin;
+        snapshot->origins.at[index] = origin;
 }
 
 static nmt_ticket ticket_at(const struct nmt_reading *reading, uint32_t row)
@@ -155,6 +156,14 @@ static void sum_temporaries(struct nmt_snapshot *snapshot)
             categories[i].values[NMT_METRIC_TEMPORARY];
 }
 
+static void add_inherited_part(struct nmt_snapshot *snapshot, uint32_t row,
+                               const struct nmt_site *site)
+{
+    struct nmt_inherited_part part = {.site = row};
+    memcpy(part.values, site->values, sizeof part.values);
+    nmt_snapshot_push(snapshot, inherited_parts, part);
+}
+
 void nmt_read_sites(struct nmt_reading *reading)
 {
     uint32_t peak_mark = reading->header.peak_mark;
@@ -180,10 +189,12 @@ void nmt_read_sites(struct nmt_reading *reading)
             estimate(&site, &cell->facts, reading->header.sample_bytes);
         else /* between two samples there are allocations that no site hears of */
             site.values[NMT_METRIC_TEMPORARY] = nmt_clamp(temporaries[index]);
-        set_origin(reading, ticket_at(reading, index),
-                   (struct nmt_origin){
-                       nmt_snapshot_add_site(reading->snapshot, &site),
-                       (float)(1 / chance_of(&cell->facts, reading->header.sample_bytes))});
+        const nmt_ticket ticket = ticket_at(reading, index);
+        const uint32_t row = nmt_snapshot_add_site(reading->snapshot, &site);
+        const double chance = chance_of(&cell->facts, reading->header.sample_bytes);
+        set_origin(reading, ticket, (struct nmt_origin){row, (float)(1 / chance)});
+        if (nmt_reading_is_inherited(reading, ticket))
+            add_inherited_part(reading->snapshot, row, &site);
     }
     free(temporaries);
     sum_temporaries(reading->snapshot);
@@ -235,7 +246,7 @@ void nmt_add_stackless_sites(struct nmt_reading *reading)
     }
     for (uint32_t number = 0; number < NMT_MIN(reading->categories.count, NMT_MAX_CATEGORIES);
          number++)
-        set_origin(reading, nmt_ticket_of_category(number),
+        set_origin(reading, number + 1 /* its ticket in the first bank */,
                    (struct nmt_origin){sites[nmt_reading_category(reading, number)], 1});
     free(sites);
     free(rests);

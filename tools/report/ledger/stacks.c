@@ -23,22 +23,11 @@ struct builder {
     uint32_t path[NMT_MAX_DEPTH];
 };
 
-static bool is_frame(const struct nmt_reading *reading, uint32_t index)
+/* 0 for a site that has its stack already. */
+static uint16_t depth_of(const struct nmt_reading *reading, const struct nmt_cell *site)
 {
-    return index < reading->frames.count && reading->frames.at[index] != 0;
-}
-
-/* Indexes here are those of the copy. is_frame() rejects the result if the stack ends. */
-static uint32_t outwards(const struct nmt_reading *reading, uint32_t index)
-{
-    const uint32_t first = reading->frames.first;
-    return index > 0 ? nmt_frame_outwards(first + index, reading->frames.at[index - 1]) - first
-                     : UINT32_MAX;
-}
-
-static uint16_t depth_of(const struct nmt_cell *site)
-{
-    return NMT_MIN(site->facts.depth, NMT_MAX_DEPTH);
+    const bool is_built = reading->site_stacks[site - reading->sites.at] != NMT_EMPTY_STACK;
+    return is_built ? 0 : nmt_site_depth(site);
 }
 
 static uint32_t find_return(const struct builder *builder, uint32_t code)
@@ -59,10 +48,10 @@ static bool index_return(struct builder *builder, size_t row)
 static bool collect_returns(struct builder *builder, const struct nmt_cell *site)
 {
     const struct nmt_reading *reading = builder->reading;
-    uint16_t depth = depth_of(site);
-    for (uint32_t index = site->facts.stack;
-         is_frame(reading, index) && builder->memos[index].collected_depth < depth;
-         index = outwards(reading, index), depth--) {
+    uint16_t depth = depth_of(reading, site);
+    for (uint32_t index = nmt_reading_innermost(reading, site);
+         nmt_reading_is_frame(reading, index) && builder->memos[index].collected_depth < depth;
+         index = nmt_reading_outwards(reading, index), depth--) {
         bool seen = builder->memos[index].collected_depth > 0;
         builder->memos[index].collected_depth = depth;
         uint32_t code = reading->frames.at[index];
@@ -95,14 +84,17 @@ static void name_tail_calls(struct builder *builder)
         struct memo *memo = &builder->memos[index];
         if (memo->collected_depth > 0)
             memo->return_row = find_return(builder, reading->frames.at[index]);
-        if (memo->collected_depth > 1 && is_frame(reading, outwards(reading, index)))
-            memo->follows_gap =
-                nmt_gaps_note(&builder->gaps, return_at(builder, outwards(reading, index)),
-                              return_at(builder, index));
+        if (memo->collected_depth > 1 &&
+            nmt_reading_is_frame(reading, nmt_reading_outwards(reading, index)))
+            memo->follows_gap = nmt_gaps_note(
+                &builder->gaps, return_at(builder, nmt_reading_outwards(reading, index)),
+                return_at(builder, index));
     }
     NMT_EACH (site, reading->sites) {
-        if (depth_of(site) > 0 && is_frame(reading, site->facts.stack))
-            nmt_gaps_note(&builder->gaps, return_at(builder, site->facts.stack), NULL);
+        if (depth_of(reading, site) > 0 &&
+            nmt_reading_is_frame(reading, nmt_reading_innermost(reading, site)))
+            nmt_gaps_note(&builder->gaps, return_at(builder, nmt_reading_innermost(reading, site)),
+                          NULL);
     }
     nmt_gaps_name(&builder->gaps);
 }
@@ -139,7 +131,8 @@ static uint32_t add_call(struct builder *builder, uint32_t node, uint32_t index)
     const struct nmt_naming *naming = &builder->naming;
     const struct nmt_return *entry = return_at(builder, index);
     if (node != NMT_EMPTY_STACK && builder->memos[index].follows_gap) {
-        uint32_t outer_code = builder->reading->frames.at[outwards(builder->reading, index)];
+        uint32_t outer_code =
+            builder->reading->frames.at[nmt_reading_outwards(builder->reading, index)];
         node = nmt_gaps_fill(&builder->gaps, node, outer_code, entry);
     }
     for (uint32_t i = 0; i < entry->frame_count; i++)
@@ -151,9 +144,10 @@ static uint32_t build_stack(struct builder *builder, const struct nmt_cell *site
 {
     const struct nmt_reading *reading = builder->reading;
     uint32_t node = NMT_EMPTY_STACK;
-    uint16_t depth = depth_of(site), fresh = 0;
-    for (uint32_t index = site->facts.stack; fresh < depth && is_frame(reading, index);
-         index = outwards(reading, index)) {
+    uint16_t depth = depth_of(reading, site), fresh = 0;
+    for (uint32_t index = nmt_reading_innermost(reading, site);
+         fresh < depth && nmt_reading_is_frame(reading, index);
+         index = nmt_reading_outwards(reading, index)) {
         if (builder->memos[index].node_depth == depth - fresh) {
             node = builder->memos[index].node;
             break;
@@ -168,7 +162,8 @@ static uint32_t build_stack(struct builder *builder, const struct nmt_cell *site
     }
     if (node == NMT_EMPTY_STACK)
         return node;
-    return nmt_gaps_fill(&builder->gaps, node, reading->frames.at[site->facts.stack], NULL);
+    return nmt_gaps_fill(&builder->gaps, node,
+                         reading->frames.at[nmt_reading_innermost(reading, site)], NULL);
 }
 
 void nmt_read_stacks(struct nmt_reading *reading)
@@ -177,18 +172,19 @@ void nmt_read_stacks(struct nmt_reading *reading)
     struct builder *builder = nmt_reading_allocate(reading, 0, sizeof *builder);
     if (builder == NULL)
         return;
-    NMT_EACH (site, reading->sites)
-        site->facts.stack -= reading->frames.first;
     builder->reading = reading;
     builder->naming.snapshot = snapshot;
     builder->naming.live_pid = reading->request->live_pid;
     builder->memos = nmt_reading_allocate(reading, reading->frames.count, sizeof(struct memo));
-    reading->site_stacks = nmt_reading_allocate(reading, reading->sites.count, sizeof(uint32_t));
+    if (reading->site_stacks == NULL)
+        reading->site_stacks =
+            nmt_reading_allocate(reading, reading->sites.count, sizeof(uint32_t));
 
     snapshot->out_of_memory = snapshot->out_of_memory || !name_returns(builder);
     nmt_progress("collecting the stacks of", reading->request->name);
     for (size_t i = 0; i < reading->sites.count && !snapshot->out_of_memory; i++)
-        reading->site_stacks[i] = build_stack(builder, &reading->sites.at[i]);
+        if (reading->site_stacks[i] == NMT_EMPTY_STACK)
+            reading->site_stacks[i] = build_stack(builder, &reading->sites.at[i]);
 
     nmt_gaps_free(&builder->gaps);
     free(builder->naming.modules.at);

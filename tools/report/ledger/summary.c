@@ -16,6 +16,21 @@ static const char *kept_text(struct nmt_reading *reading, uint32_t offset)
     return nmt_snapshot_text(reading->snapshot, nmt_reading_text(reading, offset));
 }
 
+static const char *title_of(struct nmt_reading *reading)
+{
+    char live[4096] = "";
+    if (reading->request->live_pid != 0)
+        nmt_proc_command(reading->request->live_pid, live, sizeof live);
+    const char *title = *live != '\0' ? live : nmt_reading_text(reading, reading->header.title);
+    size_t length = strnlen(title, sizeof live - 1);
+    while (length > 0 && title[length - 1] == ' ') /* a shorter title is padded */
+        length--;
+    memmove(live, title, length);
+    live[length] = '\0';
+    const bool is_new = strcmp(live, nmt_reading_text(reading, reading->header.command)) != 0;
+    return nmt_snapshot_text(reading->snapshot, is_new ? live : "");
+}
+
 static void read_process(struct nmt_reading *reading)
 {
     const struct nmt_ledger_header *header = &reading->header;
@@ -30,6 +45,8 @@ static void read_process(struct nmt_reading *reading)
         .parent_namespace = header->parent_namespace,
         .start_ticks = header->start_ticks,
         .started_unix_ns = nmt_clamp(header->started_unix_ns),
+        .family = header->family,
+        .title = title_of(reading),
         .executable = kept_text(reading, header->executable),
         .command = kept_text(reading, header->command),
         .allocator = kept_text(reading, header->allocator),
@@ -43,6 +60,8 @@ static void read_process(struct nmt_reading *reading)
         .exit_status = NMT_UNKNOWN,
         .signal = NMT_UNKNOWN,
     };
+    if (header->ended_unix_ns != 0 && !reading->request->running)
+        snapshot->taken_unix_ns = nmt_clamp(header->ended_unix_ns);
     snapshot->own_bytes = nmt_clamp(header->own_bytes);
     for (int loss = 0; loss < NMT_LOSS_KINDS; loss++)
         snapshot->losses[loss] = nmt_clamp(header->losses[loss]);

@@ -1,6 +1,7 @@
 #include "report/live/mappings.h"
 
 #include "report/files.h"
+#include "report/proc.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -20,7 +21,9 @@ static bool add_mapping(struct nmt_mappings *mappings, char *line)
     snprintf(mapping.permissions, sizeof mapping.permissions, "%.4s", line);
     line = after_field(line);
     mapping.file_offset = strtoull(line, NULL, 16);
-    line = after_field(after_field(line));
+    mapping.device = strtoull(after_field(line), &line, 16) << 32;
+    mapping.device |= strtoull(line + (*line == ':'), NULL, 16);
+    line = after_field(line);
     mapping.inode = strtoull(line, NULL, 10);
     mapping.name = nmt_texts_intern(&mappings->names, after_field(line));
     /* A mapping that changes while we read can be listed again. */
@@ -34,6 +37,10 @@ static void add_fact(struct nmt_mapping *mapping, char *line)
     const int64_t bytes = strtoll(after_field(line), NULL, 10) * 1024;
     if (nmt_has_prefix(line, "Rss:")) {
         mapping->resident_bytes = bytes;
+    } else if (nmt_has_prefix(line, "Pss:")) {
+        mapping->proportional_bytes = bytes;
+    } else if (nmt_has_prefix(line, "SwapPss:")) {
+        mapping->proportional_swapped_bytes = bytes;
     } else if (nmt_has_prefix(line, "Swap:")) {
         mapping->swapped_bytes = bytes;
     } else if (nmt_has_prefix(line, "Shared_Clean:") || nmt_has_prefix(line, "Shared_Dirty:")) {
@@ -69,6 +76,22 @@ bool nmt_mappings_read(struct nmt_mappings *mappings, pid_t live_thread,
     fclose(file);
     errno = has_room ? ESRCH : ENOMEM; /* a process that is ending has no mappings */
     return has_room && mappings->all.count > 0;
+}
+
+void nmt_mappings_restore_fractions(struct nmt_mappings *mappings)
+{
+    int64_t missing = nmt_proc_proportional_bytes(mappings->live_thread), rounded = 0;
+    NMT_EACH (mapping, mappings->all) {
+        missing -= mapping->proportional_bytes;
+        rounded += mapping->shared_bytes > 0;
+    }
+    if (missing < 0 || missing > rounded * 1024) /* the process has changed in between */
+        missing = rounded * 512;
+    NMT_EACH (mapping, mappings->all) {
+        const int64_t part = mapping->shared_bytes > 0 && rounded > 0 ? missing / rounded-- : 0;
+        mapping->proportional_bytes += part;
+        missing -= part;
+    }
 }
 
 void nmt_mappings_free(struct nmt_mappings *mappings)

@@ -9,12 +9,14 @@
 
 struct nmt_mapping {
     uint64_t start, end, file_offset;
-    uint64_t inode; /* of a System V segment, its id */
+    uint64_t device, inode; /* the second is a System V segment's id */
     char permissions[sizeof "rwxp"];
     const char *name; /* interned: a path, something like "[heap]", or "" */
 
     /* Only with NMT_MAPPINGS_MEASURED. */
     int64_t resident_bytes, swapped_bytes;
+    /* The same, with each page divided among the processes that map it. */
+    int64_t proportional_bytes, proportional_swapped_bytes;
     int64_t shared_bytes;           /* resident, and in another process too */
     int64_t hugetlb_bytes;          /* which the kernel does not count as resident */
     bool no_reserve, no_huge_pages; /* MAP_NORESERVE, unless overcommit is off; MADV_NOHUGEPAGE */
@@ -35,6 +37,9 @@ struct nmt_mappings {
 /* False with errno set. Free the list in either case. */
 bool nmt_mappings_read(struct nmt_mappings *mappings, pid_t live_thread,
                        enum nmt_mappings_depth depth);
+/* The kernel rounds each mapping's proportional size down to a KiB, which in a small worker comes
+ * to some percent. This shares out what is missing from its exact sum. */
+void nmt_mappings_restore_fractions(struct nmt_mappings *mappings);
 void nmt_mappings_free(struct nmt_mappings *mappings);
 
 /* Private memory with no file behind it, other than the brk heap and the main stack. */

@@ -95,6 +95,7 @@ static bool is_of_kind(uint64_t entry, enum nmt_page_kind kind)
     case NMT_PAGE_RESIDENT:
         return entry & PRESENT;
     case NMT_PAGE_RESIDENT_UNSHARED:
+    case NMT_PAGE_EXCLUSIVE:
         return (entry & (PRESENT | EXCLUSIVE)) == (PRESENT | EXCLUSIVE);
     case NMT_PAGE_SWAPPED:
         return (entry & (SWAPPED | GUARD)) == SWAPPED;

@@ -23,6 +23,7 @@ enum nmt_page_kind {
      * a range that is known to share no other. */
     NMT_PAGE_RESIDENT,
     NMT_PAGE_RESIDENT_UNSHARED,
+    NMT_PAGE_EXCLUSIVE, /* resident, and mapped by no other process */
     NMT_PAGE_SWAPPED,
     NMT_PAGE_TOUCHED, /* present or swapped */
     NMT_PAGE_GUARD,   /* marked by MADV_GUARD_INSTALL */

@@ -1,5 +1,6 @@
 /* Turns a recording's rows into a snapshot. They are untrusted, so every index is checked. */
 #include "base/compiler.h"
+#include "report/files.h"
 #include "report/progress.h"
 #include "report/recording/loading.h"
 
@@ -8,23 +9,28 @@
 
 enum { MIN_FRAME_BYTES = 8 };
 
-#define WITH_ID(loading, before, after)                                                            \
-    ((loading)->version >= 3 ? before "known_as" after : before "pid" after)
+static const char *id_column(const struct nmt_loading *loading)
+{
+    return loading->version < 3 ? "pid" : "known_as";
+}
 
 /* An id, or else the PID of just one process in another namespace. */
-static bool choose_snapshot(struct nmt_loading *loading, nmt_process_id process)
+bool nmt_loading_choose(struct nmt_loading *loading, nmt_process_id process)
 {
     if (process == 0)
         return nmt_loading_number(loading, "SELECT principal FROM recording", 0, &loading->id);
     if (!nmt_loading_number(loading,
-                            WITH_ID(loading, "SELECT max(id) FROM snapshot WHERE ", " = ?"),
+                            NMT_PATH("SELECT max(id) FROM snapshot WHERE %s = ? AND id != %lld",
+                                     id_column(loading), (long long)loading->sum_id),
                             (int64_t)process, &loading->id))
         return false;
     if (loading->id == 0 &&
-        !nmt_loading_number(loading,
-                            "SELECT CASE WHEN count(*) > 1 THEN -count(*) ELSE max(id) END "
-                            "FROM snapshot WHERE pid = ?",
-                            (int64_t)process, &loading->id))
+        !nmt_loading_number(
+            loading,
+            NMT_PATH("SELECT CASE WHEN count(*) > 1 THEN -count(*) ELSE max(id) END "
+                     "FROM snapshot WHERE pid = ? AND id != %lld",
+                     (long long)loading->sum_id),
+            (int64_t)process, &loading->id))
         return false;
     if (loading->id < 0)
         return nmt_fail(loading->error,
@@ -36,31 +42,42 @@ static bool choose_snapshot(struct nmt_loading *loading, nmt_process_id process)
                                         nmt_id_text(process).text);
 }
 
+/* NULL after a failure. */
+static sqlite3_stmt *select_from(struct nmt_loading *loading, enum nmt_sql_table_id id)
+{
+    if (loading->selects[id] == NULL)
+        nmt_loading_check(loading, nmt_schema_prepare_select(loading->database, loading->version,
+                                                             id, &loading->selects[id]));
+    return loading->selects[id];
+}
+
 static const char *column_text(struct nmt_loading *loading, sqlite3_stmt *select, int column)
 {
     const char *text = (const char *)sqlite3_column_text(select, column);
     return nmt_snapshot_text(loading->snapshot, text != NULL ? text : "");
 }
 
+static struct nmt_snapshot *stack_owner(const struct nmt_loading *loading)
+{
+    return loading->stack_owner ?: loading->snapshot;
+}
+
 /* Copies a stack from the shared tree, and returns its index: NMT_NO_ROW if there is no such node.
- * The snapshot has room for the whole tree. */
+ */
 static uint32_t take_stack(struct nmt_loading *loading, uint32_t stack)
 {
     const struct nmt_node *tree = loading->tree.at;
-    uint32_t *ids = loading->node_ids;
+    struct nmt_snapshot *owner = stack_owner(loading);
     if (stack >= loading->tree.count)
         return NMT_NO_ROW;
-    uint32_t end = (uint32_t)loading->snapshot->nodes.count;
-    uint32_t known = stack;
-    for (; known != NMT_EMPTY_STACK && ids[known] == 0; known = tree[known].parent)
-        end++;
-    loading->snapshot->nodes.count = end;
-    for (uint32_t node = stack; node != known; node = tree[node].parent) {
-        ids[node] = --end;
-        loading->snapshot->nodes.at[end] =
-            (struct nmt_node){tree[node].parent == known ? ids[known] : end - 1, tree[node].frame};
+    for (; stack != NMT_EMPTY_STACK && loading->node_ids[stack] == 0; stack = tree[stack].parent)
+        owner->out_of_memory |= !nmt_array_push(&loading->path_nodes, stack);
+    uint32_t copy = loading->node_ids[stack];
+    while (loading->path_nodes.count > 0) {
+        stack = loading->path_nodes.at[--loading->path_nodes.count];
+        copy = loading->node_ids[stack] = nmt_snapshot_node(owner, copy, tree[stack].frame);
     }
-    return ids[stack];
+    return copy;
 }
 
 static void fetch_column(struct nmt_loading *loading, sqlite3_stmt *select, int column,
@@ -84,7 +101,9 @@ static void fetch_column(struct nmt_loading *loading, sqlite3_stmt *select, int 
         *(float *)value = (float)NMT_MIN(NMT_MAX(sqlite3_column_double(select, column), 0), 1e36);
         break;
     case NMT_SQL_TYPE_STACK: {
-        uint32_t stack = (uint32_t)sqlite3_column_int64(select, column);
+        uint32_t stack = loading->snapshot->has_detail
+                             ? (uint32_t)sqlite3_column_int64(select, column)
+                             : NMT_EMPTY_STACK;
         *(uint32_t *)value = loading->node_ids != NULL ? take_stack(loading, stack) : stack;
         break;
     }
@@ -139,15 +158,18 @@ union row {
     struct nmt_site site;
     struct nmt_thread_stacks thread_stacks;
     struct nmt_region_row region;
+    struct nmt_inherited_part inherited;
+    struct nmt_member member;
     struct nmt_history history;
     struct nmt_growth growth; /* the largest */
 };
 
 /* Whether the row refers only to what has been loaded before it. */
-static bool is_sound(const struct nmt_snapshot *snapshot, enum nmt_sql_table_id id, size_t index,
+static bool is_sound(const struct nmt_loading *loading, enum nmt_sql_table_id id, size_t index,
                      const union row *row)
 {
-    size_t categories = snapshot->categories.count, nodes = snapshot->nodes.count;
+    const struct nmt_snapshot *snapshot = loading->snapshot;
+    size_t categories = snapshot->categories.count, nodes = stack_owner(loading)->nodes.count;
     switch (id) {
     case NMT_SQL_CATEGORY:
         return index < NMT_CATEGORY_NUMBERS && row->category.parent < NMT_MAX(index, 1);
@@ -160,6 +182,10 @@ static bool is_sound(const struct nmt_snapshot *snapshot, enum nmt_sql_table_id 
         return row->region.space < snapshot->spaces.count && row->region.category < categories &&
                row->region.reserve_stack < nodes && row->region.commit_stack < nodes &&
                row->region.use <= NMT_REGION_THREAD_STACK;
+    case NMT_SQL_INHERITED:
+        return row->inherited.site < snapshot->sites.count;
+    case NMT_SQL_MEMBER:
+        return row->member.state <= NMT_PROCESS_KILLED;
     case NMT_SQL_TIMELINE:
         return index < NMT_MAX_TIMELINE_POINTS;
     case NMT_SQL_GROWTH:
@@ -175,7 +201,7 @@ static bool store_row(struct nmt_loading *loading, enum nmt_sql_table_id id, siz
                       const union row *row)
 {
     struct nmt_snapshot *snapshot = loading->snapshot;
-    if (!is_sound(snapshot, id, index, row))
+    if (!is_sound(loading, id, index, row))
         return nmt_loading_damaged(loading, "a row refers to nothing");
     size_t stored = index;
     if (id == NMT_SQL_SITE) {
@@ -197,9 +223,11 @@ static bool load_table(struct nmt_loading *loading, enum nmt_sql_table_id id)
 {
     if (nmt_sql_tables[id].since_version > loading->version)
         return true;
-    sqlite3_stmt *select = NULL;
-    int status = nmt_schema_prepare_select(loading->database, loading->version, id, &select);
-    bool ok = nmt_loading_check(loading, status);
+    sqlite3_stmt *select = select_from(loading, id);
+    if (select == NULL)
+        return false;
+    int status = SQLITE_OK;
+    bool ok = true;
     sqlite3_bind_int64(select, 1, loading->id);
     for (size_t index = 0; ok && (status = sqlite3_step(select)) == SQLITE_ROW; index++) {
         union row row;
@@ -208,22 +236,19 @@ static bool load_table(struct nmt_loading *loading, enum nmt_sql_table_id id)
         ok = store_row(loading, id, index, &row);
     }
     ok = ok && nmt_loading_check(loading, status);
-    sqlite3_finalize(select);
+    sqlite3_reset(select);
     return ok;
 }
 
-/* Loads the frames that the nodes name, and renumbers them. */
-static bool load_frames(struct nmt_loading *loading)
+bool nmt_loading_frames(struct nmt_loading *loading)
 {
     struct nmt_snapshot *snapshot = loading->snapshot;
     size_t most = (size_t)loading->file_bytes / MIN_FRAME_BYTES;
     uint32_t *rows = calloc(most + 1, sizeof *rows); /* by id: the index plus one */
     if (rows == NULL)
         return nmt_loading_check(loading, SQLITE_NOMEM);
-    sqlite3_stmt *select = NULL;
-    bool ok =
-        nmt_loading_check(loading, nmt_schema_prepare_select(loading->database, loading->version,
-                                                             NMT_SQL_FRAME, &select));
+    sqlite3_stmt *select = select_from(loading, NMT_SQL_FRAME);
+    bool ok = select != NULL;
     for (size_t i = 1; i < snapshot->nodes.count && ok; i++) {
         struct nmt_node *node = &snapshot->nodes.at[i];
         if (node->frame > most) {
@@ -235,7 +260,6 @@ static bool load_frames(struct nmt_loading *loading)
         }
         node->frame = ok ? rows[node->frame] - 1 : 0;
     }
-    sqlite3_finalize(select);
     free(rows);
     return ok;
 }
@@ -260,7 +284,7 @@ static int append_nodes(struct nmt_loading *loading, int64_t row)
     return status;
 }
 
-static bool read_tree(struct nmt_loading *loading, int64_t base)
+static bool read_tree(struct nmt_loading *loading, int64_t base, int64_t last)
 {
     sqlite3_stmt *select =
         nmt_loading_query(loading,
@@ -269,7 +293,9 @@ static bool read_tree(struct nmt_loading *loading, int64_t base)
                           base);
     if (select == NULL)
         return false;
-    sqlite3_bind_int64(select, 2, loading->id);
+    sqlite3_bind_int64(select, 2, last);
+    loading->tree.count = 0;
+    loading->tree_base = base;
     int status = SQLITE_OK;
     while (status == SQLITE_OK && (status = sqlite3_step(select)) == SQLITE_ROW)
         status = append_nodes(loading, sqlite3_column_int64(select, 0));
@@ -285,21 +311,25 @@ static bool read_tree(struct nmt_loading *loading, int64_t base)
     return true;
 }
 
-/* The nodes are not indexed, since nothing adds to a loaded snapshot's. */
+/* The members of a tree take their stacks from one copy of all that they share. */
 static bool load_stacks(struct nmt_loading *loading)
 {
     struct nmt_snapshot *snapshot = loading->snapshot;
-    int64_t base = loading->id; /* in version 1 each snapshot begins a tree */
-    if ((loading->version > 1 &&
-         !nmt_loading_number(loading, "SELECT base FROM stacks WHERE snapshot = ?", loading->id,
-                             &base)) ||
-        !read_tree(loading, base))
+    int64_t base = loading->id, last = loading->id; /* in version 1 each snapshot begins a tree */
+    if (loading->version > 1 &&
+        !nmt_loading_number(loading, "SELECT base FROM stacks WHERE snapshot = ?", last, &base))
         return false;
-    if (base != loading->id) {
+    if (loading->node_ids != NULL && base == loading->tree_base)
+        return true;
+    if ((loading->stack_owner != NULL && loading->version > 1 &&
+         !nmt_loading_number(loading, "SELECT max(snapshot) FROM stacks WHERE base = ?", base,
+                             &last)) ||
+        !read_tree(loading, base, last))
+        return false;
+    if (base != loading->id || loading->stack_owner != NULL) {
+        free(loading->node_ids);
         loading->node_ids = calloc(loading->tree.count, sizeof *loading->node_ids);
-        return (loading->node_ids != NULL &&
-                nmt_array_reserve(&snapshot->nodes, loading->tree.count + 1)) ||
-               nmt_loading_check(loading, SQLITE_NOMEM);
+        return loading->node_ids != NULL || nmt_loading_check(loading, SQLITE_NOMEM);
     }
     free(snapshot->nodes.at); /* the whole tree is its own */
     snapshot->nodes.at = loading->tree.at;
@@ -313,10 +343,11 @@ static bool load_others(struct nmt_loading *loading)
 {
     sqlite3_stmt *select = nmt_loading_query(
         loading,
-        WITH_ID(loading, "SELECT pid, parent_pid, command, live_bytes, peak_bytes, ",
-                " FROM snapshot AS s "
-                "CROSS JOIN category AS c ON c.snapshot = s.id AND c.id = 0 "
-                "WHERE s.id != ? ORDER BY s.id"),
+        NMT_PATH("SELECT pid, parent_pid, %s, live_bytes, peak_bytes, %s FROM snapshot AS s "
+                 "CROSS JOIN category AS c ON c.snapshot = s.id AND c.id = 0 "
+                 "WHERE s.id != ?1 AND %lld NOT IN (s.id, ?1) ORDER BY s.id",
+                 loading->version < 3 ? "command" : "iif(title != '', title, command)",
+                 id_column(loading), (long long)loading->sum_id),
         loading->id);
     if (select == NULL)
         return false;
@@ -340,12 +371,9 @@ static bool load_others(struct nmt_loading *loading)
 static bool load_process(struct nmt_loading *loading)
 {
     struct nmt_process *process = &loading->snapshot->process;
-    sqlite3_stmt *select = NULL;
-    bool ok =
-        nmt_loading_check(loading, nmt_schema_prepare_select(loading->database, loading->version,
-                                                             NMT_SQL_SNAPSHOT, &select)) &&
-        fetch_by_id(loading, select, NMT_SQL_SNAPSHOT, loading->id, loading->snapshot);
-    sqlite3_finalize(select);
+    sqlite3_stmt *select = select_from(loading, NMT_SQL_SNAPSHOT);
+    bool ok = select != NULL &&
+              fetch_by_id(loading, select, NMT_SQL_SNAPSHOT, loading->id, loading->snapshot);
     if (loading->version < 3) {
         process->id = process->pid;
         process->parent_namespace = process->pid_namespace;
@@ -354,7 +382,7 @@ static bool load_process(struct nmt_loading *loading)
                   nmt_loading_damaged(loading, "a value is out of range"));
 }
 
-static void note_if_partial(struct nmt_loading *loading)
+void nmt_loading_note_if_partial(struct nmt_loading *loading)
 {
     if (loading->partial != 0)
         nmt_snapshot_warn(loading->snapshot,
@@ -362,35 +390,50 @@ static void note_if_partial(struct nmt_loading *loading)
                           "`nmt run` was killed before it ended.");
 }
 
-static bool load_snapshot(struct nmt_loading *loading, enum nmt_read_level level)
+bool nmt_loading_head(struct nmt_loading *loading)
 {
-    struct nmt_snapshot *snapshot = loading->snapshot;
-    if (!load_process(loading))
+    loading->snapshot = nmt_snapshot_new();
+    return nmt_loading_check(loading, loading->snapshot != NULL ? SQLITE_OK : SQLITE_NOMEM) &&
+           load_process(loading) && load_table(loading, NMT_SQL_CATEGORY);
+}
+
+static bool is_wanted(const struct nmt_loading *loading, enum nmt_sql_table_id id)
+{
+    return loading->snapshot->has_detail || !nmt_sql_tables[id].detail ||
+           (loading->stack_owner != NULL && (id == NMT_SQL_REGION || id == NMT_SQL_SHARED));
+}
+
+bool nmt_loading_snapshot(struct nmt_loading *loading, enum nmt_read_level level)
+{
+    if (!nmt_loading_head(loading))
         return false;
+    struct nmt_snapshot *snapshot = loading->snapshot;
     snapshot->has_detail &= level == NMT_READ_DETAIL;
     if (snapshot->has_detail && !load_stacks(loading))
         return false;
-    for (enum nmt_sql_table_id id = NMT_SQL_CATEGORY; id < NMT_SQL_TABLES; id++) {
-        if ((snapshot->has_detail || !nmt_sql_tables[id].detail) && !load_table(loading, id))
+    for (enum nmt_sql_table_id id = NMT_SQL_CATEGORY + 1; id < NMT_SQL_TABLES; id++) {
+        if (is_wanted(loading, id) && !load_table(loading, id))
             return false;
     }
-    note_if_partial(loading);
-    return (!snapshot->has_detail || load_frames(loading)) &&
-           (!snapshot->out_of_memory || nmt_loading_check(loading, SQLITE_NOMEM));
+    if (loading->stack_owner != NULL) {
+        nmt_snapshot_borrow_stacks(snapshot, loading->stack_owner);
+    } else {
+        nmt_loading_note_if_partial(loading);
+        if (snapshot->has_detail && !nmt_loading_frames(loading))
+            return false;
+    }
+    return !snapshot->out_of_memory || nmt_loading_check(loading, SQLITE_NOMEM);
 }
 
 struct nmt_snapshot *nmt_recording_load(const char *path, nmt_process_id process,
                                         enum nmt_read_level level, struct nmt_error *error)
 {
     nmt_progress("reading", path);
-    struct nmt_loading loading = {.path = path, .snapshot = nmt_snapshot_new(), .error = error};
-    bool loaded =
-        nmt_loading_check(&loading, loading.snapshot != NULL ? SQLITE_OK : SQLITE_NOMEM) &&
-        nmt_loading_open(&loading) && choose_snapshot(&loading, process) && load_others(&loading) &&
-        load_snapshot(&loading, level);
-    sqlite3_close(loading.database);
-    free(loading.tree.at);
-    free(loading.node_ids);
+    struct nmt_loading loading = {.path = path, .error = error};
+    bool loaded = nmt_loading_open(&loading) && nmt_loading_choose(&loading, process) &&
+                  nmt_loading_snapshot(&loading, level) && load_others(&loading) &&
+                  (!loading.snapshot->out_of_memory || nmt_loading_check(&loading, SQLITE_NOMEM));
+    nmt_loading_close(&loading);
     if (loaded)
         return loading.snapshot;
     nmt_snapshot_destroy(loading.snapshot);
@@ -403,19 +446,20 @@ bool nmt_recording_each_summary(const char *path, nmt_snapshot_visitor *visit, v
     struct nmt_loading loading = {.path = path, .error = error};
     sqlite3_stmt *select =
         nmt_loading_open(&loading)
-            ? nmt_loading_query(&loading, "SELECT id FROM snapshot ORDER BY id", 0)
+            ? nmt_loading_query(&loading, "SELECT id FROM snapshot WHERE id != ? ORDER BY id",
+                                loading.sum_id)
             : NULL;
     bool ok = select != NULL;
     for (int status; ok && (status = sqlite3_step(select)) != SQLITE_DONE;) {
         loading.id = sqlite3_column_int64(select, 0);
-        loading.snapshot = nmt_snapshot_new();
-        ok = nmt_loading_check(&loading, loading.snapshot != NULL ? status : SQLITE_NOMEM) &&
-             load_snapshot(&loading, NMT_READ_SUMMARY);
+        loading.snapshot = NULL;
+        ok =
+            nmt_loading_check(&loading, status) && nmt_loading_snapshot(&loading, NMT_READ_SUMMARY);
         if (ok)
             visit(loading.snapshot, context);
         nmt_snapshot_destroy(loading.snapshot);
     }
     sqlite3_finalize(select);
-    sqlite3_close(loading.database);
+    nmt_loading_close(&loading);
     return ok;
 }

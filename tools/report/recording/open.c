@@ -172,17 +172,30 @@ bool nmt_loading_open(struct nmt_loading *loading)
                             NULL, NULL, NULL)) &&
            check_kind(loading) &&
            (loading->version == 1 ||
-            nmt_loading_number(loading, "SELECT partial FROM recording", 0, &loading->partial));
+            nmt_loading_number(loading, "SELECT partial FROM recording", 0, &loading->partial)) &&
+           (loading->version < nmt_sql_tables[NMT_SQL_MEMBER].since_version ||
+            nmt_loading_number(loading, "SELECT max(snapshot) FROM member", 0, &loading->sum_id));
+}
+
+void nmt_loading_close(struct nmt_loading *loading)
+{
+    for (enum nmt_sql_table_id id = 0; id < NMT_SQL_TABLES; id++)
+        sqlite3_finalize(loading->selects[id]);
+    sqlite3_close(loading->database);
+    free(loading->tree.at);
+    free(loading->node_ids);
+    free(loading->path_nodes.at);
 }
 
 const char *nmt_recording_surplus(const char *path, const struct nmt_process *process,
-                                  bool has_timeline)
+                                  bool has_timeline, bool has_members)
 {
     static const char *const losses[] = {NULL, "other processes", "a timeline",
                                          "the way that it ended"};
     /* A partial recording holds only the children. */
     static const char sql[] =
-        "SELECT CASE WHEN (SELECT count(*) FROM snapshot) > 1 OR (?6 AND pid != ?1) THEN 1 "
+        "SELECT CASE WHEN (NOT ?7 AND (SELECT count(*) FROM snapshot) > 1) OR (?6 AND pid != ?1) "
+        "THEN 1 "
         "WHEN pid != ?1 THEN 0 "
         "WHEN NOT ?4 AND EXISTS (SELECT 1 FROM timeline) THEN 2 "
         "WHEN NOT ?5 AND max(exit_status, signal) >= 0 THEN 3 END "
@@ -200,10 +213,11 @@ const char *nmt_recording_surplus(const char *path, const struct nmt_process *pr
         sqlite3_bind_int(select, 4, has_timeline);
         sqlite3_bind_int(select, 5, NMT_MAX(process->exit_status, process->signal) != NMT_UNKNOWN);
         sqlite3_bind_int64(select, 6, loading.partial);
+        sqlite3_bind_int(select, 7, has_members && loading.sum_id != 0);
         if (sqlite3_step(select) == SQLITE_ROW)
             loss = (size_t)sqlite3_column_int(select, 0);
     }
     sqlite3_finalize(select);
-    sqlite3_close(loading.database);
+    nmt_loading_close(&loading);
     return losses[loss];
 }

@@ -16,6 +16,10 @@ bool nmt_is_recording(const char *path);
 struct nmt_snapshot *nmt_recording_load(const char *path, nmt_process_id process,
                                         enum nmt_read_level level, struct nmt_error *error);
 
+/* The same with the descendants, as one; for process 0, all that it holds. */
+struct nmt_snapshot *nmt_recording_load_tree(const char *path, nmt_process_id process,
+                                             enum nmt_read_level level, struct nmt_error *error);
+
 /* Visits the summary of each process, without its list of the others. */
 typedef void nmt_snapshot_visitor(const struct nmt_snapshot *snapshot, void *context);
 bool nmt_recording_each_summary(const char *path, nmt_snapshot_visitor *visit, void *context,
@@ -24,6 +28,6 @@ bool nmt_recording_each_summary(const char *path, nmt_snapshot_visitor *visit, v
 /* If path is a recording of this process that holds more than a new snapshot of it would, names
  * what would be lost. Otherwise NULL. */
 const char *nmt_recording_surplus(const char *path, const struct nmt_process *process,
-                                  bool has_timeline);
+                                  bool has_timeline, bool has_members);
 
 #endif

@@ -32,6 +32,12 @@ _Static_assert(BYTE_ORDER == LITTLE_ENDIAN, "blobs hold arrays as they are in me
     OF_METRIC(3, row, "lost_bytes", values, NMT_METRIC_LOST_BYTES),                                \
     OF_METRIC(3, row, "lost_blocks", values, NMT_METRIC_LOST_BLOCKS),                              \
     OF_METRIC(3, row, "temporary_blocks", values, NMT_METRIC_TEMPORARY)
+#define INHERITED(row, prefix, array)                                                              \
+    SINCE(3, row, prefix "live_bytes", array[NMT_METRIC_LIVE_BYTES]),                              \
+    SINCE(3, row, prefix "live_blocks", array[NMT_METRIC_LIVE_BLOCKS]),                            \
+    SINCE(3, row, prefix "total_bytes", array[NMT_METRIC_TOTAL_BYTES]),                            \
+    SINCE(3, row, prefix "total_blocks", array[NMT_METRIC_TOTAL_BLOCKS]),                          \
+    SINCE(3, row, prefix "at_peak_bytes", array[NMT_METRIC_AT_PEAK])
 // clang-format on
 
 static const struct nmt_sql_column snapshot_columns[] = {
@@ -62,6 +68,9 @@ static const struct nmt_sql_column snapshot_columns[] = {
     SINCE(2, nmt_snapshot, "sample_bytes", process.sample_bytes),
     SINCE(3, nmt_snapshot, "known_as", process.id),
     SINCE(3, nmt_snapshot, "parent_namespace", process.parent_namespace),
+    SINCE(3, nmt_snapshot, "family", process.family),
+    SINCE(3, nmt_snapshot, "title", process.title),
+    SINCE(3, nmt_snapshot, "is_partial", is_partial),
     SINCE(3, nmt_snapshot, "has_lost", has_lost),
     SINCE(3, nmt_snapshot, "has_temporary", has_temporary),
 };
@@ -81,6 +90,8 @@ static const struct nmt_sql_column category_columns[] = {
     COLUMN(nmt_category_row, arenas),
     COLUMN(nmt_category_row, arena_bytes),
     COLUMN(nmt_category_row, arena_peak_bytes),
+    INHERITED(nmt_category_row, "inherited_", inherited),
+    SINCE(3, nmt_category_row, "inherited_arena_bytes", inherited_arena_bytes),
 };
 
 static const struct nmt_sql_column site_columns[] = {
@@ -125,10 +136,37 @@ static const struct nmt_sql_column thread_stacks_columns[] = {
 };
 
 static const struct nmt_sql_column region_columns[] = {
-    COLUMN(nmt_region_row, space),        COLUMN(nmt_region_row, base),
-    COLUMN(nmt_region_row, bytes),        COLUMN(nmt_region_row, category),
-    STACK(nmt_region_row, reserve_stack), STACK(nmt_region_row, commit_stack),
-    COLUMN(nmt_region_row, use),          COLUMN(nmt_region_row, committed),
+    COLUMN(nmt_region_row, space),
+    COLUMN(nmt_region_row, base),
+    COLUMN(nmt_region_row, bytes),
+    COLUMN(nmt_region_row, category),
+    STACK(nmt_region_row, reserve_stack),
+    STACK(nmt_region_row, commit_stack),
+    COLUMN(nmt_region_row, use),
+    COLUMN(nmt_region_row, committed),
+    SINCE(3, nmt_region_row, "inherited", is_inherited),
+    SINCE(3, nmt_region_row, "commit_inherited", is_commit_inherited),
+};
+
+static const struct nmt_sql_column inherited_columns[] = {
+    COLUMN(nmt_inherited_part, site),
+    INHERITED(nmt_inherited_part, "", values),
+};
+
+static const struct nmt_sql_column shared_columns[] = {
+    COLUMN(nmt_shared_range, base),
+    COLUMN(nmt_shared_range, bytes),
+    COLUMN(nmt_shared_range, object),
+    NAMED(nmt_shared_range, "object_offset", offset),
+};
+
+static const struct nmt_sql_column member_columns[] = {
+    NAMED(nmt_member, "known_as", id),   COLUMN(nmt_member, parent_pid),
+    COLUMN(nmt_member, start_ticks),     COLUMN(nmt_member, state),
+    COLUMN(nmt_member, title),           COLUMN(nmt_member, live_bytes),
+    COLUMN(nmt_member, peak_bytes),      COLUMN(nmt_member, total_bytes),
+    COLUMN(nmt_member, committed_bytes), COLUMN(nmt_member, inherited_bytes),
+    COLUMN(nmt_member, shared_bytes),
 };
 
 static const struct nmt_sql_column timeline_columns[] = {
@@ -165,6 +203,11 @@ const struct nmt_sql_table nmt_sql_tables[NMT_SQL_TABLES] = {
     [NMT_SQL_THREAD_STACKS] = {TABLE(thread_stacks, struct nmt_thread_stacks), ARRAY(thread_stacks),
                                .detail = true},
     [NMT_SQL_REGION] = {TABLE(region, struct nmt_region_row), ARRAY(regions), .detail = true},
+    [NMT_SQL_INHERITED] = {TABLE(inherited, struct nmt_inherited_part), ARRAY(inherited_parts),
+                           .detail = true, .since_version = 3},
+    [NMT_SQL_SHARED] = {TABLE(shared, struct nmt_shared_range), ARRAY(shared_ranges),
+                        .detail = true, .since_version = 3},
+    [NMT_SQL_MEMBER] = {TABLE(member, struct nmt_member), ARRAY(members), .since_version = 3},
     [NMT_SQL_TIMELINE] = {TABLE(timeline, struct nmt_timeline_point), ARRAY(timeline),
                           .detail = false},
     [NMT_SQL_GROWTH] = {TABLE(growth, struct nmt_growth), ARRAY(growth), .detail = true},

@@ -51,7 +51,7 @@ static void bind_column(const struct nmt_writer *writer, sqlite3_stmt *insert, i
         sqlite3_bind_double(insert, parameter, *(const float *)value);
         break;
     case NMT_SQL_TYPE_STACK:
-        sqlite3_bind_int64(insert, parameter, writer->node_ids[*(const uint32_t *)value]);
+        sqlite3_bind_int64(insert, parameter, writer->node_ids.at[*(const uint32_t *)value]);
         break;
     case NMT_SQL_TYPE_SERIES:
         sqlite3_bind_blob64(insert, parameter, value, snapshot->timeline.count * sizeof(int64_t),
@@ -103,6 +103,7 @@ static void forget_tree(struct nmt_writer *writer)
 {
     nmt_snapshot_destroy(writer->tree);
     writer->tree = NULL;
+    writer->stack_owner = NULL;
 }
 
 /* Adds the snapshot's nodes to the tree, and sets node_ids. False if there is no memory. */
@@ -114,11 +115,19 @@ static bool merge_stacks(struct nmt_writer *writer, const struct nmt_snapshot *s
         writer->tree = nmt_snapshot_new();
         writer->tree_base = writer->written.snapshots;
     }
-    uint32_t *ids = writer->node_ids = calloc(snapshot->nodes.count, sizeof *ids);
-    if (writer->frames == NULL || writer->tree == NULL || ids == NULL)
+    /* The members of a tree, and then the tree, each have the last one's nodes and some more. */
+    const size_t first = (snapshot->stack_owner ?: snapshot) == writer->stack_owner
+                             ? writer->node_ids.count
+                             : NMT_EMPTY_STACK + 1;
+    if (writer->frames == NULL || writer->tree == NULL ||
+        !nmt_array_reserve(&writer->node_ids, snapshot->nodes.count))
         return false;
+    writer->stack_owner = snapshot->stack_owner;
+    writer->node_ids.count = snapshot->nodes.count;
+    uint32_t *ids = writer->node_ids.at;
+    ids[NMT_EMPTY_STACK] = NMT_EMPTY_STACK;
     struct nmt_stack_copier copier = {.from = snapshot, .to = writer->frames};
-    for (size_t i = 1; i < snapshot->nodes.count; i++) {
+    for (size_t i = first; i < snapshot->nodes.count; i++) {
         const struct nmt_node *node = &snapshot->nodes.at[i];
         ids[i] = nmt_snapshot_node(writer->tree, ids[node->parent],
                                    nmt_copy_frame(&copier, node->frame));
@@ -157,8 +166,6 @@ static void insert_snapshot(struct nmt_writer *writer, const struct nmt_snapshot
         memcpy(&rows, (const char *)snapshot + nmt_sql_tables[id].array_offset, sizeof rows);
         insert_rows(writer, snapshot, id, rows.at, 0, rows.count);
     }
-    free(writer->node_ids);
-    writer->node_ids = NULL;
 }
 
 static bool in_transaction(const struct nmt_writer *writer)
@@ -212,6 +219,7 @@ void nmt_writer_free(struct nmt_writer *writer)
     nmt_writer_switch(writer, NULL);
     forget_tree(writer);
     nmt_snapshot_destroy(writer->frames);
+    free(writer->node_ids.at);
 }
 
 bool nmt_writer_open_draft(struct nmt_writer *writer, struct nmt_replacement *file,

@@ -16,7 +16,8 @@ struct nmt_writer {
     struct nmt_snapshot *frames;                          /* those of all snapshots so far */
     struct nmt_snapshot *tree; /* the nodes of the snapshots from tree_base on, or NULL */
     int64_t tree_base;
-    uint32_t *node_ids; /* in the tree, for each node of the snapshot that is being added */
+    NMT_ARRAY(uint32_t) node_ids;           /* in the tree, for each node of the last snapshot */
+    const struct nmt_snapshot *stack_owner; /* if that one borrowed its nodes */
     struct {
         int64_t snapshots;
         size_t frames;

@@ -1,0 +1,207 @@
+#include "report/tree/heap.h"
+
+#include "base/compiler.h"
+
+#include <string.h>
+
+struct amount {
+    int64_t bytes, blocks;
+};
+
+/* A category's own part, less the sites that have been dealt with. */
+struct rest {
+    struct amount live;
+    int64_t inherited[NMT_INHERITED_METRICS];
+    struct amount kept; /* inherited, and counted here after all */
+};
+
+struct counting {
+    struct nmt_counted_heap *counted;
+    struct nmt_snapshot *member;
+    struct nmt_addend *addend;
+    bool counts_inherited;
+    struct rest *rests;                          /* parallel to the member's categories */
+    int64_t (*inherited)[NMT_INHERITED_METRICS]; /* likewise to its sites; or NULL */
+};
+
+void nmt_counted_heap_free(struct nmt_counted_heap *counted)
+{
+    free(counted->sites.at);
+    free(counted->categories.at);
+}
+
+int64_t nmt_own_peak_bytes(const struct nmt_category_row *category)
+{
+    const int64_t *values = category->values, *inherited = category->inherited;
+    const int64_t ever = values[NMT_METRIC_TOTAL_BYTES] - inherited[NMT_METRIC_TOTAL_BYTES];
+    if (inherited[NMT_METRIC_TOTAL_BYTES] == 0)
+        return category->peak_bytes;
+    return NMT_MAX(NMT_MIN(category->peak_bytes - inherited[NMT_METRIC_LIVE_BYTES], ever), 0);
+}
+
+static struct amount live_in(const int64_t *values)
+{
+    return (struct amount){values[NMT_METRIC_LIVE_BYTES], values[NMT_METRIC_LIVE_BLOCKS]};
+}
+
+static void add_amount(struct amount *sum, struct amount part, int sign)
+{
+    sum->bytes += sign * part.bytes;
+    sum->blocks += sign * part.blocks;
+}
+
+/* Notes what the member holds in one row of the tree. Returns the inherited part that counts. */
+static struct amount hold(struct counting *counting, nmt_holdings *holdings, uint32_t row,
+                          struct amount live, struct amount inherited)
+{
+    struct amount kept = {0};
+    while (holdings->count <= row) {
+        if (!nmt_array_push(holdings, (struct nmt_held){0})) {
+            counting->addend->to->out_of_memory = true;
+            return kept;
+        }
+    }
+    struct nmt_held *held = &holdings->at[row];
+    if (held->family != counting->counted->family)
+        *held = (struct nmt_held){.family = counting->counted->family};
+    if (counting->counts_inherited)
+        kept = (struct amount){NMT_MAX(inherited.bytes - held->bytes, 0),
+                               NMT_MAX(inherited.blocks - held->blocks, 0)};
+    held->bytes += kept.bytes + NMT_MAX(live.bytes - inherited.bytes, 0);
+    held->blocks += kept.blocks + NMT_MAX(live.blocks - inherited.blocks, 0);
+    return kept;
+}
+
+static void take_out(int64_t values[NMT_METRICS], const int64_t inherited[NMT_INHERITED_METRICS])
+{
+    for (int metric = 0; metric < NMT_INHERITED_METRICS; metric++)
+        values[metric] = NMT_MAX(values[metric] - NMT_MAX(inherited[metric], 0), 0);
+}
+
+static void put_back(int64_t values[NMT_METRICS], struct amount kept)
+{
+    for (int metric = 0; metric < NMT_INHERITED_METRICS; metric++)
+        values[metric] += nmt_metric_is_count(metric) ? kept.blocks : kept.bytes;
+}
+
+static void reduce_rest(struct rest *rest, const int64_t *values, const int64_t *inherited)
+{
+    add_amount(&rest->live, live_in(values), -1);
+    for (int metric = 0; metric < NMT_INHERITED_METRICS; metric++)
+        rest->inherited[metric] -= inherited[metric];
+}
+
+static bool start(struct counting *counting)
+{
+    const struct nmt_snapshot *member = counting->member;
+    counting->rests = calloc(member->categories.count, sizeof *counting->rests);
+    if (counting->rests == NULL ||
+        (member->inherited_parts.count > 0 &&
+         (counting->inherited = calloc(member->sites.count, sizeof *counting->inherited)) == NULL))
+        return false;
+    for (size_t row = 0; row < member->categories.count; row++) {
+        const struct nmt_category_row *category = &member->categories.at[row];
+        counting->rests[row].live = live_in(category->values);
+        memcpy(counting->rests[row].inherited, category->inherited, sizeof category->inherited);
+        if (row != NMT_ALL)
+            reduce_rest(&counting->rests[category->parent], category->values, category->inherited);
+    }
+    NMT_EACH (part, member->inherited_parts) {
+        for (int metric = 0; metric < NMT_INHERITED_METRICS; metric++)
+            counting->inherited[part->site][metric] += part->values[metric];
+    }
+    return true;
+}
+
+/* Returns the inherited part that counts. The variance of a sample goes with its figures. */
+static struct amount add_site(struct counting *counting, const struct nmt_site *site,
+                              const int64_t inherited[NMT_INHERITED_METRICS])
+{
+    struct nmt_snapshot *tree = counting->addend->to;
+    struct nmt_site part = nmt_addend_site(counting->addend, site);
+    take_out(part.values, inherited);
+    for (int metric = 0;
+         site->variances[NMT_METRIC_TOTAL_BYTES] > 0 && metric < NMT_INHERITED_METRICS; metric++)
+        part.variances[metric] *=
+            (float)part.values[metric] / (float)NMT_MAX(site->values[metric], 1);
+    const uint32_t row = nmt_snapshot_add_site(tree, &part);
+    const struct amount kept =
+        hold(counting, &counting->counted->sites, row, live_in(site->values), live_in(inherited));
+    if (kept.bytes != 0 || kept.blocks != 0) {
+        part = (struct nmt_site){.category = part.category, .stack = part.stack, .end = part.end};
+        put_back(part.values, kept);
+        if (kept.bytes == site->values[NMT_METRIC_LIVE_BYTES])
+            memcpy(part.variances, site->variances, sizeof part.variances);
+        nmt_snapshot_add_site(tree, &part);
+    }
+    return kept;
+}
+
+/* Samples must not move the totals, which are exact. */
+static void add_sites_with_stacks(struct counting *counting)
+{
+    static const int64_t none[NMT_INHERITED_METRICS];
+    const struct nmt_snapshot *member = counting->member;
+    for (size_t row = 0; row < member->sites.count; row++) {
+        const struct nmt_site *site = &member->sites.at[row];
+        if (site->stack == NMT_EMPTY_STACK)
+            continue;
+        const int64_t *inherited = counting->inherited != NULL ? counting->inherited[row] : none;
+        const struct amount kept = add_site(counting, site, inherited);
+        if (member->process.sample_bytes == 0) {
+            reduce_rest(&counting->rests[site->category], site->values, inherited);
+            add_amount(&counting->rests[site->category].kept, kept, 1);
+        }
+    }
+}
+
+static void add_rests(struct counting *counting)
+{
+    const struct nmt_snapshot *member = counting->member;
+    for (uint32_t row = 0; row < member->categories.count; row++) {
+        struct rest *rest = &counting->rests[row];
+        const struct amount kept =
+            hold(counting, &counting->counted->categories, counting->addend->categories[row],
+                 rest->live, live_in(rest->inherited));
+        add_amount(&rest->kept, kept, 1);
+        const uint32_t stackless =
+            nmt_snapshot_find_site(member, &(struct nmt_site){.category = row});
+        if (stackless == NMT_NO_ROW)
+            continue;
+        struct nmt_site part = nmt_addend_site(counting->addend, &member->sites.at[stackless]);
+        take_out(part.values, rest->inherited);
+        put_back(part.values, kept);
+        nmt_snapshot_add_site(counting->addend->to, &part);
+    }
+}
+
+/* Children first, since a category's figures include theirs. */
+static void adjust_categories(struct counting *counting)
+{
+    for (size_t row = counting->member->categories.count; row-- > 0;) {
+        struct nmt_category_row *category = &counting->member->categories.at[row];
+        const struct amount kept = counting->rests[row].kept;
+        category->peak_bytes = nmt_own_peak_bytes(category) + kept.bytes;
+        take_out(category->values, category->inherited);
+        put_back(category->values, kept);
+        category->arena_bytes -= category->inherited_arena_bytes;
+        category->arena_peak_bytes -= category->inherited_arena_bytes;
+        if (row != NMT_ALL)
+            add_amount(&counting->rests[category->parent].kept, kept, 1);
+    }
+}
+
+void nmt_count_heap_once(struct nmt_counted_heap *counted, struct nmt_snapshot *member,
+                         struct nmt_addend *addend, bool counts_inherited)
+{
+    struct counting counting = {counted, member, addend, .counts_inherited = counts_inherited};
+    if (start(&counting)) {
+        add_sites_with_stacks(&counting);
+        add_rests(&counting);
+        adjust_categories(&counting);
+    } else {
+        addend->to->out_of_memory = true;
+    }
+    free(counting.rests);
+    free(counting.inherited);
+}
