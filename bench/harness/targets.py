@@ -151,6 +151,11 @@ def _instructions(measure: str, limit: int, case: str, tracker: str = "summary")
     return Target(f"Instructions: {measure}", False, limit, "", lambda run: Finding(run.added(key)))
 
 
+def _tree(measure: str, limit: int, case: str) -> Target:
+    key = Key("outside", f"tree/{case}", "detail", "wall_ms")
+    return Target(measure, False, limit, " ms", lambda run: Finding(run.value(key)))
+
+
 def _most_added(suite: str, cases: str, metric: str, results: Results) -> Finding:
     keys = (
         key
@@ -220,6 +225,10 @@ TARGETS = [
     *_program_targets("programs", "Workloads"),
 ]
 _IF_RUN = [
+    _tree("A tree of 100 workers that share out 100,000 stacks", 1000, "spread/100"),
+    _tree("The same, 1,000 workers", 10_000, "spread/1000"),
+    _tree("100 workers that have inherited them all", 1000, "inherited/100"),
+    _tree("100 workers that each allocate from them all", 1000, "same/100"),
     *_program_targets("held-out", "Held out"),
     *_program_targets("hard-cases", "Hard cases"),
     *_program_targets("command", "Command"),

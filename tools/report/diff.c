@@ -20,6 +20,8 @@ struct comparison {
 
 static struct function *find_function(struct comparison *comparison, const char *name)
 {
+    if (comparison->functions.count == 0)
+        return NULL;
     NMT_EACH_MATCH (row, &comparison->function_index, nmt_hash_text(name)) {
         if (strcmp(comparison->functions.at[row].frame.function, name) == 0)
             return &comparison->functions.at[row];

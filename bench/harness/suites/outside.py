@@ -16,35 +16,57 @@ from . import redis
 
 _REPORTS: dict[str, list[str]] = {"summary": ["--summary"], "default": [], "detail": ["--detail"]}
 _POLL_SECONDS = 0.1
+# A thousand workers that each had every stack would need over 20 GiB.
+_TREES = ((100, "spread"), (1000, "spread"), (100, "inherited"), (100, "same"))
 
 
 def jobs(settings: Settings) -> Iterator[Job]:
     yield Job("report", "detail", Cadence.EVERY_THIRD, partial(_reports, settings))
+    yield Job("tree", "detail", Cadence.EVERY_THIRD, partial(_trees, settings))
     yield Job("polling", "detail", Cadence.EVERY_THIRD, partial(_polling, settings))
     yield Job("attach/redis", "detail", Cadence.EVERY_THIRD, partial(_attach, settings))
 
 
-def _report(settings: Settings, pid: int, name: str) -> None:
+def _report(settings: Settings, pid: int, name: str, *options: str) -> None:
     """The text is made and dropped: in detail, that of a million stacks is 2.5 GB."""
-    process.run([str(settings.nmt), "report", str(pid), "-o", os.devnull, *_REPORTS[name]])
+    process.run([settings.nmt, "report", str(pid), "-o", os.devnull, *_REPORTS[name], *options])
+
+
+def _timed(case: str, work: Callable[[], object]) -> Sample:
+    start = time.monotonic()
+    work()
+    return Sample("wall_ms", (time.monotonic() - start) * 1000, case=case)
+
+
+@contextlib.contextmanager
+def holding(settings: Settings, tracker: str, *arguments: object) -> Iterator[int]:
+    """The PID of hold-stacks, once it has them all."""
+    holder = [str(settings.built("instruments/hold-stacks")), *map(str, arguments)]
+    with (
+        process.tracking(settings, tracker) as variables,
+        process.started(["env", *process.assignments(variables), *holder]) as running,
+    ):
+        if running.stdout is None or not running.stdout.readline():
+            raise Failure("the program did not start")
+        yield running.pid
+    process.run([settings.nmt, "clean", str(running.pid)])
 
 
 def _reports(settings: Settings, tracker: str) -> list[Sample]:
     samples = []
     for stacks in (1000,) if settings.smoke else (100_000, 1_000_000):
-        holder = [str(settings.built("instruments/hold-stacks")), str(stacks)]
-        with (
-            process.tracking(settings, tracker) as variables,
-            process.started(["env", *process.assignments(variables), *holder]) as running,
-        ):
-            if running.stdout is None or not running.stdout.readline():
-                raise Failure("the program did not start")
-            for name in _REPORTS:
-                start = time.monotonic()
-                _report(settings, running.pid, name)
-                wall_ms = (time.monotonic() - start) * 1000
-                samples.append(Sample("wall_ms", wall_ms, case=f"report/{name}/{stacks}"))
-        process.run([settings.nmt, "clean", str(running.pid)])
+        with holding(settings, tracker, stacks) as pid:
+            samples += [_timed(f"report/{name}/{stacks}", partial(_report, settings, pid, name))
+                        for name in _REPORTS]
+    return samples
+
+
+def _trees(settings: Settings, tracker: str) -> list[Sample]:
+    samples = []
+    for workers, shape in ((3, "spread"),) if settings.smoke else _TREES:
+        with holding(settings, tracker, 1000 if settings.smoke else 100_000, workers, shape) as pid:
+            samples.append(_timed(f"tree/{shape}/{workers}",
+                                  partial(_report, settings, pid, "default", "--tree")))
     return samples
 
 
