@@ -215,14 +215,24 @@ class Page(PageTest):
         self.assertEqual(self.rows("stacks")[0]["Lost"], "15.0 MiB")
 
     def test_a_summary_shows_its_categories(self):
-        self.open_server("--summary")
+        self.sql(self.recording("after"), "UPDATE category SET path = 'all' WHERE path = 'net'")
+        self.open("report", "after.nmt", "--summary")
         self.assertEqual(self.text("#views").split(),
                          ["Overview", "Categories", "Timeline", "Threads"])
         self.assertEqual([(row["name"], row["Live"]) for row in self.rows("categories")],
                          [("db", "60.0 MiB"), ("db/cache", "60.0 MiB"), ("db/pages", "0 B"),
-                          ("net", "8.0 MiB"), ("(no category)", "3.0 MiB")])
+                          ("all", "8.0 MiB"), ("(no category)", "3.0 MiB")])
         self.point_at_box(0.5, 2)
         self.assertEqual(self.pointed(), ("cache", "60.0 MiB, 85% of all"))
+        self.point_at_box(0.9, 1)
+        self.assertEqual(self.pointed(), ("all", "8.0 MiB, 11% of all"))
+
+    def test_every_view_copes_with_nothing(self):
+        self.open_server("--filter", "no such frame")
+        self.assertEqual((self.text("#pointed"), self.text("#no-stacks")), ("Nothing to show", ""))
+        for view in self.text("#views").split():
+            self.click(view)
+            self.assertEqual(self.script("return document.querySelector('summary')"), None)
 
     def test_another_process_has_a_command_that_works(self):
         self.nmt("run", "-o", "it's here.nmt", "--", "sh", "-c", '"$0" large; :', self.build())

@@ -33,7 +33,8 @@ struct nmt_call_tree nmt_call_tree_new(struct nmt_page *page)
 {
     struct nmt_call_tree tree = {.page = page};
     tree.name_of_frame = nmt_page_zeroed(page, page->snapshot->frames.count, sizeof(uint32_t));
-    nmt_page_push(page, &tree.calls, (struct nmt_call){NMT_ROOT_CALL, find_name(&tree, "all")});
+    nmt_page_push(page, &tree.names.all, "all"); /* not to be found: a category may be called so */
+    nmt_page_push(page, &tree.calls, (struct nmt_call){NMT_ROOT_CALL, 0});
     return tree;
 }
 

@@ -75,6 +75,8 @@ static json_t *report_value(struct nmt_page *page)
     json_t *report = json_pack("{ss ss ss sb}", "pid", nmt_id_text(process->id).text, "program",
                                nmt_name_base(page, process->executable), "recording",
                                nmt_name_printable(page, recording), "isDiff", snapshot->is_diff);
+    nmt_json_set(page, report, "hasStacks",
+                 json_boolean(snapshot->sites.count > 0 && snapshot->nodes.count > 1));
     nmt_json_set(page, report, "options", options_value(page));
     nmt_json_set(page, report, "metrics", metrics_value(page));
     nmt_json_set(page, report, "notes", nmt_json_notes(page));

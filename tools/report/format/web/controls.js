@@ -84,8 +84,8 @@ function setControls({ state, metric, kept }, view, scope) {
   byId("metric-label").hidden = !view.sumsStacks && view.name !== "category";
   byId("sums").hidden = view.name !== "function";
   byId("order").hidden = byId("side").hidden = !report.isDiff;
-  byId("no-stacks").hidden = profile.hasStacks;
-  byId("graph").hidden = byId("boxes").hidden = !profile.hasStacks;
+  byId("no-stacks").hidden = report.hasStacks;
+  byId("graph").hidden = byId("boxes").hidden = !report.hasStacks;
   byId("graph-section").hidden = view.name !== "overview";
   byId("timeline").hidden =
     report.timeline.length < 2 || !["overview", "timeline"].includes(view.name);
@@ -95,6 +95,6 @@ function setControls({ state, metric, kept }, view, scope) {
   chip.href = addressOf({ only: "" });
   chip.textContent = `Only ${scope}`;
   const sum = totalOf(metric, kept);
-  const stacks = profile.hasStacks ? `, in ${formatCounted(sum.count, "stack")}` : "";
+  const stacks = report.hasStacks ? `, in ${formatCounted(sum.count, "stack")}` : "";
   byId("sum").textContent = view.sumsStacks ? `${sum}${stacks}` : "";
 }

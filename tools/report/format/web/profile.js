@@ -53,7 +53,6 @@ class Profile {
 
     const category = this.table("categories", "path");
     this.categories = { path: category("path"), parent: category("parent") };
-    this.hasStacks = this.frames.isLabel.includes(0);
   }
 
   /**
@@ -92,7 +91,7 @@ class Profile {
    * @param {string} metric
    */
   valuesBefore(metric) {
-    const isKnown = report.isDiff && this.hasStacks;
+    const isKnown = report.isDiff && report.hasStacks;
     return isKnown ? this.figures(`sites.before.${metric}`, this.siteCount) : null;
   }
 

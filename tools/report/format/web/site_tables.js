@@ -42,7 +42,7 @@ function sumsTable({ metric: ranked, kept }, ranking, rows, title, nameCell) {
   }
   if (!report.isDiff) {
     remarks.push([{ title: "Of all" }, (sum) => shareCell(sum.value, ranked.whole)]);
-  } else if (profile.hasStacks) {
+  } else if (report.hasStacks) {
     remarks.push(
       [{ title: "Now" }, (sum) => formatAmount(ranked, sum.before + sum.value)],
       [{ title: "" }, (sum) => sum.fate() && span("tag", sum.fate())],

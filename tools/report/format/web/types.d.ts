@@ -8,6 +8,8 @@ interface Report {
   /** The path that the command was given, or "" if it read a process. */
   recording: string;
   isDiff: boolean;
+  /** If not, the sites are the categories. */
+  hasStacks: boolean;
   /** The command's. scale is 0 for any unit, and otherwise 1 for B, 2 for KiB and so on. */
   options: { view: string; metric: string; filter: string; top: number; scale: number };
   metrics: Metric[];

@@ -55,7 +55,7 @@ function overviewTables(query) {
   const { tree, zoom } = graphOf(query);
   return [
     ...textSections(query, "overview"),
-    profile.hasStacks ? gistsSection(query, tree, zoom) : categoriesSection(query),
+    report.hasStacks ? gistsSection(query, tree, zoom) : categoriesSection(query),
     growthSection(query, 3),
   ];
 }
@@ -66,7 +66,7 @@ const offeredViews = memo(() => {
   const asked = report.options.view;
   /** @type {(name: string, title: string, tables: View["tables"]) => View | false} */
   const ofStacks = (name, title, tables) =>
-    (profile.hasStacks || name === asked) && { name, title, tables, sumsStacks: true };
+    (report.hasStacks || name === asked) && { name, title, tables, sumsStacks: true };
   /** @type {(name: string, title: string) => View | false} */
   const ofText = (name, title) =>
     (hasTables(name) || name === asked) && {
