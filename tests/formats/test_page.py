@@ -236,12 +236,16 @@ class Page(PageTest):
 
     def test_another_process_has_a_command_that_works(self):
         self.nmt("run", "-o", "it's here.nmt", "--", "sh", "-c", '"$0" large; :', self.build())
-        self.open("report", "it's here.nmt", address="view=process")
-        self.click(self.find("#tables summary"))
-        command = shlex.split(self.text("#tables code"))
-        self.call(NMT, *command[1:])
-        self.visit((self.folder / command[-1]).as_uri())
-        self.assertIn("actor large", self.text("#command"))
+        _, pid = self.subject()
+        for target, name in ((["it's here.nmt"], "actor large"),
+                             (["it's here.nmt", "--tree"], "actor large"),
+                             ([pid, "--tree"], "subject")):
+            self.open("report", *target, address="view=process")
+            self.click(self.find("#tables summary"))
+            command = shlex.split(self.text("#tables code"))
+            self.call(NMT, *command[1:])
+            self.visit((self.folder / command[-1]).as_uri())
+            self.assertIn(name, self.text("#command"))
 
     def test_a_phone_shows_names_and_does_not_scroll_sideways(self):
         self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {

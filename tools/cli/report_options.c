@@ -151,13 +151,13 @@ enum nmt_read_level cli_plan_report(void)
                                                                 : NMT_READ_SUMMARY;
 }
 
-void cli_print_report(const struct nmt_snapshot *snapshot, const char *target)
+void cli_print_report(const struct nmt_snapshot *snapshot, const char *recording)
 {
     static char buffer[1 << 16];
     FILE *out = output != NULL ? cli_output_open(output) : stdout;
     setvbuf(out, buffer, _IOFBF, sizeof buffer);
     struct nmt_render_options options = cli_render_options(out);
-    options.target = target;
+    options.recording = recording;
     struct nmt_error error;
     if (!nmt_render(out, snapshot, &options, &error))
         cli_fail("%s", error.text);

@@ -19,7 +19,7 @@ struct nmt_render_options cli_render_options(FILE *out);
 
 /* Checks the options and the output path. Returns how much of a target the report needs. */
 enum nmt_read_level cli_plan_report(void);
-/* Prints the planned report. target is the operand that the snapshot came from, or NULL. */
-void cli_print_report(const struct nmt_snapshot *snapshot, const char *target);
+/* Prints the planned report. recording is the file that the snapshot came from, or NULL. */
+void cli_print_report(const struct nmt_snapshot *snapshot, const char *recording);
 
 #endif

@@ -24,6 +24,7 @@ static int diff(char **operands)
     struct nmt_snapshot *before =
         has_before ? cli_read_once(operands[0], level) : read_baseline(operands[0], target, level);
     struct nmt_snapshot *after = cli_read_target(target, level);
+    const bool is_recording = nmt_target_identity(target) == NULL;
     nmt_target_close(target);
 
     struct nmt_snapshot *changes = nmt_diff_snapshots(before, after);
@@ -31,7 +32,7 @@ static int diff(char **operands)
     nmt_snapshot_destroy(after);
     if (changes == NULL)
         cli_fail("not enough memory to compare the snapshots");
-    cli_print_report(changes, NULL);
+    cli_print_report(changes, is_recording ? operands[has_before] : NULL);
     nmt_snapshot_destroy(changes);
     return EXIT_SUCCESS;
 }

@@ -2,8 +2,12 @@
 
 static int report(char **operands)
 {
-    struct nmt_snapshot *snapshot = cli_read_once(operands[0], cli_plan_report());
-    cli_print_report(snapshot, operands[0]);
+    const enum nmt_read_level level = cli_plan_report();
+    struct nmt_target *target = cli_open_target(operands[0]);
+    struct nmt_snapshot *snapshot = cli_read_target(target, level);
+    const bool is_recording = nmt_target_identity(target) == NULL;
+    nmt_target_close(target);
+    cli_print_report(snapshot, is_recording ? operands[0] : NULL);
     nmt_snapshot_destroy(snapshot);
     return EXIT_SUCCESS;
 }

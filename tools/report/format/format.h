@@ -46,8 +46,8 @@ struct nmt_render_options {
     struct nmt_skips {
         const char **at;
         size_t count;
-    } skips;            /* further wrappers: see skip.h */
-    const char *target; /* as the user named it, for a command that the report suggests; or NULL */
+    } skips;               /* further wrappers: see skip.h */
+    const char *recording; /* the snapshot's file, for the commands that a page gives; or NULL */
     bool colour;
     unsigned columns; /* the terminal's width, or 0 */
     FILE *notes;      /* gets the losses and warnings if the format has no room for them; or NULL */

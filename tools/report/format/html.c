@@ -70,8 +70,7 @@ static json_t *report_value(struct nmt_page *page)
 {
     const struct nmt_snapshot *snapshot = page->snapshot;
     const struct nmt_process *process = &snapshot->process;
-    const char *target = page->options->target;
-    const char *recording = target != NULL && nmt_id_parse(target) == 0 ? target : "";
+    const char *recording = page->options->recording != NULL ? page->options->recording : "";
     json_t *report = json_pack("{ss ss ss sb}", "pid", nmt_id_text(process->id).text, "program",
                                nmt_name_base(page, process->executable), "recording",
                                nmt_name_printable(page, recording), "isDiff", snapshot->is_diff);

@@ -5,14 +5,17 @@
 #include "report/format/html.h"
 #include "report/format/text.h"
 
+static void print_members(struct nmt_page *page, size_t usual)
+{
+    nmt_text_members(page, nmt_text_lead_metric(page), usual);
+}
+
 static const struct part {
     const char *view; /* where the page shows it */
     void (*print)(struct nmt_page *page, size_t usual);
 } parts[] = {
-    {"category", nmt_text_spaces},
-    {"thread", nmt_text_threads},
-    {"thread", nmt_text_thread_stacks},
-    {"process", nmt_text_others},
+    {"category", nmt_text_spaces}, {"thread", nmt_text_threads}, {"thread", nmt_text_thread_stacks},
+    {"process", print_members},    {"process", nmt_text_others},
 };
 
 struct collector {

@@ -20,7 +20,7 @@ function showHead() {
   const [command, ...story] = report.title.trimEnd().split("\n");
   byId("command").textContent = command;
   byId("story").textContent = story.join(". ");
-  if (isServed()) byId("story").append(" · ", element("a", { href: "./" }, "All processes"));
+  if (isServed()) byId("story").append(...serverLinks().flatMap((link) => [" · ", link]));
   byId("totals").append(...report.totals.map(totalLine));
   const { filter } = report.options;
   const filtered = `Only what matches '${filter}' is in this report. The totals cover all.`;

@@ -4,6 +4,15 @@ function isServed() {
   return location.protocol.startsWith("http") && location.pathname.endsWith("/report");
 }
 
+function serverLinks() {
+  const isTree = report.tables.some(({ view }) => view === "process");
+  const tree = `report?${new URLSearchParams({ pid: report.pid, tree: "1" })}`;
+  return [
+    ...(isTree ? [] : [element("a", { href: tree }, "With its descendants")]),
+    element("a", { href: "./" }, "All processes"),
+  ];
+}
+
 /** @param {string} word */
 function shellWord(word) {
   return /^[\w./@%+=:,-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
