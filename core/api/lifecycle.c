@@ -122,6 +122,7 @@ static void start_child(void)
     nmt_clear_flag(NMT_LEDGER_EXITED | NMT_LEDGER_REPLACED | NMT_LEDGER_COUNTS_INHERITED);
     nmt_store(&nmt_header()->ended_unix_ns, 0);
     nmt_store(&nmt_header()->title, 0);
+    nmt_header()->own_bytes_at_fork = nmt_load(&nmt_header()->own_bytes);
     nmt_store(&nmt_header()->is_kept, config.keeps_ledger);
     nmt_settings_unlock();
     nmt_accounts_rebuild(true);

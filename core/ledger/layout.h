@@ -140,6 +140,7 @@ struct nmt_ledger_header {
     _Atomic int64_t peak_bytes; /* roughly, of the heap or of committed regions: for pruning */
     _Atomic uint32_t peak_mark; /* counts the moments at which the heap set a new record, by 0.8% */
     _Atomic uint64_t own_bytes; /* private memory that nmt uses, without the file */
+    uint64_t own_bytes_at_fork;
     _Atomic uint64_t losses[NMT_LOSS_KINDS];
     struct nmt_tally unassigned; /* belongs to NMT_ALL, beside its accounts */
 

@@ -40,12 +40,20 @@ static void place(struct nmt_row_index *index, struct nmt_row_slot slot)
     index->count++;
 }
 
-static bool grow_index(struct nmt_row_index *index)
+static bool has_room(const struct nmt_row_index *index, size_t count)
 {
-    if (index->mask > UINT32_MAX / 4)
+    return count <= index->mask / 4 * 3;
+}
+
+bool nmt_row_index_reserve(struct nmt_row_index *index, size_t count)
+{
+    if (has_room(index, count))
+        return true;
+    if (count > UINT32_MAX / 4)
         return false;
-    struct nmt_row_index grown = {.mask = index->mask * 2 + 1};
-    grown.mask = NMT_MAX(grown.mask, 63);
+    struct nmt_row_index grown = {.mask = 63};
+    while (!has_room(&grown, count))
+        grown.mask = grown.mask * 2 + 1;
     grown.slots = calloc((size_t)grown.mask + 1, sizeof *grown.slots);
     if (grown.slots == NULL)
         return false;
@@ -60,7 +68,7 @@ static bool grow_index(struct nmt_row_index *index)
 
 bool nmt_row_index_add(struct nmt_row_index *index, uint64_t hash, size_t row)
 {
-    if (index->count >= index->mask / 4 * 3 && !grow_index(index))
+    if (!nmt_row_index_reserve(index, index->count + (size_t)1))
         return false;
     place(index, (struct nmt_row_slot){(uint32_t)hash, (uint32_t)row + 1});
     return true;

@@ -77,6 +77,15 @@ static inline uint32_t nmt_row_index_next(const struct nmt_row_index *index, uin
     for (uint32_t probe_ = 0, row; (row = nmt_row_index_next(index, hash, &probe_)) != NMT_NO_ROW;)
 // NOLINTEND(bugprone-macro-parentheses)
 
+/* For a loop that looks up many rows: call it some rounds ahead. */
+static inline void nmt_row_index_prefetch(const struct nmt_row_index *index, uint64_t hash)
+{
+    if (index->slots != NULL)
+        __builtin_prefetch(&index->slots[(uint32_t)hash & index->mask]);
+}
+#define NMT_PREFETCH_ROUNDS 16
+
+bool nmt_row_index_reserve(struct nmt_row_index *index, size_t count);
 bool nmt_row_index_add(struct nmt_row_index *index, uint64_t hash, size_t row);
 
 struct nmt_texts {

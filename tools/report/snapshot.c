@@ -165,19 +165,30 @@ static uint64_t hash_site(const struct nmt_site *key)
     return nmt_hash_word((uint64_t)key->end << 60 | (uint64_t)key->category << 32, key->stack);
 }
 
+static bool is_same_site(const struct nmt_site *a, const struct nmt_site *b)
+{
+    return a->stack == b->stack && a->category == b->category && a->end == b->end;
+}
+
 uint32_t nmt_snapshot_find_site(const struct nmt_snapshot *snapshot, const struct nmt_site *key)
 {
     NMT_EACH_MATCH (row, &snapshot->site_index, hash_site(key)) {
-        const struct nmt_site *known = &snapshot->sites.at[row];
-        if (known->stack == key->stack && known->category == key->category &&
-            known->end == key->end)
+        if (is_same_site(&snapshot->sites.at[row], key))
             return row;
     }
     return NMT_NO_ROW;
 }
 
+void nmt_snapshot_prefetch_site(const struct nmt_snapshot *snapshot, const struct nmt_site *key)
+{
+    nmt_row_index_prefetch(&snapshot->site_index, hash_site(key));
+}
+
 static uint32_t find_or_add_site(struct nmt_snapshot *snapshot, const struct nmt_site *key)
 {
+    if (snapshot->next_site < snapshot->sites.count &&
+        is_same_site(&snapshot->sites.at[snapshot->next_site], key))
+        return snapshot->next_site;
     const uint32_t row = nmt_snapshot_find_site(snapshot, key);
     if (row != NMT_NO_ROW)
         return row;
@@ -204,6 +215,7 @@ uint32_t nmt_snapshot_add_site(struct nmt_snapshot *snapshot, const struct nmt_s
     uint32_t row = find_or_add_site(snapshot, site);
     if (snapshot->out_of_memory)
         return 0;
+    snapshot->next_site = row + 1;
     struct nmt_site *sum = &snapshot->sites.at[row];
     for (int metric = 0; metric < NMT_METRICS; metric++) {
         int64_t value = site->values[metric];

@@ -226,6 +226,7 @@ struct nmt_snapshot {
     int64_t taken_unix_ns;
     int64_t losses[NMT_LOSS_KINDS];
     int64_t own_bytes, ledger_bytes; /* nmt's cost: private memory, and the shared file */
+    int64_t inherited_own_bytes;     /* the part of the first that came by a fork */
     int64_t allocator_reserved_bytes, allocator_committed_bytes;      /* malloc's own mappings */
     int64_t stack_threads, stack_reserved_bytes, stack_touched_bytes; /* of all threads */
     bool has_touched_bytes;                                           /* the process was alive */
@@ -270,6 +271,7 @@ struct nmt_snapshot {
     /* For the functions below. */
     struct nmt_texts texts;
     struct nmt_row_index category_index, frame_index, node_index, site_index, thread_stacks_index;
+    uint32_t next_site; /* a guess: those that are added again tend to come in the same order */
     uint64_t site_magnitudes[NMT_METRICS];
     bool out_of_memory;
 };
@@ -296,6 +298,7 @@ uint32_t nmt_snapshot_node(struct nmt_snapshot *snapshot, uint32_t parent, uint3
 uint32_t nmt_snapshot_category(struct nmt_snapshot *snapshot, const char *path, uint32_t parent);
 /* NMT_NO_ROW if there is no site with key's category, stack and end. */
 uint32_t nmt_snapshot_find_site(const struct nmt_snapshot *snapshot, const struct nmt_site *key);
+void nmt_snapshot_prefetch_site(const struct nmt_snapshot *snapshot, const struct nmt_site *key);
 /* Adds site's figures to the site with the same identity, and returns the index of that. */
 uint32_t nmt_snapshot_add_site(struct nmt_snapshot *snapshot, const struct nmt_site *site);
 void nmt_snapshot_add_thread_stacks(struct nmt_snapshot *snapshot,

@@ -136,11 +136,16 @@ static uint64_t index_hash(uint64_t hash)
     return hash >> 32;
 }
 
-static uint32_t find(const struct nmt_known_stacks *known, uint64_t hash)
+/* Workers tend to have their stacks in the same order, so it first tries the row at next. */
+static uint32_t find(const struct nmt_known_stacks *known, uint64_t hash, uint32_t *next)
 {
+    if (*next < known->all.count && known->all.at[*next].hash == hash)
+        return known->all.at[(*next)++].stack;
     NMT_EACH_MATCH (row, &known->index, index_hash(hash)) {
-        if (known->all.at[row].hash == hash)
+        if (known->all.at[row].hash == hash) {
+            *next = row + 1;
             return known->all.at[row].stack;
+        }
     }
     return NMT_EMPTY_STACK;
 }
@@ -152,8 +157,9 @@ static void learn(struct nmt_reading *reading, const uint64_t *hashes)
     struct nmt_snapshot *snapshot = reading->snapshot;
     struct nmt_stack_copier copier = {.from = snapshot, .to = known->owner};
     nmt_read_stacks(reading);
+    uint32_t next = 0;
     for (size_t i = 0; i < reading->sites.count && !snapshot->out_of_memory; i++) {
-        uint32_t stack = find(known, hashes[i]);
+        uint32_t stack = find(known, hashes[i], &next);
         if (stack == NMT_EMPTY_STACK && hashes[i] != 0) {
             stack = nmt_copy_stack(&copier, reading->site_stacks[i]);
             snapshot->out_of_memory |=
@@ -172,8 +178,9 @@ void nmt_read_known_stacks(struct nmt_reading *reading)
     reading->site_stacks = nmt_reading_allocate(reading, reading->sites.count, sizeof(uint32_t));
     uint64_t *hashes = hash_stacks(reading);
     bool has_new = false;
+    uint32_t next = 0;
     for (size_t i = 0; i < reading->sites.count && !reading->snapshot->out_of_memory; i++) {
-        reading->site_stacks[i] = find(known, hashes[i]);
+        reading->site_stacks[i] = find(known, hashes[i], &next);
         has_new |= reading->site_stacks[i] == NMT_EMPTY_STACK && hashes[i] != 0;
     }
     if (has_new)

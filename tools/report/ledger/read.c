@@ -78,7 +78,7 @@ static void free_reading(struct nmt_reading *reading)
     free(reading->has_namesake);
     free(reading->text.at);
     free(reading->site_stacks);
-    free(reading->inherited_sites.slots);
+    free(reading->inherited_rows);
     free(reading);
 }
 

@@ -27,8 +27,8 @@ struct nmt_reading {
     bool *has_namesake;       /* likewise */
     size_t named_rows;        /* those of the transients follow */
     unsigned refusal_notes;
-    uint32_t *site_stacks;                /* parallel to sites */
-    struct nmt_row_index inherited_sites; /* the rows of those that lie before the first */
+    uint32_t *site_stacks;    /* parallel to sites */
+    uint32_t *inherited_rows; /* of the sites before the first record, by number; each plus one */
 };
 
 const char *nmt_reading_text(const struct nmt_reading *reading, uint32_t offset);
@@ -39,7 +39,7 @@ void *nmt_reading_allocate(struct nmt_reading *reading, size_t count, size_t ite
 /* The category, stack and end that a ticket names. */
 struct nmt_site nmt_reading_site(const struct nmt_reading *reading, nmt_ticket ticket);
 
-/* Fills sites and inherited_sites. */
+/* Fills sites and inherited_rows. */
 void nmt_list_sites(struct nmt_reading *reading);
 /* Makes the copies what they would be once nmt had started in the child. */
 void nmt_start_as_child(struct nmt_reading *reading);

@@ -11,11 +11,8 @@ static uint32_t row_of(const struct nmt_reading *reading, nmt_ticket ticket)
     uint32_t own_row = ticket - NMT_FIRST_SITE - reading->site_records.first;
     if (own_row < reading->site_records.count)
         return own_row;
-    NMT_EACH_MATCH (row, &reading->inherited_sites, nmt_hash_word(0, ticket)) {
-        if (reading->sites.at[row].ticket == ticket)
-            return row;
-    }
-    return NMT_NO_ROW;
+    const uint32_t number = ticket - NMT_FIRST_SITE;
+    return number < reading->site_records.first ? reading->inherited_rows[number] - 1 : NMT_NO_ROW;
 }
 
 void nmt_list_sites(struct nmt_reading *reading)
@@ -25,20 +22,22 @@ void nmt_list_sites(struct nmt_reading *reading)
         most += cell->facts.depth != 0;
     struct nmt_cell *rows = reading->sites.at =
         aligned_alloc(_Alignof(struct nmt_cell), (most + 1) * sizeof *rows);
-    if (rows == NULL) {
-        reading->site_records.count = 0;
+    reading->inherited_rows = calloc(reading->site_records.first + (size_t)1, sizeof(uint32_t));
+    if (rows == NULL || reading->inherited_rows == NULL) {
+        reading->site_records.count = reading->site_records.first = 0;
         reading->snapshot->out_of_memory = true;
         return;
     }
     NMT_EACH (record, reading->site_records)
         rows[reading->sites.count++] = nmt_site_as_cell(record);
     NMT_EACH (cell, reading->cells) {
-        if (cell->facts.depth == 0 || row_of(reading, cell->ticket) != NMT_NO_ROW)
+        const uint32_t number = cell->ticket - NMT_FIRST_SITE;
+        if (cell->facts.depth == 0 || number >= reading->site_records.first ||
+            reading->inherited_rows[number] != 0)
             continue;
-        rows[reading->sites.count] =
+        rows[reading->sites.count++] =
             (struct nmt_cell){.ticket = nmt_load(&cell->ticket), .facts = cell->facts};
-        reading->snapshot->out_of_memory |= !nmt_row_index_add(
-            &reading->inherited_sites, nmt_hash_word(0, cell->ticket), reading->sites.count++);
+        reading->inherited_rows[number] = (uint32_t)reading->sites.count;
     }
 }
 
@@ -177,8 +176,13 @@ void nmt_read_sites(struct nmt_reading *reading)
             fold_cell(&reading->sites.at[row], cell, peak_mark);
     }
     reading->snapshot->out_of_memory |=
-        !nmt_array_reserve(&reading->snapshot->sites, reading->sites.count);
+        !nmt_array_reserve(&reading->snapshot->sites, reading->sites.count) ||
+        !nmt_row_index_reserve(&reading->snapshot->site_index, reading->sites.count);
     for (uint32_t index = 0; index < reading->sites.count; index++) {
+        if (index + NMT_PREFETCH_ROUNDS < reading->sites.count) {
+            const struct nmt_site ahead = site_at(reading, index + NMT_PREFETCH_ROUNDS);
+            nmt_snapshot_prefetch_site(reading->snapshot, &ahead);
+        }
         const struct nmt_cell *cell = &reading->sites.at[index];
         struct nmt_sum sum = sum_of(cell, NULL, peak_mark);
         if (cell->facts.depth == 0 || (sum.allocated_blocks | sum.allocated_bytes) == 0)

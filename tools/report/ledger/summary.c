@@ -63,6 +63,8 @@ static void read_process(struct nmt_reading *reading)
     if (header->ended_unix_ns != 0 && !reading->request->running)
         snapshot->taken_unix_ns = nmt_clamp(header->ended_unix_ns);
     snapshot->own_bytes = nmt_clamp(header->own_bytes);
+    snapshot->inherited_own_bytes =
+        nmt_clamp(reading->request->is_inherited ? header->own_bytes : header->own_bytes_at_fork);
     for (int loss = 0; loss < NMT_LOSS_KINDS; loss++)
         snapshot->losses[loss] = nmt_clamp(header->losses[loss]);
     nmt_read_embedded_allocators(reading);

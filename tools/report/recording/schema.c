@@ -70,6 +70,7 @@ static const struct nmt_sql_column snapshot_columns[] = {
     SINCE(3, nmt_snapshot, "parent_namespace", process.parent_namespace),
     SINCE(3, nmt_snapshot, "family", process.family),
     SINCE(3, nmt_snapshot, "title", process.title),
+    SINCE(3, nmt_snapshot, "inherited_own_bytes", inherited_own_bytes),
     SINCE(3, nmt_snapshot, "is_partial", is_partial),
     SINCE(3, nmt_snapshot, "has_lost", has_lost),
     SINCE(3, nmt_snapshot, "has_temporary", has_temporary),

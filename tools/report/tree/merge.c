@@ -150,6 +150,7 @@ void nmt_merge_add(struct nmt_merge *merge, struct nmt_snapshot *member)
     /* What a child still had when it ended is no leak of its own. */
     const bool counts_inherited = is_first || process->state == NMT_PROCESS_RUNNING;
     const struct nmt_category_row held = member->categories.at[NMT_ALL];
+    member->own_bytes -= is_first ? 0 : NMT_MIN(member->inherited_own_bytes, member->own_bytes);
     add_facts(tree, member);
     add_notes(merge, member, is_first);
     if (merge->peak_unix_ns != 0 && (process->started_unix_ns > merge->peak_unix_ns ||
