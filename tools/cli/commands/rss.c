@@ -7,6 +7,8 @@
 #include "report_options.h"
 #include "resident/split.h"
 
+#include <errno.h>
+
 enum {
     SHOWN_ITEMS = 4,
     SHOWN_STACKS = 6,
@@ -43,7 +45,13 @@ struct process {
     int64_t proportional_bytes, resident_bytes, live_heap_bytes;
 };
 
+struct measured {
+    pid_t pid;
+    struct nmt_mappings mappings;
+};
+
 struct result {
+    NMT_ARRAY(struct measured) measured; /* by PID */
     struct cli_split split;
     NMT_ARRAY(struct process) processes;
     int64_t summed_bytes; /* their resident bytes, with shared pages in each */
@@ -256,19 +264,43 @@ static void add_process(struct result *result, struct cli_survey *survey)
         cli_fail("not enough memory to list the processes");
 }
 
-static void visit_member(void *context, struct nmt_snapshot *member, pid_t live_pid)
+static void measure_member(void *context, struct nmt_snapshot *member, pid_t live_pid)
+{
+    (void)member;
+    struct result *result = context;
+    struct measured measured = {.pid = live_pid};
+    const pid_t thread = live_pid != 0 ? nmt_proc_live_thread(live_pid) : 0;
+    if (!nmt_mappings_read(&measured.mappings, thread, NMT_MAPPINGS_MEASURED)) {
+        result->unreadable += thread != 0 && errno != ESRCH && errno != ENOENT;
+        nmt_mappings_free(&measured.mappings);
+        return;
+    }
+    nmt_mappings_restore_fractions(&measured.mappings);
+    if (!nmt_array_push(&result->measured, measured))
+        cli_fail("not enough memory to list the processes");
+}
+
+static int compare_pids(const void *a, const void *b)
+{
+    return NMT_ORDER(((const struct measured *)a)->pid, ((const struct measured *)b)->pid);
+}
+
+static void split_member(void *context, struct nmt_snapshot *member, pid_t live_pid)
 {
     struct result *result = context;
-    struct cli_survey survey;
-    if (live_pid == 0)
+    struct measured *measured = bsearch(&(struct measured){.pid = live_pid}, result->measured.at,
+                                        result->measured.count, sizeof *measured, compare_pids);
+    if (measured == NULL)
         return;
-    if (cli_survey_begin_member(&survey, live_pid, member))
+    struct cli_survey survey;
+    if (cli_survey_begin_member(&survey, live_pid, member, measured->mappings))
         add_process(result, &survey);
-    else
-        result->unreadable += nmt_proc_live_thread(live_pid) != 0;
+    measured->mappings = (struct nmt_mappings){0};
     cli_survey_end(&survey);
 }
 
+/* To name frames we map the members' files, and so take a share of their pages. So the kernel's
+ * figures are all read before that. */
 static void survey_tree(struct cli_survey *survey, struct result *result, const char *name)
 {
     struct nmt_target *target = cli_open_target(name);
@@ -276,11 +308,17 @@ static void survey_tree(struct cli_survey *survey, struct result *result, const 
         cli_fail("%s is not a running process, and only those have resident memory; "
                  "`nmt report --tree %s` shows what they had",
                  name, name);
-    nmt_target_visit_members(target, &(struct nmt_member_visitor){visit_member, result, true});
+    nmt_target_visit_members(target, &(struct nmt_member_visitor){measure_member, result, true});
+    nmt_snapshot_destroy(cli_read_target(target, NMT_READ_SUMMARY));
+    if (result->measured.count == 0)
+        cli_fail("cannot read the smaps of any process of %s; try as root", name);
+    nmt_array_sort(&result->measured, compare_pids);
+    nmt_target_visit_members(target, &(struct nmt_member_visitor){split_member, result, true});
     cli_survey_begin_sum(survey, cli_read_target(target, NMT_READ_DETAIL));
     nmt_target_close(target);
-    if (result->processes.count == 0)
-        cli_fail("cannot read the smaps and pagemap of any process of %s; try as root", name);
+    NMT_EACH (measured, result->measured)
+        nmt_mappings_free(&measured->mappings);
+    free(result->measured.at);
     if (result->unreadable > 0)
         nmt_snapshot_warn(
             survey->snapshot,

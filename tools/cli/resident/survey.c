@@ -55,16 +55,12 @@ static void open_page(struct cli_survey *survey)
         (struct nmt_page){.out = stdout, .snapshot = survey->snapshot, .options = &survey->options};
 }
 
-/* False with errno set. */
+/* It has its mappings. False with errno set. */
 static bool look(struct cli_survey *survey)
 {
-    const pid_t live_thread = nmt_proc_live_thread(survey->pid);
     open_page(survey);
-    if (!nmt_mappings_read(&survey->mappings, live_thread, NMT_MAPPINGS_MEASURED) ||
-        !nmt_pages_open(&survey->pages, live_thread))
+    if (!nmt_pages_open(&survey->pages, nmt_proc_live_thread(survey->pid)))
         return false;
-    if (survey->is_proportional)
-        nmt_mappings_restore_fractions(&survey->mappings);
     cli_cut_pieces(survey);
     return true;
 }
@@ -78,17 +74,21 @@ void cli_survey_begin(struct cli_survey *survey, const char *pid)
         read_tracked(survey, pid);
     else
         describe_untracked(survey);
-    if (look(survey))
+    if (nmt_mappings_read(&survey->mappings, nmt_proc_live_thread(survey->pid),
+                          NMT_MAPPINGS_MEASURED) &&
+        look(survey))
         return;
     if (errno == ESRCH || nmt_proc_live_thread(survey->pid) == 0)
         cli_fail("process %d has no memory: it is ending, or is the kernel's", survey->pid);
     cli_fail("cannot read the smaps and pagemap of process %d: %m", survey->pid);
 }
 
-bool cli_survey_begin_member(struct cli_survey *survey, pid_t pid, struct nmt_snapshot *snapshot)
+bool cli_survey_begin_member(struct cli_survey *survey, pid_t pid, struct nmt_snapshot *snapshot,
+                             struct nmt_mappings mappings)
 {
-    *survey = (struct cli_survey){pid, snapshot != NULL, true, snapshot,
-                                  .options = cli_render_options(stdout)};
+    *survey =
+        (struct cli_survey){pid,      snapshot != NULL,     true,
+                            snapshot, .mappings = mappings, .options = cli_render_options(stdout)};
     if (snapshot == NULL)
         describe_untracked(survey);
     return look(survey);

@@ -54,8 +54,10 @@ struct cli_survey {
 
 void cli_survey_begin(struct cli_survey *survey, const char *pid);
 /* Of a member of a tree, which is proportional. snapshot is NULL if it is not tracked, and stays
- * the caller's. False if the process cannot be looked at. End it in either case. */
-bool cli_survey_begin_member(struct cli_survey *survey, pid_t pid, struct nmt_snapshot *snapshot);
+ * the caller's. It takes over the mappings. False if the process cannot be looked at. End it in
+ * either case. */
+bool cli_survey_begin_member(struct cli_survey *survey, pid_t pid, struct nmt_snapshot *snapshot,
+                             struct nmt_mappings mappings);
 /* Only a page, for the sum of the members. It takes over the snapshot. */
 void cli_survey_begin_sum(struct cli_survey *survey, struct nmt_snapshot *tree);
 void cli_survey_print_title(struct cli_survey *survey);
