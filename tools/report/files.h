@@ -25,6 +25,10 @@ int nmt_open_regular(const char *path, struct stat *status);
 /* An O_PATH descriptor of what the path means to a process with that root, or -1. */
 int nmt_find_under(const char *root, const char *path);
 
+/* nmt's folder in one of the user's XDG base folders: the one that the variable names, or else that
+ * at in_home. False unless it exists, or is made, and is the user's own. */
+bool nmt_user_folder(char path[PATH_MAX], const char *variable, const char *in_home, bool makes);
+
 static inline bool nmt_has_prefix(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;

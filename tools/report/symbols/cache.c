@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 /* Raise the number when the schema changes, or the way in which frames are named. */
-#define FILE_NAME "nmt/symbols-3.sqlite"
+#define FILE_NAME "symbols-3.sqlite"
 
 enum {
     MAX_FILE_BYTES = 32 << 20, /* past this, it starts afresh */
@@ -20,27 +20,11 @@ void nmt_symbol_cache_enable(void)
     enabled = true;
 }
 
-/* Under sudo, HOME may be another user's. */
-static bool is_own_folder(const char *path, bool makes)
-{
-    struct stat status;
-    if (makes)
-        mkdir(path, S_IRWXU);
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid();
-}
-
 static bool find_file(char path[PATH_MAX], bool makes)
 {
-    const char *chosen = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
-    char base[PATH_MAX];
-    if (chosen != NULL && chosen[0] == '/')
-        nmt_format_path(base, "%s", chosen);
-    else if (home != NULL && home[0] == '/' && is_own_folder(home, false))
-        nmt_format_path(base, "%s/.cache", home);
-    else
-        return false;
-    return is_own_folder(base, makes) && is_own_folder(NMT_PATH("%s/nmt", base), makes) &&
-           nmt_format_path(path, "%s/" FILE_NAME, base)[0] != '\0';
+    char folder[PATH_MAX];
+    return nmt_user_folder(folder, "XDG_CACHE_HOME", ".cache", makes) &&
+           nmt_format_path(path, "%s/" FILE_NAME, folder)[0] != '\0';
 }
 
 /* Opens the file and begins a transaction. Returns the statement, or NULL. */

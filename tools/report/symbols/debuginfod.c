@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -14,10 +15,11 @@
 
 #define PAUSE_AFTER_FAILURE_NS (300 * NMT_NS_PER_SECOND)
 
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for all that follows */
 static void *library;
 static debuginfod_client *client;
 static const char *subject;
-static char failure[256];
+static char failure[NMT_DEBUGINFOD_TROUBLE_BYTES];
 static int64_t failed_ns; /* if there is a failure */
 
 static int show_progress(debuginfod_client *unused, long done, long total)
@@ -30,10 +32,15 @@ static int show_progress(debuginfod_client *unused, long done, long total)
     return 0;
 }
 
-static void make_client(void)
+void nmt_debuginfod_set_defaults(void)
 {
     setenv("DEBUGINFOD_TIMEOUT", "3", false);
     setenv("DEBUGINFOD_RETRY_LIMIT", "0", false);
+}
+
+static void make_client(void)
+{
+    nmt_debuginfod_set_defaults();
     library = dlopen("libdebuginfod.so.1", RTLD_NOW);
     client = library != NULL ? LIBRARY_CALL(debuginfod_begin)() : NULL;
     if (client != NULL)
@@ -43,12 +50,14 @@ static void make_client(void)
                  "DEBUGINFOD_URLS needs libdebuginfod, which did not load.");
 }
 
-int nmt_debuginfod_fetch(const struct nmt_file_identity *identity, const char **trouble)
+int nmt_debuginfod_fetch(const struct nmt_file_identity *identity,
+                         char trouble[NMT_DEBUGINFOD_TROUBLE_BYTES])
 {
     const char *servers = getenv("DEBUGINFOD_URLS");
     if (!nmt_search_settings.asks_servers || identity->build_id[0] == '\0' || servers == NULL ||
         servers[strspn(servers, " ")] == '\0')
         return -1;
+    pthread_mutex_lock(&lock);
     if (client == NULL && failure[0] == '\0')
         make_client();
     if (client != NULL && nmt_clock_ns(CLOCK_MONOTONIC) - failed_ns > PAUSE_AFTER_FAILURE_NS)
@@ -63,6 +72,7 @@ int nmt_debuginfod_fetch(const struct nmt_file_identity *identity, const char **
             snprintf(failure, sizeof failure, "No debug files came from DEBUGINFOD_URLS: %s.",
                      strerror(-fd));
     }
-    *trouble = failure[0] != '\0' ? failure : NULL;
+    memcpy(trouble, failure, sizeof failure);
+    pthread_mutex_unlock(&lock);
     return fd >= 0 ? fd : -1;
 }

@@ -2,7 +2,6 @@
 
 #include "base/compiler.h"
 #include "report/files.h"
-#include "report/symbols/debuginfod.h"
 
 #include <elfutils/libdwelf.h>
 #include <lzma.h>
@@ -174,7 +173,7 @@ struct nmt_elf_files nmt_elf_files_open(const struct nmt_file_identity *identity
     const char *link =
         found->binary != NULL ? dwelf_elf_gnu_debuglink(found->binary, &search.debug_crc) : NULL;
     if (found->described == NULL && !nmt_search_debug_file(&search.base, link)) {
-        const int fd = nmt_debuginfod_fetch(identity, &found->server_note);
+        const int fd = nmt_debuginfod_fetch(identity, found->server_note);
         if (fd >= 0)
             offer_debug_file(&search.base, fd, "The file from DEBUGINFOD_URLS");
     }

@@ -3,8 +3,8 @@
 #ifndef NMT_REPORT_SYMBOLS_ELF_FILES_H
 #define NMT_REPORT_SYMBOLS_ELF_FILES_H
 
+#include "report/symbols/debuginfod.h"
 #include "report/symbols/places.h"
-#include "report/symbols/search.h"
 
 #include <elfutils/libdw.h>
 
@@ -18,9 +18,9 @@ struct nmt_elf_files {
     char dwarf_key[2 * NMT_BUILD_ID_BYTES + 24]; /* names that DWARF for good, unless "" */
     Dwarf *dwarf;
     bool changed; /* another build has taken the binary's place */
-    /* Sentences for the report, or NULL: on a debug file that was of no use, and on the servers. */
+    /* Sentences for the report, if any: on a debug file that was of no use, and on the servers. */
     char *note;
-    const char *server_note;
+    char server_note[NMT_DEBUGINFOD_TROUBLE_BYTES];
 };
 
 struct nmt_elf_files nmt_elf_files_open(const struct nmt_file_identity *identity,

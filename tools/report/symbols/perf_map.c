@@ -8,11 +8,11 @@
 
 enum { MAX_LINE_BYTES = 4096 };
 
-FILE *nmt_perf_map_open(const struct nmt_process *process, pid_t live_pid)
+FILE *nmt_perf_map_open(const struct nmt_process *process, struct nmt_loader loader)
 {
     struct stat status;
-    int fd = nmt_open_regular(NMT_PATH("/proc/%d/root/tmp/perf-%u.map", live_pid, process->pid),
-                              &status);
+    const char *root = nmt_loader_root(loader, (char[PATH_MAX]){0});
+    int fd = nmt_open_regular(NMT_PATH("%s/tmp/perf-%u.map", root, process->pid), &status);
     if (fd < 0)
         fd = nmt_open_regular(NMT_PATH("/tmp/perf-%u.map", process->pid), &status);
     if (fd < 0)

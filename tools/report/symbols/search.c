@@ -9,10 +9,13 @@
 #include <ftw.h>
 #include <glob.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #define DEBUG_FOLDER "/usr/lib/debug"
+
+#define LISTING_LIFE_NS (60 * NMT_NS_PER_SECOND)
 
 struct nmt_search_settings nmt_search_settings;
 
@@ -34,6 +37,12 @@ void nmt_build_id_of(Elf *elf, char text[2 * NMT_BUILD_ID_BYTES + 1])
     const void *id = NULL;
     const ssize_t bytes = dwelf_elf_gnu_build_id(elf, &id);
     nmt_build_id_text(text, id, (size_t)NMT_MAX(bytes, 0));
+}
+
+const char *nmt_loader_root(struct nmt_loader loader, char path[PATH_MAX])
+{
+    return loader.pid != 0 ? nmt_format_path(path, "/proc/%d/root", loader.pid)
+                           : loader.held_root ?: "";
 }
 
 static bool offer(struct nmt_search *search, const char *path, const char *name)
@@ -95,11 +104,11 @@ static bool offer_mapped(struct nmt_search *search, const char *root)
 void nmt_search_binary(struct nmt_search *search)
 {
     const char *path = search->identity->path, *sysroot = nmt_search_settings.sysroot;
-    const char *root = NMT_PATH("/proc/%d/root", search->loader.pid);
+    const char *root = nmt_loader_root(search->loader, (char[PATH_MAX]){0});
     if ((sysroot == NULL || !offer_under(search, sysroot, path, true)) &&
         !offer(search, path, path) &&
         (search->loader.held_path == NULL || !offer(search, search->loader.held_path, NULL)) &&
-        search->loader.pid != 0 && !offer_under(search, root, path, true))
+        root[0] != '\0' && !offer_under(search, root, path, true) && search->loader.pid != 0)
         offer_mapped(search, root);
 }
 
@@ -121,11 +130,13 @@ struct listed_file {
     char *path, build_id[2 * NMT_BUILD_ID_BYTES + 1];
 };
 
-/* Every ELF file under the folders that were named, listed when first needed. */
+/* Every ELF file under the folders that were named, listed when needed. A server outlives many
+ * builds, so the list expires. */
 static struct {
-    bool is_made;
+    pthread_mutex_t lock;
+    int64_t expires_ns;
     NMT_ARRAY(struct listed_file) files;
-} listing;
+} listing = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static int list_file(const char *path, const struct stat *status, int kind, struct FTW *place)
 {
@@ -143,17 +154,20 @@ static int list_file(const char *path, const struct stat *status, int kind, stru
     return 0;
 }
 
+static void list_folders(void)
+{
+    NMT_EACH (file, listing.files)
+        free(file->path);
+    listing.files.count = 0;
+    NMT_EACH (folder, nmt_search_settings.debug_folders) {
+        nmt_progress("looking for debug files in", *folder);
+        nftw(NMT_PATH("%s/", *folder), list_file, 16, FTW_PHYS);
+    }
+    listing.expires_ns = nmt_clock_ns(CLOCK_MONOTONIC) + LISTING_LIFE_NS;
+}
+
 static bool offer_listed(struct nmt_search *search, const char *link)
 {
-    if (nmt_search_settings.debug_folders.count == 0)
-        return false;
-    NMT_EACH (folder, nmt_search_settings.debug_folders) {
-        if (!listing.is_made) {
-            nmt_progress("looking for debug files in", *folder);
-            nftw(NMT_PATH("%s/", *folder), list_file, 16, FTW_PHYS);
-        }
-    }
-    listing.is_made = true;
     const char *id = search->identity->build_id, *name = basename(search->identity->path);
     const char *debug_name = link ?: NMT_PATH("%s.debug", name);
     for (int by_name = 0; by_name < 2; by_name++) {
@@ -168,12 +182,23 @@ static bool offer_listed(struct nmt_search *search, const char *link)
     return false;
 }
 
+static bool offer_from_folders(struct nmt_search *search, const char *link)
+{
+    if (nmt_search_settings.debug_folders.count == 0)
+        return false;
+    pthread_mutex_lock(&listing.lock);
+    if (nmt_clock_ns(CLOCK_MONOTONIC) >= listing.expires_ns)
+        list_folders();
+    const bool is_over = offer_listed(search, link);
+    pthread_mutex_unlock(&listing.lock);
+    return is_over;
+}
+
 bool nmt_search_debug_file(struct nmt_search *search, const char *link)
 {
     const char *sysroot = nmt_search_settings.sysroot;
+    const char *root = nmt_loader_root(search->loader, (char[PATH_MAX]){0});
     return (sysroot != NULL && offer_usual(search, sysroot, link)) ||
-           offer_usual(search, "", link) ||
-           (search->loader.pid != 0 &&
-            offer_usual(search, NMT_PATH("/proc/%d/root", search->loader.pid), link)) ||
-           offer_listed(search, link);
+           offer_usual(search, "", link) || (root[0] != '\0' && offer_usual(search, root, link)) ||
+           offer_from_folders(search, link);
 }

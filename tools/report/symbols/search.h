@@ -5,6 +5,7 @@
 #include "report/collections.h"
 
 #include <libelf.h>
+#include <limits.h>
 #include <sys/types.h>
 
 #define NMT_BUILD_ID_BYTES 32 /* longer ones are compared by this much */
@@ -22,7 +23,11 @@ struct nmt_loader {
     pid_t pid; /* or 0 */
     uint64_t address;
     const char *held_path; /* to a file that it had, or NULL */
+    const char *held_root; /* to the root folder that it had, or NULL */
 };
+
+/* A path to the process's root folder, or "" if there is none. */
+const char *nmt_loader_root(struct nmt_loader loader, char path[PATH_MAX]);
 
 /* The program may set these before it names anything. */
 extern struct nmt_search_settings {

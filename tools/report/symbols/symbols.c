@@ -18,6 +18,8 @@ enum {
     MAX_CACHED_BINARIES = 256 /* each may hold a descriptor */
 };
 
+const struct nmt_shared_places *nmt_shared_places;
+
 struct nmt_binary {
     struct nmt_file_identity identity;
     struct nmt_elf_files files;
@@ -55,7 +57,7 @@ static void free_binaries(struct nmt_symbols *symbols)
         free(binary);
     }
     free(symbols->binaries.at);
-    *symbols = (struct nmt_symbols){.held = symbols->held};
+    *symbols = (struct nmt_symbols){.held = symbols->held, .held_root = symbols->held_root};
 }
 
 void nmt_symbols_free(struct nmt_symbols *symbols)
@@ -156,7 +158,7 @@ static void add_notes(const struct nmt_binary *binary, struct nmt_snapshot *snap
                                                 : "cannot be read");
     if (binary->files.note != NULL)
         nmt_snapshot_warn(snapshot, "%s", binary->files.note);
-    if (binary->files.server_note != NULL)
+    if (binary->files.server_note[0] != '\0')
         nmt_snapshot_warn(snapshot, "%s", binary->files.server_note);
 }
 
@@ -167,6 +169,12 @@ static const struct nmt_place *known_place(const struct nmt_binary *binary, uint
             return &binary->places.at[row];
     }
     return NULL;
+}
+
+static bool index_place(struct nmt_binary *binary, size_t row)
+{
+    return nmt_row_index_add(&binary->place_index, nmt_hash_word(0, binary->places.at[row].address),
+                             row);
 }
 
 static int compare_names(const void *a, const void *b)
@@ -199,8 +207,7 @@ static void look_up(struct nmt_binary *binary, size_t first)
     struct nmt_source_frame frame = {"", "", 0};
     for (size_t i = 0; i < count; i++) {
         struct nmt_place *place = &places[i];
-        findings->out_of_memory |=
-            !nmt_row_index_add(&binary->place_index, nmt_hash_word(0, place->address), first + i);
+        findings->out_of_memory |= !index_place(binary, first + i);
         if (place->twins[1] == NULL && (place->frame_count > 0 || place->symbol == NULL))
             continue;
         char *name = place->twins[1] != NULL ? name_of_twins(place) : nmt_bare_name(place->symbol);
@@ -259,6 +266,41 @@ static void add_source_frames(struct nmt_naming *naming, const struct nmt_binary
     }
 }
 
+/* Of one build, a stripped file tells less than a whole one, and their sizes differ. */
+static uint64_t shared_key(const struct nmt_binary *binary)
+{
+    const struct nmt_file_identity *identity = &binary->identity;
+    size_t binary_bytes = 0, debug_bytes = 0;
+    elf_rawfile(binary->files.binary, &binary_bytes);
+    elf_rawfile(binary->files.debug, &debug_bytes);
+    const uint64_t words[] = {nmt_hash_text(identity->build_id), nmt_hash_text(identity->path),
+                              identity->modified_unix_ns, binary_bytes, debug_bytes};
+    return nmt_hash_bytes(0, words, sizeof words);
+}
+
+static void take_shared_places(struct nmt_binary *binary, const struct nmt_module *module,
+                               const struct nmt_return *returns, size_t count)
+{
+    const uint64_t key = shared_key(binary);
+    for (size_t i = 0; i < count; i++) {
+        struct nmt_place place = {.address = file_address(module, &returns[i]) - 1};
+        if (known_place(binary, place.address) == NULL &&
+            nmt_shared_places->find(key, &place, &binary->findings))
+            binary->findings.out_of_memory |= !nmt_array_push(&binary->places, place) ||
+                                              !index_place(binary, binary->places.count - 1);
+    }
+}
+
+/* Whoever took them would not get the note. */
+static void share_places(const struct nmt_binary *binary, size_t first)
+{
+    if (binary->files.note != NULL || binary->findings.out_of_memory)
+        return;
+    const uint64_t key = shared_key(binary);
+    for (size_t row = first; row < binary->places.count; row++)
+        nmt_shared_places->add(key, &binary->places.at[row], &binary->findings);
+}
+
 static bool name_elf_code(struct nmt_symbols *symbols, struct nmt_naming *naming,
                           const struct nmt_named_module *module, struct nmt_return *returns,
                           size_t count)
@@ -267,9 +309,12 @@ static bool name_elf_code(struct nmt_symbols *symbols, struct nmt_naming *naming
     if (binary == NULL)
         return false;
     nmt_progress("reading the symbols of", module->path);
-    open_binary(binary,
-                (struct nmt_loader){naming->live_pid, module->record->address,
-                                    nmt_held_files_path(&symbols->held, &binary->identity)});
+    open_binary(binary, (struct nmt_loader){naming->live_pid, module->record->address,
+                                            nmt_held_files_path(&symbols->held, &binary->identity),
+                                            symbols->held_root});
+    const bool shares = nmt_shared_places != NULL && is_open(binary);
+    if (shares)
+        take_shared_places(binary, module->record, returns, count);
 
     size_t known = binary->places.count;
     for (size_t i = 0; i < count && is_open(binary); i++) {
@@ -279,6 +324,8 @@ static bool name_elf_code(struct nmt_symbols *symbols, struct nmt_naming *naming
     }
     if (binary->places.count > known)
         look_up(binary, known);
+    if (shares)
+        share_places(binary, known);
     add_notes(binary, naming->snapshot);
     for (size_t i = 0; i < count; i++)
         add_source_frames(naming, binary, &returns[i], file_address(module->record, &returns[i]));
@@ -291,7 +338,8 @@ static int compare_generated(const void *a, const void *b)
                      ((const struct generated *)b)->address);
 }
 
-static bool name_generated_code(struct nmt_naming *naming, generated_list *list)
+static bool name_generated_code(const struct nmt_symbols *symbols, struct nmt_naming *naming,
+                                generated_list *list)
 {
     struct nmt_place *places = calloc(list->count, sizeof *places);
     if (places == NULL)
@@ -301,7 +349,9 @@ static bool name_generated_code(struct nmt_naming *naming, generated_list *list)
         places[i] = (struct nmt_place){.address = list->at[i].address - 1, .symbol = ""};
 
     struct nmt_findings findings = {0};
-    FILE *map = nmt_perf_map_open(&naming->snapshot->process, naming->live_pid);
+    FILE *map =
+        nmt_perf_map_open(&naming->snapshot->process,
+                          (struct nmt_loader){naming->live_pid, .held_root = symbols->held_root});
     if (map != NULL) {
         nmt_perf_map_find(map, places, list->count, &findings);
         fclose(map);
@@ -348,7 +398,7 @@ void nmt_symbols_name(struct nmt_symbols *symbols, struct nmt_naming *naming)
             ok &= name_module(symbols, naming, module, returns + first, next - first, &generated);
     }
     if (generated.count > 0)
-        ok &= name_generated_code(naming, &generated);
+        ok &= name_generated_code(symbols, naming, &generated);
     free(generated.at);
 
     NMT_EACH (entry, naming->returns) {

@@ -5,12 +5,23 @@
 
 #include "report/snapshot.h"
 #include "report/symbols/held.h"
+#include "report/symbols/places.h"
 
-/* Zeroed memory is an empty cache. */
+/* Zeroed memory is an empty cache. It belongs to one thread at a time, as libdw's handles do. */
 struct nmt_symbols {
     NMT_ARRAY(struct nmt_binary *) binaries;
     struct nmt_held_files held;
+    const char
+        *held_root; /* a path to the root folder of the one process that it is for, or NULL */
 };
+
+/* Lets the caches of several threads share their results. A program may set it before it names
+ * anything. build stands for a module's file and its debug files. */
+extern const struct nmt_shared_places {
+    /* If the place's address is known, adds its frames to findings and notes them in place. */
+    bool (*find)(uint64_t build, struct nmt_place *place, struct nmt_findings *findings);
+    void (*add)(uint64_t build, const struct nmt_place *place, const struct nmt_findings *findings);
+} * nmt_shared_places;
 
 void nmt_symbols_free(struct nmt_symbols *symbols);
 /* Empties a cache that has grown large. For between snapshots, when nothing points into it. */
