@@ -37,6 +37,7 @@ class CliTest(unittest.TestCase):
             "NMT_DIR": str(self.ledgers),
             "TMPDIR": str(self.temporary),
             "XDG_CACHE_HOME": str(self.folder / "cache"),
+            "XDG_STATE_HOME": str(self.folder / "state"),
         }
 
     def call(self, *command, status=0, **options):

@@ -23,6 +23,6 @@ set(environment
     MAKE_RECORDING=$<TARGET_FILE:make-recording> SUBJECT=$<TARGET_FILE:formats-subject>
     LIFETIMES=$<TARGET_FILE:formats-lifetimes>
     CC=${CMAKE_C_COMPILER} PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli:${PROJECT_SOURCE_DIR}/bench)
-foreach(name check exports lifetimes manual page page_sums resident sampled serve top)
+foreach(name check exports lifetimes manual page page_sums resident sampled top)
   nmt_add_python_test(formats-${name} test_${name} ENVIRONMENT ${environment})
 endforeach()

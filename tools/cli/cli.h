@@ -46,6 +46,8 @@ extern const char *const cli_level_names[NMT_LEVEL_SAMPLED + 1];
 
 /* what names the option or operand in an error. */
 uint64_t cli_parse_number(const char *what, const char *text, uint64_t min, uint64_t max);
+/* "4096", "64m", "1.5 GiB" */
+int64_t cli_parse_size(const char *what, const char *text);
 /* "2", "0.5s", "100ms", "5 min", "1h" */
 /* For --process. NULL gives 0. */
 nmt_process_id cli_parse_process(const char *text);
@@ -71,7 +73,9 @@ void cli_progress_end(void);
 const char *cli_own_folder(void);
 void cli_prune_own_folder(void);
 
-/* The absolute path of libnmt-preload.so, in static storage. */
+/* The absolute path of a file in nmt's lib folder. */
+const char *cli_library_path(char path[PATH_MAX], const char *name);
+/* That of libnmt-preload.so, in static storage. */
 const char *cli_preload_path(void);
 
 #endif

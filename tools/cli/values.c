@@ -1,6 +1,7 @@
 /* Option values, as people type them. */
 #include "api/config.h"
 #include "base/compiler.h"
+#include "base/size.h"
 #include "cli.h"
 
 #include <errno.h>
@@ -51,4 +52,12 @@ int64_t cli_parse_duration_ns(const char *what, const char *text)
     }
     cli_usage_error("%s must be a time from 1ms to 365d, such as 500ms, 10s or 5m, not '%s'", what,
                     text);
+}
+
+int64_t cli_parse_size(const char *what, const char *text)
+{
+    uint64_t bytes;
+    if (!nmt_parse_size(text, &bytes) || bytes > INT64_MAX)
+        cli_usage_error("%s must be a size, such as 4096, 64M or 1.5 GiB, not '%s'", what, text);
+    return (int64_t)bytes;
 }

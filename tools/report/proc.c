@@ -184,11 +184,41 @@ struct nmt_proc_memory nmt_proc_memory(pid_t live_thread)
                                     bytes_in(status, "\nVmData:")};
 }
 
+static int64_t size_in_file(const char *path, const char *label)
+{
+    char text[8192] = "";
+    read_text(path, text, sizeof text);
+    return strstr(text, label) != NULL ? bytes_in(text, label) : -1;
+}
+
+int64_t nmt_proc_resident_bytes(pid_t live_thread)
+{
+    return size_in_file(NMT_PATH("/proc/%d/status", live_thread), "\nVmRSS:");
+}
+
 int64_t nmt_proc_proportional_bytes(pid_t live_thread)
 {
-    char rollup[4096] = "";
-    read_text(NMT_PATH("/proc/%d/smaps_rollup", live_thread), rollup, sizeof rollup);
-    return bytes_in(rollup, "\nPss:");
+    return size_in_file(NMT_PATH("/proc/%d/smaps_rollup", live_thread), "\nPss:");
+}
+
+/* A line is "NUMBER:CONTROLLERS:PATH". That of version 2 names none, and comes last. */
+void nmt_proc_cgroup(pid_t live_thread, char path[PATH_MAX])
+{
+    path[0] = '\0';
+    FILE *file = fopen(NMT_PATH("/proc/%d/cgroup", live_thread), "re");
+    if (file == NULL)
+        return;
+    for (char line[PATH_MAX + 128]; path[0] == '\0' && fgets(line, sizeof line, file) != NULL;) {
+        char *rest = line;
+        strsep(&rest, ":");
+        char *controllers = strsep(&rest, ":");
+        bool has_memory = rest != NULL && *controllers == '\0';
+        while (rest != NULL && controllers != NULL)
+            has_memory |= strcmp(strsep(&controllers, ","), "memory") == 0;
+        if (has_memory)
+            nmt_format_path(path, "%s", strsep(&rest, "\n"));
+    }
+    fclose(file);
 }
 
 void nmt_proc_command(pid_t live_thread, char *text, size_t size)

@@ -53,11 +53,16 @@ struct nmt_proc_memory {
 
 struct nmt_proc_memory nmt_proc_memory(pid_t live_thread);
 
-/* Its PSS, for which the kernel visits every resident page. */
-int64_t nmt_proc_proportional_bytes(pid_t live_thread);
-
 /* The arguments, joined by spaces and cut to fit. */
 void nmt_proc_command(pid_t live_thread, char *text, size_t size);
+
+/* The path of the cgroup that accounts for its memory, in version 1 or 2; "" if there is none. */
+void nmt_proc_cgroup(pid_t live_thread, char path[PATH_MAX]);
+
+/* Its RSS and PSS, or -1 if it has ended or hides them. For the second the kernel visits every
+ * resident page, which takes milliseconds for each GiB. */
+int64_t nmt_proc_resident_bytes(pid_t live_thread);
+int64_t nmt_proc_proportional_bytes(pid_t live_thread);
 
 /* Whether the process acts, or could act, as this user. */
 bool nmt_proc_has_user(pid_t pid, uid_t user);

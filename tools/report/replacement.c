@@ -12,7 +12,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define DRAFT_PREFIX "nmt-draft-%d-"
+#define DRAFT_STEM   "nmt-draft-"
+#define DRAFT_PREFIX DRAFT_STEM "%d-"
 
 static bool resolve_new_path(const char *path, char resolved[PATH_MAX])
 {
@@ -121,6 +122,11 @@ void nmt_replacement_cancel(struct nmt_replacement *file)
     if (file->draft[0] != '\0')
         unlink(file->draft);
     file->draft[0] = '\0';
+}
+
+bool nmt_is_draft_name(const char *name)
+{
+    return nmt_has_prefix(name, DRAFT_STEM);
 }
 
 void nmt_remove_drafts(const char *path, pid_t tid)

@@ -33,6 +33,7 @@ void nmt_replacement_cancel(struct nmt_replacement *file);
 /* Commits a complete file in the place of a draft. Fails if it is on another file system. */
 bool nmt_replacement_move(struct nmt_replacement *file, const char *from, struct nmt_error *error);
 
+bool nmt_is_draft_name(const char *name);
 /* Removes the drafts that a killed thread left beside path, which is absolute. */
 void nmt_remove_drafts(const char *path, pid_t tid);
 

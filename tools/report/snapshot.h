@@ -105,6 +105,7 @@ struct nmt_node {
 struct nmt_category_row {
     const char *path;
     uint32_t parent;
+    bool is_transient; /* known only of a ledger */
     int64_t values[NMT_METRICS];
     int64_t peak_bytes, peak_committed_bytes;
     int64_t arenas, arena_bytes, arena_peak_bytes; /* lie inside blocks or regions */

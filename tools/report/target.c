@@ -1,6 +1,7 @@
 #include "report/target.h"
 
 #include "report/files.h"
+#include "report/ledger/kept.h"
 #include "report/ledger/locate.h"
 #include "report/proc.h"
 #include "report/recording/recording.h"
@@ -11,9 +12,13 @@
 #include <errno.h>
 #include <unistd.h>
 
+#define PID_REUSED_NOTE "This process has ended. Its PID now belongs to an untracked one."
+
 struct nmt_target {
     struct nmt_ledger_file file; /* for a recording, only the path is set, and fd is -1 */
     bool is_recording;
+    bool is_kept; /* it is read from kept.recording, even if it has a ledger */
+    struct nmt_kept kept;
     nmt_process_id process;
     bool pid_reused;
     struct nmt_symbols symbols;
@@ -24,7 +29,7 @@ struct nmt_target {
 
 static bool is_group(const struct nmt_target *target)
 {
-    return target->extent != NMT_ONE_PROCESS && !target->is_recording;
+    return target->extent != NMT_ONE_PROCESS && !target->is_recording && !target->is_kept;
 }
 
 pid_t nmt_target_parse_pid(const char *name)
@@ -33,16 +38,37 @@ pid_t nmt_target_parse_pid(const char *name)
     return nmt_id_is_tagged(id) ? 0 : (pid_t)id;
 }
 
+/* What `nmt serve` has kept has names, which the files of a dead process may no longer give. But
+ * only ledgers make a tree. */
+static bool open_kept(struct nmt_target *target, nmt_process_id id, bool has_ledger)
+{
+    struct nmt_ledger_file *file = &target->file;
+    const struct nmt_proc_identity *kept = &target->kept.identity;
+    if ((has_ledger && (target->extent == NMT_TREE || nmt_ledger_file_is_running(file))) ||
+        !nmt_kept_find(id, &target->kept) ||
+        (has_ledger && nmt_ledger_file_id(file) == id &&
+         file->identity.start_ticks > kept->start_ticks))
+        return false;
+    if (!has_ledger || !nmt_proc_is_same(&file->identity, kept)) {
+        if (has_ledger)
+            nmt_ledger_file_close(file);
+        *file = (struct nmt_ledger_file){.fd = -1, .identity = *kept};
+    }
+    return target->is_kept = true;
+}
+
 static bool open_process(struct nmt_target *target, nmt_process_id id, struct nmt_error *error)
 {
     /* The root of a tree need not be tracked itself. */
     if (target->extent == NMT_TREE && !nmt_id_is_tagged(id) &&
         nmt_group_of_process(&target->group, (pid_t)id))
         return true;
-    if (!nmt_locate_ledger(id, &target->file, error))
+    const bool has_ledger = nmt_locate_ledger(id, &target->file, error);
+    if (!open_kept(target, id, has_ledger) && !has_ledger)
         return false;
     struct nmt_proc_identity now;
-    const bool had_it_here = target->file.identity.pid_namespace == nmt_proc_own_namespace() ||
+    const bool had_it_here = target->is_kept ||
+                             target->file.identity.pid_namespace == nmt_proc_own_namespace() ||
                              nmt_ledger_file_id(&target->file) == id;
     target->pid_reused =
         had_it_here && !nmt_id_is_tagged(id) && !nmt_ledger_file_is_running(&target->file) &&
@@ -160,7 +186,14 @@ static struct nmt_snapshot *read_recording(struct nmt_target *target, enum nmt_r
 {
     struct nmt_snapshot *snapshot =
         (target->extent == NMT_TREE ? nmt_recording_load_tree : nmt_recording_load)(
-            target->file.path, target->process, level, error);
+            target->is_kept ? target->kept.recording : target->file.path, target->process, level,
+            error);
+    if (snapshot != NULL && target->is_kept && target->extent == NMT_TREE)
+        nmt_snapshot_warn(
+            snapshot,
+            "`nmt serve` has kept this process alone. Any descendants have reports of their own.");
+    if (snapshot != NULL && target->pid_reused)
+        nmt_snapshot_warn(snapshot, PID_REUSED_NOTE);
     if (snapshot != NULL && snapshot->has_detail)
         nmt_symbols_rename(&target->symbols, snapshot);
     if (snapshot == NULL || !snapshot->out_of_memory)
@@ -173,7 +206,7 @@ static struct nmt_snapshot *read_recording(struct nmt_target *target, enum nmt_r
 struct nmt_snapshot *nmt_target_read(struct nmt_target *target, enum nmt_read_level level,
                                      struct nmt_error *error)
 {
-    if (target->is_recording)
+    if (target->is_recording || target->is_kept)
         return read_recording(target, level, error);
     struct nmt_symbols *symbols = level == NMT_READ_DETAIL ? &target->symbols : NULL;
     if (is_group(target))
@@ -181,8 +214,7 @@ struct nmt_snapshot *nmt_target_read(struct nmt_target *target, enum nmt_read_le
     follow_process(&target->file);
     struct nmt_snapshot *snapshot = nmt_ledger_file_report(&target->file, symbols, error);
     if (snapshot != NULL && target->pid_reused)
-        nmt_snapshot_warn(snapshot,
-                          "This process has ended. Its PID now belongs to an untracked one.");
+        nmt_snapshot_warn(snapshot, PID_REUSED_NOTE);
     return snapshot;
 }
 

@@ -1,7 +1,6 @@
 /* Holds a target to limits. A recording is judged by the largest of its processes, so that a shell
  * or a test runner in front cannot make a check pass. */
 #include "base/compiler.h"
-#include "base/size.h"
 #include "report/diff.h"
 #include "report/format/grid.h"
 #include "report/format/names.h"
@@ -47,14 +46,6 @@ struct limit {
 static NMT_ARRAY(struct limit) limits;
 static const char *baseline, *growth, *process;
 
-static int64_t parse_size(const char *what, const char *text)
-{
-    uint64_t bytes;
-    if (!nmt_parse_size(text, &bytes) || bytes > INT64_MAX)
-        cli_usage_error("%s must be a size, such as 4096, 64M or 1.5 GiB, not '%s'", what, text);
-    return (int64_t)bytes;
-}
-
 static void add_limit(struct limit limit)
 {
     if (!nmt_array_push(&limits, limit))
@@ -74,7 +65,7 @@ static void parse_limit(const char *option, enum figure figure, const char *text
         if ((limit.category = strndup(text, length)) == NULL)
             cli_fail("not enough memory for the limits");
     }
-    limit.bytes = parse_size(option, equals != NULL ? equals + 1 : text);
+    limit.bytes = cli_parse_size(option, equals != NULL ? equals + 1 : text);
     add_limit(limit);
 }
 
@@ -97,7 +88,7 @@ static void limit_committed(const char *text)
 static int64_t allowed_growth(int64_t bytes)
 {
     if (strchr(growth, '%') == NULL)
-        return parse_size("--growth", growth);
+        return cli_parse_size("--growth", growth);
     char *end;
     double percent = strtod(growth, &end);
     const char *sign = end + strspn(end, " ");

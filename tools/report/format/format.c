@@ -32,9 +32,10 @@ bool nmt_render_needs_detail(const struct nmt_render_options *options)
 }
 
 /* Threads are counted by what they allocated: a block has no owner among them. */
-static bool settle_thread_metric(struct nmt_render_options *options, struct nmt_error *error)
+bool nmt_render_settle(struct nmt_render_options *options, struct nmt_error *error)
 {
-    if (options->metric == NMT_METRIC_TOTAL_BYTES || options->metric == NMT_METRIC_TOTAL_BLOCKS)
+    if (options->view != NMT_VIEW_THREAD || options->metric == NMT_METRIC_TOTAL_BYTES ||
+        options->metric == NMT_METRIC_TOTAL_BLOCKS)
         return true;
     if (options->metric_chosen)
         return nmt_fail(error, "the thread view has only the metrics total-bytes and total-blocks");
@@ -70,9 +71,7 @@ bool nmt_render(FILE *out, const struct nmt_snapshot *snapshot,
         return nmt_fail(error, "the %s view needs stacks, and %s", nmt_view_names[settled.view],
                         at_summary_level ? "the process was tracked at summary level"
                                          : "only a summary was read");
-    if (settled.view == NMT_VIEW_THREAD && !settle_thread_metric(&settled, error))
-        return false;
-    if (!nmt_check_metric(snapshot, settled.metric, error))
+    if (!nmt_render_settle(&settled, error) || !nmt_check_metric(snapshot, settled.metric, error))
         return false;
     struct nmt_page page = {.out = out, .snapshot = snapshot, .options = &settled};
     writers[settled.format](&page);
@@ -88,16 +87,5 @@ bool nmt_render_summary(FILE *out, const struct nmt_snapshot *snapshot,
                                        .columns = options->columns};
     struct nmt_page page = {.out = out, .snapshot = snapshot, .options = &brief};
     nmt_write_summary(&page);
-    return nmt_page_close(&page, error);
-}
-
-bool nmt_render_metrics(FILE *out, const struct nmt_snapshot *const *snapshots, size_t count,
-                        const struct nmt_render_options *options, struct nmt_error *error)
-{
-    struct nmt_render_options settled = *options;
-    if (settled.view == NMT_VIEW_THREAD && !settle_thread_metric(&settled, error))
-        return false;
-    struct nmt_page page = {.out = out, .options = &settled};
-    nmt_write_metrics(&page, snapshots, count);
     return nmt_page_close(&page, error);
 }

@@ -69,8 +69,7 @@ bool nmt_render(FILE *out, const struct nmt_snapshot *snapshot,
 bool nmt_render_summary(FILE *out, const struct nmt_snapshot *snapshot,
                         const struct nmt_render_options *options, struct nmt_error *error);
 
-/* One Prometheus document for several processes, whose PIDs must differ. */
-bool nmt_render_metrics(FILE *out, const struct nmt_snapshot *const *snapshots, size_t count,
-                        const struct nmt_render_options *options, struct nmt_error *error);
+/* Gives the view a metric that it has, as nmt_render() does. Fails if another was chosen. */
+bool nmt_render_settle(struct nmt_render_options *options, struct nmt_error *error);
 
 #endif

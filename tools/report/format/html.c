@@ -4,13 +4,12 @@
 #include "report/format/html.h"
 
 #include "base/compiler.h"
+#include "report/format/embed.h"
 #include "report/format/names.h"
 #include "report/format/text.h"
 #include "report/format/writers.h"
 
-extern NMT_HIDDEN const char nmt_web_page[];
-__asm__(".pushsection .rodata\n.globl nmt_web_page\n.hidden nmt_web_page\n"
-        "nmt_web_page: .incbin \"" NMT_WEB_PAGE "\"\n.byte 0\n.popsection");
+NMT_EMBED(nmt_web_page, NMT_WEB_PAGE);
 
 enum { NS_PER_MS = 1000000 };
 

@@ -1,12 +1,13 @@
 /* Prometheus's text format. A process has a fixed set of series, and a bounded number for the rows
  * of one view: the largest, and one that sums the rest. */
+#include "report/format/prometheus.h"
+
 #include "base/compiler.h"
 #include "report/format/names.h"
 #include "report/format/notes.h"
 #include "report/format/text.h"
 #include "report/format/writers.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,6 +15,7 @@ enum {
     USUAL_ROWS = 50,
     MAX_ROWS = 1000,
     MAX_LABEL_COLUMNS = 200,
+    MAX_NAME_BYTES = 80,
 };
 
 /* The first are the metrics, for a whole process. ROW_FAMILIES starts the same for a view's rows.
@@ -32,6 +34,8 @@ enum family_id {
     LOSSES,
     FLAGS,
     GROWTH,
+    RESIDENT,
+    PROPORTIONAL,
     ROW_FAMILIES,
     FAMILIES = ROW_FAMILIES + NMT_METRICS,
 };
@@ -63,38 +67,55 @@ static const struct family {
     [LOSSES] = {"losses", "Operations that nmt could not match or fully record", true},
     [FLAGS] = {"flag", "1 for each condition that qualifies the figures", false},
     [GROWTH] = {"steady_growth_bytes", "Bytes gained by stacks that grew steadily", false},
-};
-
-struct sample {
-    enum family_id family;
-    const char *process, *label; /* as they stand between the braces */
-    int64_t value;
+    [RESIDENT] = {"resident_bytes", "The kernel's resident set size", false},
+    [PROPORTIONAL] = {"proportional_bytes", "The same, with shared pages split among their users",
+                      false},
 };
 
 struct document {
     struct nmt_page *page;
-    const char *process;
-    NMT_ARRAY(struct sample) samples;
+    struct nmt_series_list *list;
 };
+
+static const struct family *family_of(int id)
+{
+    return &families[id >= ROW_FAMILIES ? id - ROW_FAMILIES : id];
+}
+
+static const char *lasting_text(struct document *document, const char *text)
+{
+    const char *stored = nmt_texts_intern(&document->list->texts, text);
+    document->page->out_of_memory |= stored == NULL;
+    return stored ?: "";
+}
 
 static void add(struct document *document, int family, const char *label, int64_t value)
 {
-    nmt_page_push(document->page, &document->samples,
-                  (struct sample){family, document->process, label, value});
+    nmt_page_push(document->page, &document->list->all,
+                  (struct nmt_series){family, lasting_text(document, label), value});
 }
 
 /* A printable name has no line breaks, which leaves two characters to quote. */
-static const char *label(struct nmt_page *page, const char *key, const char *name)
+static const char *whole_label(struct nmt_page *page, const char *key, const char *printable)
 {
-    name = nmt_name_fit(page, nmt_name_printable(page, name), MAX_LABEL_COLUMNS);
-    char *quoted = nmt_page_zeroed(page, strlen(name) + 1, 2);
+    char *quoted = nmt_page_zeroed(page, strlen(printable) + 1, 2);
     if (quoted == NULL)
         return "";
-    for (char *at = quoted; *name != '\0'; *at++ = *name++) {
-        if (*name == '"' || *name == '\\')
+    for (char *at = quoted; *printable != '\0'; *at++ = *printable++) {
+        if (*printable == '"' || *printable == '\\')
             *at++ = '\\';
     }
     return nmt_page_text(page, ",%s=\"%s\"", key, quoted);
+}
+
+static const char *shortened(struct nmt_page *page, const char *name)
+{
+    return nmt_name_fit(page, nmt_name_printable(page, name), MAX_LABEL_COLUMNS);
+}
+
+static const char *label(struct nmt_page *page, const char *key, const char *name)
+{
+    return whole_label(page, key, shortened(page, name));
 }
 
 static enum nmt_view view_of(const struct nmt_render_options *options)
@@ -135,111 +156,196 @@ static void add_totals(struct document *document)
         add(document, GROWTH, "", grown);
 }
 
-/* Adds row to the one with its label. Names that differ can give one label, which a scrape would
- * reject as a duplicate. */
-static void merge_row(struct nmt_rows *merged, const char *text, const struct nmt_row *row)
+/* A closed transient's churn passes to its parent, and its name may come again. So in counters it
+ * is its nearest named ancestor's from the start, and no figure ever moves. */
+static void count_churn_by_name(struct nmt_page *page, struct nmt_rows rows)
 {
-    struct nmt_row *into = merged->at;
-    while (into < merged->at + merged->count && strcmp(into->name, text) != 0)
-        into++;
-    merged->count += into == merged->at + merged->count;
-    into->name = text;
+    const struct nmt_snapshot *snapshot = page->snapshot;
+    int64_t(*of_children)[NMT_METRICS] =
+        nmt_page_zeroed(page, snapshot->categories.count, sizeof *of_children);
+    for (int metric = 0; of_children != NULL && metric < NMT_METRICS; metric++) {
+        if (!families[metric].counter)
+            continue;
+        NMT_EACH (category, snapshot->categories) {
+            if (category != snapshot->categories.at && !category->is_transient)
+                of_children[category->parent][metric] += category->values[metric];
+        }
+        NMT_EACH (row, rows) {
+            const struct nmt_category_row *category = &snapshot->categories.at[row->source];
+            row->values[metric] = category->is_transient
+                                      ? 0
+                                      : category->values[metric] - of_children[row->source][metric];
+        }
+    }
+}
+
+static const char *name_of(struct nmt_page *page, enum nmt_view view, const struct nmt_row *row)
+{
+    if (view == NMT_VIEW_STACK)
+        return nmt_text_outline(page, page->snapshot->sites.at[row->source].stack,
+                                MAX_LABEL_COLUMNS);
+    /* A thread's ID would make ever new series. */
+    return view == NMT_VIEW_THREAD ? page->snapshot->threads.at[row->source].name : row->name;
+}
+
+static void add_values(struct nmt_row *into, const struct nmt_row *row)
+{
     for (int metric = 0; metric < NMT_METRICS; metric++)
         into->values[metric] += row->values[metric];
+}
+
+/* Names that differ can give one label. Such rows are summed before they are ranked, or the sum
+ * would fall whenever one of them dropped out. */
+static struct nmt_rows labelled_rows(struct nmt_page *page, enum nmt_view view)
+{
+    struct nmt_rows rows = view == NMT_VIEW_STACK
+                               ? nmt_rows_of_sites(page, nmt_sites_kept(page), NMT_BY_OUTLINE)
+                               : nmt_rows_of_view(page, view);
+    if (view == NMT_VIEW_CATEGORY)
+        count_churn_by_name(page, rows);
+    struct nmt_rows merged = {.at = rows.at};
+    struct nmt_name_list names = {0};
+    NMT_EACH (row, rows) {
+        row->name = shortened(page, name_of(page, view, row));
+        const uint32_t number = nmt_name_number(page, &names, row->name);
+        if (number < merged.count)
+            add_values(&merged.at[number], row);
+        else
+            merged.at[merged.count++] = *row;
+    }
+    nmt_name_list_free(&names);
+    return merged;
+}
+
+static void add_row(struct document *document, enum nmt_view view, const struct nmt_row *row,
+                    bool has_counters)
+{
+    const char *text = whole_label(document->page, nmt_view_names[view], row->name);
+    for (int metric = 0; metric < NMT_METRICS; metric++) {
+        if (nmt_rows_have_metric(document->page, metric) &&
+            (families[metric].counter ? has_counters : view != NMT_VIEW_THREAD))
+            add(document, ROW_FAMILIES + metric, text, row->values[metric]);
+    }
 }
 
 static void add_rows(struct document *document)
 {
     struct nmt_page *page = document->page;
-    enum nmt_view view = view_of(page->options);
-    struct nmt_rows rows = view == NMT_VIEW_STACK
-                               ? nmt_rows_of_sites(page, nmt_sites_kept(page), NMT_BY_OUTLINE)
-                               : nmt_rows_of_view(page, view);
-    struct nmt_ranking ranking = nmt_rank(page, rows, page->options->metric, NMT_BY_WEIGHT);
-    size_t shown = NMT_MIN(nmt_page_limit(page, ranking.count, USUAL_ROWS), MAX_ROWS);
-    struct nmt_rows merged = {.at = nmt_page_zeroed(page, shown + 1, sizeof *merged.at)};
-    if (merged.at == NULL)
-        return;
+    const enum nmt_view view = view_of(page->options);
+    const struct nmt_ranking ranking =
+        nmt_rank(page, labelled_rows(page, view), page->options->metric, NMT_BY_WEIGHT);
+    const size_t shown = NMT_MIN(nmt_page_limit(page, ranking.count, USUAL_ROWS), MAX_ROWS);
+    struct nmt_row rest = nmt_ranking_rest(ranking, shown);
+    rest.name = "(other)";
     for (size_t i = 0; i < shown; i++) {
         const struct nmt_row *row = ranking.at[i].row;
-        const char *name = row->name;
-        if (view == NMT_VIEW_STACK)
-            name = nmt_text_outline(page, page->snapshot->sites.at[row->source].stack,
-                                    MAX_LABEL_COLUMNS);
-        else if (view == NMT_VIEW_THREAD) /* a thread's ID would make ever new series */
-            name = page->snapshot->threads.at[row->source].name;
-        merge_row(&merged, label(page, nmt_view_names[view], name), row);
+        if (shown < ranking.count && strcmp(row->name, rest.name) == 0)
+            add_values(&rest, row);
+        else
+            add_row(document, view, row,
+                    view != NMT_VIEW_CATEGORY ||
+                        !page->snapshot->categories.at[row->source].is_transient);
     }
     /* The rest falls when a row rises out of it, which in a counter would look like a reset. */
-    struct nmt_row rest = nmt_ranking_rest(ranking, shown);
-    const char *other = label(page, nmt_view_names[view], "(other)");
     if (shown < ranking.count)
-        merge_row(&merged, other, &rest);
-    NMT_EACH (row, merged) {
-        for (int metric = 0; metric < NMT_METRICS; metric++) {
-            if (nmt_rows_have_metric(page, metric) &&
-                (families[metric].counter ? row->name != other : view != NMT_VIEW_THREAD))
-                add(document, ROW_FAMILIES + metric, row->name, row->values[metric]);
-        }
-    }
+        add_row(document, view, &rest, false);
 }
 
-static void add_process(struct document *document)
+static void collect(struct nmt_page *page, const struct nmt_kernel_figures *kernel,
+                    struct nmt_series_list *list)
 {
-    struct nmt_page *page = document->page;
+    struct document document = {page, list};
     const struct nmt_process *process = &page->snapshot->process;
-    document->process = nmt_page_text(page, "pid=\"%u\"%s", process->pid,
-                                      label(page, "program", basename(process->executable)));
-    add_totals(document);
-    add_rows(document);
+    const char *cgroup =
+        kernel != NULL ? whole_label(page, "cgroup", nmt_name_printable(page, kernel->cgroup)) : "";
+    list->labels = lasting_text(
+        &document, nmt_page_text(page, "pid=\"%s\"%s%s", nmt_id_text(process->id).text,
+                                 label(page, "program", basename(process->executable)), cgroup));
+    add_totals(&document);
+    if (kernel != NULL && kernel->resident_bytes != NMT_UNKNOWN)
+        add(&document, RESIDENT, "", kernel->resident_bytes);
+    if (kernel != NULL && kernel->proportional_bytes != NMT_UNKNOWN)
+        add(&document, PROPORTIONAL, "", kernel->proportional_bytes);
+    add_rows(&document);
 }
 
-/* Prints the two lines that start a family, and returns its name. A change is no counter. */
-static const char *print_head(struct nmt_page *page, enum family_id id)
+bool nmt_series_collect(struct nmt_series_list *list, const struct nmt_snapshot *snapshot,
+                        const struct nmt_kernel_figures *kernel,
+                        const struct nmt_render_options *options)
 {
-    bool of_rows = id >= ROW_FAMILIES, diff = page->snapshot->is_diff;
-    const struct family *family = &families[of_rows ? id - ROW_FAMILIES : id];
-    const char *view = of_rows ? nmt_view_names[view_of(page->options)] : "";
-    bool counter = family->counter && !diff;
-    const char *name = nmt_page_text(page, "nmt_%s%s%s%s%s", diff ? "diff_" : "", view,
-                                     of_rows ? "_" : "", family->name, counter ? "_total" : "");
-    bool may_be_estimate =
-        of_rows && id - ROW_FAMILIES < NMT_HEAP_METRICS && nmt_render_needs_detail(page->options);
-    fprintf(page->out, "# HELP %s %s%s%s%s%s.\n# TYPE %s %s\n", name, family->help,
+    struct nmt_page page = {.snapshot = snapshot, .options = options};
+    collect(&page, kernel, list);
+    return nmt_page_close(&page, &(struct nmt_error){0});
+}
+
+void nmt_series_free(struct nmt_series_list *list)
+{
+    free(list->all.at);
+    nmt_texts_free(&list->texts);
+}
+
+bool nmt_series_is_counter(const struct nmt_series *series)
+{
+    return family_of(series->family)->counter;
+}
+
+/* Prints the two lines that start a family, and stores its name. A change is no counter. */
+static void print_head(FILE *out, const struct nmt_render_options *options, bool diff, int id,
+                       char name[MAX_NAME_BYTES])
+{
+    const bool of_rows = id >= ROW_FAMILIES;
+    const struct family *family = family_of(id);
+    const char *view = of_rows ? nmt_view_names[view_of(options)] : "";
+    const bool counter = family->counter && !diff;
+    snprintf(name, MAX_NAME_BYTES, "nmt_%s%s%s%s%s", diff ? "diff_" : "", view, of_rows ? "_" : "",
+             family->name, counter ? "_total" : "");
+    const bool may_be_estimate =
+        of_rows && id - ROW_FAMILIES < NMT_HEAP_METRICS && nmt_render_needs_detail(options);
+    fprintf(out, "# HELP %s %s%s%s%s%s.\n# TYPE %s %s\n", name, family->help,
             of_rows ? ", by " : "", view, diff ? ": change since the baseline" : "",
             may_be_estimate ? "; an estimate where nmt_flag has sampled" : "", name,
             counter ? "counter" : "gauge");
-    return name;
 }
 
-static void print_document(struct document *document)
+/* A scrape has tens of thousands of these, and fprintf() would take most of its time. */
+static void print_series(FILE *out, const char *name, const char *labels,
+                         const struct nmt_series *series)
 {
-    for (enum family_id family = 0; family < FAMILIES; family++) {
-        const char *name = NULL;
-        NMT_EACH (sample, document->samples) {
-            if (sample->family != family)
-                continue;
-            if (name == NULL)
-                name = print_head(document->page, family);
-            fprintf(document->page->out, "%s{%s%s} %" PRId64 "\n", name, sample->process,
-                    sample->label, sample->value);
+    char value[NMT_DECIMAL_BYTES + sizeof "} \n"] = "} ";
+    stpcpy(nmt_put_decimal(value + strlen("} "), series->value), "\n");
+    const char *parts[] = {name, "{", labels, series->label, value};
+    for (size_t i = 0; i < NMT_COUNT_OF(parts); i++)
+        fputs_unlocked(parts[i], out);
+}
+
+static void print_lists(FILE *out, const struct nmt_series_list *const *lists, size_t count,
+                        const struct nmt_render_options *options, bool diff)
+{
+    for (int family = 0; family < FAMILIES; family++) {
+        char name[MAX_NAME_BYTES] = "";
+        for (size_t i = 0; i < count; i++) {
+            NMT_EACH (series, lists[i]->all) {
+                if (series->family != family)
+                    continue;
+                if (name[0] == '\0')
+                    print_head(out, options, diff, family, name);
+                print_series(out, name, lists[i]->labels, series);
+            }
         }
     }
-    free(document->samples.at);
 }
 
-void nmt_write_metrics(struct nmt_page *page, const struct nmt_snapshot *const *snapshots,
-                       size_t count)
+void nmt_series_print(FILE *out, const struct nmt_series_list *const *lists, size_t count,
+                      const struct nmt_render_options *options)
 {
-    struct document document = {.page = page};
-    for (size_t i = 0; i < count; i++) {
-        nmt_page_turn(page, snapshots[i]);
-        add_process(&document);
-    }
-    print_document(&document);
+    print_lists(out, lists, count, options, false);
 }
 
 void nmt_write_prometheus(struct nmt_page *page)
 {
-    nmt_write_metrics(page, &page->snapshot, 1);
+    struct nmt_series_list list = {0};
+    collect(page, NULL, &list);
+    print_lists(page->out, (const struct nmt_series_list *[]){&list}, 1, page->options,
+                page->snapshot->is_diff);
+    nmt_series_free(&list);
 }

@@ -10,8 +10,6 @@ void nmt_write_folded(struct nmt_page *page);
 void nmt_write_json(struct nmt_page *page);
 void nmt_write_pprof(struct nmt_page *page);
 void nmt_write_prometheus(struct nmt_page *page);
-void nmt_write_metrics(struct nmt_page *page, const struct nmt_snapshot *const *snapshots,
-                       size_t count);
 void nmt_write_html(struct nmt_page *page);
 
 #endif

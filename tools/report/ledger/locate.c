@@ -268,8 +268,7 @@ static bool belongs_to_chosen_folder(const struct nmt_ledger_file *file)
     struct nmt_tracker_maps maps = {.candidates = {file->header.address}, .candidate_count = 1};
     struct nmt_memory_reader memory;
     char folder[PATH_MAX] = "";
-    if (file->fd >= 0 ||
-        !nmt_memory_reader_open(&memory, nmt_proc_live_thread(file->known_pid), &maps))
+    if (!nmt_memory_reader_open(&memory, nmt_proc_live_thread(file->known_pid), &maps))
         return false;
     struct nmt_ledger_source source = nmt_memory_source(&memory);
     nmt_source_read(&source, NMT_TABLE_TEXT, memory.header.folder, folder, sizeof folder - 1);
@@ -277,17 +276,35 @@ static bool belongs_to_chosen_folder(const struct nmt_ledger_file *file)
     return nmt_has_prefix(NMT_PATH("%s/", folder), NMT_PATH("%s/", chosen_folder()));
 }
 
+/* By the path that the process has for its file, which may be in another mount namespace. */
+static bool is_in_chosen_folder(const struct nmt_ledger_file *file)
+{
+    char folder[PATH_MAX];
+    const char *inside = nmt_has_prefix(file->path, "/proc/") ? strstr(file->path, "/root/") : NULL;
+    return nmt_has_prefix(inside != NULL ? inside + strlen("/root") : file->path,
+                          NMT_PATH("%s/", realpath(chosen_folder(), folder) ?: chosen_folder()));
+}
+
+bool nmt_locate_listed_ledger(pid_t pid, struct nmt_ledger_file *file)
+{
+    if (!open_mapped(pid, NMT_SEARCH_ZONE, file, &(struct nmt_error){0}))
+        return false;
+    if (chosen_folder() == NULL ||
+        (file->fd >= 0 ? is_in_chosen_folder : belongs_to_chosen_folder)(file))
+        return true;
+    nmt_ledger_file_close(file);
+    return false;
+}
+
 static void count_process(pid_t pid, void *context)
 {
     struct census *census = context;
     struct nmt_ledger_file file;
-    struct nmt_error ignored;
     if ((census->seen.count > 0 &&
          bsearch(&pid, census->seen.at, census->seen.count, sizeof pid, compare_pids) != NULL) ||
-        !open_mapped(pid, NMT_SEARCH_ZONE, &file, &ignored))
+        !nmt_locate_listed_ledger(pid, &file))
         return;
-    if (chosen_folder() == NULL || belongs_to_chosen_folder(&file))
-        census->visit(&file, census->context);
+    census->visit(&file, census->context);
     nmt_ledger_file_close(&file);
 }
 

@@ -22,6 +22,9 @@ void nmt_each_in_folders(const char *suffix, nmt_path_visitor *visit, void *cont
 /* Visits each process that can be read, once. The file is closed when visit returns. */
 void nmt_each_ledger(void (*visit)(struct nmt_ledger_file *file, void *context), void *context);
 
+/* Opens that of one live process, if nmt_each_ledger() would visit it and we may inspect it. */
+bool nmt_locate_listed_ledger(pid_t pid, struct nmt_ledger_file *file);
+
 /* Opens the ledger of a live process. On failure errno is ENOENT if it is not tracked. */
 bool nmt_locate_live_ledger(pid_t pid, struct nmt_ledger_file *file, struct nmt_error *error);
 

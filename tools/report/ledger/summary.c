@@ -157,6 +157,7 @@ static uint32_t add_transient(struct nmt_reading *reading, const struct nmt_cate
         if (nmt_snapshot_category(snapshot, path, parent) != row)
             return parent;
     }
+    snapshot->categories.at[row].is_transient = true;
     struct nmt_sum sum = nmt_transient_sum(record);
     sum.at_peak_bytes = record->peak_mark >= reading->header.peak_mark
                             ? record->own.at_peak_bytes
