@@ -1,4 +1,4 @@
-foreach(name diff folder names recording timeline)
+foreach(name allocators diff folder names recording timeline)
   nmt_add_test(report-${name} ${name}_test.c LIBRARIES nmt-report-static)
 endforeach()
 nmt_add_test(report-api api_test.c LIBRARIES nmt-report)

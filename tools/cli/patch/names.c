@@ -7,12 +7,15 @@
 
 #include <stdio.h>
 
+typedef NMT_ARRAY(const struct code_symbol *) symbol_list;
+
 enum { MAX_PREFIXES = 8, NAME_BYTES = 96 };
 
 static const char *const family_prefixes[NMT_FAMILIES] = {
     [NMT_TCMALLOC] = "tc_", [NMT_MIMALLOC] = "mi_", [NMT_TBBMALLOC] = "scalable_"};
 
 struct naming {
+    symbol_list candidates;
     struct nmt_row_index points; /* of nmt_entry_points, by name */
     /* jemalloc may be built with any prefix. */
     char prefixes[MAX_PREFIXES][NAME_BYTES];
@@ -53,36 +56,39 @@ static void add_prefix(struct naming *naming, const char *name, size_t length)
         snprintf(naming->prefixes[naming->prefix_count++], NAME_BYTES, "%.*s", (int)length, name);
 }
 
-static bool defines(const struct code *code, const char *prefix, size_t length, const char *name)
+static bool defines(const struct naming *naming, const char *prefix, size_t length,
+                    const char *name)
 {
-    NMT_EACH (symbol, code->symbols) {
-        if (strncmp(symbol->name, prefix, length) == 0 && strcmp(symbol->name + length, name) == 0)
+    NMT_EACH (symbol, naming->candidates) {
+        if (strncmp((*symbol)->name, prefix, length) == 0 &&
+            strcmp((*symbol)->name + length, name) == 0)
             return true;
     }
     return false;
 }
 
 /* A tc_delete() may as well be about traffic control. */
-static void learn_families(struct naming *naming, const struct code *code)
+static void learn_families(struct naming *naming)
 {
-    naming->has_plain_heap = defines(code, "", 0, "malloc") || defines(code, "", 0, "free");
+    naming->has_plain_heap = defines(naming, "", 0, "malloc") || defines(naming, "", 0, "free");
     naming->families |= 1u << NMT_JEMALLOC;
     for (int family = 0; family < NMT_FAMILIES; family++) {
         const char *prefix = family_prefixes[family];
-        if (prefix != NULL && defines(code, prefix, strlen(prefix), "malloc") &&
-            defines(code, prefix, strlen(prefix), "free"))
+        if (prefix != NULL && defines(naming, prefix, strlen(prefix), "malloc") &&
+            defines(naming, prefix, strlen(prefix), "free"))
             naming->families |= 1u << family;
     }
 }
 
 /* A prefix is what stands before two of jemalloc's own names. */
-static void learn_prefixes(struct naming *naming, const struct code *code)
+static void learn_prefixes(struct naming *naming)
 {
-    NMT_EACH (symbol, code->symbols) {
+    NMT_EACH (candidate, naming->candidates) {
+        const struct code_symbol *symbol = *candidate;
         if (!nmt_has_suffix(symbol->name, "sdallocx") || strcmp(symbol->name, "sdallocx") == 0)
             continue;
         const size_t length = strlen(symbol->name) - strlen("sdallocx");
-        if (length < NAME_BYTES && defines(code, symbol->name, length, "mallocx"))
+        if (length < NAME_BYTES && defines(naming, symbol->name, length, "mallocx"))
             add_prefix(naming, symbol->name, length);
     }
 }
@@ -164,6 +170,12 @@ static void add_entry(struct found_names *found, struct found_entry entry)
     CODE_PUSH(&found->entries, entry);
 }
 
+/* Most names in a large program are mangled, and of those only operator new and delete matter. */
+static bool is_candidate(const char *name)
+{
+    return name[0] != '_' || name[1] != 'Z' || name[2] == 'n' || name[2] == 'd';
+}
+
 void names_find(const struct code *code, unsigned genuine, struct found_names *found)
 {
     struct naming naming = {.prefixes = {"je_", "_rjem_"}, .prefix_count = 2, .families = genuine};
@@ -171,9 +183,14 @@ void names_find(const struct code *code, unsigned genuine, struct found_names *f
         if (point_named(&naming, nmt_entry_points[row].name) == NULL &&
             !nmt_row_index_add(&naming.points, nmt_hash_text(nmt_entry_points[row].name), row))
             cli_fail("not enough memory");
-    learn_families(&naming, code);
-    learn_prefixes(&naming, code);
     NMT_EACH (symbol, code->symbols) {
+        if (is_candidate(symbol->name))
+            CODE_PUSH(&naming.candidates, symbol);
+    }
+    learn_families(&naming);
+    learn_prefixes(&naming);
+    NMT_EACH (candidate, naming.candidates) {
+        const struct code_symbol *symbol = *candidate;
         char name[NAME_BYTES];
         const char *suffix = split(symbol->name, name);
         if (name[0] == '\0' || strstr(suffix, ".cold") != NULL)
@@ -185,6 +202,7 @@ void names_find(const struct code *code, unsigned genuine, struct found_names *f
         else if ((entry.point != NULL && !entry.is_operator) || is_slow_path(name))
             CODE_PUSH(&found->insides, symbol);
     }
+    free(naming.candidates.at);
     free(naming.points.slots);
 }
 

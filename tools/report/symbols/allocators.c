@@ -18,17 +18,61 @@ static const char *const messages[NMT_FAMILIES][2] = {
     [NMT_TBBMALLOC] = {"TBB_MALLOC_", "USE_HUGE_PAGES"},
 };
 
+/* Every message is at least STRIDE + 7 bytes long, so it covers one of the words that lie STRIDE
+ * bytes apart. Looking only at those makes one pass, as fast as memory. */
+enum { STRIDE = 12, WORD_HASH_BITS = 13 };
+
+static size_t hash_of_word(const char *at)
+{
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    return word * UINT64_C(0x9e3779b97f4a7c15) >> (64 - WORD_HASH_BITS);
+}
+
+static bool covers(const char *text, const char *data, size_t bytes, size_t at)
+{
+    for (size_t offset = 0; offset < STRIDE && offset <= at; offset++)
+        if (memcmp(data + at, text + offset, sizeof(uint64_t)) == 0 &&
+            strlen(text) <= bytes - (at - offset) &&
+            memcmp(data + at - offset, text, strlen(text)) == 0)
+            return true;
+    return false;
+}
+
+static unsigned find_messages(const char *data, size_t bytes)
+{
+    char texts[NMT_FAMILIES][64];
+    uint8_t families_by_word[1 << WORD_HASH_BITS] = {0};
+    for (int family = 0; family < NMT_FAMILIES; family++) {
+        snprintf(texts[family], sizeof texts[family], "%s%s", messages[family][0],
+                 messages[family][1]);
+        for (size_t offset = 0; offset < STRIDE; offset++)
+            families_by_word[hash_of_word(texts[family] + offset)] |= 1u << family;
+    }
+    unsigned found = 0;
+    for (size_t at = 0; at + sizeof(uint64_t) <= bytes; at += STRIDE)
+        for (unsigned left = families_by_word[hash_of_word(data + at)]; left != 0; left &= left - 1)
+            if (covers(texts[__builtin_ctz(left)], data, bytes, at))
+                found |= left & -left;
+    return found;
+}
+
+static Elf_Data contents_of(Elf *elf, const char *section)
+{
+    const Elf_Data *data = elf_rawdata(nmt_elf_section(elf, section), NULL);
+    return data != NULL && data->d_buf != NULL ? *data : (Elf_Data){.d_buf = ""};
+}
+
+/* Each of these allocators has a cache for each thread, and must learn when that ends. Most large
+ * files need not be read at all. */
 unsigned nmt_elf_families(Elf *elf)
 {
-    const Elf_Data *constants = elf_rawdata(nmt_elf_section(elf, ".rodata"), NULL);
-    unsigned families = 0;
-    for (int family = 0; family < NMT_FAMILIES && constants && constants->d_buf; family++) {
-        char text[64];
-        int length = snprintf(text, sizeof text, "%s%s", messages[family][0], messages[family][1]);
-        if (memmem(constants->d_buf, constants->d_size, text, (size_t)length) != NULL)
-            families |= 1u << family;
-    }
-    return families;
+    static const char needed[] = "pthread_key_create";
+    const Elf_Data imports = contents_of(elf, ".dynstr");
+    if (memmem(imports.d_buf, imports.d_size, needed, sizeof needed) == NULL)
+        return 0;
+    const Elf_Data constants = contents_of(elf, ".rodata");
+    return find_messages(constants.d_buf, constants.d_size);
 }
 
 bool nmt_elf_each_function(Elf *elf, GElf_Word table_type,
