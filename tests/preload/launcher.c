@@ -35,15 +35,33 @@ static void by_shell(const char *function, const char *program)
 
 static char **launched;
 
+static void by_vfork(char **command)
+{
+    pid_t child = vfork(); /* NOLINT: what is tested */
+    if (child == 0)
+        _exit(execve(command[0], command, launched + 1));
+    wait_ok(child);
+}
+
+static long mapped_pages(void)
+{
+    char sizes[32] = "";
+    int file = open("/proc/self/statm", O_RDONLY);
+    CHECK(read(file, sizes, sizeof sizes - 1) > 0 && close(file) == 0);
+    return strtol(sizes, NULL, 10);
+}
+
 static void *spawn_and_vfork(void *unused)
 {
-    char *command[] = {launched[0], NULL};
+    char *command[] = {launched[0], NULL}, *idle[] = {"/bin/true", NULL};
     pid_t child = 0;
     CHECK(posix_spawn(&child, command[0], NULL, NULL, command, launched + 1) == 0);
     wait_ok(child);
-    if ((child = vfork()) == 0) /* NOLINT: what is tested */
-        _exit(execve(command[0], command, launched + 1));
-    wait_ok(child);
+    by_vfork(command);
+    const long before = mapped_pages();
+    for (int i = 0; i < 5; i++)
+        by_vfork(idle);
+    CHECK(mapped_pages() == before);
     return unused;
 }
 

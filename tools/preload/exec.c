@@ -8,6 +8,7 @@
 
 #include "api/lifecycle.h"
 #include "environment.h"
+#include "exec_memory.h"
 #include "following.h"
 #include "lookup.h"
 #include "os/linux/seccomp.h"
@@ -132,7 +133,7 @@ struct change {
     bool is_untracked;
 };
 
-/* A mapping would stay behind in the parent of a vfork child, so an exec prefers the stack. */
+/* A mapping stays for a while in the parent of a vfork child, so an exec prefers the stack. */
 static bool needs_mapping(const struct launch *launch, size_t bytes)
 {
     enum { HARMLESS_BYTES = 1024, STEP_BYTES = 4096, SPARE_BYTES = 2 * STEP_BYTES };
@@ -156,7 +157,9 @@ static NMT_NOINLINE int carry_out_changed(const struct launch *launch, const str
             nmt_additions_write(&change->additions, added, alloca(change->additions.room_bytes));
     const size_t bytes = (count + (size_t)(added_end - added) + 2) * sizeof(char *);
     const bool is_mapped = needs_mapping(launch, bytes);
-    char **variables = is_mapped ? nmt_os_map(bytes) : alloca(bytes);
+    const struct nmt_exec_memory memory =
+        is_mapped ? nmt_exec_memory_map(bytes) : (struct nmt_exec_memory){0};
+    char **variables = is_mapped ? memory.start : alloca(bytes);
     if (variables == NULL)
         return carry_out_untracked(*launch, launch->variables);
     char **next = variables;
@@ -179,8 +182,7 @@ static NMT_NOINLINE int carry_out_changed(const struct launch *launch, const str
     *next = NULL;
     const int result = change->is_untracked ? carry_out_untracked(*launch, variables)
                                             : carry_out(launch, variables);
-    if (is_mapped)
-        nmt_os_unmap(variables, bytes);
+    nmt_exec_memory_unmap(memory);
     return result;
 }
 
