@@ -34,10 +34,22 @@ nmt_check_case(preload.second_allocator.jemalloc case_loaded_allocator ${JEMALLO
 nmt_add_case(exported_allocator.c)
 set_target_properties(case_exported_allocator PROPERTIES ENABLE_EXPORTS ON)
 
+# A wrapper of malloc that loads the allocator which it forwards to.
+function(check_forwarding name library prefix)
+  add_library(forwarding_to_${name} MODULE forwarding_allocator.c)
+  nmt_case_options(forwarding_to_${name})
+  target_compile_definitions(forwarding_to_${name} PRIVATE LIBRARY="${library}" PREFIX="${prefix}")
+  nmt_check_case(preload.forwarded.${name} case_forwarded $<TARGET_FILE:forwarding_to_${name}>)
+endfunction()
+nmt_add_case(forwarded.c)
+check_forwarding(mimalloc ${MIMALLOC} mi_)
+
 find_package(TBB QUIET)
 if(TBB_FOUND)
   nmt_add_case(tbb_api.cc TBB::tbb TBB::tbbmalloc)
   nmt_check_case(preload.tbb_api.proxy case_tbb_api $<TARGET_FILE:TBB::tbbmalloc_proxy>)
+  check_forwarding(tbb $<TARGET_FILE:TBB::tbbmalloc> scalable_)
+  nmt_check_case(preload.tbb_api.forwarded case_tbb_api $<TARGET_FILE:forwarding_to_tbb>)
 else()
   add_test(NAME preload.tbb_api COMMAND ${CMAKE_COMMAND} -E echo "skipped: needs TBB")
   set_tests_properties(preload.tbb_api PROPERTIES SKIP_REGULAR_EXPRESSION skipped)

@@ -1,6 +1,7 @@
 #include "binding.h"
 
 #include "base/compiler.h"
+#include "diversion.h"
 #include "lookup.h"
 #include "os/linux/glibc.h"
 #include "os/os.h"
@@ -31,7 +32,7 @@ void *nmt_binding_add(const char *name, bool is_kept)
     Elf64_Sym *symbol = nmt_dynamic_symbol(&shim, name);
     hooks[hook_count++] = (struct hook){name, symbol, is_kept};
     if (is_kept)
-        return nmt_next_symbol(name);
+        return nmt_diversion_around(nmt_next_symbol(name));
     drop(&hooks[hook_count - 1]);
     return NULL;
 }

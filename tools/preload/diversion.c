@@ -96,6 +96,14 @@ static bool is_heap_wrapped(void)
     return false;
 }
 
+void *nmt_diversion_around(void *next)
+{
+    if (!nmt_is_interposing() || !nmt_is_in_allocator(next))
+        return next;
+    const struct nmt_dynamic module = nmt_dynamic_of(nmt_link_map_at(next));
+    return free_of(&module) == NULL ? nmt_thunk_around_wrapper(next) : next;
+}
+
 static bool is_behind_hook(const struct plan *plan, const char *name)
 {
     return plan->is_initial && nmt_hook_for(name) != NULL &&

@@ -6,4 +6,7 @@
  * start-up under LD_PRELOAD, after nmt_hooks_bind(). */
 void nmt_diversion_start(void);
 
+/* What a hook of the heap is to call for next: itself, unless it may lead to another allocator. */
+void *nmt_diversion_around(void *next);
+
 #endif

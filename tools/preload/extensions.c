@@ -8,6 +8,7 @@
 #include "heap_hooks.h"
 #include "lookup.h"
 #include "operators.h"
+#include "resizes.h"
 
 #include <malloc.h>
 #include <string.h>
@@ -82,13 +83,6 @@ FORWARDS void *release(NMT_PARAMETERS, nmt_function *next)
     return next(NMT_ARGUMENTS);
 }
 
-enum resizing {
-    PLAIN,        /* as realloc */
-    OR_FREE,      /* a failure frees the block */
-    IN_PLACE,     /* returns the size that the block then has */
-    BY_REFERENCE, /* a points at the block's address; returns 0 or an error number */
-};
-
 /* Only jemalloc resizes in place, and it may not be the process's allocator. */
 static void *usable_bytes(void *block, nmt_function *beside)
 {
@@ -97,43 +91,26 @@ static void *usable_bytes(void *block, nmt_function *beside)
     return (void *)(sallocx != NULL ? sallocx(block, 0) : NMT_NEXT(malloc_usable_size)(block));
 }
 
-static void *refuse_resize(enum resizing kind, void *block, nmt_function *next,
+static void *refuse_resize(enum nmt_entry_kind kind, void *block, nmt_function *next,
                            const struct nmt_allocator *allocator)
 {
-    if (kind == OR_FREE)
+    if (kind == NMT_RESIZES_OR_FREES)
         nmt_heap_remove(block);
-    if (kind == IN_PLACE)
+    if (kind == NMT_RESIZES_IN_PLACE)
         return usable_bytes(block, next);
-    nmt_heap_refuse(allocator, kind == OR_FREE ? block : NULL);
-    return kind == BY_REFERENCE ? (void *)ENOMEM : NULL;
+    nmt_heap_refuse(allocator, kind == NMT_RESIZES_OR_FREES ? block : NULL);
+    return kind == NMT_RESIZES_BY_REFERENCE ? (void *)ENOMEM : NULL;
 }
 
-FORWARDS void *resize(PARAMETERS, enum resizing kind, size_t bytes, struct nmt_caller caller)
+FORWARDS void *resize(PARAMETERS, enum nmt_entry_kind kind, size_t bytes, struct nmt_caller caller)
 {
-    void *block = kind == BY_REFERENCE && a != 0 ? *(void **)a : (void *)a;
+    void *block = nmt_block_of_call(kind, a, b);
     struct nmt_resize change;
+    if (kind == NMT_MOVES_TO_HEAP && !nmt_is_counted(block))
+        return next(NMT_ARGUMENTS);
     if (!nmt_heap_resize_begin(&change, NMT_SCOPE_CATEGORY, block, bytes))
         return refuse_resize(kind, block, next, allocator);
-    void *result = next(NMT_ARGUMENTS);
-    void *resized = result;
-    if (kind == IN_PLACE)
-        resized = (size_t)result >= bytes ? block : NULL;
-    else if (kind == BY_REFERENCE)
-        resized = a != 0 && (int)(intptr_t)result == 0 ? *(void **)a : NULL;
-    nmt_heap_resize_end(&change, resized, kind == OR_FREE && resized == NULL ? 0 : bytes, caller);
-    return result;
-}
-
-/* The block is b. One that was counted is counted out, unless the call fails. */
-FORWARDS void *move_to_heap(NMT_PARAMETERS, nmt_function *next, struct nmt_caller caller)
-{
-    struct nmt_resize change;
-    if (nmt_blocks_find(&nmt_heap_blocks, b).ticket == NMT_NO_TICKET ||
-        !nmt_heap_resize_begin(&change, NMT_SCOPE_CATEGORY, (void *)b, 0))
-        return next(NMT_ARGUMENTS);
-    void *moved = next(NMT_ARGUMENTS);
-    nmt_heap_resize_end(&change, NULL, moved == NULL, caller);
-    return moved;
+    return nmt_resize_end(&change, kind, a, bytes, next(NMT_ARGUMENTS), caller);
 }
 
 #define HANDLER(name, is_extension, ...)                                                           \
@@ -147,18 +124,17 @@ FORWARDS void *move_to_heap(NMT_PARAMETERS, nmt_function *next, struct nmt_calle
         __attribute__((section("nmt_heap_entries"), aligned(sizeof(void *)), used)) = {            \
             #name, count_##name, NULL, is_extension};
 
-#define ALLOCATES(name, bytes)           ENTRY(name, allocate(ARGUMENTS, bytes, caller))
-#define ALLOCATES_OR_THROWS(name, bytes) ENTRY(name, allocate_or_throw(ARGUMENTS, bytes, caller))
-#define ALIGNS(name)                     ENTRY(name, align(a, b, c, next, allocator, caller))
-#define RESIZES(name, bytes)             ENTRY(name, resize(ARGUMENTS, PLAIN, bytes, caller))
-#define RESIZES_OR_THROWS(name, bytes)                                                             \
-    ENTRY(name, or_throw(resize(ARGUMENTS, PLAIN, bytes, caller)))
-#define RESIZES_OR_FREES(name, bytes) ENTRY(name, resize(ARGUMENTS, OR_FREE, bytes, caller))
-#define RESIZES_IN_PLACE(name, bytes) ENTRY(name, resize(ARGUMENTS, IN_PLACE, bytes, caller))
-#define RESIZES_BY_REFERENCE(name, bytes)                                                          \
-    ENTRY(name, resize(ARGUMENTS, BY_REFERENCE, bytes, caller))
-#define FREES(name)         ENTRY(name, release(NMT_ARGUMENTS, next))
-#define MOVES_TO_HEAP(name) ENTRY(name, move_to_heap(NMT_ARGUMENTS, next, caller))
+#define ALLOCATES(name, bytes)            ENTRY(name, allocate(ARGUMENTS, bytes, caller))
+#define ALLOCATES_OR_THROWS(name, bytes)  ENTRY(name, allocate_or_throw(ARGUMENTS, bytes, caller))
+#define ALIGNS(name)                      ENTRY(name, align(a, b, c, next, allocator, caller))
+#define RESIZE(kind, bytes)               resize(ARGUMENTS, kind, bytes, caller)
+#define RESIZES(name, bytes)              ENTRY(name, RESIZE(NMT_RESIZES, bytes))
+#define RESIZES_OR_THROWS(name, bytes)    ENTRY(name, or_throw(RESIZE(NMT_RESIZES, bytes)))
+#define RESIZES_OR_FREES(name, bytes)     ENTRY(name, RESIZE(NMT_RESIZES_OR_FREES, bytes))
+#define RESIZES_IN_PLACE(name, bytes)     ENTRY(name, RESIZE(NMT_RESIZES_IN_PLACE, bytes))
+#define RESIZES_BY_REFERENCE(name, bytes) ENTRY(name, RESIZE(NMT_RESIZES_BY_REFERENCE, bytes))
+#define MOVES_TO_HEAP(name)               ENTRY(name, RESIZE(NMT_MOVES_TO_HEAP, 0))
+#define FREES(name)                       ENTRY(name, release(NMT_ARGUMENTS, next))
 
 #define ENTRY(name, ...)                                                                           \
     HANDLER(name, true, __VA_ARGS__)                                                               \

@@ -1,5 +1,7 @@
 #include "thunks.h"
 
+#include "mark.h"
+
 /* X(number), for every number of three octal digits */
 #define EACH_8(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
 #define EACH_64(X, n)                                                                              \
@@ -20,14 +22,25 @@ static size_t live_count, end; /* no thunk from end on has been used */
 
 extern NMT_HIDDEN const char __start_nmt_forwarding[], __stop_nmt_forwarding[];
 
+NMT_DEFINE_MARK(wrapper_mark)
+
+static NMT_FORWARDS NMT_NOINLINE void *enter_wrapper(NMT_PARAMETERS, const struct thunk *thunk)
+{
+    return NMT_MARKED(wrapper_mark, NMT_IS_MARKED(wrapper_mark) ? wrapper_mark : 0,
+                      thunk->next(NMT_ARGUMENTS));
+}
+
 static NMT_FORWARDS NMT_NOINLINE void *enter(NMT_PARAMETERS, const struct thunk *thunk,
                                              struct nmt_caller caller)
 {
+    if (thunk->owner == NULL)
+        return enter_wrapper(NMT_ARGUMENTS, thunk);
     const struct nmt_range forwarding = {(uintptr_t)__start_nmt_forwarding,
                                          (uintptr_t)__stop_nmt_forwarding};
     const uintptr_t from = nmt_caller_address(caller);
     void *result =
-        nmt_range_holds(thunk->owner->own_code, from) || nmt_range_holds(forwarding, from)
+        nmt_range_holds(thunk->owner->own_code, from) || nmt_range_holds(forwarding, from) ||
+                NMT_IS_MARKED(wrapper_mark)
             ? thunk->next(NMT_ARGUMENTS)
             : thunk->handler(NMT_ARGUMENTS, thunk->next, &thunk->owner->allocator, caller);
     nmt_signal_fence(); /* a tail call would take the return address out of the section */
@@ -80,10 +93,16 @@ void *nmt_thunk_make(const struct nmt_thunk_owner *owner, void *function, nmt_ha
     return code_of(number);
 }
 
+void *nmt_thunk_around_wrapper(void *function)
+{
+    return nmt_thunk_make(NULL, function, NULL);
+}
+
 void *nmt_thunk_of(const void *function)
 {
     size_t number = find(function);
-    return function != NULL && number < end ? code_of(number) : NULL;
+    return function != NULL && number < end && thunks[number].owner != NULL ? code_of(number)
+                                                                            : NULL;
 }
 
 void nmt_thunks_release(const struct nmt_thunk_owner *owner)

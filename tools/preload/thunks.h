@@ -31,7 +31,10 @@ struct nmt_thunk_owner {
 size_t nmt_thunks_left(void);
 /* A function has one thunk, under however many names. There must be one left. */
 void *nmt_thunk_make(const struct nmt_thunk_owner *owner, void *function, nmt_handler *handler);
-/* NULL if the function has none. */
+/* For a hook to call in place of a wrapper of the heap. Whatever allocator that gets its block
+ * from, by whatever way, the other thunks leave the counting to the hook. */
+void *nmt_thunk_around_wrapper(void *function);
+/* NULL if the function has none that counts. */
 void *nmt_thunk_of(const void *function);
 void nmt_thunks_release(const struct nmt_thunk_owner *owner);
 

@@ -51,12 +51,12 @@ static struct code_reference through_slot(const struct code *code, uint64_t from
 {
     const char *name = nmt_code_file_import(code->file, slot);
     if (name == NULL)
-        return (struct code_reference){CODE_UNKNOWN, from, 0, NULL};
+        return (struct code_reference){CODE_UNKNOWN, from, 0, NULL, 0};
     uint64_t own = nmt_code_file_export(
         code->file, (struct nmt_symbol_name){name, (uint32_t)elf_gnu_hash(name)});
     bool is_own = own != 0 && own != NMT_AMBIGUOUS_EXPORT;
-    return (struct code_reference){is_own ? CODE_BRANCH : CODE_IMPORT, from, is_own ? own : 0,
-                                   name};
+    return (struct code_reference){is_own ? CODE_BRANCH : CODE_IMPORT, from, is_own ? own : 0, name,
+                                   0};
 }
 
 static bool reference_of(const struct code *code, const ZydisDecodedInstruction *instruction,
@@ -67,7 +67,7 @@ static bool reference_of(const struct code *code, const ZydisDecodedInstruction 
         uint64_t target = at + instruction->length + (uint64_t)instruction->raw.imm[0].value.s;
         *reference = nmt_code_file_in_plt(code->file, target)
                          ? through_slot(code, at, slot_of_plt_entry(code, target))
-                         : (struct code_reference){CODE_BRANCH, at, target, NULL};
+                         : (struct code_reference){CODE_BRANCH, at, target, NULL, 0};
         return true;
     }
     if (instruction->mnemonic == ZYDIS_MNEMONIC_CALL ||
@@ -76,10 +76,10 @@ static bool reference_of(const struct code *code, const ZydisDecodedInstruction 
         return true;
     }
     if (instruction->mnemonic == ZYDIS_MNEMONIC_LEA && operand != 0) {
-        *reference = (struct code_reference){CODE_ADDRESS, at, operand, NULL};
+        *reference = (struct code_reference){CODE_ADDRESS, at, operand, NULL, 0};
         return nmt_code_file_function(code->file, operand).start == operand;
     }
-    *reference = (struct code_reference){CODE_TLS, at, 0, NULL};
+    *reference = (struct code_reference){CODE_TLS, at, 0, NULL, 0};
     return (instruction->attributes & ZYDIS_ATTRIB_HAS_SEGMENT_FS) &&
            instruction->raw.disp.value != STACK_CANARY_OFFSET;
 }
@@ -90,9 +90,13 @@ void code_decode(const struct code *code, struct nmt_code_range function, code_r
     ZydisDecodedInstruction instruction;
     struct code_reference reference;
     for (uint64_t at = function.start; at < function.end && decode(code, at, &instruction);
-         at += instruction.length)
-        if (reference_of(code, &instruction, at, &reference))
-            CODE_PUSH(list, reference);
+         at += instruction.length) {
+        if (!reference_of(code, &instruction, at, &reference))
+            continue;
+        if (instruction.mnemonic == ZYDIS_MNEMONIC_CALL)
+            reference.return_address = at + instruction.length;
+        CODE_PUSH(list, reference);
+    }
 }
 
 /* Where a branch would go whose opcode ends with this byte, or 0. */
@@ -132,7 +136,7 @@ static void find_in_segment(const struct code *code, uint64_t start, const uint6
         struct nmt_code_range function = code_function(code, start + at);
         if (function.end == 0) {
             if ((bytes.at[at] & 0xf0) != 0x80 || (at > 0 && bytes.at[at - 1] == 0x0f))
-                CODE_PUSH(list, (struct code_reference){CODE_BRANCH, start + at, target, NULL});
+                CODE_PUSH(list, (struct code_reference){CODE_BRANCH, start + at, target, NULL, 0});
             continue;
         }
         code_decode(code, function, &inside);

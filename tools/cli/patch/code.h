@@ -34,6 +34,7 @@ struct code_reference {
     } kind;
     uint64_t from, target;
     const char *import;
+    uint64_t return_address; /* 0 unless it is a call */
 };
 
 typedef NMT_ARRAY(struct code_reference) code_references;

@@ -16,7 +16,8 @@ struct planning {
     struct code code;
     struct found_names found;
     struct code_reach own;
-    unsigned families; /* whose messages the file holds */
+    code_references own_branches; /* that leave a function of those */
+    unsigned families;            /* whose messages the file holds */
     bool has_all_symbols;
 };
 
@@ -102,10 +103,53 @@ static void explore(struct planning *planning, struct nmt_plan *plan)
             if (entry->is_operator == operators)
                 code_reach_add(&planning->code, own, entry->symbol->address);
         }
-        while (code_reach_step(&planning->code, own))
+        while (code_reach_step(&planning->code, own)) {
+            const struct nmt_code_range function = own->functions.at[own->explored - 1];
             if (!operators && calls_mmap(&own->references) && plan->mapper_count < NMT_MAX_MAPPERS)
-                plan->mappers[plan->mapper_count++] = own->functions.at[own->explored - 1];
+                plan->mappers[plan->mapper_count++] = function;
+            NMT_EACH (reference, own->references) {
+                if (reference->kind == CODE_BRANCH &&
+                    (reference->return_address != 0 || reference->target < function.start ||
+                     reference->target >= function.end))
+                    CODE_PUSH(&planning->own_branches, *reference);
+            }
+        }
     }
+}
+
+static bool leads_into(const struct code *code, const struct code_reference *branch,
+                       const struct code_reach *functions)
+{
+    return code_reach_has(functions, code_function(code, branch->target).start);
+}
+
+/* A call of a function that may end in a jump to an entry point is a call of that too. */
+static bool list_own_calls(const struct planning *planning, struct nmt_own_calls *calls,
+                           struct nmt_error *obstacle)
+{
+    const struct code *code = &planning->code;
+    struct code_reach entering = {0};
+    NMT_EACH (entry, planning->found.entries)
+        code_reach_add(code, &entering, entry->symbol->address);
+    for (size_t known = 0; known != entering.functions.count;) {
+        known = entering.functions.count;
+        NMT_EACH (branch, planning->own_branches) {
+            if (branch->return_address == 0 && leads_into(code, branch, &entering))
+                code_reach_add(code, &entering, branch->from);
+        }
+    }
+    bool fits = true;
+    NMT_EACH (branch, planning->own_branches) {
+        if (branch->return_address == 0 || !leads_into(code, branch, &entering))
+            continue;
+        fits &= calls->count < NMT_MAX_OWN_CALLS && branch->return_address <= UINT32_MAX;
+        if (fits)
+            calls->returns[calls->count++] = (uint32_t)branch->return_address;
+    }
+    code_reach_free(&entering);
+    return fits ||
+           nmt_fail(obstacle, "its entry points cannot be patched, since too much of the program "
+                              "lies behind them. Link the allocator as a shared library.");
 }
 
 static void list_functions(struct planning *planning, code_ranges *functions)
@@ -132,6 +176,7 @@ static bool fill(struct planning *planning, struct nmt_plan *plan, struct nmt_er
                         "the file has no index of unwind tables. Link it with --eh-frame-hdr.");
     explore(planning, plan);
     if (!checks_pass(&planning->code, found, &planning->own, obstacle) ||
+        !list_own_calls(planning, &plan->own_calls, obstacle) ||
         !move_entries(planning, plan, obstacle))
         return false;
     plan->has_malloc = found->has_malloc;
@@ -197,6 +242,7 @@ struct nmt_plan *planner_add(struct nmt_plans *plans, const struct planner_modul
     struct nmt_plan *plan = add_plan(&planning, plans);
 
     code_reach_free(&planning.own);
+    free(planning.own_branches.at);
     names_free(&planning.found);
     if (planning.code.file != NULL)
         nmt_code_file_close(planning.code.file);

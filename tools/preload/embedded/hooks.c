@@ -1,6 +1,6 @@
 /* An allocator's entry points call each other, and here no import lies between them that could be
  * bound past the hook. So a hook marks its thread while the allocator runs, and a marked thread's
- * calls from the allocator's own module are passed on uncounted.
+ * calls from the allocator's own code are passed on uncounted.
  *
  * The arguments of every entry point are at most six words. The trampoline comes as a seventh, in a
  * floating-point register, which leaves those six and the stack as the caller made them.
@@ -11,48 +11,20 @@
 
 #include "../heap_hooks.h"
 #include "../lookup.h"
+#include "../mark.h"
+#include "../resizes.h"
 
 #include <errno.h>
-#include <unwind.h>
 
 #define PARAMETERS size_t a, size_t b, size_t c, size_t d, size_t e, size_t f
 #define ARGUMENTS  a, b, c, d, e, f
 
 typedef void *function(PARAMETERS);
 
-/* The mark: the frame of the hook that has called the allocator, or 0. A mark that a longjmp() has
- * left behind ends with the first call from that depth or above. */
-static NMT_THREAD_LOCAL uintptr_t marked_frame;
+NMT_DEFINE_MARK(entry_mark)
 
-#ifdef __x86_64__ /* it saves an instruction at each use */
-register uintptr_t stack_pointer __asm__("rsp");
-#define FRAME() stack_pointer
-#else
-#define FRAME() ((uintptr_t)__builtin_frame_address(0))
-#endif
-#define IS_MARKED() (marked_frame > FRAME())
-
-/* The unwinder calls this for a hook that an exception or a cancellation leaves. A cleanup
- * attribute would do the same, but needs libgcc_s. */
-static __attribute__((used)) _Unwind_Reason_Code unmark_when_unwound(int version,
-                                                                     _Unwind_Action actions)
-{
-    (void)version;
-    if (actions & _UA_CLEANUP_PHASE)
-        marked_frame = 0;
-    return _URC_CONTINUE_UNWIND;
-}
-
-/* The value of call, which runs marked. Afterwards the mark is outer. */
-#define MARKED(outer, call)                                                                        \
-    __extension__({                                                                                \
-        const uintptr_t outer_ = outer;                                                            \
-        __asm__ volatile(".cfi_personality 0x1b, unmark_when_unwound"); /* pc-relative, 4 bytes */ \
-        marked_frame = FRAME();                                                                    \
-        __auto_type result_ = call;                                                                \
-        marked_frame = outer_;                                                                     \
-        result_;                                                                                   \
-    })
+#define IS_MARKED()         NMT_IS_MARKED(entry_mark)
+#define MARKED(outer, call) NMT_MARKED(entry_mark, outer, call)
 
 #define ORIGINAL(trampoline) ((function *)(uintptr_t)(trampoline)->moved)
 #define CALL(trampoline)     MARKED(outer_mark, ORIGINAL(trampoline)(ARGUMENTS))
@@ -71,54 +43,36 @@ NMT_INLINE const struct nmt_trampoline *trampoline_of(double bits)
         .trampoline;
 }
 
-static bool is_counted(void *block)
+static bool is_own_call(const struct nmt_trampoline *trampoline, uintptr_t caller)
 {
-    return nmt_blocks_find(&nmt_heap_blocks, (uintptr_t)block).ticket != NMT_NO_TICKET;
+    const struct nmt_own_calls *own = trampoline->own_calls;
+    for (size_t i = 0; i < own->count; i++)
+        if (caller - trampoline->bias == own->returns[i])
+            return true;
+    return nmt_is_in_shim(caller); /* after a tail call, the outer hook */
 }
 
-/* For a marked thread. After a tail call the caller is the outer hook. What libc allocates for the
- * allocator counts, as it does for a shared one, and so does a new_handler's free. */
+/* For a marked thread. What libc, a new_handler or a callback allocates for the allocator counts,
+ * as it does for a shared one, and so does the free of any block that has been counted. */
 static bool is_nested(const struct nmt_trampoline *trampoline, uintptr_t caller, void *block)
 {
-    bool is_own = (caller >= trampoline->module.start && caller < trampoline->module.end) ||
-                  nmt_is_in_shim(caller);
-    return is_own && (block == NULL || !is_counted(block));
-}
-
-NMT_INLINE void *block_of(enum nmt_entry_kind kind, size_t a, size_t b)
-{
-    if (kind == NMT_RESIZES_BY_REFERENCE)
-        return a != 0 ? *(void **)a : NULL;
-    if (kind == NMT_ALLOCATES || kind == NMT_ALLOCATES_OR_THROWS || kind == NMT_ALIGNS)
-        return NULL;
-    return (void *)(kind == NMT_MOVES_TO_HEAP ? b : a);
+    return is_own_call(trampoline, caller) && (block == NULL || !nmt_is_counted(block));
 }
 
 NMT_INLINE void *resize(PARAMETERS, const struct nmt_trampoline *trampoline,
                         enum nmt_entry_kind kind, uintptr_t outer_mark, struct nmt_caller caller)
 {
-    void *block = block_of(kind, a, b);
+    void *block = nmt_block_of_call(kind, a, b);
     size_t bytes = nmt_entry_point_bytes(trampoline->entry, a, b, c);
     struct nmt_resize change;
-    if (!nmt_heap_resize_begin(&change, NMT_SCOPE_CATEGORY, block, bytes)) {
-        if (kind == NMT_RESIZES)
-            return NULL;
-        if (kind == NMT_RESIZES_OR_FREES)
-            nmt_heap_remove(block);
-        b = PTRDIFF_MAX; /* so that the allocator fails in this entry point's own way */
-        return CALL(trampoline);
-    }
-    void *result = CALL(trampoline), *resized = result;
-    if (kind == NMT_RESIZES_IN_PLACE)
-        resized = (size_t)result >= bytes ? block : NULL;
-    else if (kind == NMT_RESIZES_BY_REFERENCE)
-        resized = (int)(intptr_t)result == 0 ? block_of(kind, a, b) : NULL;
-    if (kind == NMT_MOVES_TO_HEAP)
-        nmt_heap_resize_end(&change, NULL, result == NULL, caller);
-    else
-        nmt_heap_resize_end(&change, resized,
-                            kind == NMT_RESIZES_OR_FREES && resized == NULL ? 0 : bytes, caller);
-    return result;
+    if (nmt_heap_resize_begin(&change, NMT_SCOPE_CATEGORY, block, bytes))
+        return nmt_resize_end(&change, kind, a, bytes, CALL(trampoline), caller);
+    if (kind == NMT_RESIZES)
+        return NULL;
+    if (kind == NMT_RESIZES_OR_FREES)
+        nmt_heap_remove(block);
+    b = PTRDIFF_MAX; /* so that the allocator fails in this entry point's own way */
+    return CALL(trampoline);
 }
 
 /* Handles every case but a free. */
@@ -126,8 +80,9 @@ static NMT_NOINLINE void *count_any(PARAMETERS, double bits, struct nmt_caller c
 {
     const struct nmt_trampoline *trampoline = trampoline_of(bits);
     const enum nmt_entry_kind kind = trampoline->entry->kind;
-    const uintptr_t outer_mark = IS_MARKED() ? marked_frame : 0;
-    if (outer_mark != 0 && is_nested(trampoline, nmt_caller_address(caller), block_of(kind, a, b)))
+    const uintptr_t outer_mark = IS_MARKED() ? entry_mark : 0;
+    if (outer_mark != 0 &&
+        is_nested(trampoline, nmt_caller_address(caller), nmt_block_of_call(kind, a, b)))
         return ORIGINAL(trampoline)(ARGUMENTS);
     if (kind == NMT_ALIGNS) {
         void *error = (void *)ENOMEM;
@@ -135,7 +90,7 @@ static NMT_NOINLINE void *count_any(PARAMETERS, double bits, struct nmt_caller c
                           (int)(intptr_t)(error = CALL(trampoline)) == 0 ? *(void **)a : NULL);
         return error;
     }
-    if (kind == NMT_MOVES_TO_HEAP && !is_counted((void *)b))
+    if (kind == NMT_MOVES_TO_HEAP && !nmt_is_counted((void *)b))
         return CALL(trampoline);
     if (kind != NMT_ALLOCATES && kind != NMT_ALLOCATES_OR_THROWS)
         return resize(ARGUMENTS, trampoline, kind, outer_mark, caller);

@@ -14,8 +14,9 @@ struct nmt_trampoline {
     const struct nmt_trampoline *self;
     void *hook;
     const struct nmt_entry_point *entry;
-    struct nmt_code_range module; /* in the process */
-    struct nmt_allocator plain;   /* only its free and realloc, which are both moved */
+    const struct nmt_own_calls *own_calls;
+    uintptr_t bias;             /* of the module */
+    struct nmt_allocator plain; /* only its free and realloc, which are both moved */
 };
 
 void *nmt_hook_of_entry(const struct nmt_planned_entry *planned);

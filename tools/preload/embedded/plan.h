@@ -21,6 +21,7 @@ enum {
     NMT_MAX_MOVED_BYTES = 48,
     NMT_MAX_ENTRIES = 192,
     NMT_MAX_MAPPERS = 32,
+    NMT_MAX_OWN_CALLS = 1023,
     NMT_MAX_PLANS = 16,
 };
 
@@ -37,6 +38,13 @@ struct nmt_code_range {
     uint64_t start, end;
 };
 
+/* Where the allocator's own calls of its entry points return to. The rest of the module, such as a
+ * new_handler, is the program's. */
+struct nmt_own_calls {
+    uint32_t count;
+    uint32_t returns[NMT_MAX_OWN_CALLS];
+};
+
 struct nmt_plan {
     uint64_t key;         /* nmt_module_key() */
     char subject[128];    /* "The jemalloc in valkey-server" */
@@ -50,6 +58,7 @@ struct nmt_plan {
                              point */
         struct nmt_moved moved;
     } entries[NMT_MAX_ENTRIES];
+    struct nmt_own_calls own_calls;
     uint32_t mapper_count;
     struct nmt_code_range mappers[NMT_MAX_MAPPERS]; /* the allocator's callers of mmap() */
 };

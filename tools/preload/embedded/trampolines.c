@@ -14,7 +14,8 @@
 
 static bool fill_trampoline(struct nmt_trampoline *trampoline,
                             const struct nmt_planned_module *module,
-                            const struct nmt_planned_entry *planned)
+                            const struct nmt_planned_entry *planned,
+                            const struct nmt_own_calls *own_calls)
 {
     const uintptr_t function = module->bias + planned->address;
     const struct nmt_entry_point *entry = &nmt_entry_points[planned->name];
@@ -25,7 +26,8 @@ static bool fill_trampoline(struct nmt_trampoline *trampoline,
         .self = trampoline,
         .hook = nmt_hook_of_entry(planned),
         .entry = entry,
-        .module = module->range,
+        .own_calls = own_calls,
+        .bias = module->bias,
         .plain = {.free = (void *)trampoline->moved, .realloc = (void *)trampoline->moved},
     };
     uint8_t jump[NMT_JUMP_BYTES];
@@ -38,14 +40,18 @@ static bool fill_trampoline(struct nmt_trampoline *trampoline,
 static long make_at(const struct nmt_planned_module *module, uintptr_t address)
 {
     const struct nmt_plan *plan = module->plan;
-    const size_t bytes = plan->entry_count * sizeof(struct nmt_trampoline);
+    const size_t own_calls_offset = plan->entry_count * sizeof(struct nmt_trampoline);
+    const size_t bytes = own_calls_offset + sizeof plan->own_calls;
     long start = NMT_SYSCALL(SYS_mmap, address, bytes, PROT_READ | PROT_WRITE,
                              MAP_PRIVATE | MAP_ANONYMOUS | (address ? MAP_FIXED_NOREPLACE : 0), -1);
     if (start < 0)
         return start;
+    const struct nmt_own_calls *own_calls =
+        memcpy((char *)start + own_calls_offset, &plan->own_calls, sizeof plan->own_calls);
     long error = 0;
     for (size_t i = 0; i < plan->entry_count && error == 0; i++)
-        error = fill_trampoline((struct nmt_trampoline *)start + i, module, &plan->entries[i])
+        error = fill_trampoline((struct nmt_trampoline *)start + i, module, &plan->entries[i],
+                                own_calls)
                     ? 0
                     : -ERANGE;
     if (error == 0)
