@@ -26,6 +26,7 @@ function(nmt_add_python_test name module)
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   list(APPEND arg_ENVIRONMENT NMT_BUILD_FOLDER=${PROJECT_BINARY_DIR})
   set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "${arg_ENVIRONMENT}"
+                       ENVIRONMENT_MODIFICATION PYTHONPATH=path_list_append:${PROJECT_SOURCE_DIR}/tests
                        SKIP_REGULAR_EXPRESSION "OK \\(skipped=" FAIL_REGULAR_EXPRESSION "Ran 0 tests")
 endfunction()
 

@@ -104,6 +104,10 @@ class MissedNamesTest(CliTest):
         self.nmt("run", "-o", "r", actor, "small")
         self.assertEqual(self.under("take_small", "r"), SMALL)
 
+    def test_a_rust_symbol_without_debug_information(self):
+        self.nmt("run", "-o", "r", self.build("-g0", "-Dtake_small=_RNvCs1234_4leak4fill"), "small")
+        self.assertEqual(self.under("leak::fill", "r"), SMALL)
+
     def test_folded_functions_are_both_named(self):
         flags = "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all"
         program = self.build(*flags, source="twins.c")
@@ -139,6 +143,21 @@ class MissedNamesTest(CliTest):
     def test_a_program_that_is_replaced_while_it_runs(self):
         self.record(self.build(), meanwhile=lambda: self.build("-Dtake_small=impostor"))
 
+    def test_a_library_that_is_replaced_under_a_preloaded_process(self):
+        self.build("-shared", "-fPIC", name="actor.so")
+        host = self.build(source="plugin_host.c", name="host")
+        _, pid = self.start(host, "relative", "small", "wait", preloaded=True)
+        self.build("-shared", "-fPIC", "-Dtake_small=impostor", name="actor.so")
+        self.need_mapped_files()
+        self.assertEqual(self.under("take_small", pid), SMALL)
+
+    def test_a_program_whose_file_system_ends_with_it(self):
+        if self.call("unshare", "-rm", "true", status=None).returncode != 0:
+            self.skipTest("namespaces are not permitted")
+        self.build()
+        script = 'mkdir in && mount -t tmpfs none in && mv actor in && exec in/actor "$@"'
+        self.record("unshare", "-rm", "sh", "-c", script, "sh")
+
     def load_plugin(self, way):
         self.build("-shared", "-fPIC", name="actor.so")
         self.record(self.build(source="plugin_host.c", name="host"), way)
@@ -146,8 +165,11 @@ class MissedNamesTest(CliTest):
     def test_a_library_in_a_memfd(self):
         self.load_plugin("memfd")
 
-    def test_a_deleted_library(self):
+    def need_mapped_files(self):
         mapping = os.listdir("/proc/self/map_files")[0]
         if not os.path.exists(f"/proc/self/map_files/{mapping}"):
             self.skipTest("needs CAP_CHECKPOINT_RESTORE")
+
+    def test_a_deleted_library(self):
+        self.need_mapped_files()
         self.load_plugin("deleted")

@@ -4,7 +4,8 @@ import json
 import unittest
 from pathlib import Path
 
-from support import NMT, Case, run, stacks
+from scratch import run
+from support import NMT, Case, stacks
 
 HERE = Path(__file__).resolve().parent
 # Each allocator's archive, and its shared library.
@@ -66,5 +67,6 @@ class Embedded(Case):
         figures = by_site(self.record(self.program(f"{allocator}-shared", "-Wl,--no-as-needed",
                                                    ALLOCATORS[allocator][1])))
         self.assertEqual(figures["live-bytes", "site_after_throw"], 777)
+        self.assertEqual(figures["live-bytes", "site_in_handler"], 3333)
         self.assertNotIn(("live-bytes", "site_reserve"), figures)
         return figures

@@ -9,6 +9,7 @@
 #include <new>
 #include <string>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <thread>
 #include <ucontext.h>
@@ -96,11 +97,19 @@ SITE void site_reserve()
     reserve = keep(malloc(4444));
 }
 
+SITE void site_in_handler()
+{
+    keep(realloc(keep(malloc(10)), 3000));
+    delete keep(new long);
+    keep(new char[333]);
+}
+
 SITE void fail_to_allocate()
 {
     site_reserve();
     std::set_new_handler([] {
         free(reserve);
+        site_in_handler();
         std::set_new_handler(nullptr);
     });
     try {
@@ -174,6 +183,19 @@ void park_in_entry()
     free(keep(calloc(1, 1)));
 }
 
+// No tracer can stop a thread while its vfork child lives. Then it says how calloc() begins.
+void wait_in_vfork()
+{
+    const pid_t child = vfork(); // NOLINT: what is tested
+    if (child == 0) {
+        parking = 1;
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        pause();
+    }
+    const bool is_patched = *reinterpret_cast<volatile unsigned char *>(calloc) == 0xe9;
+    CHECK(write(STDOUT_FILENO, is_patched ? "y" : "n", 1) == 1);
+}
+
 } // namespace
 
 int main(int count, char **arguments)
@@ -197,8 +219,9 @@ int main(int count, char **arguments)
             use_everything();
         if (command == 't')
             threads.emplace_back(churn);
-        if (command == 'p')
-            for (threads.emplace_back(park_in_entry); parking != 1;)
+        if (command == 'p' || command == 'v')
+            for (threads.emplace_back(command == 'p' ? park_in_entry : wait_in_vfork);
+                 parking != 1;)
                 usleep(1000);
         if (command == 'r') {
             parking = 2;

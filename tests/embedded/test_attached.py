@@ -1,12 +1,14 @@
 """Embedded allocators under `nmt attach` and `nmt detach`."""
 
 import os
+import signal
 import subprocess
 from pathlib import Path
 
-from hosts import ALLOCATORS, Embedded, by_site, notes, report
-from support import BUILD, NMT, ROUNDS, attempt, run
-from test_attach import let_siblings_trace
+from hosts import ALLOCATORS, HERE, Embedded, by_site, notes, report
+from scratch import attempt, run
+from support import BUILD, NMT, ROUNDS
+from test_attach import let_siblings_trace, wait_until
 
 
 def code_of(process, name):
@@ -92,4 +94,36 @@ class Attached(Embedded):
         run(NMT, "attach", process.pid)
         self.ask(process, "u")
         self.assertEqual(by_site(process.pid)["live-bytes", "site_after_throw"], 777)
+        self.finish(process)
+
+    def test_a_thread_that_stops_late_does_not_wait_for_the_next_try(self):
+        process = self.start(self.static("jemalloc"))
+        self.ask(process, "v")
+        tasks = Path(f"/proc/{process.pid}/task")
+        main = tasks / str(process.pid)
+        [late] = set(tasks.iterdir()) - {main}
+
+        def is_traced(task):
+            return "TracerPid:\t0\n" not in (task / "status").read_text()
+
+        attach = self.enter(subprocess.Popen([NMT, "attach", str(process.pid), "--timeout", "60s"]))
+        wait_until(lambda: is_traced(late) and not is_traced(main))  # the first try has failed
+        os.kill(int((late / "children").read_text()), signal.SIGKILL)
+        self.assertEqual(process.stdout.read(1), b"n")
+        self.assertEqual(attach.wait(60), 0)
+        self.ask(process, "u")
+        self.assertEqual(by_site(process.pid), self.expected("jemalloc"))
+
+    def test_an_attach_that_is_killed_half_way_is_told_and_can_be_repeated(self):
+        process = self.start(self.static("jemalloc"))
+        original = code_of(process, "/jemalloc")
+        killer = self.library("killer.so", HERE / "killer.c")
+        done = attempt(NMT, "attach", process.pid, variables={"LD_PRELOAD": str(killer)})
+        self.assertEqual(done.returncode, -signal.SIGKILL)
+        self.assertTrue(code_of(process, "/jemalloc") != original)
+        self.assertIn("has not finished patching", notes(process.pid))
+        run(NMT, "attach", process.pid)
+        self.assertNotIn("has not finished", notes(process.pid))
+        self.ask(process, "u")
+        self.assertEqual(by_site(process.pid), self.expected("jemalloc"))
         self.finish(process)

@@ -3,7 +3,8 @@
 import os
 
 from hosts import ALLOCATORS, HERE, Embedded, archive, by_site, notes, report
-from support import BUILD, NMT, attempt, run, stacks, total_under
+from scratch import attempt, run
+from support import BUILD, NMT, stacks, total_under
 
 
 class Followed(Embedded):

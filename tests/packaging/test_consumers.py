@@ -4,7 +4,8 @@ source or the build tree, so both are deleted first."""
 import shutil
 from pathlib import Path
 
-from support import CONSUMER, PROJECT, FolderTest, build, run
+from scratch import run
+from support import CONSUMER, PROJECT, FolderTest, build
 
 TOOL_PARTS = "CMakeLists.txt", "LICENSE", "arch", "cmake", "core", "docs", "tools"
 

@@ -2,7 +2,8 @@
 
 import re
 
-from support import CONSUMER, LIBRARIES, PROJECT, FolderTest, run
+from scratch import run
+from support import CONSUMER, LIBRARIES, PROJECT, FolderTest
 
 
 def dynamic_symbols(library, which="--defined-only"):

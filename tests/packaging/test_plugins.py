@@ -3,7 +3,8 @@
 import itertools
 import shutil
 
-from support import ARCHIVE, HERE, SHARED, FolderTest, run
+from scratch import run
+from support import ARCHIVE, HERE, SHARED, FolderTest
 
 PLUGIN, HOST = HERE / "programs/plugin.c", HERE / "programs/plugin_host.c"
 

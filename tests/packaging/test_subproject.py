@@ -3,7 +3,8 @@
 import json
 from collections import Counter
 
-from support import CONSUMER, PROJECT, FolderTest, attempt, build, run
+from scratch import attempt, run
+from support import CONSUMER, PROJECT, FolderTest, build
 
 
 class Subproject(FolderTest):

@@ -1,7 +1,8 @@
 """A host that is built with ThreadSanitizer sees its own races, and none in an uninstrumented nmt.
 """
 
-from support import ARCHIVE, HERE, LIBRARIES, SHARED, FolderTest, attempt
+from scratch import attempt
+from support import ARCHIVE, HERE, LIBRARIES, SHARED, FolderTest
 
 DYNAMIC = [LIBRARIES / "libnmt-report.so", *SHARED]
 STATIC = ["-DWITHOUT_REPORT_LIBRARY", *ARCHIVE]  # it would bring libnmt.so, to keep the books

@@ -1,26 +1,14 @@
 """What the Python tests in this folder share."""
 
 import os
-import subprocess
-import tempfile
-import unittest
 from pathlib import Path
+
+from scratch import ScratchTest, run
 
 HERE = Path(__file__).resolve().parent
 BUILD = Path(os.environ["NMT_BUILD_FOLDER"])
 NMT = BUILD / "bin/nmt"
 ROUNDS = int(os.environ.get("NMT_ATTACH_ROUNDS", "5"))
-
-
-def attempt(*command, **options):
-    return subprocess.run([str(word) for word in command], capture_output=True, text=True,
-                          timeout=120, **options)
-
-
-def run(*command, **options):
-    done = attempt(*command, **options)
-    assert done.returncode == 0, f"{command}: {done.returncode}\n{done.stdout}{done.stderr}"
-    return done.stdout
 
 
 def stacks(target, metric="live-bytes"):
@@ -34,14 +22,12 @@ def total_under(function, rows):
     return sum(value for names, value in rows if function in names)
 
 
-class Case(unittest.TestCase):
+class Case(ScratchTest):
     """Has a folder for its programs and ledgers."""
 
     @classmethod
     def setUpClass(cls):
-        folder = tempfile.TemporaryDirectory()
-        cls.addClassCleanup(folder.cleanup)
-        cls.folder = Path(folder.name)
+        super().setUpClass()
         os.environ["NMT_DIR"] = str(cls.folder / "ledgers")
 
     @classmethod

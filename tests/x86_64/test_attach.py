@@ -11,7 +11,8 @@ import time
 import unittest
 from pathlib import Path
 
-from support import BUILD, NMT, ROUNDS, Case, attempt, run, stacks, total_under
+from scratch import attempt, run
+from support import BUILD, NMT, ROUNDS, Case, stacks, total_under
 
 KEPT_BYTES = 1000  # by each thread of attach_target.c
 

@@ -4,7 +4,8 @@ import os
 import shutil
 import unittest
 
-from support import BUILD, HERE, NMT, Case, run, stacks
+from scratch import run
+from support import BUILD, HERE, NMT, Case, stacks
 
 
 class GeneratedCode(Case):

@@ -2,7 +2,8 @@
 
 import os
 
-from support import BUILD, HERE, Case, run, stacks, total_under
+from scratch import run
+from support import BUILD, HERE, Case, stacks, total_under
 
 
 class Linked(Case):

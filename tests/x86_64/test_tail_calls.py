@@ -1,7 +1,8 @@
 """Reports restore the frames that tail calls removed, and no others."""
 
 
-from support import Case, run, stacks
+from scratch import run
+from support import Case, stacks
 
 FROM_MAIN = {
     101: ["wrap"],

@@ -1,9 +1,9 @@
 """Stacks are whole where unwind tables have no index, or are registered by a runtime."""
 
 import re
-import shutil
 
-from support import HERE, Case, run, stacks, total_under
+from scratch import run
+from support import HERE, Case, stacks, total_under
 
 NO_INDEX = "-Wl,--no-eh-frame-hdr"
 
@@ -13,10 +13,6 @@ def is_generated(name):
 
 
 class UnwindTables(Case):
-    def need(self, tool):
-        if not shutil.which(tool):
-            self.skipTest(f"needs {tool}")
-
     def whole_stacks(self, *command):
         return [(names, value) for names, value in stacks(self.record(*command))
                 if names[0] == "_start"]
@@ -35,6 +31,10 @@ class UnwindTables(Case):
         library = self.library("unindexed.so", "unindexed.c", "-DPLUGIN", NO_INDEX)
         rows = self.whole_stacks(self.compile("indexed", "unindexed.c"), library)
         self.assertEqual(total_under("site_outer", rows), 2 * 70000)
+
+    def test_the_search_spares_huge_constants(self):
+        program = self.compile("huge", "unindexed.c", "-DHUGE_CONSTANTS", NO_INDEX)
+        self.assertEqual(total_under("site_outer", self.whole_stacks(program)), 70000)
 
     def test_a_library_with_no_tables_at_all(self):
         library = self.library("bare.so", "unindexed.c", "-DPLUGIN", NO_INDEX,

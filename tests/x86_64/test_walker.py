@@ -5,7 +5,8 @@ import os
 import re
 import unittest
 
-from support import BUILD, HERE, Case, attempt
+from scratch import attempt
+from support import BUILD, HERE, Case
 
 PROJECT = HERE.parent.parent
 CASES = ["coroutines.c", "ctor_dtor.cc", "cxx_new.cc", "deep_recursion.c", "dlopen_origin.c",

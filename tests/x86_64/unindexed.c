@@ -1,6 +1,8 @@
 /* A program, or with PLUGIN a library, to be linked without .eh_frame_hdr. */
 #include "../cases/case.h"
 
+#include <string.h>
+
 /* Looks like the start of unwind tables, and comes before the real ones. */
 const _Alignas(8) unsigned char decoy[] = {
     16, 0, 0, 0, 0,  0, 0, 0, 1, 'z', 'R', 0, 1,  0x78, 16, 1, 0x1b, 0, 0, 0,
@@ -24,6 +26,17 @@ SITE void site_outer(void)
     site_inner();
     KEEP(decoy);
 }
+
+#ifdef HUGE_CONSTANTS
+const char constants[96 << 20] = {1};
+
+__attribute__((destructor)) static void check_mostly_untouched(void)
+{
+    char sizes[128] = "";
+    CHECK(fgets(sizes, sizeof sizes, fopen("/proc/self/statm", "r")));
+    CHECK(strtoul(strchr(sizes, ' '), NULL, 10) * PAGE < sizeof constants / 2);
+}
+#endif
 
 #ifndef PLUGIN
 /* With a library, which it loads twice, the second time at another address. */
