@@ -1,6 +1,7 @@
 #include "api/lifecycle.h"
 
 #include "api/budgets.h"
+#include "api/census.h"
 #include "api/config.h"
 #include "api/guard.h"
 #include "api/pool.h"
@@ -122,6 +123,7 @@ static void start_child(void)
     nmt_clear_flag(NMT_LEDGER_EXITED | NMT_LEDGER_REPLACED | NMT_LEDGER_COUNTS_INHERITED);
     nmt_store(&nmt_header()->ended_unix_ns, 0);
     nmt_store(&nmt_header()->title, 0);
+    nmt_store(&nmt_header()->census, 0);
     nmt_header()->own_bytes_at_fork = nmt_load(&nmt_header()->own_bytes);
     nmt_store(&nmt_header()->is_kept, config.keeps_ledger);
     nmt_settings_unlock();
@@ -208,6 +210,7 @@ static void finish(void)
     if (nmt_load(&nmt_header()->is_kept) && nmt_os_has_tls()) {
         nmt_thread_stacks_sweep();
         note_end();
+        nmt_census_take();
     }
     nmt_note_flag(NMT_LEDGER_EXITED);
     if (!nmt_load(&nmt_header()->is_kept))

@@ -259,7 +259,8 @@ NMT_INLINE void discharge_if_known(void *block, struct nmt_block entry)
         discharge_slow(entry.bytes, entry.ticket, block);
     } else {
         struct nmt_shard *shard = nmt_shard_enter_fast();
-        if (!nmt_discharge_fast(&shard->streak, nmt_category_of_ticket(entry.ticket), entry.bytes))
+        if (!nmt_discharge_fast(&shard->streak, nmt_category_of_own_ticket(entry.ticket),
+                                entry.bytes))
             return finish_discharge(block, entry.bytes, entry.ticket, shard);
         nmt_shard_leave_with(key);
     }

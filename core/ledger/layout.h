@@ -27,7 +27,7 @@
 
 enum nmt_table {
     NMT_TABLE_HEADER,     /* one nmt_ledger_header */
-    NMT_TABLE_TEXT,       /* NUL-terminated strings, named by offset; 0 is "" */
+    NMT_TABLE_TEXT,       /* NUL-terminated strings, named by offset; 0 is "". Also the census. */
     NMT_TABLE_CATEGORIES, /* nmt_category_record, by nmt_category */
     NMT_TABLE_ACCOUNTS,   /* nmt_account_record */
     NMT_TABLE_THREADS,    /* nmt_thread_record */
@@ -136,6 +136,7 @@ struct nmt_ledger_header {
     /* Text: a line for each module whose embedded allocator has a plan. It holds nmt_module_key()
      * in decimal and, unless all of its blocks are counted, a space and a sentence for reports. */
     _Atomic uint32_t embedded_allocators;
+    _Atomic uint32_t census; /* in the text: its newest chunk, or 0 */
 
     _Atomic int64_t peak_bytes; /* roughly, of the heap or of committed regions: for pruning */
     _Atomic uint32_t peak_mark; /* counts the moments at which the heap set a new record, by 0.8% */
@@ -327,6 +328,34 @@ struct nmt_cell {
 _Static_assert(sizeof(struct nmt_site_record) == 32 && sizeof(struct nmt_cell) == 64 &&
                    NMT_MAX_CATEGORIES == 1 << 13,
                "the records are full");
+
+/* The size range of a block is the number of bits in its size. */
+#define NMT_SIZE_RANGES 64
+
+static inline unsigned nmt_size_range(uint64_t bytes)
+{
+    return 63 - (unsigned)__builtin_clzll(bytes << 1 | 1);
+}
+
+static inline uint64_t nmt_range_least_bytes(unsigned range)
+{
+    return (UINT64_C(1) << range) / 2;
+}
+
+#define NMT_CENSUS_CHUNK_COUNTS 42
+
+/* The census counts the blocks that were live at the exit, by ticket and size range. It leaves out
+ * one range of each site, which is most often the only one: those blocks are the rest of its tally.
+ */
+struct nmt_census_chunk {
+    uint32_t older; /* a lower offset, or 0 */
+    uint32_t count;
+    struct nmt_census_count {
+        nmt_ticket ticket;
+        uint32_t range;
+        uint64_t bytes, blocks;
+    } counts[NMT_CENSUS_CHUNK_COUNTS];
+};
 
 /* A word of NMT_TABLE_FRAMES from this up is a link: this plus an index. No code is as high. */
 #define NMT_FRAME_LINK UINT32_C(0xf0000000)

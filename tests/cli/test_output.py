@@ -12,8 +12,8 @@ from driver import NMT, SOURCES, CliTest, children_of, state_of
 
 COUNT = "SELECT count(*) FROM snapshot"
 
-LATER_COLUMNS = ("_variance", "sample_bytes", "lost", "temporary", "inherited", "family", "title",
-                 "is_partial")
+LATER_COLUMNS = ("_variance", "sample_bytes", "lost", "temporary", "has_sizes",
+                 "inherited", "family", "title", "is_partial")
 
 
 class OutputTest(CliTest):
@@ -197,7 +197,7 @@ class OutputTest(CliTest):
             self.nmt("save", live, *options, "-o", "r")
         self.refused("a timeline", "save", live, "-o", "r")
 
-    def contents(self, recording, pid):
+    def contents(self, recording, pid, later_columns=()):
         """All rows of a process, with each stack as its frames, read as docs/recording.md says."""
         with contextlib.closing(sqlite3.connect(self.folder / recording)) as database:
             database.row_factory = sqlite3.Row
@@ -216,7 +216,7 @@ class OutputTest(CliTest):
             def released(row):
                 """Without the columns that later versions added."""
                 later = [key for key in row.keys()
-                         if any(word in key for word in LATER_COLUMNS)]
+                         if any(word in key for word in later_columns)]
                 self.assertFalse(any(row[key] for key in later))
                 later += ["known_as", "parent_namespace"]  # which follow from the others
                 return [expand(row[key]) if key.endswith("stack") else row[key]
@@ -234,7 +234,7 @@ class OutputTest(CliTest):
         self.assertEqual(len(pids), 3)
         for pid in pids:
             self.nmt("save", "v1", "--process", pid, "-o", "new")
-            self.assertEqual(self.contents("new", pid), self.contents("v1", pid))
+            self.assertEqual(self.contents("new", pid, LATER_COLUMNS), self.contents("v1", pid))
         self.assertEqual(self.sql("new", "PRAGMA user_version"), ["3"])
         self.assertEqual(self.under("leak_steadily", "v1"), 823_000)
         self.assertIn("./actor large worker", self.nmt("report", "v1").stdout)

@@ -36,7 +36,8 @@ static void add_skip(const char *pattern)
 const struct cli_option cli_skip_options[] = {SKIP_OPTION, {0}};
 
 const struct cli_option cli_view_options[] = {
-    {"view", 0, "VIEW", "group by category, stack, function, library or thread", &view, NULL},
+    {"view", 0, "VIEW", "group by category, stack, function, library,\nthread or size", &view,
+     NULL},
     {"metric", 'm', "METRIC",
      "live-bytes (default), live-blocks, total-bytes,\ntotal-blocks, at-peak, temporary, "
      "lost,\nlost-blocks, "
@@ -147,8 +148,9 @@ enum nmt_read_level cli_plan_report(void)
         cli_usage_error("pprof is a binary format; write it to a file with -o FILE");
     if (output != NULL)
         cli_output_check(output);
-    return summary == NULL && nmt_render_needs_detail(&options) ? NMT_READ_DETAIL
-                                                                : NMT_READ_SUMMARY;
+    if (summary != NULL || !nmt_render_needs_detail(&options))
+        return NMT_READ_SUMMARY;
+    return nmt_render_needs_sizes(&options) ? NMT_READ_SIZES : NMT_READ_DETAIL;
 }
 
 void cli_print_report(const struct nmt_snapshot *snapshot, const char *recording)

@@ -1,5 +1,6 @@
 #include "report/diff.h"
 
+#include "report/sizes.h"
 #include "report/sum.h"
 
 #include <string.h>
@@ -89,15 +90,22 @@ static void add_categories_before(const struct nmt_addend *side)
 static void add_sites(struct nmt_addend *side)
 {
     struct nmt_snapshot *to = side->to;
+    NMT_ARRAY(struct nmt_site_share) shares = {0};
     NMT_EACH (site, side->from->sites) {
         const struct nmt_site change = nmt_addend_site(side, site);
         uint32_t row = nmt_snapshot_add_site(to, &change);
         if (row == to->sites_before.count)
             nmt_snapshot_push(to, sites_before, (struct nmt_before){0});
         if (to->out_of_memory)
-            return;
+            break;
         nmt_add_values(to, to->sites_before.at[row].values, site->values, side->sign < 0);
+        const struct nmt_site_share whole = {row, site->values[NMT_METRIC_LIVE_BYTES],
+                                             site->values[NMT_METRIC_LIVE_BLOCKS]};
+        to->out_of_memory |= to->has_sizes && !nmt_array_push(&shares, whole);
     }
+    if (shares.count > 0)
+        nmt_sizes_add(to, side->from, shares.at, side->sign);
+    free(shares.at);
 }
 
 /* One that only the earlier side has is taken to have exited. */
@@ -165,6 +173,7 @@ static void describe(const struct comparison *comparison)
     diff->is_diff = true;
     diff->has_detail = before->has_detail && after->has_detail;
     diff->has_touched_bytes = before->has_touched_bytes && after->has_touched_bytes;
+    diff->has_sizes = before->has_sizes && after->has_sizes;
     diff->has_lost = before->has_lost && after->has_lost;
     diff->has_temporary = before->has_temporary && after->has_temporary;
     bool keeps_stacks =

@@ -56,6 +56,7 @@ void nmt_snapshot_destroy(struct nmt_snapshot *snapshot)
     free(snapshot->spaces.at);
     free_stacks(snapshot);
     free(snapshot->sites.at);
+    free(snapshot->sizes.at);
     free(snapshot->inherited_parts.at);
     free(snapshot->shared_ranges.at);
     free(snapshot->members.at);

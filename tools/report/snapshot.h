@@ -135,6 +135,14 @@ struct nmt_inherited_part {
 int64_t nmt_error_of(const float variances[NMT_HEAP_METRICS], enum nmt_metric metric);
 void nmt_add_variances(float sums[NMT_HEAP_METRICS], const float variances[NMT_HEAP_METRICS]);
 
+/* The live blocks of a site that are of one size range: see sizes.h. A pair may come twice. */
+struct nmt_size_row {
+    uint32_t site, range;
+    int64_t live_bytes, live_blocks;
+    bool is_inherited; /* they came by a fork */
+};
+typedef NMT_ARRAY(struct nmt_size_row) nmt_size_rows;
+
 /* Where the blocks that have one ticket are counted. */
 struct nmt_origin {
     uint32_t site; /* or NMT_NO_ROW */
@@ -244,6 +252,8 @@ struct nmt_snapshot {
     NMT_ARRAY(struct nmt_frame) frames;
     NMT_ARRAY(struct nmt_node) nodes;
     NMT_ARRAY(struct nmt_site) sites; /* in no order */
+    bool has_sizes;                   /* all live blocks were counted by size */
+    nmt_size_rows sizes;
     NMT_ARRAY(struct nmt_thread_stacks) thread_stacks;
     NMT_ARRAY(struct nmt_inherited_part) inherited_parts;
     /* A member of a tree has these two in a summary as well. */

@@ -3,6 +3,7 @@
 #include "report/files.h"
 #include "report/ledger/kept.h"
 #include "report/ledger/locate.h"
+#include "report/live/sizes.h"
 #include "report/proc.h"
 #include "report/recording/recording.h"
 #include "report/symbols/rename.h"
@@ -208,11 +209,14 @@ struct nmt_snapshot *nmt_target_read(struct nmt_target *target, enum nmt_read_le
 {
     if (target->is_recording || target->is_kept)
         return read_recording(target, level, error);
-    struct nmt_symbols *symbols = level == NMT_READ_DETAIL ? &target->symbols : NULL;
+    struct nmt_symbols *symbols = level != NMT_READ_SUMMARY ? &target->symbols : NULL;
     if (is_group(target))
-        return nmt_group_read(&target->group, symbols, target->visitor, error);
+        return nmt_group_read(&target->group, symbols, level == NMT_READ_SIZES, target->visitor,
+                              error);
     follow_process(&target->file);
     struct nmt_snapshot *snapshot = nmt_ledger_file_report(&target->file, symbols, error);
+    if (snapshot != NULL && level == NMT_READ_SIZES)
+        nmt_count_live_sizes(snapshot, nmt_ledger_file_live_pid(&target->file));
     if (snapshot != NULL && target->pid_reused)
         nmt_snapshot_warn(snapshot, PID_REUSED_NOTE);
     return snapshot;

@@ -12,6 +12,7 @@ struct nmt_target;
 enum nmt_read_level {
     NMT_READ_SUMMARY, /* reads no sites and no symbols, so it is quick at any size */
     NMT_READ_DETAIL,
+    NMT_READ_SIZES, /* also goes through the blocks of a process that runs, if it may */
 };
 
 /* 0 if name is no PID. */

@@ -9,7 +9,7 @@ static int baseline(char **operands)
     char path[PATH_MAX];
     struct nmt_target *target = cli_open_target(operands[0]);
     cli_baseline_path(path, operands[0], target);
-    struct nmt_snapshot *snapshot = cli_read_target(target, NMT_READ_DETAIL);
+    struct nmt_snapshot *snapshot = cli_read_target(target, NMT_READ_SIZES);
     const char *option = cli_extent_option(target);
     nmt_target_close(target);
 

@@ -19,7 +19,7 @@ static const struct cli_option options[] = {
 
 /* A tree, and a process that has only its memory to read, leave nothing when they end, so the last
  * snapshot is kept. Returns false if there is no newer one. */
-static bool renew(struct nmt_target *target, struct nmt_snapshot **last)
+static bool renew(struct nmt_target *target, enum nmt_read_level level, struct nmt_snapshot **last)
 {
     struct nmt_error error;
     if (*last != NULL && !(*last)->is_from_memory && (*last)->members.count == 0) {
@@ -27,10 +27,10 @@ static bool renew(struct nmt_target *target, struct nmt_snapshot **last)
         *last = NULL;
     }
     if (*last == NULL) {
-        *last = cli_read_target(target, NMT_READ_DETAIL);
+        *last = cli_read_target(target, level);
         return true;
     }
-    struct nmt_snapshot *fresh = nmt_target_read(target, NMT_READ_DETAIL, &error);
+    struct nmt_snapshot *fresh = nmt_target_read(target, level, &error);
     if (fresh == NULL)
         return false;
     nmt_snapshot_destroy(*last);
@@ -52,7 +52,7 @@ static void watch(struct nmt_target *target, struct nmt_timeline *timeline, int6
 
     for (int64_t next_ns = 0, now_ns; (now_ns = nmt_clock_ns(CLOCK_MONOTONIC)) < end_ns;) {
         if (now_ns >= next_ns) {
-            if (renew(target, last))
+            if (renew(target, NMT_READ_DETAIL, last))
                 nmt_timeline_add(timeline, *last);
             next_ns = cli_next_sample_ns(timeline, now_ns);
         }
@@ -131,7 +131,7 @@ static int save(char **operands)
     if (!nmt_replacement_plan(&saving.file, output, &error))
         cli_fail("%s", error.text);
     nmt_target_visit_members(target, &(struct nmt_member_visitor){add_member, &saving, false});
-    if (!renew(target, &snapshot))
+    if (!renew(target, NMT_READ_SIZES, &snapshot))
         nmt_snapshot_warn(snapshot, "The process ended and left no ledger. These figures are from "
                                     "the timeline's last point.");
     nmt_target_close(target);

@@ -175,6 +175,9 @@ static int serve(char **operands)
     struct nmt_error error;
     if (!nmt_render_settle(&options, &error))
         cli_usage_error("%s", error.text);
+    if (options.view == NMT_VIEW_SIZE)
+        cli_usage_error(
+            "the size view would go through every block at each scrape; use `nmt report`");
     const int64_t keep_bytes = cli_parse_size("--keep", keep);
     const char *folder = keep_bytes > 0 ? choose_keep_folder() : NULL;
     const struct cli_http_module *module = load_http();

@@ -71,10 +71,15 @@ static void compose(struct top *top)
     cli_screen_free(&old);
 }
 
+static enum nmt_read_level level_for(const struct top *top)
+{
+    return top->options.view == NMT_VIEW_SIZE ? NMT_READ_SIZES : NMT_READ_DETAIL;
+}
+
 static void reread(struct top *top)
 {
     struct nmt_error error;
-    struct nmt_snapshot *snapshot = nmt_target_read(top->target, NMT_READ_DETAIL, &error);
+    struct nmt_snapshot *snapshot = nmt_target_read(top->target, level_for(top), &error);
     if (snapshot == NULL) {
         leave_screen();
         cli_fail("%s", error.text);
@@ -161,11 +166,10 @@ static void close_row(struct top *top)
 
 static void next_view(struct top *top)
 {
-    static const enum nmt_view next[NMT_VIEWS] = {[NMT_VIEW_FUNCTION] = NMT_VIEW_LIBRARY,
-                                                  [NMT_VIEW_LIBRARY] = NMT_VIEW_CATEGORY,
-                                                  [NMT_VIEW_CATEGORY] = NMT_VIEW_THREAD,
-                                                  [NMT_VIEW_THREAD] = NMT_VIEW_STACK,
-                                                  [NMT_VIEW_STACK] = NMT_VIEW_FUNCTION};
+    static const enum nmt_view next[NMT_VIEWS] = {
+        [NMT_VIEW_FUNCTION] = NMT_VIEW_LIBRARY, [NMT_VIEW_LIBRARY] = NMT_VIEW_CATEGORY,
+        [NMT_VIEW_CATEGORY] = NMT_VIEW_THREAD,  [NMT_VIEW_THREAD] = NMT_VIEW_STACK,
+        [NMT_VIEW_STACK] = NMT_VIEW_FUNCTION,   [NMT_VIEW_SIZE] = NMT_VIEW_FUNCTION};
     close_row(top);
     top->options.view = next[top->options.view];
     top->cursor = 0;
@@ -173,9 +177,10 @@ static void next_view(struct top *top)
 
 static void next_metric(struct top *top, int step)
 {
+    const struct nmt_page page = {.snapshot = top->latest, .options = &top->options};
     do
         top->options.metric = (top->options.metric + step) % NMT_METRICS;
-    while (!nmt_snapshot_has_metric(top->latest, top->options.metric));
+    while (!nmt_rows_have_metric(&page, top->options.metric));
     top->cursor = 0;
 }
 
@@ -250,9 +255,11 @@ static int run_top(char **operands)
     top.target = cli_open_target(operands[0]);
     if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
         cli_fail("top needs a terminal; `nmt report` prints the same figures once");
-    top.latest = cli_read_target(top.target, NMT_READ_DETAIL);
+    top.latest = cli_read_target(top.target, level_for(&top));
     struct nmt_error error;
-    if (!nmt_check_metric(top.latest, top.options.metric, &error))
+    if (!nmt_check_metric(top.latest, top.options.metric, &error) ||
+        (top.options.view == NMT_VIEW_SIZE &&
+         !nmt_check_size_view(top.latest, &top.options, &error)))
         cli_fail("%s", error.text);
 
     top.options.metric =

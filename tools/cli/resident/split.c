@@ -98,7 +98,8 @@ struct nmt_ranking cli_split_rank(const struct cli_split *split, struct nmt_page
                                   enum cli_list list)
 {
     const struct cli_items *items = &split->lists[list];
-    return nmt_rank(page, (struct nmt_rows){items->rows.at, items->rows.count}, 0, NMT_BY_METRIC);
+    return nmt_rank(page, (struct nmt_rows){.at = items->rows.at, .count = items->rows.count}, 0,
+                    NMT_BY_METRIC);
 }
 
 void cli_split_free(struct cli_split *split)

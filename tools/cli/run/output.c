@@ -175,7 +175,7 @@ bool cli_output_finish(struct cli_output *output, const struct nmt_snapshot *lau
     if (output->wants_sum && whole && saved && !nmt_spool_is_empty(&output->spool))
         output->sum = nmt_recording_load_tree(
             output->file.discards ? output->spool.path : output->file.path, 0,
-            output->site_count <= MOST_SUMMED_SITES ? NMT_READ_DETAIL : NMT_READ_SUMMARY,
+            output->site_count <= MOST_SUMMED_SITES ? NMT_READ_SIZES : NMT_READ_SUMMARY,
             &(struct nmt_error){0});
     nmt_spool_close(&output->spool);
     return whole && saved;

@@ -72,6 +72,8 @@ struct cli_screen cli_screen_new(const struct nmt_snapshot *snapshot,
         print_stacks(&page, opened);
     else if (options->view == NMT_VIEW_THREAD)
         nmt_text_threads(&page, MAX_ROWS);
+    else if (options->view == NMT_VIEW_SIZE)
+        nmt_text_histogram(&page, options->metric);
     else
         print_table(&page, &screen);
     if (ftell(page.out) < head_end)

@@ -1,9 +1,10 @@
+#include "report/format/notes.h"
 #include "report/format/writers.h"
 
 const char *const nmt_format_names[NMT_FORMATS] = {"text",  "folded",     "json",
                                                    "pprof", "prometheus", "html"};
-const char *const nmt_view_names[NMT_VIEWS] = {"overview", "category", "stack",
-                                               "function", "library",  "thread"};
+const char *const nmt_view_names[NMT_VIEWS] = {"overview", "category", "stack", "function",
+                                               "library",  "thread",   "size"};
 const char *const nmt_metric_names[NMT_METRICS] = {
     "live-bytes", "live-blocks", "total-bytes", "total-blocks", "at-peak",
     "lost",       "lost-blocks", "temporary",   "reserved",     "committed"};
@@ -27,8 +28,33 @@ bool nmt_render_needs_detail(const struct nmt_render_options *options)
     if (options->metric == NMT_METRIC_TEMPORARY) /* only sites count it */
         return true;
     if (options->format == NMT_FORMAT_PROMETHEUS)
-        return groups_stacks(options->view);
+        return groups_stacks(options->view) || options->view == NMT_VIEW_SIZE;
     return options->view != NMT_VIEW_CATEGORY || options->format == NMT_FORMAT_HTML;
+}
+
+bool nmt_render_needs_sizes(const struct nmt_render_options *options)
+{
+    return options->view == NMT_VIEW_SIZE ||
+           (options->detail && nmt_render_needs_detail(options) &&
+            (options->format == NMT_FORMAT_TEXT || options->format == NMT_FORMAT_JSON));
+}
+
+/* Where sizes were not counted, the means of the stacks stand in. */
+bool nmt_check_size_view(const struct nmt_snapshot *snapshot,
+                         const struct nmt_render_options *options, struct nmt_error *error)
+{
+    if (options->metric != NMT_METRIC_LIVE_BYTES && options->metric != NMT_METRIC_LIVE_BLOCKS)
+        return nmt_fail(error, "the size view has only the metrics live-bytes and live-blocks");
+    if (options->format == NMT_FORMAT_HTML)
+        return nmt_fail(error, "the HTML page has no size view; use text or JSON");
+    if (!snapshot->has_detail)
+        return nmt_fail(error, "the size view needs stacks, and only a summary was read");
+    const bool may_guess = !snapshot->is_diff && snapshot->nodes.count > 1 &&
+                           options->format != NMT_FORMAT_PROMETHEUS; /* which has no notes */
+    if (snapshot->has_sizes || may_guess)
+        return true;
+    return nmt_fail(error, "the sizes of the blocks were not counted%s: that takes " NMT_SIZES_NEED,
+                    snapshot->is_diff ? " on both sides" : "");
 }
 
 /* Threads are counted by what they allocated: a block has no owner among them. */
@@ -71,6 +97,8 @@ bool nmt_render(FILE *out, const struct nmt_snapshot *snapshot,
         return nmt_fail(error, "the %s view needs stacks, and %s", nmt_view_names[settled.view],
                         at_summary_level ? "the process was tracked at summary level"
                                          : "only a summary was read");
+    if (settled.view == NMT_VIEW_SIZE && !nmt_check_size_view(snapshot, &settled, error))
+        return false;
     if (!nmt_render_settle(&settled, error) || !nmt_check_metric(snapshot, settled.metric, error))
         return false;
     struct nmt_page page = {.out = out, .snapshot = snapshot, .options = &settled};

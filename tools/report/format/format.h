@@ -25,6 +25,7 @@ enum nmt_view {
     NMT_VIEW_FUNCTION,
     NMT_VIEW_LIBRARY,
     NMT_VIEW_THREAD,
+    NMT_VIEW_SIZE,
     NMT_VIEWS,
 };
 
@@ -56,9 +57,16 @@ struct nmt_render_options {
 /* Whether the output would show stacks. If not, a summary is enough, and quicker to read. */
 bool nmt_render_needs_detail(const struct nmt_render_options *options);
 
+/* Whether it would show the sizes of blocks. */
+bool nmt_render_needs_sizes(const struct nmt_render_options *options);
+
 /* Fails if the snapshot lacks the metric, and says how to get it. */
 bool nmt_check_metric(const struct nmt_snapshot *snapshot, enum nmt_metric metric,
                       struct nmt_error *error);
+
+/* Fails if the size view cannot be shown with these options, and says why. */
+bool nmt_check_size_view(const struct nmt_snapshot *snapshot,
+                         const struct nmt_render_options *options, struct nmt_error *error);
 
 /* Fails if the snapshot lacks what the options need, or memory runs out. The caller checks out for
  * write errors. */

@@ -1,6 +1,7 @@
 /* The JSON report. A tree of a million sites would take gigabytes, so the long arrays are written
  * a row at a time, and Jansson encodes only the parts that hold names. */
 #include "report/format/json_values.h"
+#include "report/format/size_rows.h"
 #include "report/format/wrappers.h"
 #include "report/format/writers.h"
 
@@ -107,10 +108,50 @@ static int64_t count_wrappers(struct nmt_page *page, uint32_t stack)
     return count;
 }
 
+static bool shows_sizes(const struct nmt_page *page)
+{
+    return page->options->view == NMT_VIEW_SIZE ||
+           (page->options->detail && page->snapshot->has_sizes);
+}
+
+static void put_size(struct stream *stream, const char *separator, const struct nmt_size_row *size)
+{
+    const uint64_t least = nmt_range_least_bytes(size->range);
+    fputs_unlocked(separator, stream->page->out);
+    put_number(stream, "{\"least_bytes\":", (int64_t)least);
+    put_field(stream, "most_bytes", (int64_t)(2 * least - (least > 0)));
+    put_field(stream, "live_bytes", size->live_bytes);
+    put_field(stream, "live_blocks", size->live_blocks);
+    put_end(stream, '}');
+}
+
+static void put_histogram(struct stream *stream)
+{
+    const struct nmt_rows rows = nmt_rows_of_sizes(stream->page);
+    open_array(stream, "sizes");
+    NMT_EACH (row, rows)
+        put_size(stream, row == rows.at ? "\n" : ",\n",
+                 &(struct nmt_size_row){.range = row->source,
+                                        .live_bytes = row->values[NMT_METRIC_LIVE_BYTES],
+                                        .live_blocks = row->values[NMT_METRIC_LIVE_BLOCKS]});
+    put_end(stream, ']');
+}
+
+static void put_site_sizes(struct stream *stream, struct nmt_row_sizes sizes)
+{
+    fputs_unlocked(",\"sizes\":[", stream->page->out);
+    NMT_EACH (size, sizes)
+        put_size(stream, size == sizes.at ? "" : ",", size);
+    put_end(stream, ']');
+}
+
 static void put_sites(struct stream *stream, struct nmt_ranking ranking)
 {
     static const char *const ends[] = {"whole", "cut", "no_rule", "unreadable"};
     struct nmt_page *page = stream->page;
+    const struct nmt_rows rows =
+        shows_sizes(page) ? nmt_rows_of_view(page, NMT_VIEW_STACK) : (struct nmt_rows){0};
+    const struct nmt_row_sizes sizes = nmt_sizes_of_rows(page, rows);
     open_array(stream, "sites");
     NMT_EACH (rank, ranking) {
         const struct nmt_site *site = &page->snapshot->sites.at[rank->row->source];
@@ -127,6 +168,8 @@ static void put_sites(struct stream *stream, struct nmt_ranking ranking)
         }
         if (*fate != '\0')
             put_word(stream, "fate", fate);
+        if (rows.row_of_site != NULL)
+            put_site_sizes(stream, nmt_sizes_of_row(sizes, rows.row_of_site[rank->row->source]));
         put_word(stream, "end", ends[site->end]);
         put_field(stream, "wrappers", count_wrappers(page, site->stack));
         put_stack(stream, "stack", site->stack);
@@ -210,6 +253,14 @@ static void put_frames(struct stream *stream)
     put_end(stream, ']');
 }
 
+static struct nmt_ranking rank_live_sites(struct nmt_page *page)
+{
+    struct nmt_ranking ranking = nmt_rank(page, nmt_rows_of_view(page, NMT_VIEW_STACK),
+                                          page->options->metric, NMT_BY_METRIC);
+    ranking.count = nmt_page_limit(page, ranking.count, SIZE_MAX);
+    return ranking;
+}
+
 void nmt_write_json(struct nmt_page *page)
 {
     const struct nmt_snapshot *snapshot = page->snapshot;
@@ -219,14 +270,19 @@ void nmt_write_json(struct nmt_page *page)
         .frame_numbers = nmt_page_zeroed(page, snapshot->frames.count, sizeof(uint32_t)),
     };
     enum nmt_view view = nmt_plain_view(page);
-    struct nmt_ranking ranking = nmt_view_ranking(page);
+    /* The size view has a histogram, and the stacks with theirs. */
+    const bool has_sites = view == NMT_VIEW_STACK || view == NMT_VIEW_SIZE;
+    struct nmt_ranking ranking =
+        view == NMT_VIEW_SIZE ? rank_live_sites(page) : nmt_view_ranking(page);
     if (page->out_of_memory)
         return;
     fputc('{', page->out);
     put_value(&stream, nmt_json_summary(page), JSON_COMPACT | JSON_EMBED);
     put_word(&stream, "view", nmt_view_names[view]);
     put_word(&stream, "metric", nmt_metric_names[page->options->metric]);
-    (view == NMT_VIEW_STACK ? put_sites : put_rows)(&stream, ranking);
+    if (shows_sizes(page))
+        put_histogram(&stream);
+    (has_sites ? put_sites : put_rows)(&stream, ranking);
     put_growth(&stream);
     put_thread_stacks(&stream);
     if (page->options->detail)

@@ -62,7 +62,7 @@ _Static_assert(NMT_LOSS_KINDS == NMT_LOSS_REGION_FAILURES + 1,
                "each loss has a name and a sentence");
 
 enum {
-    MAX_OTHER_NOTES = 12 /* than losses and warnings */
+    MAX_OTHER_NOTES = 13 /* than losses and warnings */
 };
 
 static void add(struct nmt_notes *notes, const char *sentence)
@@ -146,7 +146,8 @@ static void note_stacks(struct nmt_page *page, struct nmt_notes *notes)
         add(notes,
             nmt_page_text(
                 page,
-                "Heap figures by stack, function or library are estimates: stacks were sampled, "
+                "Heap figures by stack, function, library or size are estimates: stacks were "
+                "sampled, "
                 "about once in each %s allocated. Totals, categories and mappings are exact.",
                 nmt_bytes(snapshot->process.sample_bytes, NMT_SCALE_AUTO).text));
     if (cut.stacks != 0)
@@ -178,6 +179,9 @@ struct nmt_notes nmt_page_notes(struct nmt_page *page)
                               loss_sentences[loss].rest));
     }
     note_stacks(page, &notes);
+    if (page->options->view == NMT_VIEW_SIZE && !snapshot->has_sizes)
+        add(&notes, "These sizes are a guess: a stack's blocks that were not counted are taken to "
+                    "have their mean size. Counting takes " NMT_SIZES_NEED ".");
     const char *pattern = nmt_unused_skip(page);
     if (pattern != NULL)
         add(&notes,

@@ -27,4 +27,7 @@ const char *nmt_process_story(struct nmt_page *page);
 /* What follows that for a tree; otherwise "". */
 const char *nmt_tree_story(struct nmt_page *page);
 
+#define NMT_SIZES_NEED                                                                             \
+    "a running process that you may trace, or one that exits at detail level under `nmt run`"
+
 #endif

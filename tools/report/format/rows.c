@@ -1,6 +1,7 @@
 #include "report/format/rows.h"
 
 #include "report/format/names.h"
+#include "report/format/size_rows.h"
 #include "report/format/wrappers.h"
 
 #include <stdlib.h>
@@ -133,13 +134,19 @@ struct nmt_rows nmt_rows_of_sites(struct nmt_page *page, const bool *kept, enum 
         .rows.at = nmt_page_zeroed(page, snapshot->sites.count, sizeof *grouper.rows.at),
         .keys = nmt_page_zeroed(page, snapshot->sites.count, sizeof *grouper.keys),
     };
-    if (kept == NULL || grouper.rows.at == NULL || grouper.keys == NULL)
+    uint32_t *row_of_site = nmt_page_zeroed(page, snapshot->sites.count, sizeof *row_of_site);
+    if (kept == NULL || grouper.rows.at == NULL || grouper.keys == NULL || row_of_site == NULL)
         return (struct nmt_rows){0};
     for (uint32_t site = 0; site < snapshot->sites.count; site++) {
         bool categorised = snapshot->sites.at[site].category != NMT_ALL;
-        if (kept[site] && !(categorised && by == NMT_BY_LIBRARY_UNCATEGORISED))
-            add_site(snapshot, row_for_site(page, &grouper, site, by), site);
+        row_of_site[site] = NMT_NO_ROW;
+        if (!kept[site] || (categorised && by == NMT_BY_LIBRARY_UNCATEGORISED))
+            continue;
+        struct nmt_row *row = row_for_site(page, &grouper, site, by);
+        add_site(snapshot, row, site);
+        row_of_site[site] = (uint32_t)(row - grouper.rows.at);
     }
+    grouper.rows.row_of_site = row_of_site;
     free(grouper.index.slots);
     return grouper.rows;
 }
@@ -157,7 +164,8 @@ static struct nmt_rows filtered_by_name(const struct nmt_page *page, struct nmt_
 static struct nmt_rows category_rows(struct nmt_page *page)
 {
     const struct nmt_snapshot *snapshot = page->snapshot;
-    struct nmt_rows rows = {nmt_page_zeroed(page, snapshot->categories.count, sizeof *rows.at), 0};
+    struct nmt_rows rows = {.at =
+                                nmt_page_zeroed(page, snapshot->categories.count, sizeof *rows.at)};
     for (uint32_t i = 0; rows.at != NULL && i < snapshot->categories.count; i++) {
         const struct nmt_category_row *category = &snapshot->categories.at[i];
         struct nmt_row *row = &rows.at[rows.count++];
@@ -178,7 +186,7 @@ static struct nmt_rows category_rows(struct nmt_page *page)
 static struct nmt_rows thread_rows(struct nmt_page *page)
 {
     const struct nmt_snapshot *snapshot = page->snapshot;
-    struct nmt_rows rows = {nmt_page_zeroed(page, snapshot->threads.count, sizeof *rows.at), 0};
+    struct nmt_rows rows = {.at = nmt_page_zeroed(page, snapshot->threads.count, sizeof *rows.at)};
     for (uint32_t i = 0; rows.at != NULL && i < snapshot->threads.count; i++) {
         const struct nmt_thread_row *thread = &snapshot->threads.at[i];
         const char *name = *thread->name != '\0' ? thread->name : "(unnamed)";
@@ -196,6 +204,8 @@ static struct nmt_rows thread_rows(struct nmt_page *page)
 
 bool nmt_rows_have_metric(const struct nmt_page *page, enum nmt_metric metric)
 {
+    if (page->options->view == NMT_VIEW_SIZE)
+        return metric == NMT_METRIC_LIVE_BYTES || metric == NMT_METRIC_LIVE_BLOCKS;
     if (page->options->view == NMT_VIEW_THREAD)
         return !nmt_metric_is_lost(metric) && metric != NMT_METRIC_TEMPORARY;
     return nmt_snapshot_has_metric(page->snapshot, metric);
@@ -219,6 +229,8 @@ struct nmt_rows nmt_rows_of_view(struct nmt_page *page, enum nmt_view view)
         return nmt_rows_of_sites(page, nmt_sites_kept(page), NMT_BY_LIBRARY);
     case NMT_VIEW_THREAD:
         return thread_rows(page);
+    case NMT_VIEW_SIZE:
+        return nmt_rows_of_sizes(page);
     default:
         return category_rows(page);
     }

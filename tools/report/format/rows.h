@@ -19,6 +19,7 @@ struct nmt_row {
 struct nmt_rows {
     struct nmt_row *at;
     size_t count;
+    const uint32_t *row_of_site; /* in rows of sites; NMT_NO_ROW for one that is left out */
 };
 
 enum nmt_grouping {
@@ -36,10 +37,10 @@ struct nmt_rows nmt_rows_of_sites(struct nmt_page *page, const bool *kept, enum 
 const char *nmt_site_row_name(struct nmt_page *page, const struct nmt_site *site,
                               enum nmt_grouping by);
 
-/* A category's row leaves out its descendants. A thread's has only the two total metrics. */
+/* A category's row leaves out its descendants. A thread's has only the two total metrics, and a
+ * size's the two live ones. */
 struct nmt_rows nmt_rows_of_view(struct nmt_page *page, enum nmt_view view);
-/* Whether the rows of the page's view hold a metric that not every snapshot has. True for others.
- */
+/* Whether the formats show a metric in the rows of the page's view. */
 bool nmt_rows_have_metric(const struct nmt_page *page, enum nmt_metric metric);
 /* The page's view, where the overview stands for stacks or, with no detail, categories. */
 enum nmt_view nmt_plain_view(const struct nmt_page *page);

@@ -33,7 +33,7 @@ static struct plan make_plan(const struct nmt_page *page)
 {
     const struct nmt_category_row *all = &page->snapshot->categories.at[NMT_ALL];
     struct plan plan = {.at = {page->options->metric}};
-    if (page->options->metric_chosen)
+    if (page->options->metric_chosen || page->options->view == NMT_VIEW_SIZE)
         return (struct plan){{page->options->metric}, 1};
     int64_t live = all->values[NMT_METRIC_LIVE_BYTES], peak = all->peak_bytes;
     int64_t reserved = all->values[NMT_METRIC_RESERVED];
@@ -110,8 +110,9 @@ static void print_hints(struct nmt_page *page)
         nmt_page_print(
             page, NMT_STYLE_DIM,
             "A frame shown as module+0xoffset has no symbol; debug symbols would name it.\n");
-    nmt_page_print(page, NMT_STYLE_DIM,
-                   "More: --view stack|function|library|category|thread, --metric M, --detail\n");
+    nmt_page_print(
+        page, NMT_STYLE_DIM,
+        "More: --view stack|function|library|category|thread|size, --metric M, --detail\n");
 }
 
 static void print_overview(struct nmt_page *page, struct plan plan)
@@ -125,6 +126,8 @@ static void print_overview(struct nmt_page *page, struct plan plan)
         nmt_text_thread_stacks(page, VIEW_ROWS);
         nmt_text_timeline(page);
     }
+    if (detail && page->snapshot->has_sizes)
+        nmt_text_histogram(page, NMT_METRIC_LIVE_BYTES);
     if (has_stacks(page->snapshot))
         print_stacks(page, plan);
     if (detail && page->options->filter == NULL)
@@ -161,6 +164,11 @@ void nmt_write_text(struct nmt_page *page)
     case NMT_VIEW_THREAD:
         nmt_text_threads(page, VIEW_ROWS);
         nmt_text_thread_stacks(page, VIEW_ROWS);
+        break;
+    case NMT_VIEW_SIZE:
+        nmt_text_histogram(page, plan.at[0]);
+        if (has_stacks(page->snapshot))
+            nmt_text_stack_sizes(page, plan.at[0], VIEW_STACKS);
         break;
     default:
         print_overview(page, plan);

@@ -30,6 +30,10 @@ void nmt_text_address_map(struct nmt_page *page);
 /* text_categories.c */
 void nmt_text_categories(struct nmt_page *page, enum nmt_metric metric, size_t usual);
 
+/* text_sizes.c. The metric is one of the two live ones. */
+void nmt_text_histogram(struct nmt_page *page, enum nmt_metric metric);
+void nmt_text_stack_sizes(struct nmt_page *page, enum nmt_metric metric, size_t usual);
+
 /* text_stacks.c */
 /* The figure that best explains another. */
 extern const enum nmt_metric nmt_metric_companions[NMT_METRICS];

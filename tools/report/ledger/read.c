@@ -77,6 +77,7 @@ static void free_reading(struct nmt_reading *reading)
     free(reading->transient_rows);
     free(reading->has_namesake);
     free(reading->text.at);
+    free(reading->census.at);
     free(reading->site_stacks);
     free(reading->inherited_rows);
     free(reading);
@@ -124,9 +125,11 @@ static void interpret_tables(struct nmt_reading *reading)
         nmt_read_address_map(reading);
     if (!has_detail)
         return;
+    nmt_begin_sizes(reading);
     nmt_read_sites(reading);
     nmt_read_region_sites(reading);
     nmt_add_stackless_sites(reading);
+    nmt_end_sizes(reading);
 }
 
 static bool fill_snapshot(struct nmt_reading *reading, struct nmt_error *error)

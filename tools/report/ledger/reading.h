@@ -21,6 +21,7 @@ struct nmt_reading {
     NMT_COPY(struct nmt_category_record) categories;
     NMT_COPY(struct nmt_category_record) transients, transients_after;
     NMT_COPY(char) text;
+    NMT_ARRAY(struct nmt_census_count) census; /* by ticket */
 
     uint32_t category_rows[NMT_MAX_CATEGORIES]; /* the root's, for a number that is not in use */
     uint32_t *transient_rows; /* parallel to transients; for one that is closed, its parent's */
@@ -54,6 +55,11 @@ void nmt_read_sites(struct nmt_reading *reading);
 void nmt_read_thread_stacks(struct nmt_reading *reading);
 void nmt_read_region_sites(struct nmt_reading *reading);
 void nmt_read_address_map(struct nmt_reading *reading);
+/* The second of these is for each ledger's site: its figures, and the snapshot's that has them. */
+void nmt_begin_sizes(struct nmt_reading *reading);
+void nmt_read_site_sizes(struct nmt_reading *reading, nmt_ticket ticket, uint32_t site,
+                         const int64_t values[NMT_METRICS]);
+void nmt_end_sizes(struct nmt_reading *reading);
 /* Gives each category a site with no stack for what its other sites do not explain. */
 void nmt_add_stackless_sites(struct nmt_reading *reading);
 

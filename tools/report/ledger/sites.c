@@ -199,6 +199,7 @@ void nmt_read_sites(struct nmt_reading *reading)
         set_origin(reading, ticket, (struct nmt_origin){row, (float)(1 / chance)});
         if (nmt_reading_is_inherited(reading, ticket))
             add_inherited_part(reading->snapshot, row, &site);
+        nmt_read_site_sizes(reading, ticket, row, site.values);
     }
     free(temporaries);
     sum_temporaries(reading->snapshot);

@@ -249,6 +249,11 @@ void nmt_block_reader_close(struct nmt_block_reader *reader)
     free(reader);
 }
 
+const struct nmt_ledger_header *nmt_block_reader_header(const struct nmt_block_reader *reader)
+{
+    return &reader->tables.header;
+}
+
 bool nmt_block_reader_is_complete(const struct nmt_block_reader *reader)
 {
     return reader->is_complete;

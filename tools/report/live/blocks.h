@@ -28,6 +28,8 @@ void nmt_block_reader_close(struct nmt_block_reader *reader);
 /* The next block by address; false after the last. */
 bool nmt_block_reader_next(struct nmt_block_reader *reader, struct nmt_live_block *block);
 
+const struct nmt_ledger_header *nmt_block_reader_header(const struct nmt_block_reader *reader);
+
 /* False if blocks were missed so far: their table is swapped out, or the process has gone. */
 bool nmt_block_reader_is_complete(const struct nmt_block_reader *reader);
 

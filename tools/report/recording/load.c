@@ -156,6 +156,7 @@ union row {
     int64_t loss;
     struct nmt_category_row category;
     struct nmt_site site;
+    struct nmt_size_row size;
     struct nmt_thread_stacks thread_stacks;
     struct nmt_region_row region;
     struct nmt_inherited_part inherited;
@@ -176,6 +177,8 @@ static bool is_sound(const struct nmt_loading *loading, enum nmt_sql_table_id id
     case NMT_SQL_SITE:
         return row->site.category < categories && row->site.stack < nodes &&
                row->site.end <= NMT_STACK_UNREADABLE;
+    case NMT_SQL_SIZE:
+        return row->size.site < snapshot->sites.count && row->size.range < NMT_SIZE_RANGES;
     case NMT_SQL_THREAD_STACKS:
         return row->thread_stacks.category < categories && row->thread_stacks.stack < nodes;
     case NMT_SQL_REGION:
@@ -408,7 +411,8 @@ bool nmt_loading_snapshot(struct nmt_loading *loading, enum nmt_read_level level
     if (!nmt_loading_head(loading))
         return false;
     struct nmt_snapshot *snapshot = loading->snapshot;
-    snapshot->has_detail &= level == NMT_READ_DETAIL;
+    snapshot->has_detail &= level != NMT_READ_SUMMARY;
+    snapshot->has_sizes &= snapshot->has_detail;
     if (snapshot->has_detail && !load_stacks(loading))
         return false;
     for (enum nmt_sql_table_id id = NMT_SQL_CATEGORY + 1; id < NMT_SQL_TABLES; id++) {

@@ -90,7 +90,8 @@ static struct nmt_snapshot *merge_members(struct tree_loading *tree, enum nmt_re
 {
     struct nmt_loading *loading = &tree->loading;
     struct nmt_merge merge;
-    if (!nmt_merge_begin(&merge, level == NMT_READ_DETAIL && tree->root->has_detail)) {
+    if (!nmt_merge_begin(&merge, level != NMT_READ_SUMMARY && tree->root->has_detail,
+                         level == NMT_READ_SIZES)) {
         nmt_loading_check(loading, SQLITE_NOMEM);
         return NULL;
     }

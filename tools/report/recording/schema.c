@@ -74,6 +74,7 @@ static const struct nmt_sql_column snapshot_columns[] = {
     SINCE(3, nmt_snapshot, "is_partial", is_partial),
     SINCE(3, nmt_snapshot, "has_lost", has_lost),
     SINCE(3, nmt_snapshot, "has_temporary", has_temporary),
+    SINCE(3, nmt_snapshot, "has_sizes", has_sizes),
 };
 
 static const struct nmt_sql_column frame_columns[] = {
@@ -108,6 +109,14 @@ static const struct nmt_sql_column site_columns[] = {
     SINCE(2, nmt_site, "at_peak_bytes_variance", variances[NMT_METRIC_AT_PEAK]),
     OF_METRIC(3, nmt_site, "lost_bytes_variance", variances, NMT_METRIC_LOST_BYTES),
     OF_METRIC(3, nmt_site, "lost_blocks_variance", variances, NMT_METRIC_LOST_BLOCKS),
+};
+
+static const struct nmt_sql_column size_columns[] = {
+    COLUMN(nmt_size_row, site),
+    NAMED(nmt_size_row, "bits", range),
+    COLUMN(nmt_size_row, live_bytes),
+    COLUMN(nmt_size_row, live_blocks),
+    NAMED(nmt_size_row, "inherited", is_inherited),
 };
 
 static const struct nmt_sql_column loss_columns[] = {{"count", .type = NMT_SQL_TYPE_INT64}};
@@ -197,6 +206,8 @@ const struct nmt_sql_table nmt_sql_tables[NMT_SQL_TABLES] = {
     [NMT_SQL_CATEGORY] = {TABLE(category, struct nmt_category_row), ARRAY(categories),
                           .detail = false},
     [NMT_SQL_SITE] = {TABLE(site, struct nmt_site), ARRAY(sites), .detail = true},
+    [NMT_SQL_SIZE] = {TABLE(size, struct nmt_size_row), ARRAY(sizes), .detail = true,
+                      .since_version = 3},
     [NMT_SQL_LOSS] = {TABLE(loss, int64_t), .detail = false},
     [NMT_SQL_WARNING] = {TABLE(warning, const char *), ARRAY(warnings), .detail = false},
     [NMT_SQL_THREAD] = {TABLE(thread, struct nmt_thread_row), ARRAY(threads), .detail = false},

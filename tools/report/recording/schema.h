@@ -47,6 +47,7 @@ enum nmt_sql_table_id {
     NMT_SQL_FRAME,    /* likewise: all snapshots share it */
     NMT_SQL_CATEGORY,
     NMT_SQL_SITE,
+    NMT_SQL_SIZE,
     NMT_SQL_LOSS,
     NMT_SQL_WARNING,
     NMT_SQL_THREAD,

@@ -2,6 +2,7 @@
 
 #include "report/files.h"
 #include "report/ledger/locate.h"
+#include "report/live/sizes.h"
 #include "report/tree/cgroup.h"
 #include "report/tree/kin.h"
 #include "report/tree/merge.h"
@@ -221,6 +222,8 @@ static void add_tracked(struct reading *reading, const struct member *member)
     }
     if (member->order == 0)
         nmt_copy_process(reading->root, &snapshot->process);
+    if (reading->merge.heap.counts_sizes)
+        nmt_count_live_sizes(snapshot, member->pid);
     visit(reading, snapshot, member->pid);
     if (member->parent_pid != 0)
         snapshot->process.parent_pid = (uint32_t)member->parent_pid;
@@ -241,13 +244,13 @@ static void name_tree(const struct nmt_group *group, struct nmt_snapshot *tree,
 }
 
 struct nmt_snapshot *nmt_group_read(const struct nmt_group *group, struct nmt_symbols *symbols,
-                                    const struct nmt_member_visitor *visitor,
+                                    bool wants_sizes, const struct nmt_member_visitor *visitor,
                                     struct nmt_error *error)
 {
     struct reading reading = {.symbols = symbols, .visitor = visitor, .root = nmt_snapshot_new()};
     struct roster roster = {.group = group};
     struct nmt_snapshot *tree = NULL;
-    if (reading.root != NULL && nmt_merge_begin(&reading.merge, symbols != NULL)) {
+    if (reading.root != NULL && nmt_merge_begin(&reading.merge, symbols != NULL, wants_sizes)) {
         reading.known.owner = reading.merge.tree;
         if (group->cgroup[0] != '\0' || nmt_group_is_running(group))
             list_running(&roster, &reading.merge);

@@ -21,7 +21,7 @@ bool nmt_group_is_running(const struct nmt_group *group);
 /* symbols is NULL for a summary. Fails if no member is tracked, unless the visitor wants those that
  * are not. */
 struct nmt_snapshot *nmt_group_read(const struct nmt_group *group, struct nmt_symbols *symbols,
-                                    const struct nmt_member_visitor *visitor,
+                                    bool wants_sizes, const struct nmt_member_visitor *visitor,
                                     struct nmt_error *error);
 
 #endif

@@ -1,6 +1,7 @@
 #include "report/tree/heap.h"
 
 #include "base/compiler.h"
+#include "report/sizes.h"
 
 #include <string.h>
 
@@ -22,6 +23,7 @@ struct counting {
     bool counts_inherited;
     struct rest *rests;                          /* parallel to the member's categories */
     int64_t (*inherited)[NMT_INHERITED_METRICS]; /* likewise to its sites; or NULL */
+    struct nmt_site_share *shares;               /* likewise; NULL unless sizes are wanted */
 };
 
 void nmt_counted_heap_free(struct nmt_counted_heap *counted)
@@ -99,6 +101,9 @@ static bool start(struct counting *counting)
         (member->inherited_parts.count > 0 &&
          (counting->inherited = calloc(member->sites.count, sizeof *counting->inherited)) == NULL))
         return false;
+    if (counting->counted->counts_sizes &&
+        (counting->shares = calloc(member->sites.count + 1, sizeof *counting->shares)) == NULL)
+        return false;
     for (size_t row = 0; row < member->categories.count; row++) {
         const struct nmt_category_row *category = &member->categories.at[row];
         counting->rests[row].live = live_in(category->values);
@@ -111,6 +116,15 @@ static bool start(struct counting *counting)
             counting->inherited[part->site][metric] += part->values[metric];
     }
     return true;
+}
+
+/* Notes how much of a member's site counts in the tree's row. */
+static void note_share(struct counting *counting, const struct nmt_site *site, uint32_t row,
+                       struct amount live)
+{
+    if (counting->shares != NULL)
+        counting->shares[site - counting->member->sites.at] =
+            (struct nmt_site_share){row, live.bytes, live.blocks};
 }
 
 /* Returns the inherited part that counts. The variance of a sample goes with its figures. */
@@ -127,6 +141,9 @@ static struct amount add_site(struct counting *counting, const struct nmt_site *
     const uint32_t row = nmt_snapshot_add_site(tree, &part);
     const struct amount kept =
         hold(counting, &counting->counted->sites, row, live_in(site->values), live_in(inherited));
+    struct amount share = live_in(part.values);
+    add_amount(&share, kept, 1);
+    note_share(counting, site, row, share);
     if (kept.bytes != 0 || kept.blocks != 0) {
         part = (struct nmt_site){.category = part.category, .stack = part.stack, .end = part.end};
         put_back(part.values, kept);
@@ -171,7 +188,8 @@ static void add_rests(struct counting *counting)
         struct nmt_site part = nmt_addend_site(counting->addend, &member->sites.at[stackless]);
         take_out(part.values, rest->inherited);
         put_back(part.values, kept);
-        nmt_snapshot_add_site(counting->addend->to, &part);
+        note_share(counting, &member->sites.at[stackless],
+                   nmt_snapshot_add_site(counting->addend->to, &part), live_in(part.values));
     }
 }
 
@@ -199,9 +217,12 @@ void nmt_count_heap_once(struct nmt_counted_heap *counted, struct nmt_snapshot *
         add_sites_with_stacks(&counting);
         add_rests(&counting);
         adjust_categories(&counting);
+        if (counting.shares != NULL)
+            nmt_sizes_add(addend->to, member, counting.shares, 1);
     } else {
         addend->to->out_of_memory = true;
     }
     free(counting.rests);
     free(counting.inherited);
+    free(counting.shares);
 }

@@ -19,6 +19,7 @@ struct nmt_counted_heap {
     uint32_t family; /* rises with each new one */
     /* Parallel to the tree's. A category's is without its descendants and its exact sites. */
     nmt_holdings sites, categories;
+    bool counts_sizes;
 };
 
 void nmt_counted_heap_free(struct nmt_counted_heap *counted);

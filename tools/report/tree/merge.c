@@ -1,6 +1,7 @@
 #include "report/tree/merge.h"
 
 #include "base/compiler.h"
+#include "report/sizes.h"
 
 #include <string.h>
 
@@ -19,12 +20,13 @@ struct nmt_member_note {
     uint32_t count;
 };
 
-bool nmt_merge_begin(struct nmt_merge *merge, bool has_detail)
+bool nmt_merge_begin(struct nmt_merge *merge, bool has_detail, bool wants_sizes)
 {
     *merge = (struct nmt_merge){.tree = nmt_snapshot_new()};
     if (merge->tree == NULL)
         return false;
     merge->tree->has_detail = has_detail;
+    merge->tree->has_sizes = merge->heap.counts_sizes = has_detail && wants_sizes;
     merge->tree->has_touched_bytes = merge->tree->has_lost = merge->tree->has_temporary = true;
     return true;
 }
@@ -195,6 +197,8 @@ struct nmt_snapshot *nmt_merge_end(struct nmt_merge *merge)
     if (tree->spaces.count > 0)
         tree->spaces.at[0].peak_committed_bytes = tree->categories.at[NMT_ALL].peak_committed_bytes;
     clear_missing_metrics(tree);
+    nmt_sizes_merge(&tree->sizes);
+    nmt_sizes_compact(tree);
     NMT_EACH (note, merge->notes) {
         if (note->count == 1)
             nmt_snapshot_warn(tree, "Process %s: %s", nmt_id_text(note->first).text, note->text);

@@ -21,7 +21,7 @@ struct nmt_merge {
 };
 
 /* False if there is no memory. */
-bool nmt_merge_begin(struct nmt_merge *merge, bool has_detail);
+bool nmt_merge_begin(struct nmt_merge *merge, bool has_detail, bool wants_sizes);
 
 /* Leaves the member's figures as they were counted. Its stacks are its own, or the tree's. */
 void nmt_merge_add(struct nmt_merge *merge, struct nmt_snapshot *member);
