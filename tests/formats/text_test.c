@@ -245,6 +245,10 @@ static void test_only_a_whole_name_hides_its_callees(void **state)
     assert_string_equal(owner("main,ev_run,on_read,ev_buffer", "", SKIPS("ev_*")), "on_read");
     assert_string_equal(owner("main,load,ev_buffer,xmalloc", "", SKIPS("ev_*", "load")), "main");
     assert_string_equal(owner("main,load", "", SKIPS("*")), "main");
+    assert_string_equal(
+        owner("main,open@libssl.so,pthread_once@libc.so.6,init@libssl.so,fopen@libc.so.6", "",
+              SKIPS("libssl")),
+        "main");
 }
 
 static void test_the_frame_that_matched_is_shown(void **state)
@@ -411,6 +415,7 @@ static void test_any_figures_render(void **state)
 {
     struct nmt_snapshot *snapshot = *state;
     build_live(snapshot, "a/b", "main,f", INT64_MAX / 2, 1);
+    snapshot->has_sizes = true;
     for (int round = 0; round < NMT_FORMATS * NMT_VIEWS; round++) {
         NMT_EACH (category, snapshot->categories) {
             int64_t extreme =

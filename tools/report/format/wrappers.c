@@ -158,32 +158,50 @@ static uint32_t enclosing_allocator(struct nmt_page *page, uint32_t node)
     return traits_of(page, node).role == ROLE_KNOWN_ALLOCATOR ? node : NMT_EMPTY_STACK;
 }
 
-struct nmt_owner nmt_stack_owner(struct nmt_page *page, uint32_t stack)
+enum verdict { ASKS, WRAPS, MAY_BE_INSIDE /* of a wrapper further out */ };
+
+/* node has a caller. is_called_back: a wrapper that is not the runtime's lies further in. */
+static enum verdict judge(struct nmt_page *page, uint32_t node, bool is_innermost,
+                          bool is_called_back)
 {
     const struct nmt_snapshot *snapshot = page->snapshot;
+    const struct nmt_traits traits = traits_of(page, node);
+    switch (traits.role) {
+    case ROLE_START_UP:
+        return ASKS;
+    case ROLE_LIKE_MALLOC:
+        return traits.shared ? WRAPS : MAY_BE_INSIDE;
+    case ROLE_UNNAMED:
+        if (enclosing_allocator(page, node) != NMT_EMPTY_STACK)
+            return MAY_BE_INSIDE;
+        if (is_innermost && nmt_node_frame(snapshot, node)->module ==
+                                nmt_node_frame(snapshot, snapshot->nodes.at[node].parent)->module)
+            return traits.shared ? WRAPS : MAY_BE_INSIDE;
+        break;
+    case ROLE_ORDINARY:
+        break;
+    default:
+        return WRAPS;
+    }
+    /* A wrapper may call fopen(), or be called through pthread_once(). */
+    return !traits.in_runtime ? ASKS : is_called_back ? WRAPS : MAY_BE_INSIDE;
+}
+
+struct nmt_owner nmt_stack_owner(struct nmt_page *page, uint32_t stack)
+{
+    const struct nmt_node *nodes = page->snapshot->nodes.at;
     uint32_t node = past_skipped_callees(page, stack);
     struct nmt_owner owner = {.node = node};
-    for (uint32_t caller; (caller = snapshot->nodes.at[node].parent) != NMT_EMPTY_STACK;
-         node = caller) {
-        const struct nmt_traits traits = traits_of(page, node);
-        switch (traits.role) {
-        case ROLE_ORDINARY:
-        case ROLE_START_UP:
-            return owner;
-        case ROLE_UNNAMED:
-            if (enclosing_allocator(page, node) != NMT_EMPTY_STACK)
-                continue;
-            if (node != stack ||
-                nmt_node_frame(snapshot, node)->module != nmt_node_frame(snapshot, caller)->module)
-                return owner;
-            __attribute__((fallthrough));
-        case ROLE_LIKE_MALLOC:
-            if (!traits.shared) /* it may still be the inside of a wrapper further out */
-                continue;
-        }
-        if (traits_of(page, caller).role == ROLE_START_UP) /* that asks for nothing */
+    bool is_called_back = false;
+    for (uint32_t caller; (caller = nodes[node].parent) != NMT_EMPTY_STACK; node = caller) {
+        const enum verdict verdict = judge(page, node, node == stack, is_called_back);
+        /* Start-up code asks for nothing. */
+        if (verdict == ASKS || traits_of(page, caller).role == ROLE_START_UP)
             break;
-        owner = (struct nmt_owner){.node = caller, .wrapper = node};
+        if (verdict == WRAPS) {
+            owner = (struct nmt_owner){.node = caller, .wrapper = node};
+            is_called_back |= !traits_of(page, node).in_runtime;
+        }
     }
     return owner;
 }
