@@ -2,6 +2,7 @@
  * most inputs get past the header. */
 #include "base/compiler.h"
 #include "report/ledger/read.h"
+#include "report/tree/merge.h"
 #include "snapshot_uses.h"
 #include "target.h"
 
@@ -57,6 +58,23 @@ static void make_sound_ledger(void)
     }
 }
 
+/* The second time as a child that has inherited it all. */
+static struct nmt_snapshot *merge_with_itself(struct nmt_ledger_request request)
+{
+    struct nmt_merge merge;
+    if (!nmt_merge_begin(&merge, true))
+        return NULL;
+    request.known_stacks = &(struct nmt_known_stacks){.owner = merge.tree};
+    for (int round = 0; round < 2; round++, request.is_inherited = request.running = true) {
+        struct nmt_snapshot *member = nmt_ledger_snapshot(&request, &(struct nmt_error){0});
+        if (member != NULL)
+            nmt_merge_add(&merge, member);
+        nmt_snapshot_destroy(member);
+    }
+    nmt_known_stacks_free(request.known_stacks);
+    return nmt_merge_end(&merge);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     make_sound_ledger();
@@ -70,6 +88,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         .source = {read_ledger, NULL, sizeof ledger}, .name = "input", .symbols = &symbols};
     struct nmt_error error;
     use_snapshot(nmt_ledger_snapshot(&request, &error), size);
+    use_snapshot(merge_with_itself(request), size);
     nmt_symbols_free(&symbols);
     return 0;
 }

@@ -124,5 +124,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     nmt_spool_close(&spool);
     apply((const struct change *)data, size / sizeof(struct change));
     use_snapshot(nmt_recording_load(path, 0, NMT_READ_DETAIL, &error), size);
+    use_snapshot(nmt_recording_load_tree(
+                     path, 0, size % 3 != 0 ? NMT_READ_DETAIL : NMT_READ_SUMMARY, &error),
+                 size);
     return 0;
 }

@@ -102,9 +102,10 @@ NMT_INLINE nmt_ticket nmt_charge_here(nmt_category category, uint64_t bytes,
 NMT_INLINE bool nmt_discharge_site(struct nmt_shard *shard, struct nmt_block block,
                                    const void *address, nmt_category *category)
 {
+    if (block.ticket >= NMT_FIRST_SITE)
+        return nmt_site_discharge_fast(shard, block.ticket, block.bytes, address, category);
     *category = nmt_category_of_own_ticket(block.ticket);
-    return block.ticket < NMT_FIRST_SITE ||
-           nmt_site_discharge_fast(shard, block.ticket, block.bytes, address, category);
+    return true;
 }
 
 NMT_INLINE void nmt_discharge_here(struct nmt_block block)

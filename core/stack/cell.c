@@ -75,7 +75,8 @@ static uint32_t add_cell(struct nmt_batch *batch, nmt_ticket ticket)
     if (offset == NMT_TABLE_FULL)
         return 0;
     struct nmt_cell *cell = nmt_table_at(NMT_TABLE_CELLS, offset);
-    cell->facts.category = nmt_site_record(ticket)->facts.category;
+    const union nmt_site_facts facts = {{.category = nmt_site_record(ticket)->facts.category}};
+    nmt_mirror_store(&cell->facts.word, nmt_load(&facts.word));
     nmt_mirror_store(&cell->ticket, ticket);
     cell->older = atomic_load(&extra->newest_cell);
     while (!atomic_compare_exchange_weak(&extra->newest_cell, &cell->older, offset / bytes + 1)) {

@@ -4,11 +4,13 @@
  * blocks map N        map and touch private pages                    unmap    the last of those
  *   reserve N    reserve addresses                              commit I N   the Ith N bytes of
  * them anon N       map and touch shared pages                     file PATH    likewise, of a file
+ *   scope PATH   allocate in a category from now on             open NAME    or a short-lived one
  *   [ ... ]      a child does what is inside, and we wait until it has
  *   title TEXT   exit   exec (of this program, with the rest of the brackets)
  *
  * Then the first prints its PID, and all wait for the end of their input. SIGUSR1 makes one leak.
  */
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -55,6 +57,16 @@ static void map_file(const char *path)
     if (fstat(fd, &status) != 0)
         abort();
     map_pages((size_t)status.st_size, MAP_SHARED, fd);
+}
+
+/* The shim exports the API. */
+static void enter_category(const char *name, bool is_short_lived)
+{
+    static unsigned scope;
+    unsigned (*get)(const char *) = dlsym(RTLD_DEFAULT, "nmt_category_get");
+    unsigned (*open_in)(unsigned, const char *) = dlsym(RTLD_DEFAULT, "nmt_category_open");
+    unsigned (*swap)(unsigned) = dlsym(RTLD_DEFAULT, "nmt_scope_swap");
+    swap(scope = is_short_lived ? open_in(scope, name) : get(name));
 }
 
 static char **after_group(char **word)
@@ -114,6 +126,8 @@ int main(int argc, char **argv)
             mprotect(reserved + index * bytes, bytes, PROT_READ | PROT_WRITE);
         } else if (strcmp(verb, "file") == 0) {
             map_file(*word++);
+        } else if (strcmp(verb, "scope") == 0 || strcmp(verb, "open") == 0) {
+            enter_category(*word++, *verb == 'o');
         } else if (strcmp(verb, "title") == 0) {
             strncpy(argv[0], *word++, title_bytes);
         } else if (strcmp(verb, "[") == 0) {

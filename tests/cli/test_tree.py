@@ -129,6 +129,20 @@ class Counting(TreeTest):
             stacks = self.stacks("--tree", pid, "--metric", "committed")
             self.assertEqual(sum(value for _, value in stacks), 29 * MB)
 
+    def test_categories_merge(self):
+        script = (f"scope db/cache a 5000 map {MB} scope db b 300 open query b 40 "
+                  "[ b 2 scope db/cache free 0 a 7000 ] [ b 2 free 3 scope net a 9 ]")
+        for level in "summary", "detail":
+            pid = self.grow(script, level)
+            for options in ["--summary"], []:
+                with self.subTest(level=level, options=options):
+                    rows = {row["path"]: (row["live_bytes"], row["committed_bytes"])
+                            for row in self.tree(pid, *options)["categories"]}
+                    self.assertEqual(rows, {"db": (12342, MB), "db/cache": (12000, MB),
+                                            "db/query": (42, 0), "net": (9, 0)})
+            self.assertEqual(sum(value for _, value in self.stacks("--tree", pid)),
+                             self.tree(pid)["totals"]["live_bytes"])
+
     def test_titles_stay_text(self):
         pid = self.grow("a 9 [ title worker:\x1b[31m<one> a 5000 ] [ title worker:two ] b 1 b 1")
         titles = [row["title"] for row in self.tree(pid)["processes"]]

@@ -35,6 +35,16 @@ class Terminal(FormatsTest):
         self.press("", r"ended")
         self.press("q", r"status 0")
 
+    def test_it_shows_a_tree_until_that_ends(self):
+        forker = self.build(source="forker.c", name="forker")
+        process, pid = self.start(forker, *"a 1048576 [ b 1048576 ] [ b 1048576 ]".split(),
+                                  preloaded=True)
+        self.open("top", "--tree", pid, "--interval", "50ms")
+        self.press("", r"sum of 3 processes.*2\.0 MiB +2 [^\n]*take_b")
+        process.stdin.close()
+        self.press("", r"exited.*take_")
+        self.press("q", r"status 0")
+
     def test_it_sorts_filters_and_opens(self):
         self.open("top", self.recording("after"))
         self.press("", r"cache_fill.*accept_client.*open_pool")

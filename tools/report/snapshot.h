@@ -287,6 +287,15 @@ struct nmt_snapshot {
     bool out_of_memory;
 };
 
+/* Whether it is a tree whose live and mapped bytes may never have been held at one time. */
+static inline bool nmt_snapshot_sums_ended(const struct nmt_snapshot *snapshot)
+{
+    const struct nmt_category_row *all = &snapshot->categories.at[0];
+    return snapshot->members.count > 1 && !snapshot->is_diff &&
+           (all->values[NMT_METRIC_LIVE_BYTES] > all->peak_bytes ||
+            all->values[NMT_METRIC_COMMITTED] > all->peak_committed_bytes);
+}
+
 /* A metric that was not measured is 0 in every row, and no format shows it. */
 static inline bool nmt_snapshot_has_metric(const struct nmt_snapshot *snapshot,
                                            enum nmt_metric metric)

@@ -14,8 +14,6 @@
 #include <sys/stat.h>
 #include <sys/statfs.h>
 
-#define COUNT_PREFIX "/usage-"
-
 /* A scan is due after so long, or sooner in a full folder, or once so many more ledgers are left.
  */
 #define SCAN_INTERVAL_NS      UINT64_C(10000000000)
@@ -87,7 +85,7 @@ static void set_paths(const char *folder, long user)
          (run = (char *)nmt_run_folder_name(folder_path)) != NULL && run > folder_path + 1;)
         run[-1] = '\0';
     struct nmt_digits digits;
-    stpcpy(stpcpy(stpcpy(count_path, folder_path), COUNT_PREFIX),
+    stpcpy(stpcpy(stpcpy(count_path, folder_path), NMT_COUNT_PREFIX),
            nmt_digits((uint64_t)user, 10, &digits));
 }
 

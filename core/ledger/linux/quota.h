@@ -10,6 +10,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* The count's file has this after its folder, and then a user's id. */
+#define NMT_COUNT_PREFIX "/usage-"
+
 /* For a process that is about to make its ledger in the folder; one thread at a time. Prunes the
  * folder if that is due. */
 void nmt_quota_join(const char *folder);

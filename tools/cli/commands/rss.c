@@ -155,7 +155,7 @@ static void print_processes(struct nmt_page *page, const struct result *result)
         nmt_grid_number(&grid, process->resident_bytes);
         nmt_grid_number(&grid, process->is_tracked ? process->live_heap_bytes : NMT_BLANK);
         nmt_grid_text(&grid, nmt_page_text(page, "%d", process->pid));
-        nmt_grid_text(&grid, nmt_name_printable(page, process->title));
+        nmt_grid_text(&grid, nmt_name_command(page, process->title));
     }
     nmt_grid_print(&grid);
     nmt_text_left_out(page, result->processes.count - shown);

@@ -80,6 +80,10 @@ static void reread(struct top *top)
 {
     struct nmt_error error;
     struct nmt_snapshot *snapshot = nmt_target_read(top->target, level_for(top), &error);
+    if (snapshot == NULL && !nmt_target_is_running(top->target)) { /* and has left no ledger */
+        top->latest->process.state = NMT_PROCESS_EXITED;
+        return;
+    }
     if (snapshot == NULL) {
         leave_screen();
         cli_fail("%s", error.text);

@@ -3,6 +3,8 @@
 #include "resident/pieces.h"
 
 #include "base/compiler.h"
+#include "ledger/linux/folder.h"
+#include "ledger/linux/quota.h"
 #include "report/files.h"
 #include "report/format/names.h"
 #include "report/format/text.h"
@@ -43,7 +45,8 @@ static struct cli_piece owned(enum cli_owner owner, const char *name)
 static bool is_nmt_file(const char *name)
 {
     return nmt_has_prefix(basename(name), "libnmt") || nmt_has_suffix(name, NMT_LEDGER_SUFFIX) ||
-           nmt_has_suffix(name, NMT_LEDGER_SUFFIX " (deleted)");
+           nmt_has_suffix(name, NMT_LEDGER_SUFFIX " (deleted)") ||
+           (nmt_has_prefix(name, NMT_FOLDER_PREFIX) && strstr(name, NMT_COUNT_PREFIX) != NULL);
 }
 
 static struct cli_piece owner_by_name(struct nmt_page *page, const struct nmt_mapping *mapping)

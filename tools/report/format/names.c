@@ -144,6 +144,13 @@ const char *nmt_name_fit(struct nmt_page *page, const char *name, size_t columns
     return nmt_page_text(page, "%.*s" ELLIPSIS "%s", (int)(head_end - name), name, tail);
 }
 
+const char *nmt_name_command(struct nmt_page *page, const char *command)
+{
+    const char *slash = memrchr(command, '/', strcspn(command, " "));
+    const bool is_cut = *command == '/' && !page->options->detail && slash[1] != '\0';
+    return nmt_name_printable(page, is_cut ? slash + 1 : command);
+}
+
 uint32_t nmt_name_number(struct nmt_page *page, struct nmt_name_list *list, const char *name)
 {
     uint64_t hash = nmt_hash_text(name);

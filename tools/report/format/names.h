@@ -12,6 +12,9 @@ const char *nmt_name_printable(struct nmt_page *page, const char *name);
 /* The printable last part of a path. */
 const char *nmt_name_base(struct nmt_page *page, const char *path);
 
+/* A printable command line whose program has lost its folder, unless the page is in detail. */
+const char *nmt_name_command(struct nmt_page *page, const char *command);
+
 /* These take printable names. */
 size_t nmt_name_columns(const char *name);
 /* Without template arguments. */

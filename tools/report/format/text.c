@@ -45,6 +45,11 @@ static struct plan make_plan(const struct nmt_page *page)
                 committed != 0 ? NMT_METRIC_COMMITTED : NMT_METRIC_RESERVED);
         return plan;
     }
+    if (nmt_snapshot_sums_ended(page->snapshot)) {
+        plan_if(&plan, true, NMT_METRIC_AT_PEAK);
+        plan_if(&plan, true, NMT_METRIC_TOTAL_BYTES);
+        return plan;
+    }
     bool past_peak = live<peak - peak / 3, mostly_mapped = committed> peak;
     bool running = page->snapshot->process.state == NMT_PROCESS_RUNNING;
     plan_if(&plan, mostly_mapped && !page->options->detail, NMT_METRIC_COMMITTED);

@@ -217,7 +217,7 @@ void nmt_text_members(struct nmt_page *page, enum nmt_metric metric, size_t usua
         nmt_grid_number(&grid, member->committed_bytes);
         nmt_grid_number(&grid, page->options->detail ? member->shared_bytes : NMT_BLANK);
         nmt_grid_text(&grid, nmt_page_text(page, "%s", nmt_id_text(member->id).text));
-        nmt_grid_text(&grid, nmt_name_printable(page, member->title));
+        nmt_grid_text(&grid, nmt_name_command(page, member->title));
     }
     nmt_grid_print(&grid);
     nmt_text_left_out(page, ranking.count - shown);

@@ -34,7 +34,8 @@ static const char *outcome(struct nmt_page *page, enum nmt_metric metric)
 {
     const struct nmt_snapshot *snapshot = page->snapshot;
     if (snapshot->categories_before.count == 0)
-        return "";
+        return nmt_snapshot_sums_ended(snapshot) && nmt_metric_is_mapped(metric) ? " at their ends"
+                                                                                 : "";
     int64_t bytes = snapshot->categories_before.at[NMT_ALL].values[metric] +
                     snapshot->categories.at[NMT_ALL].values[metric];
     return nmt_page_text(page, " (now %s)", nmt_bytes(bytes, page->options->scale).text);
@@ -56,12 +57,14 @@ static void print_heap(struct nmt_page *page)
         print_total(page, "Heap", "not visible");
         return;
     }
-    print_total(page, "Heap",
-                nmt_page_text(page, "%s live in %s%s; peak %s",
-                              nmt_page_bytes(page, values[NMT_METRIC_LIVE_BYTES]).text,
-                              nmt_page_counted(page, values[NMT_METRIC_LIVE_BLOCKS], "block").text,
-                              outcome(page, NMT_METRIC_LIVE_BYTES),
-                              peak_text(page, all->peak_bytes)));
+    print_total(
+        page, "Heap",
+        nmt_page_text(page, "%s %s in %s%s; peak %s",
+                      nmt_page_bytes(page, values[NMT_METRIC_LIVE_BYTES]).text,
+                      nmt_snapshot_sums_ended(page->snapshot) ? "left at the processes' ends,"
+                                                              : "live",
+                      nmt_page_counted(page, values[NMT_METRIC_LIVE_BLOCKS], "block").text,
+                      outcome(page, NMT_METRIC_LIVE_BYTES), peak_text(page, all->peak_bytes)));
     if (page->snapshot->has_lost)
         print_total(
             page, "Lost",
