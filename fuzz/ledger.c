@@ -62,7 +62,7 @@ static void make_sound_ledger(void)
 static struct nmt_snapshot *merge_with_itself(struct nmt_ledger_request request)
 {
     struct nmt_merge merge;
-    if (!nmt_merge_begin(&merge, true))
+    if (!nmt_merge_begin(&merge, true, false))
         return NULL;
     request.known_stacks = &(struct nmt_known_stacks){.owner = merge.tree};
     for (int round = 0; round < 2; round++, request.is_inherited = request.running = true) {
