@@ -1,11 +1,8 @@
 """Recordings with known figures, a process with known memory, and the tools that tests need."""
 
-import base64
 import os
-import re
 import shutil
 import unittest
-import zlib
 from pathlib import Path
 
 from driver import CliTest
@@ -17,12 +14,6 @@ VIEWS = ("stack", "function", "library", "category", "thread")
 
 def needs(*tools):
     return unittest.skipUnless(all(map(shutil.which, tools)), f"needs {' and '.join(tools)}")
-
-
-def profile_in(page):
-    """The unpacked profile of an HTML report, which holds its names."""
-    packed = re.search('id="profile">(.*)</script>', page)[1]
-    return zlib.decompress(base64.b64decode(packed + "=="))
 
 
 class FormatsTest(CliTest):

@@ -1,6 +1,9 @@
 """How the HTML report behaves. test_page_sums.py checks its figures on large profiles."""
 
+import os
+import re
 import shlex
+import subprocess
 
 from driver import NMT
 from page import Key, PageTest, settle
@@ -246,6 +249,23 @@ class Page(PageTest):
             self.call(NMT, *command[1:])
             self.visit((self.folder / command[-1]).as_uri())
             self.assertIn(name, self.text("#command"))
+
+    def test_under_a_server_processes_are_links(self):
+        shell, _ = self.start("sh", "-c", '"$0"; :', os.environ["SUBJECT"], preloaded=True)
+        server = subprocess.Popen([NMT, "serve", "--listen", "0"], env=self.env, text=True,
+                                  stderr=subprocess.PIPE)
+        self.addCleanup(server.__exit__, None, None, None)
+        self.addCleanup(server.kill)
+        url = next(filter(None, (re.search(r"http://127\.0\.0\.1:\d+", line)
+                                 for line in server.stderr)))[0]
+        self.visit(f"{url}/report?pid={shell.pid}")
+        for link in "With its descendants", "Processes", "subject":
+            self.click(link)
+        self.assertRegex(self.text("#command"), r"^\S*subject$")
+        self.back()
+        self.assertEqual(len(self.rows("tables")), 2)
+        self.click("All processes")
+        self.assertEqual(self.browser.current_url, f"{url}/")
 
     def test_a_phone_shows_names_and_does_not_scroll_sideways(self):
         self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {

@@ -13,7 +13,8 @@ from page import Key, PageTest, number
 SOURCE = DOCS.parent / "bench/workloads/headers.cc"
 EXACT = ("--scale", "B")
 COLUMNS = {"live-bytes": ("Live", "live_bytes"), "total-blocks": ("Allocations", "total_blocks"),
-           "at-peak": ("At peak", "at_peak_bytes"), "committed": ("Committed", "committed_bytes")}
+           "at-peak": ("At peak", "at_peak_bytes"), "committed": ("Committed", "committed_bytes"),
+           "temporary": ("Temporary", "temporary_blocks")}
 # Many frames; one that is far out; only wrappers; a library; any letter case; nothing.
 SEARCHES = ("Sema::Check", "ParseNamespace", "operator new", "libLLVM", "lEXER", "no such frame")
 
@@ -81,7 +82,7 @@ class Sums(PageTest):
     def test_the_options_choose_what_the_page_opens_on(self):
         for view, metric, more in (("function", "at-peak", ("--filter", "parse")),
                                    ("function", "live-bytes", ("--skip", "llvm::*")),
-                                   ("library", "total-blocks", ())):
+                                   ("library", "temporary", ())):
             with self.subTest(view=view, metric=metric):
                 command = ("report", self.clang(), "--view", view, "--top", "4", *more)
                 self.open(*command, "--metric", metric, *EXACT)
@@ -181,6 +182,23 @@ class Sums(PageTest):
         for shown, row in zip(self.rows("owners"), self.json(*command)["rows"], strict=True):
             error = row["error"]["live_bytes"]
             self.assertAlmostEqual(number(shown["±"]), error, delta=1 + error / 10_000)
+
+    def test_sizes_are_those_of_the_size_view(self):
+        command = ("report", self.clang(), "--view", "size")
+        self.open(*command, *EXACT)
+        self.search("lexer")
+        report = self.json(*command, "--filter", "lexer")
+        self.assertEqual([(number(row["name"]), number(row["Live"]), number(row["Blocks"]))
+                          for row in self.rows("sizes")],
+                         [(size["least_bytes"], size["live_bytes"], size["live_blocks"])
+                          for size in report["sizes"]])
+        size = report["sizes"][-2]
+        self.click(self.find("#sizes tr:nth-last-child(2) a"))
+        self.assertEqual(self.text("#stacks h2"),
+                         "Blocks of {least_bytes}-{most_bytes} B".format(**size))
+        self.visit(self.browser.current_url + "&rows=999")
+        self.assertEqual(sum(number(row["Live"]) for row in self.rows("stacks")),
+                         size["live_bytes"])
 
     def test_units_are_those_of_the_text(self):
         for scale in "auto", "KB", "GB":

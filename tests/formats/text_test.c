@@ -424,8 +424,6 @@ static void test_any_figures_render(void **state)
                 category->values[metric] = category->peak_bytes = extreme;
         }
         snapshot->taken_unix_ns = round % 2 ? INT64_MAX : INT64_MIN;
-        if (round == NMT_FORMAT_HTML * NMT_VIEWS + NMT_VIEW_SIZE)
-            continue;
         render(snapshot, .format = round / NMT_VIEWS, .view = round % NMT_VIEWS);
         assert_true(output[0] != '\0' || round / NMT_VIEWS == NMT_FORMAT_FOLDED);
     }

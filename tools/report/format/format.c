@@ -36,7 +36,8 @@ bool nmt_render_needs_sizes(const struct nmt_render_options *options)
 {
     return options->view == NMT_VIEW_SIZE ||
            (options->detail && nmt_render_needs_detail(options) &&
-            (options->format == NMT_FORMAT_TEXT || options->format == NMT_FORMAT_JSON));
+            (options->format == NMT_FORMAT_TEXT || options->format == NMT_FORMAT_JSON ||
+             options->format == NMT_FORMAT_HTML));
 }
 
 /* Where sizes were not counted, the means of the stacks stand in. */
@@ -45,8 +46,6 @@ bool nmt_check_size_view(const struct nmt_snapshot *snapshot,
 {
     if (options->metric != NMT_METRIC_LIVE_BYTES && options->metric != NMT_METRIC_LIVE_BLOCKS)
         return nmt_fail(error, "the size view has only the metrics live-bytes and live-blocks");
-    if (options->format == NMT_FORMAT_HTML)
-        return nmt_fail(error, "the HTML page has no size view; use text or JSON");
     if (!snapshot->has_detail)
         return nmt_fail(error, "the size view needs stacks, and only a summary was read");
     const bool may_guess = !snapshot->is_diff && snapshot->nodes.count > 1 &&

@@ -4,6 +4,7 @@
 #include "report/format/calls.h"
 #include "report/format/columns.h"
 #include "report/format/html.h"
+#include "report/format/size_rows.h"
 #include "report/format/wrappers.h"
 
 #include <string.h>
@@ -156,17 +157,10 @@ static void write_categories(struct profile *profile)
     }
 }
 
-static int compare_source(const void *site, const void *row)
-{
-    return NMT_ORDER(*(const uint32_t *)site, ((const struct nmt_row *)row)->source);
-}
-
 /* A site's number on the page, plus one; or 0 if the filter dropped it. */
-static size_t row_of(const struct profile *profile, uint32_t site)
+static uint32_t row_of(const struct profile *profile, uint32_t site)
 {
-    const struct nmt_rows rows = profile->rows;
-    const struct nmt_row *row = bsearch(&site, rows.at, rows.count, sizeof *row, compare_source);
-    return row != NULL ? (size_t)(row - rows.at) + 1 : 0;
+    return profile->rows.row_of_site[site] + 1;
 }
 
 static void write_series(struct profile *profile)
@@ -185,6 +179,18 @@ static void write_series(struct profile *profile)
     NMT_COLUMN(columns, "histories.site", i, count, row_of(profile, histories[i].site));
     NMT_COLUMN(columns, "histories.bytes", i, count * points,
                histories[i / points].bytes[i % points]);
+}
+
+static void write_sizes(struct profile *profile)
+{
+    struct nmt_columns *columns = profile->columns;
+    const struct nmt_row_sizes sizes = nmt_sizes_of_rows(profile->page, profile->rows);
+    NMT_COLUMN(columns, "ranges.name", i, NMT_SIZE_RANGES,
+               text(profile, nmt_size_range_name(profile->page, i)));
+    NMT_COLUMN(columns, "sizes.site", i, sizes.count, sizes.at[i].site + 1);
+    NMT_COLUMN(columns, "sizes.range", i, sizes.count, sizes.at[i].range);
+    NMT_COLUMN(columns, "sizes.live-bytes", i, sizes.count, sizes.at[i].live_bytes);
+    NMT_COLUMN(columns, "sizes.live-blocks", i, sizes.count, sizes.at[i].live_blocks);
 }
 
 static void write_texts(struct profile *profile)
@@ -209,7 +215,11 @@ void nmt_html_write_profile(struct nmt_page *page)
         write_calls(&profile);
         write_sites(&profile);
         write_categories(&profile);
-        write_series(&profile);
+        if (view == NMT_VIEW_STACK)
+            write_series(&profile);
+        if (view == NMT_VIEW_STACK &&
+            (page->snapshot->has_sizes || page->options->view == NMT_VIEW_SIZE))
+            write_sizes(&profile);
         write_texts(&profile);
         nmt_columns_close(profile.columns);
     }

@@ -6,7 +6,8 @@ function isServed() {
 
 function serverLinks() {
   const isTree = report.tables.some(({ view }) => view === "process");
-  const tree = `report?${new URLSearchParams({ pid: report.pid, tree: "1" })}`;
+  const asked = Object.fromEntries(new URLSearchParams(location.search));
+  const tree = `report?${new URLSearchParams({ pid: report.pid, ...asked, tree: "1" })}`;
   return [
     ...(isTree ? [] : [element("a", { href: tree }, "With its descendants")]),
     element("a", { href: "./" }, "All processes"),

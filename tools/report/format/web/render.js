@@ -22,14 +22,16 @@ function named(items, ...names) {
 function rememberFocus(focused, view) {
   const tab = byId(`view-${view.name}`);
   const within = tab.getAttribute("aria-current") === "page" ? focused?.closest("section")?.id : "";
-  const shownRows = focused?.closest("section")?.querySelectorAll("tbody tr").length;
+  const rows = [...(focused?.closest("section")?.querySelectorAll("tbody tr") ?? [])];
+  /* "Show more" leads to the first new row. */
+  const row = focused?.closest(".more")
+    ? rows.length
+    : rows.findIndex((it) => it.contains(focused));
   return () => {
     if (!(focused instanceof HTMLElement) || focused === document.body) return;
     const isLost = [focused, document.body].some((it) => it === document.activeElement);
     if (focused.offsetParent !== null || !isLost) return;
-    const place = focused.closest(".more")
-      ? `tr:nth-child(${(shownRows ?? 0) + 1}) :is(a, summary)`
-      : "th[aria-sort] a";
+    const place = row < 0 ? "th[aria-sort] a" : `tbody tr:nth-child(${row + 1}) :is(a, summary)`;
     const successor = within ? document.querySelector(`#${within} ${place}`) : null;
     (successor instanceof HTMLElement ? successor : tab).focus();
   };

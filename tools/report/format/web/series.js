@@ -90,7 +90,7 @@ function growthSection({ state, search, kept }, usual) {
       stackCell(site, search),
     ]);
   const titles = ["Grown", "Per second", "Trend"].map((title) => ({ title }));
-  const headings = [...titles, { title: "Innermost frame first", isText: true }];
+  const headings = [...titles, STACK_HEADING];
   return section(
     "growth",
     "Stacks that grow steadily",

@@ -74,11 +74,7 @@ function stacksSection(query, grouping, title, usual) {
   const rows = state.order ? ranking.first(limit, -1) : ranking.extremes(limit);
   const cell = (/** @type {number} */ _row, /** @type {Sum} */ sum) =>
     stackCell(sum.largest, search, sum.count);
-  return section(
-    "stacks",
-    title,
-    ...sumsTable(query, ranking, rows, "Innermost frame first", cell),
-  );
+  return section("stacks", title, ...sumsTable(query, ranking, rows, STACK_HEADING.title, cell));
 }
 
 /** @param {Query} query @param {Tree} tree @param {Box} zoom */

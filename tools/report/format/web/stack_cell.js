@@ -1,5 +1,7 @@
 // A stack in a table: its gist, which opens to every frame.
 
+const STACK_HEADING = { title: "Innermost frame first", isText: true };
+
 /** @param {number} call @param {Search} search @param {boolean} inFull */
 function frameLine(call, search, inFull) {
   const frame = profile.calls.frame[call];

@@ -22,6 +22,8 @@ const BLANK_STATE = {
   order: "",
   /** The title of a column, in the tables that have no metrics. */
   sort: "",
+  /** Of block sizes. */
+  range: "",
   /** Two points of the timeline, as in 3-4. */
   span: "",
 };

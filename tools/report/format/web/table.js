@@ -78,7 +78,11 @@ function section(id, title, ...children) {
  * @param {number} whole
  */
 function shareCell(part, whole) {
-  const cell = span("share", formatShare(part, whole));
-  cell.style.setProperty("--share", `${whole > 0 ? (100 * part) / whole : 0}%`);
+  return withBar(span("share", formatShare(part, whole)), part / whole);
+}
+
+/** @param {HTMLElement} cell @param {number} share of its width */
+function withBar(cell, share) {
+  cell.style.setProperty("--share", `${100 * share || 0}%`);
   return cell;
 }

@@ -101,7 +101,7 @@ const offeredViews = memo(() => {
       draw: (query) => timeline().show(query, true),
       tables: (query) => [changesSection(query), growthSection(query, USUAL_ROWS)],
     },
-    ofText("size", "Sizes"),
+    profile.columns.has("ranges.name") && { name: "size", title: "Sizes", tables: sizeSections },
     ofText("thread", "Threads"),
     ofText("process", "Processes"),
   ];
