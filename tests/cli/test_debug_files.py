@@ -132,13 +132,13 @@ class MissedNamesTest(CliTest):
 
         def is_held():
             names = self.call("ls", "-l", f"/proc/{run.pid}/fd", status=None).stdout
-            return re.search(r"/actor|memfd:plugin", names)
+            return re.search(r"/actor|memfd:(plugin|nmt-binary)", names)
 
         self.wait_until(is_held)
         meanwhile()
         run.stdin.close()
         self.assertEqual(run.wait(), 0)
-        self.assertEqual(self.under("take_small", "r"), SMALL)
+        self.assertEqual(self.under("take_small", "--tree", "r"), SMALL)
 
     def test_a_program_that_is_replaced_while_it_runs(self):
         self.record(self.build(), meanwhile=lambda: self.build("-Dtake_small=impostor"))
@@ -151,11 +151,11 @@ class MissedNamesTest(CliTest):
         self.need_mapped_files()
         self.assertEqual(self.under("take_small", pid), SMALL)
 
-    def test_a_program_whose_file_system_ends_with_it(self):
+    def test_a_program_whose_file_system_is_unmounted_after_it(self):
         if self.call("unshare", "-rm", "true", status=None).returncode != 0:
             self.skipTest("namespaces are not permitted")
-        self.build()
-        script = 'mkdir in && mount -t tmpfs none in && mv actor in && exec in/actor "$@"'
+        self.build("-Wl,--build-id=none")
+        script = 'mkdir in && mount -t tmpfs x in && mv actor in && in/actor "$@" && umount in'
         self.record("unshare", "-rm", "sh", "-c", script, "sh")
 
     def load_plugin(self, way):

@@ -2,6 +2,7 @@
 #include "base/compiler.h"
 #include "base/size.h"
 #include "report/files.h"
+#include "report/symbols/new_mounts.h"
 #include "report_options.h"
 #include "run/broker.h"
 #include "run/harvest.h"
@@ -230,6 +231,7 @@ static int run(char **command)
     struct cli_launch launch;
     struct cli_broker broker;
     nmt_search_settings.asks_servers = false; /* signals and children would wait for a download */
+    nmt_new_mounts_begin();
     cli_harvest_open(&harvest);
     set_variable("NMT_DIR", harvest.folder);
     cli_broker_open(&broker, harvest.folder);

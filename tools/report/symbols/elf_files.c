@@ -2,6 +2,7 @@
 
 #include "base/compiler.h"
 #include "report/files.h"
+#include "report/symbols/new_mounts.h"
 
 #include <elfutils/libdwelf.h>
 #include <lzma.h>
@@ -69,10 +70,11 @@ static Elf *begin_if_wanted(struct search *search, int fd, bool debug)
 {
     struct stat status;
     Elf *elf = fstat(fd, &status) == 0 ? elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL) : NULL;
-    if (elf_kind(elf) == ELF_K_ELF && is_wanted(search, elf, &status, debug))
+    const bool is_it = elf_kind(elf) == ELF_K_ELF && is_wanted(search, elf, &status, debug);
+    if (is_it && !nmt_new_mounts_leave(fd))
         return elf;
     elf_end(elf);
-    return NULL;
+    return is_it ? elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL) : NULL;
 }
 
 /* Takes the descriptor. */
