@@ -5,6 +5,8 @@ import os
 import re
 import shutil
 import signal
+import subprocess
+import time
 from pathlib import Path
 
 import isolation
@@ -64,6 +66,7 @@ class AttachTest(ContainerTest):
         pid = self.contain("keep", "wait")
         self.check_attaches(pid)
         self.assertEqual(self.summary(pid)["process"]["executable"], "/life")
+        self.assertNotIn("memfd", self.nmt("rss", pid).stdout)  # the shim's copy is nmt's own
         self.kill(pid)
         self.assertEqual(self.kept(pid), KEPT)
 
@@ -75,6 +78,28 @@ class AttachTest(ContainerTest):
         self.assertEqual(self.under("keep", pid), KEPT)
         self.check_attaches(pid)
         self.assertEqual(len(self.left()), 1)
+
+    def test_nmt_is_killed_at_any_moment(self):
+        self.attach(self.contain())  # or skips
+        caught = 0
+        for delay_us in range(0, 4000, 250):
+            pid = self.contain("wait", "keep", "wait")
+            maps = Path(f"/proc/{pid}/maps")
+            before = descriptors(pid), maps.read_text()
+            with subprocess.Popen([NMT, "attach", str(pid)], env=self.env,
+                                  stderr=subprocess.DEVNULL) as nmt:
+                while nmt.poll() is None and maps.read_text() == before[1]:
+                    pass
+                time.sleep(delay_us / 1e6)
+                nmt.kill()
+            caught += nmt.returncode == -signal.SIGKILL
+            self.advance(self.process)
+            self.assertEqual(descriptors(pid), before[0])
+            self.attach(pid, status=None)  # the first may have got far enough
+            self.advance(self.process)
+            self.assertEqual(self.under("keep", pid), KEPT)
+            self.finish(self.process)
+        self.assertGreater(caught, 0)
 
     def test_nothing_is_left_inside(self):
         self.private_shm(64 << 20)
@@ -238,11 +263,21 @@ class RuntimeTest(ContainerTest):
         return json.loads(self.call(*self.runc, "state", self.folder.name).stdout)["pid"]
 
     def test_the_recipe_for_an_oom_kill(self):
-        pid = self.run_container("/life", "wait", "keep", "wait", "exhaust")
+        pid = self.run_container("/life", "wait", "keep", "exhaust")
         self.assertIn("Seccomp:\t2", Path(f"/proc/{pid}/status").read_text())
+        kept = self.folder / "kept"
+        server = subprocess.Popen([NMT, "serve", "--listen", "0", "--keep-dir", kept], env=self.env,
+                                  stderr=subprocess.DEVNULL)
+        self.addCleanup(server.wait)
+        self.addCleanup(server.terminate)
         self.attach(pid)
-        self.advance(self.process)
+        self.wait_until(lambda: "mnt:[" in self.call("ls", "-l", f"/proc/{server.pid}/fd",
+                                                     status=None).stdout)
         self.process.stdin.close()
         self.assertEqual(self.process.wait(60), 128 + signal.SIGKILL)
-        self.assertEqual(self.kept(pid), KEPT)
-        self.assertGreater(self.under("exhaust", pid, "--sysroot", self.root), 0.8 * self.LIMIT)
+        self.wait_until(lambda: list(kept.glob("*.kept.nmt")))
+        [ledger] = self.left()
+        self.assertEqual(self.kept(ledger), KEPT)  # as without a server
+        shutil.rmtree(self.root)
+        self.wait_until(lambda: self.under("keep", pid) == KEPT)
+        self.assertGreater(self.under("exhaust", pid), 0.8 * self.LIMIT)

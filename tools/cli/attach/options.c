@@ -8,7 +8,7 @@ const struct cli_option attach_options[] = {
      .help = "how long to look for a safe point (default: 10s)",
      .value = &timeout},
     {.name = "despite-seccomp",
-     .help = "go on although the process has a seccomp filter",
+     .help = "go on although a seccomp filter may kill the process",
      .value = &despite_seccomp},
     {0},
 };
