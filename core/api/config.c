@@ -113,6 +113,7 @@ struct nmt_config nmt_config_read(void)
     config.keeps_ledger = read_switch("NMT_KEEP", false);
     config.follows_forks = read_switch("NMT_FOLLOW", true);
     config.guards = read_switch("NMT_GUARD", false);
+    config.awaits_scan = read_switch("NMT_LEAKS", false);
     config.folder = nmt_os_getenv("NMT_DIR");
     config.limits = nmt_os_getenv("NMT_LIMIT");
     return config;

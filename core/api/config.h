@@ -14,7 +14,7 @@
 #define NMT_LEVEL_NAMES "off", "summary", "detail", "sampled"
 #define NMT_CONFIG_VARIABLES                                                                       \
     "NMT_LEVEL", "NMT_DEPTH", "NMT_PUBLISH", "NMT_KEEP", "NMT_FOLLOW", "NMT_DIR", "NMT_LIMIT",     \
-        "NMT_GUARD", "NMT_MEMORY", "NMT_SAMPLE", "NMT_PLAN"
+        "NMT_GUARD", "NMT_MEMORY", "NMT_SAMPLE", "NMT_PLAN", "NMT_LEAKS"
 
 struct nmt_config {
     nmt_level level;
@@ -24,6 +24,7 @@ struct nmt_config {
     bool publishes;        /* NMT_PUBLISH */
     bool keeps_ledger;     /* NMT_KEEP: somebody else will save it and remove it */
     bool follows_forks;    /* NMT_FOLLOW */
+    bool awaits_scan;      /* NMT_LEAKS: `nmt run` looks for leaks when the process exits */
     bool guards;           /* NMT_GUARD */
     /* NMT_DIR and NMT_LIMIT, or NULL. They lie in the environment. */
     const char *folder, *limits;

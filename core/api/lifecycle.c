@@ -202,8 +202,15 @@ static void note_end(void)
         nmt_mirror_store(&header->title, nmt_text_add(text, nmt_os_command(text, sizeof text)));
 }
 
-/* The mappings stay, so whatever is freed after this is still counted. */
-static void finish(void)
+static void await_scan(void)
+{
+    nmt_header()->exiting_thread = nmt_os_thread_pointer();
+    nmt_file_await_scan();
+}
+
+/* The mappings stay, so whatever is freed after this is still counted. A scan for leaks comes after
+ * all destructors, if those are still to run. */
+static void finish(bool is_in_destructor)
 {
     if (nmt_load(&nmt_mirror_distance) != 0)
         nmt_threads_refresh_names();
@@ -215,6 +222,10 @@ static void finish(void)
     nmt_note_flag(NMT_LEDGER_EXITED);
     if (!nmt_load(&nmt_header()->is_kept))
         nmt_file_remove();
+    else if (config.awaits_scan && is_in_destructor)
+        nmt_os_after_destructors(await_scan);
+    else if (config.awaits_scan)
+        await_scan();
     else if (atomic_load(&nmt_header()->publishing) == NMT_PHASE_FAILED ||
              nmt_load(&nmt_header()->flags) & NMT_LEDGER_TRUNCATED)
         nmt_file_await_reading();
@@ -223,14 +234,14 @@ static void finish(void)
 void nmt_finish(void)
 {
     if (nmt_phase() == NMT_PHASE_RUNNING && nmt_is_own_process(false))
-        finish();
+        finish(false);
 }
 
 /* A vfork child must not call exit(), so this is no such child even if we may not ask. */
 __attribute__((destructor)) static void finish_at_exit(void)
 {
     if (nmt_phase() == NMT_PHASE_RUNNING && nmt_is_own_process(true))
-        finish();
+        finish(true);
 }
 
 bool nmt_note_leaving(uint32_t flags)

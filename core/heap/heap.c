@@ -82,6 +82,7 @@ void *nmt_heap_refuse(const struct nmt_allocator *allocator, void *block)
 NMT_INLINE void *put_saved(struct nmt_shard *shard, nmt_ticket ticket)
 {
     void *block = shard->newest_block;
+    nmt_signal_fence(); /* once it is in the table, a scan for leaks must find it in a register */
     nmt_blocks_fill(nmt_heap_saved_vacancy(shard), ticket << 8);
     nmt_shard_leave_fast(shard);
     return block;

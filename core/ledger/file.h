@@ -34,5 +34,7 @@ bool nmt_file_map(uint64_t offset, void *previous_page, void *window, size_t byt
 /* If `nmt run` collects the ledgers in the folder, waits, for a bounded time, until that has read
  * this process's memory. In a full folder nmt_file_create() waits likewise, for room. */
 void nmt_file_await_reading(void);
+/* The same with more patience: `nmt run --leaks` may have others to scan first. */
+void nmt_file_await_scan(void);
 
 #endif

@@ -148,6 +148,8 @@ struct nmt_ledger_header {
     /* In the process, for a reader of live blocks: of nmt_heap_blocks, nmt_newest_pool_table and
      * nmt_stub_chunks. */
     uint64_t heap_blocks_address, pools_address, stubs_address;
+    /* Private: the thread pointer of the thread that waits for a scan for leaks as it exits. */
+    uint64_t exiting_thread;
 };
 
 /* A category's number is below this if it is named, and then equals its handle. Higher numbers are

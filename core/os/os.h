@@ -72,6 +72,8 @@ void nmt_os_yield(void);
 /* Leaves the CPU idle, which a yield does not, so that it can take over a thread that waits for
  * another CPU. nanoseconds is less than a second; a signal may cut it short. */
 void nmt_os_nap(long nanoseconds);
+/* For a destructor that runs at exit: has the function called after those of all modules. */
+void nmt_os_after_destructors(void (*function)(void));
 /* Returns the previous mask, for nmt_os_restore_signals(). */
 uint64_t nmt_os_block_signals(void);
 void nmt_os_restore_signals(uint64_t mask);

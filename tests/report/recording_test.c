@@ -149,7 +149,7 @@ static void a_spool_goes_on_wherever_its_file_fails(void **state)
     (void)state;
     enum { PROCESSES = 60 };
     int later_failures = 0;
-    for (rlim_t bytes = 0; bytes < 100000; bytes += 4000) {
+    for (rlim_t bytes = 0; bytes < 200000; bytes += 8000) {
         struct nmt_spool spool;
         start(&spool);
         bool committed = true;

@@ -34,7 +34,8 @@ static void take_look(struct look *look)
     nmt_target_close(target);
     assert_non_null(look->snapshot);
     assert_true(nmt_pages_open(&look->pages, getpid()));
-    struct nmt_block_reader *reader = nmt_block_reader_open(look->snapshot, &look->pages, &error);
+    struct nmt_block_reader *reader = nmt_block_reader_open(
+        look->snapshot->header_address, NMT_BLOCKS_OF_HEAP_AND_POOLS, &look->pages, &error);
     assert_non_null(reader);
     for (struct nmt_live_block block; nmt_block_reader_next(reader, &block);)
         assert_true(nmt_array_push(&look->blocks, block));

@@ -28,7 +28,7 @@ struct cli_command {
     const char *summary;     /* one short line */
     const char *description; /* lines of up to 80 columns, each with its newline */
     const char *examples;    /* likewise */
-    const struct cli_option *options[8];
+    const struct cli_option *options[9];
     int min_operands, max_operands;
     bool options_come_first;     /* the operands are another program's command line */
     int (*run)(char **operands); /* operands ends with NULL; returns the exit status */

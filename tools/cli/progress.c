@@ -4,6 +4,7 @@
 #include "report/files.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -15,9 +16,11 @@ static char status[64];
 static int64_t began_ns; /* 0 between pieces of work */
 static bool shown;
 
+/* It does not wait for a terminal that is held up: a process may be stopped meanwhile. */
 static void set_status(const char *activity, const char *subject)
 {
-    pthread_mutex_lock(&lock);
+    if (pthread_mutex_trylock(&lock) != 0)
+        return;
     snprintf(status, sizeof status, "%s %s", activity, basename(subject));
     cli_tame(status);
     pthread_mutex_unlock(&lock);
@@ -40,11 +43,15 @@ static void *draw(void *unused)
 void cli_progress_begin(void)
 {
     pthread_t thread;
+    sigset_t all, earlier; /* the thread must take no signal that another waits for */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &earlier);
     if (nmt_progress_hook == NULL && isatty(STDERR_FILENO) &&
         pthread_create(&thread, NULL, draw, NULL) == 0) {
         pthread_detach(thread);
         nmt_progress_hook = set_status;
     }
+    pthread_sigmask(SIG_SETMASK, &earlier, NULL);
     pthread_mutex_lock(&lock);
     began_ns = nmt_clock_ns(CLOCK_MONOTONIC);
     pthread_mutex_unlock(&lock);

@@ -116,6 +116,11 @@ static void fit_terminal(struct nmt_render_options *options, int fd)
         term != NULL && strcmp(term, "dumb") != 0 && (no_colour == NULL || no_colour[0] == '\0');
 }
 
+void cli_prefer_metric(enum nmt_metric preferred)
+{
+    metric = metric != NULL ? metric : nmt_metric_names[preferred];
+}
+
 struct nmt_render_options cli_render_options(FILE *out)
 {
     struct nmt_render_options options = {.metric_chosen = metric != NULL,

@@ -14,6 +14,9 @@ extern const struct cli_option cli_json_options[];   /* --format, where text and
 /* The index of the name that text spells, in any letter case. */
 int cli_parse_choice(const char *what, const char *text, const char *const *names, int count);
 
+/* For a command whose reports are about one metric, unless --metric names another. */
+void cli_prefer_metric(enum nmt_metric preferred);
+
 /* What the options ask for, with the colour and width that suit out. */
 struct nmt_render_options cli_render_options(FILE *out);
 

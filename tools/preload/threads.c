@@ -3,12 +3,14 @@
  * A new thread records its own stack, and deletes it as it ends, while the stack is surely mapped.
  * It then leaves by a tail call, so the shim adds no frame to the thread's call stacks. */
 #include "lookup.h"
+#include "mappings.h"
 #include "os/linux/seccomp.h"
 #include "os/linux/syscall.h"
 #include "region/change.h"
 #include "region/thread_stack.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
@@ -93,6 +95,13 @@ static void *prepare(const pthread_attr_t *attributes, void *routine, void *argu
     return (void *)(uintptr_t)number;
 }
 
+static void abandon(void *prepared)
+{
+    uint32_t number = (uint32_t)(uintptr_t)prepared;
+    nmt_stack_record_at(number)->argument = NULL;
+    nmt_stack_record_give_back(number);
+}
+
 struct launch {
     void *routine, *argument;
 };
@@ -102,6 +111,8 @@ static NMT_NOINLINE struct launch arrive(void *prepared)
     uint32_t number = (uint32_t)(uintptr_t)prepared;
     struct nmt_stack_record *record = nmt_stack_record_at(number);
     struct launch launch = {record->routine, record->argument};
+    nmt_signal_fence(); /* a scan for leaks finds the argument in one place or the other */
+    record->argument = NULL;
     nmt_seccomp_start_thread(record->is_unfiltered);
     if (record->facts.form == NMT_STACK_REGION) {
         /* glibc may reuse a larger stack than was asked for, so the attributes do not tell. */
@@ -135,7 +146,7 @@ NMT_HOOK int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
         return NMT_NEXT(pthread_create)(thread, attributes, routine, argument);
     int error = NMT_NEXT(pthread_create)(thread, attributes, start_posix_thread, prepared);
     if (error != 0)
-        nmt_stack_record_give_back((uint32_t)(uintptr_t)prepared);
+        abandon(prepared);
     return error;
 }
 
@@ -146,6 +157,16 @@ NMT_HOOK int thrd_create(thrd_t *thread, thrd_start_t routine, void *argument)
         return NMT_NEXT(thrd_create)(thread, routine, argument);
     int result = NMT_NEXT(thrd_create)(thread, start_c11_thread, prepared);
     if (result != thrd_success)
-        nmt_stack_record_give_back((uint32_t)(uintptr_t)prepared);
+        abandon(prepared);
+    return result;
+}
+
+/* The kernel tells nobody else where that stack is, and a program need not remember. */
+NMT_HOOK int sigaltstack(const stack_t *stack, stack_t *earlier)
+{
+    static NMT_THREAD_LOCAL void *volatile root_for_leak_scans __attribute__((used));
+    const int result = NMT_NEXT(sigaltstack)(stack, earlier);
+    if (result == 0 && stack != NULL && nmt_tls_is_ours())
+        root_for_leak_scans = stack->ss_flags & SS_DISABLE ? NULL : stack->ss_sp;
     return result;
 }

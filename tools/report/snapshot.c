@@ -46,6 +46,17 @@ void nmt_snapshot_borrow_stacks(struct nmt_snapshot *snapshot, const struct nmt_
     snapshot->nodes = owner->nodes;
 }
 
+void nmt_snapshot_drop_detail(struct nmt_snapshot *snapshot)
+{
+    snapshot->has_detail = snapshot->has_temporary = snapshot->has_sizes = false;
+    snapshot->nodes.count = 1;
+    snapshot->frames.count = snapshot->sites.count = snapshot->origins.count = 0;
+    snapshot->thread_stacks.count = snapshot->regions.count = 0;
+    snapshot->leaks.count = snapshot->holders.count = snapshot->sizes.count = 0;
+    snapshot->inherited_parts.count = 0;
+    snapshot->growth.count = snapshot->histories.count = 0;
+}
+
 void nmt_snapshot_destroy(struct nmt_snapshot *snapshot)
 {
     if (snapshot == NULL)
@@ -61,6 +72,8 @@ void nmt_snapshot_destroy(struct nmt_snapshot *snapshot)
     free(snapshot->shared_ranges.at);
     free(snapshot->members.at);
     free(snapshot->thread_stacks.at);
+    free(snapshot->leaks.at);
+    free(snapshot->holders.at);
     free(snapshot->regions.at);
     free(snapshot->origins.at);
     free(snapshot->timeline.at);

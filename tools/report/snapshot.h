@@ -147,6 +147,7 @@ typedef NMT_ARRAY(struct nmt_size_row) nmt_size_rows;
 struct nmt_origin {
     uint32_t site; /* or NMT_NO_ROW */
     float weight;  /* how many blocks each stands for: above 1 in a sample */
+    uint32_t category;
 };
 
 struct nmt_thread_row {
@@ -205,6 +206,22 @@ struct nmt_history {
     int64_t bytes[NMT_MAX_TIMELINE_POINTS];
 };
 
+/* The blocks of a site that are lost directly, and those of any site that are lost through them. Of
+ * a cycle that nothing else points to, one block counts as lost directly. These are never
+ * estimates: blocks that were not sampled are in a site with NMT_EMPTY_STACK. */
+struct nmt_leak {
+    uint32_t site;
+    int64_t direct_bytes, direct_blocks, indirect_bytes, indirect_blocks;
+    int64_t cycles;
+};
+
+/* Blocks of a site that the program can reach, and the shortest way to them. */
+struct nmt_holder_row {
+    const char *root; /* that points to them; or "", and the blocks of parent do */
+    uint32_t parent, site;
+    int64_t bytes, blocks;
+};
+
 /* Another process in the same recording. `--process PID` selects it. */
 struct nmt_other_process {
     nmt_process_id id;
@@ -255,6 +272,8 @@ struct nmt_snapshot {
     bool has_sizes;                   /* all live blocks were counted by size */
     nmt_size_rows sizes;
     NMT_ARRAY(struct nmt_thread_stacks) thread_stacks;
+    NMT_ARRAY(struct nmt_leak) leaks;         /* these two with has_lost, but not in a diff */
+    NMT_ARRAY(struct nmt_holder_row) holders; /* each site's largest, and those on the way there */
     NMT_ARRAY(struct nmt_inherited_part) inherited_parts;
     /* A member of a tree has these two in a summary as well. */
     NMT_ARRAY(struct nmt_region_row) regions;         /* by space, then base */
@@ -308,6 +327,8 @@ static inline bool nmt_snapshot_has_metric(const struct nmt_snapshot *snapshot,
 /* A snapshot with the root category and the empty stack, or NULL. */
 struct nmt_snapshot *nmt_snapshot_new(void);
 void nmt_snapshot_destroy(struct nmt_snapshot *snapshot);
+/* Leaves what a summary has. Nothing may be added to it afterwards. */
+void nmt_snapshot_drop_detail(struct nmt_snapshot *snapshot);
 
 /* These find or add. When memory runs out they set out_of_memory and return something harmless,
  * so a builder checks once, at its end. */
@@ -341,7 +362,7 @@ static inline struct nmt_origin nmt_snapshot_origin(const struct nmt_snapshot *s
 {
     const uint32_t index = nmt_origin_index(ticket);
     return index < snapshot->origins.count ? snapshot->origins.at[index]
-                                           : (struct nmt_origin){NMT_NO_ROW, 1};
+                                           : (struct nmt_origin){NMT_NO_ROW, 1, NMT_ALL};
 }
 
 /* Copies stacks from one snapshot into another, each shared part once. Set from, to and perhaps

@@ -17,6 +17,8 @@
 
 #define OPEN_FLAGS (O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
 
+enum { PATIENCE_SECONDS = 10, SCAN_PATIENCE_SECONDS = 300 };
+
 static char path[PATH_MAX]; /* absolute, since the host may change directory; "" if there is none */
 static long descriptor = -1;
 static ino_t inode;
@@ -92,12 +94,13 @@ static bool has_mode(enum nmt_ledger_mode mode)
     return (status.st_mode & ACCESSPERMS) == mode;
 }
 
-static void ask_collector(enum nmt_ledger_mode mode)
+static void ask_collector(enum nmt_ledger_mode mode, int most_seconds)
 {
-    enum { NAP_NS = 2000000, MOST_NAPS = 5000 };
+    enum { NAP_NS = 2000000, NAPS_PER_SECOND = 500 };
     if (path[0] == '\0' || !has_collector() || NMT_SYSCALL(SYS_fchmodat, AT_FDCWD, path, mode) != 0)
         return;
-    for (int naps = 0; naps < MOST_NAPS && has_mode(mode) && has_collector(); naps++)
+    for (int naps = 0; naps < most_seconds * NAPS_PER_SECOND && has_mode(mode) && has_collector();
+         naps++)
         nmt_os_nap(NAP_NS);
     nmt_quota_refresh();
 }
@@ -125,7 +128,7 @@ static bool create_in_folder(const char *folder, const struct nmt_ledger_header 
     if (descriptor < 0)
         nmt_file_remove();
     else if (!nmt_quota_has_room(2 * NMT_LEDGER_TABLES * nmt_os_page_bytes()))
-        ask_collector(NMT_MODE_WANTS_ROOM);
+        ask_collector(NMT_MODE_WANTS_ROOM, PATIENCE_SECONDS);
     return descriptor >= 0;
 }
 
@@ -274,5 +277,10 @@ bool nmt_file_map(uint64_t offset, void *previous_page, void *window, size_t byt
 
 void nmt_file_await_reading(void)
 {
-    ask_collector(NMT_MODE_WANTS_READING);
+    ask_collector(NMT_MODE_WANTS_READING, PATIENCE_SECONDS);
+}
+
+void nmt_file_await_scan(void)
+{
+    ask_collector(NMT_MODE_WANTS_READING, SCAN_PATIENCE_SECONDS);
 }

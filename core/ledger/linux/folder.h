@@ -23,7 +23,7 @@
 enum nmt_ledger_mode {
     NMT_LEDGER_MODE = 0600,
     NMT_MODE_WANTS_ROOM = 0700,    /* it starts in a full folder */
-    NMT_MODE_WANTS_READING = 0500, /* it exits with figures that the file lacks */
+    NMT_MODE_WANTS_READING = 0500, /* it exits with figures that the file lacks, or to be scanned */
     NMT_MODE_FOUND_DEAD = 0400,    /* see prune.c */
 };
 

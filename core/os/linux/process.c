@@ -135,3 +135,12 @@ void nmt_os_warn(const char *const parts[])
     line[length++] = '\n';
     NMT_SYSCALL(SYS_write, STDERR_FILENO, line, length);
 }
+
+int __cxa_atexit(void (*function)(void *), void *argument, void *module); /* NOLINT: the ABI's */
+
+/* exit() also runs the handlers that are added meanwhile, and has just vacated a place for one. A
+ * handler from atexit() would belong to this module, and run with its destructors. */
+void nmt_os_after_destructors(void (*function)(void))
+{
+    __cxa_atexit((void (*)(void *))function, NULL, NULL);
+}

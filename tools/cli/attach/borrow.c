@@ -81,6 +81,17 @@ static long signal_of(int status)
     return is_event_stop(status) || WSTOPSIG(status) == SYSCALL_STOP ? 0 : WSTOPSIG(status);
 }
 
+struct nmt_borrowed *nmt_borrow_adopt(pid_t tid)
+{
+    struct nmt_borrowed *thread = calloc(1, sizeof *thread);
+    if (thread == NULL || ptrace(PTRACE_GETREGS, tid, NULL, &thread->saved.registers) != 0) {
+        free(thread);
+        return NULL;
+    }
+    thread->tid = tid;
+    return thread;
+}
+
 struct nmt_borrowed *nmt_borrow_stop(pid_t tid, int64_t deadline_ns)
 {
     /* One that did not stop in time is still ours, and can only be interrupted. */
@@ -98,14 +109,11 @@ struct nmt_borrowed *nmt_borrow_stop(pid_t tid, int64_t deadline_ns)
         ptrace(PTRACE_SETREGS, tid, NULL, &registers);
 
     struct nmt_borrowed *thread =
-        is_event_stop(status) && !by_job_control ? calloc(1, sizeof *thread) : NULL;
+        is_event_stop(status) && !by_job_control ? nmt_borrow_adopt(tid) : NULL;
     if (thread == NULL) {
         ptrace(PTRACE_DETACH, tid, NULL, signal_of(status));
         errno = by_job_control ? EBUSY : EAGAIN;
-        return NULL;
     }
-    thread->tid = tid;
-    thread->saved.registers = registers;
     return thread;
 }
 

@@ -30,6 +30,9 @@ struct nmt_borrowed;
  * beyond the deadline. SIGCHLD must be blocked. */
 struct nmt_borrowed *nmt_borrow_stop(pid_t tid, int64_t deadline_ns);
 
+/* The same for one that the caller has seized, with PTRACE_O_TRACESYSGOOD, and has interrupted. */
+struct nmt_borrowed *nmt_borrow_adopt(pid_t tid);
+
 /* Lets the thread go on exactly as it was, or finish a call that has not returned. */
 void nmt_borrow_release(struct nmt_borrowed *thread);
 

@@ -138,18 +138,22 @@ static bool classify_loaded_modules(struct image *image)
     return true;
 }
 
-bool image_open(struct image *image, pid_t tid)
+bool image_list(struct image *image, pid_t tid)
 {
     static const Dwfl_Callbacks callbacks = {.find_elf = find_elf,
                                              .find_debuginfo = find_no_debuginfo};
     viewpoint = tid;
     *image = (struct image){.tid = tid, .dwfl = dwfl_begin(&callbacks)};
     if (image->dwfl == NULL || dwfl_linux_proc_report(image->dwfl, tid) != 0 ||
-        dwfl_report_end(image->dwfl, NULL, NULL) != 0 ||
-        dwfl_linux_proc_attach(image->dwfl, tid, true) != 0)
+        dwfl_report_end(image->dwfl, NULL, NULL) != 0)
         return false;
     dwfl_getmodules(image->dwfl, find_loader, image, 0);
     return classify_loaded_modules(image);
+}
+
+bool image_open(struct image *image, pid_t tid)
+{
+    return image_list(image, tid) && dwfl_linux_proc_attach(image->dwfl, tid, true) == 0;
 }
 
 void image_close(struct image *image)

@@ -28,6 +28,8 @@ struct image_symbol {
 
 /* False if the process has ended or may not be read. Close the image in either case. */
 bool image_open(struct image *image, pid_t tid);
+/* The same, but its dwfl has no way to unwind yet. */
+bool image_list(struct image *image, pid_t tid);
 void image_close(struct image *image);
 
 bool image_read(const struct image *image, uint64_t address, void *bytes, size_t size);

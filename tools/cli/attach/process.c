@@ -132,6 +132,16 @@ bool process_has_more_filters(pid_t tid)
     return status_number(tid, "Seccomp_filters:") > status_number(getpid(), "Seccomp_filters:");
 }
 
+bool process_is_in_strict_mode(pid_t tid)
+{
+    return status_number(tid, "Seccomp:") == SECCOMP_MODE_STRICT;
+}
+
+bool process_has_shadow_stack(pid_t tid)
+{
+    return strstr(status_text(tid, "x86_Thread_features:"), "shstk") != NULL;
+}
+
 void process_check(pid_t pid, pid_t live_thread)
 {
     long group = status_number(pid, "Tgid:");
@@ -143,9 +153,9 @@ void process_check(pid_t pid, pid_t live_thread)
     if (*status_text(live_thread, "State:\t") == 'T')
         cli_fail("process %d is stopped: continue it first", pid);
     check_executable(pid, live_thread);
-    if (status_number(live_thread, "Seccomp:") == SECCOMP_MODE_STRICT)
+    if (process_is_in_strict_mode(live_thread))
         cli_fail("process %d is in strict seccomp mode, where loading nmt would kill it", pid);
-    if (strstr(status_text(live_thread, "x86_Thread_features:"), "shstk") != NULL)
+    if (process_has_shadow_stack(live_thread))
         cli_fail("process %d has a shadow stack, which forbids calls from outside", pid);
 }
 

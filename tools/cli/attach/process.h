@@ -19,6 +19,9 @@ void process_check(pid_t pid, pid_t live_thread);
 /* Whether the thread has seccomp filters beyond ours. */
 bool process_has_more_filters(pid_t tid);
 
+bool process_is_in_strict_mode(pid_t tid); /* of seccomp */
+bool process_has_shadow_stack(pid_t tid);
+
 /* Explains why ptrace() refused the thread. Returns only if the thread has ended. */
 void process_explain_refusal(pid_t pid, pid_t tid);
 

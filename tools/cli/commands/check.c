@@ -15,6 +15,7 @@ enum figure {
     PEAK,
     LIVE,
     PEAK_COMMITTED,
+    LOST, /* the last, since --growth does not cover it */
     FIGURES,
 };
 
@@ -27,6 +28,7 @@ static const struct {
     [PEAK] = {"peak heap", NMT_METRIC_AT_PEAK},
     [LIVE] = {"live heap", NMT_METRIC_LIVE_BYTES},
     [PEAK_COMMITTED] = {"peak committed", NMT_METRIC_COMMITTED},
+    [LOST] = {"lost", NMT_METRIC_LOST_BYTES},
 };
 
 struct reading {
@@ -84,6 +86,11 @@ static void limit_committed(const char *text)
     parse_limit("--committed", PEAK_COMMITTED, text);
 }
 
+static void limit_lost(const char *text)
+{
+    parse_limit("--lost", LOST, text);
+}
+
 /* The room that --growth leaves above a baseline of bytes. */
 static int64_t allowed_growth(int64_t bytes)
 {
@@ -119,6 +126,11 @@ static void require_whole_figures(const struct nmt_snapshot *snapshot, const str
         cli_fail("cannot check process %s: tracking was off", nmt_id_text(who->id).text);
     if (who->flags & NMT_LEDGER_TRUNCATED)
         cli_fail("cannot check process %s: its ledger was truncated", nmt_id_text(who->id).text);
+    if (limit->figure == LOST && !snapshot->has_lost)
+        cli_fail(
+            "cannot check process %u for lost blocks: it was not scanned, as `nmt run --leaks` "
+            "and `nmt save --leaks` do",
+            who->pid);
     if ((who->flags & NMT_LEDGER_HEAP_HIDDEN) && limit->figure != PEAK_COMMITTED &&
         limit->category == NULL && !limit->over_baseline)
         cli_fail(
@@ -129,6 +141,7 @@ static void require_whole_figures(const struct nmt_snapshot *snapshot, const str
 struct measuring {
     bool is_baseline;
     nmt_process_id chosen_pid; /* or 0 */
+    bool is_first;
 };
 
 static void measure(const struct nmt_snapshot *snapshot, void *context)
@@ -141,11 +154,14 @@ static void measure(const struct nmt_snapshot *snapshot, void *context)
         struct reading *reading = is_baseline ? &limit->before : &limit->now;
         if (is_baseline && !limit->over_baseline)
             continue;
+        /* A test may kill a child. The first process has a note on those that were not scanned. */
+        if (limit->figure == LOST && !snapshot->has_lost && !measuring->is_first)
+            continue;
         require_whole_figures(snapshot, limit);
         NMT_EACH (category, snapshot->categories) {
-            const int64_t values[FIGURES] = {category->peak_bytes,
-                                             category->values[NMT_METRIC_LIVE_BYTES],
-                                             category->peak_committed_bytes};
+            const int64_t values[FIGURES] = {
+                category->peak_bytes, category->values[NMT_METRIC_LIVE_BYTES],
+                category->peak_committed_bytes, category->values[NMT_METRIC_LOST_BYTES]};
             if (strcmp(category->path, limit->category != NULL ? limit->category : "") == 0 &&
                 (!reading->found || values[limit->figure] > reading->bytes))
                 *reading = (struct reading){values[limit->figure], pid, true};
@@ -157,8 +173,9 @@ static void measure(const struct nmt_snapshot *snapshot, void *context)
 static struct nmt_snapshot *measure_target(const char *name, nmt_process_id pid, bool is_baseline)
 {
     struct nmt_snapshot *first = read_process(name, pid, NMT_READ_SUMMARY);
-    struct measuring measuring = {is_baseline, pid};
+    struct measuring measuring = {is_baseline, pid, true};
     measure(first, &measuring);
+    measuring.is_first = false;
     struct nmt_error error;
     if (pid == 0 && first->others.count > 0 &&
         !nmt_recording_each_summary(name, measure, &measuring, &error))
@@ -232,10 +249,10 @@ static struct nmt_snapshot *measure_all(const char *name)
 {
     if ((baseline == NULL) != (growth == NULL))
         cli_usage_error("--baseline and --growth go together");
-    for (enum figure figure = 0; growth != NULL && figure < FIGURES; figure++)
+    for (enum figure figure = 0; growth != NULL && figure < LOST; figure++)
         add_limit((struct limit){figure, .over_baseline = true, .bytes = allowed_growth(0)});
     if (limits.count == 0)
-        cli_usage_error("no limit to check; give --peak, --live, --committed or --growth");
+        cli_usage_error("no limit to check; give --peak, --live, --committed, --lost or --growth");
     const nmt_process_id pid = cli_parse_process(process);
     if (baseline != NULL)
         nmt_snapshot_destroy(measure_target(baseline, 0, true));
@@ -272,8 +289,9 @@ static const struct cli_option check_options[] = {
     {"peak", 0, "LIMIT", "limit the peak of the heap", NULL, limit_peak},
     {"live", 0, "LIMIT", "limit the heap that is live now, or was at exit", NULL, limit_live},
     {"committed", 0, "LIMIT", "limit the peak of committed mappings", NULL, limit_committed},
+    {"lost", 0, "LIMIT", "limit the bytes that a scan found to be lost", NULL, limit_lost},
     {"baseline", 0, "FILE", "the recording that --growth compares with", &baseline, NULL},
-    {"growth", 0, "AMOUNT", "limit the growth of all three, as in 2M or 5%", &growth, NULL},
+    {"growth", 0, "AMOUNT", "limit the growth of the first three, as in 2M or 5%", &growth, NULL},
     {"process", 'p', "PID", "in a recording, check only this process", &process, NULL},
     {0},
 };
@@ -288,6 +306,7 @@ const struct cli_command check_command = {
         "process in a recording must keep to the limits or, with --tree, their sum.\n",
     .examples = "nmt check test.nmt --peak 256M --live 64K\n"
                 "nmt check test.nmt --peak db/cache=64M --committed db/pages=1G\n"
+                "nmt check test.nmt --lost 0\n"
                 "nmt check test.nmt --baseline main.nmt --growth 5%\n",
     .options = {check_options, cli_tree_options, cli_skip_options, cli_scale_options,
                 cli_symbol_options},

@@ -1,6 +1,7 @@
 #include "api/config.h"
 #include "base/compiler.h"
 #include "base/size.h"
+#include "leaks/suppressions.h"
 #include "report/files.h"
 #include "report/symbols/new_mounts.h"
 #include "report_options.h"
@@ -23,7 +24,7 @@ enum {
     EXIT_NOT_FOUND = 127,
 };
 
-static const char *output_name, *level, *depth, *interval, *no_follow, *quiet;
+static const char *output_name, *level, *depth, *interval, *no_follow, *leaks, *quiet;
 
 static const struct cli_option options[] = {
     {"output", 'o', "FILE", "the recording to write (default: PROGRAM.PID.nmt)", &output_name,
@@ -33,6 +34,7 @@ static const struct cli_option options[] = {
     {"depth", 0, "N", "keep the N innermost frames of a stack (default: 128)", &depth, NULL},
     {"interval", 'i', "TIME", "keep a timeline with a point every TIME", &interval, NULL},
     {"no-follow", 0, NULL, "let the program's children run untracked", &no_follow, NULL},
+    {"leaks", 0, NULL, "scan each process for leaks as it exits", &leaks, NULL},
     {"quiet", 'q', NULL, "print no summary", &quiet, NULL},
     {0},
 };
@@ -104,6 +106,14 @@ static nmt_level set_tracking_variables(void)
     set_variable("NMT_KEEP", "1");
     if (no_follow != NULL)
         set_variable("NMT_FOLLOW", "0");
+    if (leaks == NULL && leak_has_suppressions())
+        cli_usage_error("--suppressions needs --leaks");
+    if (leaks != NULL && chosen == NMT_LEVEL_OFF)
+        cli_usage_error("--leaks needs tracking, and the level is off");
+    if (leaks != NULL)
+        set_variable("NMT_LEAKS", "1");
+    else
+        unsetenv("NMT_LEAKS"); /* an outer run's */
     return chosen;
 }
 
@@ -152,14 +162,18 @@ static void print_summary(struct nmt_snapshot *snapshot, const struct cli_harves
     const struct cli_output *output = harvest->output;
     for (size_t i = 0; snapshot != NULL && i < harvest->roll->others.count; i++)
         nmt_snapshot_push(snapshot, others, harvest->roll->others.at[i]);
-    if (snapshot != NULL && !nmt_render_summary(stderr, output->sum ?: snapshot, &render, &error))
+    /* A sum has no lost bytes if one process was not scanned. */
+    const bool is_scanned = snapshot != NULL && snapshot->has_lost;
+    const bool shows_sum = output->sum != NULL && (output->sum->has_lost || !is_scanned);
+    if (snapshot != NULL &&
+        !nmt_render_summary(stderr, shows_sum ? output->sum : snapshot, &render, &error))
         cli_note("%s", error.text);
     if (harvest->still_running > 0)
         cli_note("%zu process%s still ran when the recording was saved; see `nmt ps`",
                  harvest->still_running, harvest->still_running == 1 ? "" : "es");
     if (!output->file.discards)
-        cli_note("saved %s; `nmt report %s%s` shows more", output->name,
-                 output->sum != NULL ? "--tree " : "", output->name);
+        cli_note("saved %s; `nmt %s %s%s` shows more", output->name,
+                 is_scanned ? "leaks" : "report", shows_sum ? "--tree " : "", output->name);
 }
 
 /* Returns whether there now is a recording at the output. */
@@ -167,6 +181,8 @@ static bool save(struct cli_harvest *harvest, struct nmt_snapshot *launched)
 {
     cli_harvest_rest(harvest);
     cli_harvest_name_untracked(harvest, launched, launched == NULL && quiet == NULL);
+    if (launched != NULL)
+        cli_others_lost_tell(&harvest->others_lost, launched);
     if (harvest->missing > 0) {
         const char *text = NMT_PATH("%zu process%s missing from the recording", harvest->missing,
                                     harvest->missing == 1 ? " is" : "es are");
@@ -199,6 +215,8 @@ static bool record(const struct cli_launch *launch, struct cli_harvest *harvest,
         cli_note("the program left no ledger: it did not load nmt, or could not write to %s",
                  cli_own_folder());
     }
+    if (harvest->scans)
+        cli_scan_finish(&harvest->launched_scan, snapshot);
     bool saved = save(harvest, snapshot);
     cli_progress_end();
     if (saved && quiet == NULL)
@@ -227,7 +245,7 @@ static int run(char **command)
     if (!preloadable)
         cli_note("%s", obstacle.text);
 
-    struct cli_harvest harvest = {.output = &output};
+    struct cli_harvest harvest = {.scans = leaks != NULL, .output = &output};
     struct cli_launch launch;
     struct cli_broker broker;
     nmt_search_settings.asks_servers = false; /* signals and children would wait for a download */
@@ -265,8 +283,10 @@ const struct cli_command run_command = {
         "prints a summary to standard error.\n",
     .examples = "nmt run -- python3 app.py\n"
                 "nmt run -o server.nmt --interval 10s -- ./server --port 8080\n"
+                "nmt run --leaks -- ./unit-tests\n"
                 "nmt run --level summary --no-follow -- ./batch\n",
-    .options = {options, cli_skip_options, cli_scale_options, cli_symbol_options},
+    .options = {options, leak_suppression_options, cli_skip_options, cli_scale_options,
+                cli_symbol_options},
     .min_operands = 1,
     .max_operands = INT_MAX,
     .options_come_first = true,

@@ -1,4 +1,6 @@
 #include "base/compiler.h"
+#include "leaks/live.h"
+#include "leaks/suppressions.h"
 #include "report/files.h"
 #include "report/recording/recording.h"
 #include "report/recording/write.h"
@@ -6,7 +8,7 @@
 
 #define LIVENESS_CHECK_NS (NMT_NS_PER_SECOND / 5)
 
-static const char *output, *interval, *duration;
+static const char *output, *interval, *duration, *leaks;
 
 static const struct cli_option options[] = {
     {"output", 'o', "FILE", "the recording to write (default: PROGRAM.PID.nmt)", &output, NULL},
@@ -14,6 +16,7 @@ static const struct cli_option options[] = {
      "keep a timeline with a point every TIME, until the\nprocess ends or nmt is interrupted",
      &interval, NULL},
     {"duration", 0, "TIME", "end the timeline after TIME", &duration, NULL},
+    {"leaks", 0, NULL, "scan for leaks, as `nmt leaks` does", &leaks, NULL},
     {0},
 };
 
@@ -122,6 +125,12 @@ static int save(char **operands)
     struct nmt_target *target = cli_open_target(operands[0]);
     if (timeline != NULL && !nmt_target_is_running(target))
         cli_fail("a timeline needs a running process, and %s is not one", operands[0]);
+    if (leaks == NULL && leak_has_live_options())
+        cli_usage_error("--suppressions, --no-fork and --force need --leaks");
+    if (leaks != NULL && !nmt_target_is_running(target))
+        cli_fail("a scan for leaks needs a running process, and %s is not one", operands[0]);
+    if (leaks != NULL)
+        leak_require_one_process(target);
     plan_output(target, timeline != NULL);
     struct nmt_snapshot *snapshot = NULL;
     if (timeline != NULL)
@@ -131,9 +140,19 @@ static int save(char **operands)
     if (!nmt_replacement_plan(&saving.file, output, &error))
         cli_fail("%s", error.text);
     nmt_target_visit_members(target, &(struct nmt_member_visitor){add_member, &saving, false});
-    if (!renew(target, NMT_READ_SIZES, &snapshot))
+    struct nmt_snapshot *scanned =
+        leaks != NULL ? leak_read_target(target, NMT_READ_SIZES, &error) : NULL;
+    if (scanned != NULL) {
+        nmt_snapshot_destroy(snapshot);
+        snapshot = scanned;
+    } else if (leaks != NULL && timeline == NULL) {
+        cli_fail("%s", error.text);
+    } else if (!renew(target, NMT_READ_SIZES, &snapshot)) {
         nmt_snapshot_warn(snapshot, "The process ended and left no ledger. These figures are from "
                                     "the timeline's last point.");
+    }
+    if (leaks != NULL && scanned == NULL) /* the timeline is still worth saving */
+        cli_note("%s", error.text);
     nmt_target_close(target);
     if (timeline != NULL)
         nmt_timeline_finish(timeline, snapshot);
@@ -147,7 +166,7 @@ static int save(char **operands)
         cli_fail("%s", error.text);
     nmt_snapshot_destroy(snapshot);
     cli_note("saved %s", output);
-    return EXIT_SUCCESS;
+    return leaks != NULL && scanned == NULL ? CLI_EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 const struct cli_command save_command = {
@@ -159,7 +178,8 @@ const struct cli_command save_command = {
     .examples = "nmt save 4242 -o server.nmt\n"
                 "nmt save 4242 --interval 10s --duration 1h -o leak.nmt\n"
                 "nmt save build.nmt --process 4300 -o linker.nmt\n",
-    .options = {options, cli_tree_options, cli_target_options, cli_symbol_options},
+    .options = {options, leak_suppression_options, leak_live_options, cli_tree_options,
+                cli_target_options, cli_symbol_options},
     .min_operands = 1,
     .max_operands = 1,
     .run = save,

@@ -119,7 +119,8 @@ struct cli_heap cli_take_out_heap(struct cli_survey *survey)
     struct nmt_snapshot *snapshot = survey->snapshot;
     const int64_t counted = snapshot->categories.at[NMT_ALL].values[NMT_METRIC_LIVE_BYTES];
     struct nmt_error error;
-    struct nmt_block_reader *reader = nmt_block_reader_open(snapshot, &survey->pages, &error);
+    struct nmt_block_reader *reader = nmt_block_reader_open(
+        snapshot->header_address, NMT_BLOCKS_OF_HEAP_AND_POOLS, &survey->pages, &error);
     if (reader == NULL) {
         nmt_snapshot_warn(snapshot,
                           "The live heap is an estimate, which takes untouched blocks to be "

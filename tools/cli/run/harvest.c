@@ -157,7 +157,12 @@ static void add_other(struct cli_harvest *harvest, struct cli_watched *other, bo
 {
     struct nmt_error error;
     const struct nmt_ledger_file *file = &other->file;
+    struct cli_scan scan = {0};
+    if (harvest->scans)
+        cli_scan_take(&scan, &other->file, is_exiting);
     struct nmt_snapshot *snapshot = cli_watched_read(other, &harvest->symbols, &error);
+    if (harvest->scans)
+        cli_scan_finish(&scan, snapshot);
     if (snapshot == NULL) {
         give_up(harvest, file->path, file->header.magic != 0 ? &error : NULL);
         cli_watch_remove(&harvest->watch, cli_watch_find(&harvest->watch, &file->identity));
@@ -177,6 +182,8 @@ static void add_other(struct cli_harvest *harvest, struct cli_watched *other, bo
     cli_untracked_clear(&harvest->watch.untracked, process);
     if ((process->flags & NMT_LEDGER_REPLACED) && process->state != NMT_PROCESS_RUNNING)
         cli_untracked_replaced(&harvest->watch.untracked, process);
+    if (harvest->scans)
+        cli_others_lost_add(&harvest->others_lost, snapshot);
     cli_output_add(harvest->output, snapshot);
     nmt_snapshot_push(harvest->roll, others,
                       (struct nmt_other_process){process->id, process->pid, process->parent_pid,
@@ -198,7 +205,11 @@ static void read_launched_at_exit(struct cli_harvest *harvest, struct nmt_ledger
 {
     struct nmt_error ignored; /* the attempt after its end says what is wrong */
     nmt_snapshot_destroy(harvest->launched_at_exit);
-    harvest->launched_at_exit = nmt_ledger_file_read(file, &harvest->symbols, &ignored);
+    harvest->launched_at_exit = NULL;
+    if (harvest->scans)
+        cli_scan_take(&harvest->launched_scan, file, true);
+    if (!nmt_ledger_file_is_whole(file))
+        harvest->launched_at_exit = nmt_ledger_file_read(file, &harvest->symbols, &ignored);
     fchmod(file->fd, NMT_LEDGER_MODE);
 }
 

@@ -6,6 +6,7 @@
 #define NMT_CLI_RUN_HARVEST_H
 
 #include "run/output.h"
+#include "run/scans.h"
 #include "run/watch.h"
 
 #define CLI_HARVEST_INTERVAL_NS (NMT_NS_PER_SECOND / 5)
@@ -22,6 +23,9 @@ struct cli_harvest {
     pid_t launched;
     char launched_path[PATH_MAX];          /* its ledger, once found */
     struct nmt_snapshot *launched_at_exit; /* if it had to be read from its memory */
+    bool scans;                            /* for leaks */
+    struct cli_scan launched_scan;
+    struct cli_others_lost others_lost;
     struct cli_output *output;
     struct nmt_symbols symbols;
     struct cli_watch watch;

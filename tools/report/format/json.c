@@ -208,6 +208,46 @@ static void put_growth(struct stream *stream)
     put_end(stream, ']');
 }
 
+static void put_leaks(struct stream *stream, const bool *kept)
+{
+    const struct nmt_snapshot *snapshot = stream->page->snapshot;
+    open_array(stream, "leaks");
+    NMT_EACH (leak, snapshot->leaks) {
+        if (kept == NULL || !kept[leak->site])
+            continue;
+        open_row(stream, snapshot->sites.at[leak->site].category);
+        put_field(stream, "direct_bytes", leak->direct_bytes);
+        put_field(stream, "direct_blocks", leak->direct_blocks);
+        put_field(stream, "indirect_bytes", leak->indirect_bytes);
+        put_field(stream, "indirect_blocks", leak->indirect_blocks);
+        put_field(stream, "cycles", leak->cycles);
+        put_stack(stream, "stack", snapshot->sites.at[leak->site].stack);
+        put_end(stream, '}');
+    }
+    put_end(stream, ']');
+}
+
+/* They name each other by index, so no filter applies. */
+static void put_holders(struct stream *stream)
+{
+    const struct nmt_snapshot *snapshot = stream->page->snapshot;
+    open_array(stream, "holders");
+    NMT_EACH (holder, snapshot->holders) {
+        open_row(stream, snapshot->sites.at[holder->site].category);
+        if (holder->root[0] != '\0') {
+            put_key(stream, "root");
+            put_value(stream, nmt_json_name(stream->page, holder->root), JSON_ENCODE_ANY);
+        } else {
+            put_field(stream, "parent", holder->parent);
+        }
+        put_field(stream, "bytes", holder->bytes);
+        put_field(stream, "blocks", holder->blocks);
+        put_stack(stream, "stack", snapshot->sites.at[holder->site].stack);
+        put_end(stream, '}');
+    }
+    put_end(stream, ']');
+}
+
 static void put_thread_stacks(struct stream *stream)
 {
     const struct nmt_snapshot *snapshot = stream->page->snapshot;
@@ -284,6 +324,10 @@ void nmt_write_json(struct nmt_page *page)
         put_histogram(&stream);
     (has_sites ? put_sites : put_rows)(&stream, ranking);
     put_growth(&stream);
+    if (snapshot->leaks.count + snapshot->holders.count > 0) {
+        put_leaks(&stream, nmt_sites_kept(page));
+        put_holders(&stream);
+    }
     put_thread_stacks(&stream);
     if (page->options->detail)
         put_regions(&stream);

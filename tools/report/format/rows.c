@@ -78,8 +78,7 @@ static uint64_t gist_key(struct nmt_page *page, const struct nmt_site *site)
     return key;
 }
 
-/* Sites with equal keys share a row. 64 bits of hash keep all others apart. */
-static uint64_t site_key(struct nmt_page *page, const struct nmt_site *site, enum nmt_grouping by)
+uint64_t nmt_site_key(struct nmt_page *page, const struct nmt_site *site, enum nmt_grouping by)
 {
     if (by == NMT_BY_GIST)
         return gist_key(page, site);
@@ -100,7 +99,7 @@ static struct nmt_row *row_for_site(struct nmt_page *page, struct grouper *group
     const struct nmt_site *site = &page->snapshot->sites.at[source];
     struct nmt_rows *rows = &grouper->rows;
     if (by != NMT_BY_SITE) {
-        uint64_t key = site_key(page, site, by);
+        uint64_t key = nmt_site_key(page, site, by);
         NMT_EACH_MATCH (row, &grouper->index, key) {
             if (grouper->keys[row] == key)
                 return &rows->at[row];

@@ -34,6 +34,8 @@ enum nmt_grouping {
 /* Which of the snapshot's sites pass the filter. NULL if there is no memory. */
 const bool *nmt_sites_kept(struct nmt_page *page);
 struct nmt_rows nmt_rows_of_sites(struct nmt_page *page, const bool *kept, enum nmt_grouping by);
+/* Sites with equal keys share a row. 64 bits of hash keep all others apart. */
+uint64_t nmt_site_key(struct nmt_page *page, const struct nmt_site *site, enum nmt_grouping by);
 const char *nmt_site_row_name(struct nmt_page *page, const struct nmt_site *site,
                               enum nmt_grouping by);
 

@@ -91,21 +91,36 @@ static void print_filter(struct nmt_page *page, struct nmt_rows rows)
     nmt_page_paragraph(page, NMT_STYLE_BOLD, "Filter", text);
 }
 
+static bool shows_verdict(const struct nmt_page *page, enum nmt_metric metric)
+{
+    return metric == NMT_METRIC_LOST_BYTES &&
+           page->snapshot->leaks.count + page->snapshot->holders.count > 0;
+}
+
 static void print_stacks(struct nmt_page *page, struct plan plan)
 {
     const bool *kept = nmt_sites_kept(page);
     if (kept == NULL)
         return;
-    nmt_text_rows(page, nmt_rows_of_sites(page, kept, NMT_BY_LIBRARY_UNCATEGORISED), plan.at[0],
-                  page->snapshot->categories.count > 1 ? "No category, by library" : "Library",
-                  OVERVIEW_ROWS);
+    if (!shows_verdict(page, plan.at[0]))
+        nmt_text_rows(page, nmt_rows_of_sites(page, kept, NMT_BY_LIBRARY_UNCATEGORISED), plan.at[0],
+                      page->snapshot->categories.count > 1 ? "No category, by library" : "Library",
+                      OVERVIEW_ROWS);
     size_t lists = NMT_MAX(plan.count + (page->snapshot->growth.count > 0), 1);
     size_t each = NMT_MAX(OVERVIEW_STACKS / lists, 2);
     nmt_text_growth(page, kept, each);
     bool whole = page->options->detail;
     struct nmt_rows rows = nmt_rows_of_sites(page, kept, whole ? NMT_BY_SITE : NMT_BY_GIST);
-    NMT_EACH (metric, plan)
-        (whole ? nmt_text_stacks : nmt_text_gists)(page, rows, *metric, each);
+    /* The table of leaks says more than a list of gists, unless that has estimates. */
+    const bool is_sampled = page->snapshot->process.sample_bytes != 0;
+    NMT_EACH (metric, plan) {
+        if (shows_verdict(page, *metric))
+            nmt_text_leaks(page, kept, each);
+        if (!shows_verdict(page, *metric) || whole || is_sampled)
+            (whole ? nmt_text_stacks : nmt_text_gists)(page, rows, *metric, each);
+        if (shows_verdict(page, *metric) && page->options->metric_chosen)
+            nmt_text_holders(page, kept, OVERVIEW_ROWS);
+    }
 }
 
 static void print_hints(struct nmt_page *page)
@@ -133,7 +148,7 @@ static void print_overview(struct nmt_page *page, struct plan plan)
     }
     if (detail && page->snapshot->has_sizes)
         nmt_text_histogram(page, NMT_METRIC_LIVE_BYTES);
-    if (has_stacks(page->snapshot))
+    if (has_stacks(page->snapshot) || shows_verdict(page, plan.at[0]))
         print_stacks(page, plan);
     if (detail && page->options->filter == NULL)
         nmt_text_address_map(page);

@@ -3,6 +3,7 @@
 #define NMT_REPORT_FORMAT_TEXT_H
 
 #include "report/format/rows.h"
+#include "report/format/wrappers.h"
 
 /* text.c: the metric that was asked for, or else the one that tells the most. */
 enum nmt_metric nmt_text_lead_metric(const struct nmt_page *page);
@@ -38,6 +39,13 @@ void nmt_text_stack_sizes(struct nmt_page *page, enum nmt_metric metric, size_t 
 /* The figure that best explains another. */
 extern const enum nmt_metric nmt_metric_companions[NMT_METRICS];
 const char *nmt_text_heading(const struct nmt_page *page, enum nmt_metric metric);
+struct nmt_gist_lines {
+    struct nmt_gist_line {
+        const char *text, *place;
+    } at[NMT_GIST_FRAMES + 1];
+    size_t count;
+};
+struct nmt_gist_lines nmt_text_gist_lines(struct nmt_page *page, const struct nmt_site *site);
 /* A stack on one line, innermost first: "grow < insert < main". */
 const char *nmt_text_outline(struct nmt_page *page, uint32_t stack, size_t columns);
 void nmt_text_gists(struct nmt_page *page, struct nmt_rows rows, enum nmt_metric metric,
@@ -47,5 +55,9 @@ void nmt_text_outlines(struct nmt_page *page, struct nmt_rows rows, enum nmt_met
 void nmt_text_growth(struct nmt_page *page, const bool *kept, size_t usual);
 void nmt_text_stacks(struct nmt_page *page, struct nmt_rows rows, enum nmt_metric metric,
                      size_t usual);
+
+/* text_leaks.c */
+void nmt_text_leaks(struct nmt_page *page, const bool *kept, size_t usual);
+void nmt_text_holders(struct nmt_page *page, const bool *kept, size_t usual);
 
 #endif

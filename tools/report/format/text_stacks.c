@@ -140,23 +140,32 @@ static const char *category_tag(struct nmt_page *page, const struct nmt_site *si
                                      : "";
 }
 
-static void add_gist(struct nmt_grid *grid, struct figures figures, const struct nmt_site *site)
+struct nmt_gist_lines nmt_text_gist_lines(struct nmt_page *page, const struct nmt_site *site)
 {
-    struct nmt_page *page = grid->page;
     struct nmt_gist gist = nmt_stack_gist(page, site->stack);
-    for (size_t i = 0; i < gist.count; i++, figures = no_figures) {
+    struct nmt_gist_lines lines = {.count = gist.count};
+    for (size_t i = 0; i < gist.count; i++) {
         const char *place = nmt_frame_place(page, &page->snapshot->frames.at[gist.frames[i].frame]);
         const char *name = gist_function(page, gist.frames[i]);
         name = i == 0 ? nmt_page_text(page, "%s%s", with_wrapper(page, name, place, gist.wrapper),
                                       category_tag(page, site))
                       : nmt_page_text(page, "  %s%s", gist.frames[i].after_gap ? "... " : "", name);
-        add_line(grid, figures, name, place);
+        lines.at[i] = (struct nmt_gist_line){name, place};
     }
     const char *mark = nmt_site_mark(site);
     if (gist.count == 0)
-        add_line(grid, figures, nmt_page_text(page, "%s%s", mark, category_tag(page, site)), "");
+        lines.at[lines.count++] =
+            (struct nmt_gist_line){nmt_page_text(page, "%s%s", mark, category_tag(page, site)), ""};
     else if (gist.reaches_end && mark != NULL)
-        add_line(grid, no_figures, nmt_page_text(page, "  %s", mark), "");
+        lines.at[lines.count++] = (struct nmt_gist_line){nmt_page_text(page, "  %s", mark), ""};
+    return lines;
+}
+
+static void add_gist(struct nmt_grid *grid, struct figures figures, const struct nmt_site *site)
+{
+    const struct nmt_gist_lines lines = nmt_text_gist_lines(grid->page, site);
+    for (size_t i = 0; i < lines.count; i++, figures = no_figures)
+        add_line(grid, figures, lines.at[i].text, lines.at[i].place);
 }
 
 static struct figures figures_of(const struct nmt_row *row, enum nmt_metric metric)

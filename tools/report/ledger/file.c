@@ -164,7 +164,7 @@ static struct nmt_snapshot *read_file(struct nmt_ledger_file *file, pid_t live_t
     return snapshot;
 }
 
-static bool is_whole(const struct nmt_ledger_file *file)
+bool nmt_ledger_file_is_whole(const struct nmt_ledger_file *file)
 {
     struct nmt_ledger_header header = {0};
     return file->fd >= 0 && pread(file->fd, &header, sizeof header, 0) > 0 && header.magic != 0 &&
@@ -196,7 +196,7 @@ struct nmt_snapshot *nmt_ledger_file_read(struct nmt_ledger_file *file, struct n
           live_thread = pid != 0 ? nmt_proc_live_thread(pid) : 0;
     struct nmt_snapshot *snapshot = NULL;
     const bool has_figures = file->fd >= 0 && !is_blank(file->fd);
-    if (live_thread != 0 && !is_whole(file))
+    if (live_thread != 0 && !nmt_ledger_file_is_whole(file))
         snapshot = nmt_memory_snapshot(pid, live_thread, symbols, file->known_stacks, error);
     else if (!has_figures)
         nmt_fail(error,

@@ -36,6 +36,8 @@ struct nmt_ledger_name nmt_ledger_name(const struct nmt_proc_identity *identity)
 struct nmt_sighting nmt_sighting_of(pid_t pid);
 
 bool nmt_ledger_file_is_running(const struct nmt_ledger_file *file);
+/* Whether the file has all of the figures, so that they outlive the process. */
+bool nmt_ledger_file_is_whole(const struct nmt_ledger_file *file);
 /* As nmt_target_live_pid(). */
 pid_t nmt_ledger_file_live_pid(struct nmt_ledger_file *file);
 

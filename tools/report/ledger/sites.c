@@ -112,11 +112,11 @@ static void estimate(struct nmt_site *site, const union nmt_site_facts *facts,
 static void set_origin(struct nmt_reading *reading, nmt_ticket ticket, struct nmt_origin origin)
 {
     struct nmt_snapshot *snapshot = reading->snapshot;
-    if (reading->request->live_pid == 0 || ticket >= NMT_FIRST_STUB)
+    if (ticket >= NMT_FIRST_STUB)
         return;
     const uint32_t index = nmt_origin_index(ticket);
     while (snapshot->origins.count <= index && !snapshot->out_of_memory)
-        nmt_snapshot_push(snapshot, origins, (struct nmt_origin){NMT_NO_ROW, 1});
+        nmt_snapshot_push(snapshot, origins, (struct nmt_origin){NMT_NO_ROW, 1, NMT_ALL});
     if (!snapshot->out_of_memory)
         snapshot->origins.at[index] = origin;
 }
@@ -163,8 +163,20 @@ static void add_inherited_part(struct nmt_snapshot *snapshot, uint32_t row,
     nmt_snapshot_push(snapshot, inherited_parts, part);
 }
 
+/* sites is by row of category, or NULL if they have none. */
+static void set_stackless_origins(struct nmt_reading *reading, const uint32_t *sites)
+{
+    for (uint32_t number = 0; number < NMT_MIN(reading->categories.count, NMT_MAX_CATEGORIES);
+         number++) {
+        const uint32_t row = nmt_reading_category(reading, number);
+        set_origin(reading, number + 1 /* its ticket in the first bank */,
+                   (struct nmt_origin){sites != NULL ? sites[row] : NMT_NO_ROW, 1, row});
+    }
+}
+
 void nmt_read_sites(struct nmt_reading *reading)
 {
+    set_stackless_origins(reading, NULL);
     uint32_t peak_mark = reading->header.peak_mark;
     reading->snapshot->has_temporary = reading->snapshot->process.level == NMT_LEVEL_DETAIL;
     uint64_t *temporaries = count_temporaries(reading);
@@ -196,7 +208,7 @@ void nmt_read_sites(struct nmt_reading *reading)
         const nmt_ticket ticket = ticket_at(reading, index);
         const uint32_t row = nmt_snapshot_add_site(reading->snapshot, &site);
         const double chance = chance_of(&cell->facts, reading->header.sample_bytes);
-        set_origin(reading, ticket, (struct nmt_origin){row, (float)(1 / chance)});
+        set_origin(reading, ticket, (struct nmt_origin){row, (float)(1 / chance), site.category});
         if (nmt_reading_is_inherited(reading, ticket))
             add_inherited_part(reading->snapshot, row, &site);
         nmt_read_site_sizes(reading, ticket, row, site.values);
@@ -249,10 +261,7 @@ void nmt_add_stackless_sites(struct nmt_reading *reading)
         }
         sites[rest - rests] = any ? nmt_snapshot_add_site(snapshot, rest) : NMT_NO_ROW;
     }
-    for (uint32_t number = 0; number < NMT_MIN(reading->categories.count, NMT_MAX_CATEGORIES);
-         number++)
-        set_origin(reading, number + 1 /* its ticket in the first bank */,
-                   (struct nmt_origin){sites[nmt_reading_category(reading, number)], 1});
+    set_stackless_origins(reading, sites);
     free(sites);
     free(rests);
 }

@@ -106,6 +106,28 @@ static void advance(struct nmt_block_reader *reader, struct cursor *cursor)
     cursor->block.address = NO_ADDRESS;
 }
 
+/* Most blocks are small, and in the usual tier. Takes those that follow there, up to any other. */
+static size_t take_small(struct cursor *cursor, uint64_t end_address, struct nmt_live_block *blocks,
+                         size_t most)
+{
+    const nmt_block_word *words = cursor->words;
+    const uint64_t first_number = cursor->first_number;
+    size_t count = 0, i = cursor->next_word;
+    for (; i < PIECE_WORDS && count < most; i++) {
+        const uint32_t head = nmt_load_plain(&words[i]);
+        const uint64_t address =
+            ((first_number + i) << nmt_word_bits(NMT_TIER_32)) + (uint64_t)(head >> 31) * 16;
+        const uint32_t entry = head ^ nmt_address_bit(NMT_TIER_32, address);
+        if (head != 0 && (!nmt_entry_is_small(entry) || address >= end_address))
+            break;
+        const struct nmt_block block = nmt_entry_block(entry);
+        blocks[count] = (struct nmt_live_block){address, block.bytes, block.ticket};
+        count += head != 0;
+    }
+    cursor->next_word = i;
+    return count;
+}
+
 static void choose_lowest(struct nmt_block_reader *reader)
 {
     reader->lowest = NULL;
@@ -120,15 +142,21 @@ static void choose_lowest(struct nmt_block_reader *reader)
     reader->second_lowest_address = second;
 }
 
-bool nmt_block_reader_next(struct nmt_block_reader *reader, struct nmt_live_block *block)
+size_t nmt_block_reader_take(struct nmt_block_reader *reader, struct nmt_live_block *blocks,
+                             size_t most)
 {
-    if (reader->lowest == NULL)
-        return false;
-    *block = reader->lowest->block;
-    advance(reader, reader->lowest);
-    if (reader->lowest->block.address >= reader->second_lowest_address)
-        choose_lowest(reader);
-    return true;
+    size_t count = 0;
+    while (count < most && reader->lowest != NULL) {
+        struct cursor *cursor = reader->lowest;
+        blocks[count++] = cursor->block;
+        if (cursor->tier == NMT_TIER_32)
+            count +=
+                take_small(cursor, reader->second_lowest_address, blocks + count, most - count);
+        advance(reader, cursor);
+        if (cursor->block.address >= reader->second_lowest_address)
+            choose_lowest(reader);
+    }
+    return count;
 }
 
 static int compare_pieces(const void *a, const void *b)
@@ -181,15 +209,16 @@ static bool add_table(struct nmt_block_reader *reader, const struct nmt_block_ta
     return true;
 }
 
-static bool add_tables(struct nmt_block_reader *reader)
+static bool add_tables(struct nmt_block_reader *reader, enum nmt_block_choice choice)
 {
     const struct nmt_ledger_header *header = &reader->tables.header;
     struct nmt_pool_table pool = {0};
     copy_in(reader, header->heap_blocks_address, &pool.blocks, sizeof pool.blocks);
     if (!add_table(reader, &pool.blocks))
         return false;
-    uintptr_t address, mark = 0;
-    copy_in(reader, header->pools_address, &address, sizeof address);
+    uintptr_t address = 0, mark = 0;
+    if (choice == NMT_BLOCKS_OF_HEAP_AND_POOLS)
+        copy_in(reader, header->pools_address, &address, sizeof address);
     for (size_t count = 1; address != 0 && address != mark; count++) {
         copy_in(reader, address, &pool, sizeof pool);
         if (pool.shared_levels == 0 && !add_table(reader, &pool.blocks))
@@ -201,7 +230,8 @@ static bool add_tables(struct nmt_block_reader *reader)
     return true;
 }
 
-struct nmt_block_reader *nmt_block_reader_open(const struct nmt_snapshot *snapshot,
+struct nmt_block_reader *nmt_block_reader_open(uint64_t header_address,
+                                               enum nmt_block_choice choice,
                                                struct nmt_pages *pages, struct nmt_error *error)
 {
     struct nmt_ledger_header header;
@@ -210,8 +240,7 @@ struct nmt_block_reader *nmt_block_reader_open(const struct nmt_snapshot *snapsh
                  "reading its blocks takes the permission to trace the process; try as root");
         return NULL;
     }
-    if (pread(pages->memory, &header, sizeof header, (off_t)snapshot->header_address) !=
-            sizeof header ||
+    if (pread(pages->memory, &header, sizeof header, (off_t)header_address) != sizeof header ||
         header.magic != NMT_LEDGER_MAGIC || header.version != NMT_LEDGER_VERSION ||
         header.heap_blocks_address == 0) {
         nmt_fail(error, "its blocks cannot be found: it has ended, or runs another version of nmt");
@@ -223,7 +252,7 @@ struct nmt_block_reader *nmt_block_reader_open(const struct nmt_snapshot *snapsh
         reader->tables = (struct nmt_memory_reader){.fd = pages->memory, .header = header};
         reader->is_complete = true;
     }
-    if (reader == NULL || !add_tables(reader)) {
+    if (reader == NULL || !add_tables(reader, choice)) {
         nmt_block_reader_close(reader);
         nmt_fail(error, "there is not enough memory to read its blocks");
         return NULL;

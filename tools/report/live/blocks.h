@@ -20,13 +20,23 @@ struct nmt_live_block {
 
 struct nmt_block_reader;
 
-/* The snapshot is of the same process, and pages must outlast the reader. NULL on failure. */
-struct nmt_block_reader *nmt_block_reader_open(const struct nmt_snapshot *snapshot,
+enum nmt_block_choice { NMT_BLOCKS_OF_HEAP, NMT_BLOCKS_OF_HEAP_AND_POOLS };
+
+/* header_address is as in a snapshot. pages must outlast the reader. NULL on failure. */
+struct nmt_block_reader *nmt_block_reader_open(uint64_t header_address,
+                                               enum nmt_block_choice choice,
                                                struct nmt_pages *pages, struct nmt_error *error);
 void nmt_block_reader_close(struct nmt_block_reader *reader);
 
-/* The next block by address; false after the last. */
-bool nmt_block_reader_next(struct nmt_block_reader *reader, struct nmt_live_block *block);
+/* Stores the next blocks by address, and returns how many; 0 after the last. */
+size_t nmt_block_reader_take(struct nmt_block_reader *reader, struct nmt_live_block *blocks,
+                             size_t most);
+
+static inline bool nmt_block_reader_next(struct nmt_block_reader *reader,
+                                         struct nmt_live_block *block)
+{
+    return nmt_block_reader_take(reader, block, 1) == 1;
+}
 
 const struct nmt_ledger_header *nmt_block_reader_header(const struct nmt_block_reader *reader);
 

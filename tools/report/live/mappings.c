@@ -41,6 +41,8 @@ static void add_fact(struct nmt_mapping *mapping, char *line)
         mapping->proportional_bytes = bytes;
     } else if (nmt_has_prefix(line, "SwapPss:")) {
         mapping->proportional_swapped_bytes = bytes;
+    } else if (nmt_has_prefix(line, "Anonymous:")) {
+        mapping->anonymous_bytes = bytes;
     } else if (nmt_has_prefix(line, "Swap:")) {
         mapping->swapped_bytes = bytes;
     } else if (nmt_has_prefix(line, "Shared_Clean:") || nmt_has_prefix(line, "Shared_Dirty:")) {
@@ -51,6 +53,10 @@ static void add_fact(struct nmt_mapping *mapping, char *line)
     } else if (nmt_has_prefix(line, "VmFlags:")) {
         mapping->no_reserve = strstr(line, " nr") != NULL;
         mapping->no_huge_pages = strstr(line, " nh") != NULL;
+        mapping->is_dropped_by_fork = strstr(line, " dc") != NULL || strstr(line, " wf") != NULL;
+        mapping->is_device = strstr(line, " io") != NULL || strstr(line, " pf") != NULL;
+        mapping->has_userfaults = strstr(line, " um") != NULL || strstr(line, " uw") != NULL ||
+                                  strstr(line, " ui") != NULL;
     }
 }
 

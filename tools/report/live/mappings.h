@@ -18,8 +18,11 @@ struct nmt_mapping {
     /* The same, with each page divided among the processes that map it. */
     int64_t proportional_bytes, proportional_swapped_bytes;
     int64_t shared_bytes;           /* resident, and in another process too */
+    int64_t anonymous_bytes;        /* resident, and not or no longer a file's */
     int64_t hugetlb_bytes;          /* which the kernel does not count as resident */
     bool no_reserve, no_huge_pages; /* MAP_NORESERVE, unless overcommit is off; MADV_NOHUGEPAGE */
+    bool is_dropped_by_fork;        /* MADV_DONTFORK or MADV_WIPEONFORK */
+    bool is_device, has_userfaults;
 };
 
 enum nmt_mappings_depth {

@@ -27,6 +27,7 @@ struct scanned_run {
 
 enum {
     SCAN_PRESENT = 1 << 3,
+    SCAN_SWAPPED = 1 << 4, /* or a guard */
     SCAN_ZERO_PAGE = 1 << 5,
     SCAN_MOST_PAGES = 1 << 14, /* the process cannot map or unmap during a call */
 };
@@ -64,7 +65,7 @@ static bool pass_on(const struct tour *tour, uint64_t start, uint64_t end)
 
 /* These two each take one step of a tour. */
 
-static bool scan_resident(struct nmt_pages *pages, struct tour *tour)
+static bool scan_for(struct nmt_pages *pages, struct tour *tour, uint64_t categories)
 {
     const uint64_t page_bytes = (uint64_t)getpagesize();
     struct scanned_run runs[256] = {0};
@@ -75,7 +76,8 @@ static bool scan_resident(struct nmt_pages *pages, struct tour *tour)
                         .run_count = NMT_COUNT_OF(runs),
                         .most_pages = SCAN_MOST_PAGES,
                         .inverted = SCAN_ZERO_PAGE,
-                        .required = SCAN_PRESENT | SCAN_ZERO_PAGE,
+                        .required = SCAN_ZERO_PAGE,
+                        .any_of = categories,
                         .reported = SCAN_PRESENT};
     const int count = ioctl(pages->pagemap, SCAN_REQUEST, &scan);
     if (count < 0 || scan.walk_end <= tour->left.start) {
@@ -100,6 +102,7 @@ static bool is_of_kind(uint64_t entry, enum nmt_page_kind kind)
     case NMT_PAGE_SWAPPED:
         return (entry & (SWAPPED | GUARD)) == SWAPPED;
     case NMT_PAGE_TOUCHED:
+    case NMT_PAGE_WITH_DATA:
         return entry & (PRESENT | SWAPPED) && !(entry & GUARD);
     default:
         return entry & GUARD;
@@ -129,10 +132,12 @@ static bool read_entries(const struct nmt_pages *pages, struct tour *tour, enum 
 bool nmt_pages_visit(struct nmt_pages *pages, struct nmt_range range, enum nmt_page_kind kind,
                      bool (*visit)(void *context, struct nmt_range run), void *context)
 {
-    const bool wants_resident = kind == NMT_PAGE_RESIDENT || kind == NMT_PAGE_RESIDENT_UNSHARED;
+    const uint64_t categories = kind == NMT_PAGE_WITH_DATA           ? SCAN_PRESENT | SCAN_SWAPPED
+                                : kind <= NMT_PAGE_RESIDENT_UNSHARED ? SCAN_PRESENT
+                                                                     : 0;
     for (struct tour tour = {range, visit, context}; tour.left.start < tour.left.end;)
-        if (!(wants_resident && !pages->cannot_scan ? scan_resident(pages, &tour)
-                                                    : read_entries(pages, &tour, kind)))
+        if (!(categories != 0 && !pages->cannot_scan ? scan_for(pages, &tour, categories)
+                                                     : read_entries(pages, &tour, kind)))
             return false;
     return true;
 }
@@ -177,7 +182,8 @@ bool nmt_pages_read(struct nmt_pages *pages, uintptr_t address, void *out, size_
     const struct nmt_range range = {address, address + bytes};
     struct copy copy = {pages->memory, address, memset(out, 0, bytes), 0};
     return pages->memory >= 0 && range.start <= range.end &&
-           nmt_pages_visit(pages, range, NMT_PAGE_RESIDENT, copy_run, &copy) &&
-           (copy.copied_bytes == bytes ||
+           nmt_pages_visit(pages, range, pages->swaps_in ? NMT_PAGE_WITH_DATA : NMT_PAGE_RESIDENT,
+                           copy_run, &copy) &&
+           (copy.copied_bytes == bytes || pages->swaps_in ||
             nmt_pages_visit(pages, range, NMT_PAGE_SWAPPED, refuse_run, NULL));
 }

@@ -11,6 +11,7 @@ struct nmt_pages {
     int pagemap;
     int memory;       /* -1 without the permission to trace the process */
     bool cannot_scan; /* the kernel is older than 6.7 */
+    bool swaps_in;    /* set it to have nmt_pages_read() fetch what is swapped out */
 };
 
 /* False, with errno set, if there is no pagemap to read. */
@@ -25,8 +26,9 @@ enum nmt_page_kind {
     NMT_PAGE_RESIDENT_UNSHARED,
     NMT_PAGE_EXCLUSIVE, /* resident, and mapped by no other process */
     NMT_PAGE_SWAPPED,
-    NMT_PAGE_TOUCHED, /* present or swapped */
-    NMT_PAGE_GUARD,   /* marked by MADV_GUARD_INSTALL */
+    NMT_PAGE_TOUCHED,   /* present or swapped */
+    NMT_PAGE_WITH_DATA, /* the same, quickly: it may lack zero pages, and have guards */
+    NMT_PAGE_GUARD,     /* marked by MADV_GUARD_INSTALL */
 };
 
 /* Passes each run of such pages, cut to the range, until visit returns false. Runs come in order,

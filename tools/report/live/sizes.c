@@ -73,8 +73,8 @@ void nmt_count_live_sizes(struct nmt_snapshot *snapshot, pid_t pid)
     if (pid == 0 || snapshot->has_sizes || snapshot->process.sample_bytes != 0 ||
         !nmt_pages_open(&pages, nmt_proc_live_thread(pid)))
         return;
-    struct nmt_block_reader *reader =
-        nmt_block_reader_open(snapshot, &pages, &(struct nmt_error){0});
+    struct nmt_block_reader *reader = nmt_block_reader_open(
+        snapshot->header_address, NMT_BLOCKS_OF_HEAP_AND_POOLS, &pages, &(struct nmt_error){0});
     if (reader != NULL)
         count_blocks(snapshot, reader);
     snapshot->has_sizes =

@@ -161,6 +161,8 @@ union row {
     struct nmt_region_row region;
     struct nmt_inherited_part inherited;
     struct nmt_member member;
+    struct nmt_leak leak;
+    struct nmt_holder_row holder;
     struct nmt_history history;
     struct nmt_growth growth; /* the largest */
 };
@@ -193,6 +195,11 @@ static bool is_sound(const struct nmt_loading *loading, enum nmt_sql_table_id id
         return index < NMT_MAX_TIMELINE_POINTS;
     case NMT_SQL_GROWTH:
         return row->growth.site < snapshot->sites.count;
+    case NMT_SQL_LEAK:
+        return row->leak.site < snapshot->sites.count;
+    case NMT_SQL_HOLDER:
+        return row->holder.site < snapshot->sites.count &&
+               (row->holder.root[0] != '\0' || row->holder.parent < index);
     case NMT_SQL_HISTORY:
         return row->history.site < snapshot->sites.count;
     default:

@@ -197,6 +197,20 @@ static const struct nmt_sql_column history_columns[] = {
     COLUMN(nmt_history, bytes),
 };
 
+static const struct nmt_sql_column leak_columns[] = {
+    COLUMN(nmt_leak, site),
+    COLUMN(nmt_leak, direct_bytes),
+    COLUMN(nmt_leak, direct_blocks),
+    COLUMN(nmt_leak, indirect_bytes),
+    COLUMN(nmt_leak, indirect_blocks),
+    COLUMN(nmt_leak, cycles),
+};
+
+static const struct nmt_sql_column holder_columns[] = {
+    COLUMN(nmt_holder_row, root),  COLUMN(nmt_holder_row, parent), COLUMN(nmt_holder_row, site),
+    COLUMN(nmt_holder_row, bytes), COLUMN(nmt_holder_row, blocks),
+};
+
 #define TABLE(name, row) #name, name##_columns, NMT_COUNT_OF(name##_columns), sizeof(row)
 #define ARRAY(member)    .array_offset = offsetof(struct nmt_snapshot, member)
 
@@ -223,6 +237,10 @@ const struct nmt_sql_table nmt_sql_tables[NMT_SQL_TABLES] = {
     [NMT_SQL_TIMELINE] = {TABLE(timeline, struct nmt_timeline_point), ARRAY(timeline),
                           .detail = false},
     [NMT_SQL_GROWTH] = {TABLE(growth, struct nmt_growth), ARRAY(growth), .detail = true},
+    [NMT_SQL_LEAK] = {TABLE(leak, struct nmt_leak), ARRAY(leaks), .detail = true,
+                      .since_version = 3},
+    [NMT_SQL_HOLDER] = {TABLE(holder, struct nmt_holder_row), ARRAY(holders), .detail = true,
+                        .since_version = 3},
     [NMT_SQL_HISTORY] = {TABLE(history, struct nmt_history), ARRAY(histories), .detail = true,
                          .since_version = 3},
 };

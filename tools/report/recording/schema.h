@@ -60,6 +60,8 @@ enum nmt_sql_table_id {
     NMT_SQL_TIMELINE,
     NMT_SQL_GROWTH,
     NMT_SQL_HISTORY,
+    NMT_SQL_LEAK,
+    NMT_SQL_HOLDER,
     NMT_SQL_TABLES,
 };
 

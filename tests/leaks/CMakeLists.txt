@@ -1,0 +1,18 @@
+if(NOT TARGET nmt-preload)
+  return()
+endif()
+find_library(JEMALLOC jemalloc REQUIRED)
+set(environment NMT=$<TARGET_FILE:nmt-cli> NMT_PRELOAD=$<TARGET_FILE:nmt-preload> JEMALLOC=${JEMALLOC}
+                NMT_ARCH=${NMT_ARCH} PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli)
+foreach(name host keeper loser)
+  add_executable(leaks-${name} ${name}.c)
+  target_link_libraries(leaks-${name} PRIVATE Threads::Threads)
+  target_compile_options(leaks-${name} PRIVATE -g -fno-builtin -fno-optimize-sibling-calls)
+  # Lazy binding would leave copies of the registers on the stack.
+  target_link_options(leaks-${name} PRIVATE LINKER:-z,now)
+  string(TOUPPER ${name} variable)
+  list(APPEND environment ${variable}=$<TARGET_FILE:leaks-${name}>)
+endforeach()
+foreach(name host verdict)
+  nmt_add_python_test(leaks-${name} test_${name} ENVIRONMENT ${environment})
+endforeach()

@@ -1,0 +1,62 @@
+#include "base/compiler.h"
+#include "leaks/live.h"
+#include "leaks/suppressions.h"
+#include "report_options.h"
+
+static struct nmt_snapshot *scan(struct nmt_target *target, enum nmt_read_level level)
+{
+    struct nmt_error error;
+    struct nmt_snapshot *snapshot = leak_read_target(target, level, &error);
+    if (snapshot == NULL)
+        cli_fail("%s", error.text);
+    return snapshot;
+}
+
+static struct nmt_snapshot *load(const char *name, struct nmt_target *target,
+                                 enum nmt_read_level level)
+{
+    struct nmt_snapshot *snapshot = cli_read_target(target, level);
+    if (!snapshot->has_lost)
+        cli_fail("%s is neither a running process nor the recording of a scan, which `nmt run "
+                 "--leaks` and `nmt save --leaks` make",
+                 name);
+    if (leak_has_live_options())
+        cli_usage_error("the scan in %s is done; --suppressions, --no-fork and --force apply when "
+                        "one is made",
+                        name);
+    return snapshot;
+}
+
+static int leaks(char **operands)
+{
+    cli_prefer_metric(NMT_METRIC_LOST_BYTES);
+    const enum nmt_read_level shown = cli_plan_report(), level = NMT_MAX(shown, NMT_READ_DETAIL);
+    struct nmt_target *target = cli_open_target(operands[0]);
+    struct nmt_snapshot *snapshot =
+        nmt_target_is_running(target) ? scan(target, level) : load(operands[0], target, level);
+    nmt_target_close(target);
+    if (shown == NMT_READ_SUMMARY)
+        nmt_snapshot_drop_detail(snapshot);
+    cli_print_report(snapshot, operands[0]);
+    const bool has_found = snapshot->categories.at[NMT_ALL].values[NMT_METRIC_LOST_BLOCKS] != 0;
+    nmt_snapshot_destroy(snapshot);
+    return has_found ? CLI_EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+const struct cli_command leaks_command = {
+    .name = "leaks",
+    .operands = "TARGET",
+    .summary = "find the blocks that nothing points to",
+    .description =
+        "Scans a tracked process for lost blocks, and shows what holds the others. The\n"
+        "process is stopped for a moment, while a copy of it is made. TARGET may also be\n"
+        "a recording of a scan. Exits with status 1 if any block is lost.\n",
+    .examples = "nmt leaks 4242\n"
+                "nmt leaks 4242 --suppressions lsan.supp --view stack\n"
+                "nmt leaks 4242 --filter parse_request\n",
+    .options = {leak_suppression_options, leak_live_options, cli_output_options, cli_view_options,
+                cli_scale_options, cli_tree_options, cli_target_options, cli_symbol_options},
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = leaks,
+};

@@ -1,0 +1,171 @@
+#include "leaks/graph.h"
+
+#include "leaks/pointers.h"
+#include "report/progress.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+
+enum {
+    MOST_WORKERS = 4,          /* the process needs cores too */
+    MOST_GAP_BYTES = 16 << 10, /* between two blocks that are read together */
+    BATCH_BLOCKS = 1 << LEAK_BATCH_BITS,
+};
+
+struct work {
+    struct leak_graph *graph;
+    struct leak_memory *memory;
+    size_t batches;
+    _Atomic size_t next_batch;
+    atomic_bool out_of_memory;
+};
+
+/* Goes through one batch. */
+struct linker {
+    struct leak_index index; /* a copy, which no store can be taken to change */
+    struct leak_node *nodes;
+    leak_numbers list;
+    size_t block, end_block; /* of the blocks that are being read */
+    struct leak_pointers pointers;
+    bool out_of_memory;
+};
+
+/* Holders come in order, so the list of the present one is the last. */
+static inline void add_edge(struct linker *linker, uint32_t holder, uint32_t target)
+{
+    uint32_t *edges = &linker->nodes[holder].edges;
+    leak_numbers *list = &linker->list;
+    if (*edges == LEAK_NO_BLOCK || *edges == target) {
+        *edges = target;
+        return;
+    }
+    if (list->count + 2 >= LEAK_FLAG || !nmt_array_reserve(list, list->count + 2)) {
+        linker->out_of_memory = true;
+        return;
+    }
+    if (*edges < LEAK_FLAG) {
+        list->at[list->count] = *edges;
+        *edges = LEAK_FLAG + (uint32_t)list->count++;
+    }
+    list->at[list->count - 1] &= ~LEAK_FLAG;
+    list->count += list->at[list->count - 1] != target;
+    list->at[list->count - 1] = target | LEAK_FLAG;
+}
+
+/* glibc's header tells the usable size exactly, if it is among the words. */
+static uint64_t usable_end(const struct leak_index *index, size_t number, uint64_t address,
+                           const uint64_t *words)
+{
+    const struct leak_block block = index->blocks.at[number];
+    const uint64_t latest = leak_block_end(index, number);
+    if (index->slack != LEAK_SLACK_GLIBC || block.address <= address)
+        return latest;
+    const uint64_t header = words[(block.address - address) / sizeof *words - 1];
+    return NMT_MIN(block.address + (header & -UINT64_C(16)) - sizeof header, latest);
+}
+
+/* The words are those in which the pointers were found. */
+static void link_pointers(struct linker *linker, uint64_t address, const uint64_t *words)
+{
+    const struct leak_index index = linker->index;
+    const struct leak_pointer *pointers = linker->pointers.at;
+    const size_t count = linker->pointers.count;
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t entry = leak_index_entry(&index, pointers[i].target);
+        if (entry - 1 < LEAK_COVERED - 1)
+            __builtin_prefetch(leak_index_rank(&index, entry, pointers[i].target));
+    }
+    size_t holder = linker->block;
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t place = pointers[i].place;
+        while (index.blocks.at[holder + 1].address <= place)
+            holder++;
+        const struct leak_block block = index.blocks.at[holder];
+        if (NMT_UNLIKELY(place + sizeof place > block.address + block.bytes) &&
+            place + sizeof place > usable_end(&index, holder, address, words))
+            continue;
+        const uint32_t target = leak_index_find(&index, pointers[i].target);
+        if (target != LEAK_NO_BLOCK && target != holder && place >= block.address)
+            add_edge(linker, (uint32_t)holder, target);
+    }
+    linker->block = holder;
+}
+
+static void link_words(void *context, uint64_t address, const uint64_t *words, size_t count)
+{
+    struct linker *linker = context;
+    for (size_t done = 0; done < count; done += LEAK_WORDS_AT_ONCE) {
+        leak_pointers_find(&linker->pointers, &linker->index, address + done * sizeof *words,
+                           words + done, NMT_MIN(count - done, LEAK_WORDS_AT_ONCE));
+        link_pointers(linker, address, words);
+    }
+}
+
+static void link_batch(struct work *work, size_t batch)
+{
+    const struct leak_index *index = &work->graph->index;
+    const struct leak_block *blocks = index->blocks.at;
+    struct linker linker = {*index, work->graph->nodes, .end_block = batch * BATCH_BLOCKS};
+    const size_t end_block = NMT_MIN(linker.end_block + BATCH_BLOCKS, index->blocks.count);
+    while (linker.end_block < end_block) {
+        size_t next = linker.block = linker.end_block;
+        struct nmt_range range = {blocks[next].address, blocks[next].address};
+        for (; next < end_block && blocks[next].address - range.end <= MOST_GAP_BYTES; next++) {
+            linker.nodes[next] = (struct leak_node){LEAK_NO_BLOCK, LEAK_FLAG | blocks[next].ticket};
+            range.end = leak_block_end(index, next);
+        }
+        linker.end_block = next;
+        range.end = NMT_ROUND_UP(range.end, sizeof(uint64_t));
+        leak_memory_visit(work->memory, range, link_words, &linker);
+    }
+    work->graph->lists[batch] = linker.list;
+    if (linker.out_of_memory)
+        atomic_store(&work->out_of_memory, true);
+}
+
+static void *link_batches(void *context)
+{
+    struct work *work = context;
+    for (size_t batch; (batch = atomic_fetch_add(&work->next_batch, 1)) < work->batches;) {
+        char share[16];
+        snprintf(share, sizeof share, "%zu%%", 100 * batch / work->batches);
+        nmt_progress("scanning the heap:", share);
+        link_batch(work, batch);
+    }
+    return NULL;
+}
+
+static size_t batch_count(const struct leak_graph *graph)
+{
+    return (graph->index.blocks.count + BATCH_BLOCKS - 1) / BATCH_BLOCKS;
+}
+
+bool leak_graph_link(struct leak_graph *graph, struct leak_memory *memory)
+{
+    struct work work = {graph, memory, .batches = batch_count(graph)};
+    graph->nodes = leak_large_array(graph->index.blocks.count * sizeof *graph->nodes);
+    graph->lists = calloc(work.batches + 1, sizeof *graph->lists);
+    if (graph->nodes == NULL || graph->lists == NULL)
+        return false;
+    cpu_set_t cores;
+    const size_t usable = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+    pthread_t helpers[MOST_WORKERS - 1];
+    size_t started = 0;
+    while (started + 1 < NMT_MIN(NMT_MIN(usable, MOST_WORKERS), work.batches) &&
+           pthread_create(&helpers[started], NULL, link_batches, &work) == 0)
+        started++;
+    link_batches(&work);
+    while (started > 0)
+        pthread_join(helpers[--started], NULL);
+    return !atomic_load(&work.out_of_memory);
+}
+
+void leak_graph_free(struct leak_graph *graph)
+{
+    for (size_t batch = 0; graph->lists != NULL && batch < batch_count(graph); batch++)
+        free(graph->lists[batch].at);
+    free(graph->lists);
+    leak_large_array_free(graph->nodes, graph->index.blocks.count * sizeof *graph->nodes);
+    leak_index_free(&graph->index);
+}

@@ -1,0 +1,128 @@
+/* The live blocks by address, and the way from any word to the block that it points to.
+ *
+ * Blocks are numbered in order. A bit marks each start, and each 32 bits come with the count of all
+ * earlier ones. So a pointer to a start finds its number in a table that is 3% of the heap. */
+#ifndef NMT_CLI_LEAKS_INDEX_H
+#define NMT_CLI_LEAKS_INDEX_H
+
+#include "base/compiler.h"
+#include "report/collections.h"
+#include "report/live/blocks.h"
+
+struct leak_block {
+    uint64_t address;
+    uint64_t bytes : 64 - NMT_TICKET_BITS, ticket : NMT_TICKET_BITS;
+};
+
+#define LEAK_NO_BLOCK    UINT32_MAX
+#define LEAK_MOST_BLOCKS (UINT32_C(1) << 30)
+
+/* How much more than it asked for a program may use, if it asks its allocator. */
+enum leak_slack { LEAK_SLACK_NONE, LEAK_SLACK_GLIBC, LEAK_SLACK_SIZE_CLASS };
+
+struct leak_rank {
+    uint32_t starts, before;
+};
+
+enum {
+    LEAK_RANK_BITS = 8, /* of the addresses that each stands for, as are the next two */
+    LEAK_LEAF_BITS = 16,
+    LEAK_DIRECTORY_BITS = 32,
+    LEAK_ADDRESS_BITS = 48,
+    LEAK_RANKS_PER_LEAF = 1 << (LEAK_LEAF_BITS - LEAK_RANK_BITS),
+};
+
+/* An entry of a directory is 0; a leaf's number plus one; or, where no block starts, this and the
+ * block that reaches there. */
+#define LEAK_COVERED (UINT32_C(1) << 31)
+
+/* Set the first two members, and zero the rest. */
+struct leak_index {
+    enum leak_slack slack;
+    uint64_t pointer_guard; /* or 0 */
+
+    NMT_ARRAY(struct leak_block) blocks;
+    NMT_ARRAY(struct leak_rank) ranks;
+    uint32_t **directories;
+    uint64_t address_mask, lowest, span;
+    uint8_t least_top_byte; /* of 48-bit addresses, above the lowest terabyte; or 0 */
+    /* Those that overlap an earlier block or are not aligned. They count as roots. */
+    NMT_ARRAY(struct nmt_range) odd_blocks;
+};
+
+/* False if there is no memory, or there are too many blocks. */
+bool leak_index_build(struct leak_index *index, struct nmt_block_reader *reader);
+void leak_index_free(struct leak_index *index);
+
+/* Zeroed memory in huge pages, which spare a scan most of its page faults and TLB misses. */
+void *leak_large_array(size_t bytes);
+void leak_large_array_free(void *array, size_t bytes);
+
+/* At most. A chunk of glibc's keeps a rest of 16 bytes that is too small to split off. The other
+ * allocators have four classes or more for each doubling, and agree on the small ones. */
+static inline uint64_t leak_usable_bytes(const struct leak_index *index, uint64_t bytes)
+{
+    if (NMT_LIKELY(index->slack == LEAK_SLACK_NONE))
+        return bytes;
+    if (index->slack == LEAK_SLACK_GLIBC)
+        return NMT_ROUND_UP(NMT_MAX(bytes, 24) + 8, 16) + 8;
+    if (bytes > 1024)
+        return bytes + bytes / 4;
+    return NMT_ROUND_UP(bytes, bytes <= 8     ? 8
+                               : bytes <= 128 ? 16
+                                              : UINT64_C(1) << (61 - __builtin_clzll(bytes - 1)));
+}
+
+/* Where the bytes end that the program may have written. */
+static inline uint64_t leak_block_end(const struct leak_index *index, size_t number)
+{
+    const struct leak_block *block = &index->blocks.at[number];
+    const uint64_t end = block->address + leak_usable_bytes(index, block->bytes);
+    return NMT_MIN(end, block[1].address); /* a sentinel follows the last */
+}
+
+/* A candidate, which the rest take, lies at most span above lowest. */
+
+static inline uint32_t leak_index_entry(const struct leak_index *index, uint64_t address)
+{
+    const uint32_t *directory = index->directories[address >> LEAK_DIRECTORY_BITS];
+    return directory != NULL ? directory[(uint32_t)address >> LEAK_LEAF_BITS] : 0;
+}
+
+static inline struct leak_rank *leak_index_rank(const struct leak_index *index, uint32_t entry,
+                                                uint64_t address)
+{
+    return &index->ranks.at[(size_t)(entry - 1) * LEAK_RANKS_PER_LEAF +
+                            (address >> LEAK_RANK_BITS) % LEAK_RANKS_PER_LEAF];
+}
+
+/* The builtin is a call on the first x86-64 CPUs, for which nmt is built. */
+static inline uint32_t leak_count_bits(uint32_t bits)
+{
+    bits -= bits >> 1 & 0x55555555;
+    bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);
+    return ((bits + (bits >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24;
+}
+
+/* The block that the address lies in, or just past, unless another starts there. */
+static inline uint32_t leak_index_find(const struct leak_index *index, uint64_t address)
+{
+    const uint32_t entry = leak_index_entry(index, address);
+    if (entry == 0)
+        return LEAK_NO_BLOCK;
+    uint32_t number = entry - LEAK_COVERED;
+    if (NMT_LIKELY(entry < LEAK_COVERED)) {
+        const struct leak_rank rank = *leak_index_rank(index, entry, address);
+        const uint32_t starts = rank.starts << (31 - address / 8 % 32);
+        number = rank.before + leak_count_bits(starts) - 1;
+        if (starts >> 31)
+            return number;
+    }
+    const struct leak_block *block = &index->blocks.at[number];
+    return address - block->address <= block->bytes ? number : LEAK_NO_BLOCK;
+}
+
+/* The number of the first block that starts above the address; their count if there is none. */
+size_t leak_index_after(const struct leak_index *index, uint64_t address);
+
+#endif

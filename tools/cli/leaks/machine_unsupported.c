@@ -1,0 +1,17 @@
+#include "leaks/machine.h"
+
+#include <errno.h>
+
+const unsigned leak_vector_register_set, leak_red_zone_bytes, leak_pointer_guard_offset;
+
+bool leak_registers_read(pid_t tid, struct leak_registers *registers)
+{
+    (void)tid, (void)registers;
+    errno = ENOTSUP;
+    return false;
+}
+
+void leak_hide_interruption(pid_t tid)
+{
+    (void)tid;
+}
