@@ -151,8 +151,8 @@ def _instructions(measure: str, limit: int, case: str, tracker: str = "summary")
     return Target(f"Instructions: {measure}", False, limit, "", lambda run: Finding(run.added(key)))
 
 
-def _tree(measure: str, limit: int, case: str) -> Target:
-    key = Key("outside", f"tree/{case}", "detail", "wall_ms")
+def _tree(measure: str, limit: int, case: str, job: str = "tree") -> Target:
+    key = Key("outside", f"{job}/{case}", "detail", "wall_ms")
     return Target(measure, False, limit, " ms", lambda run: Finding(run.value(key)))
 
 
@@ -229,6 +229,8 @@ _IF_RUN = [
     _tree("The same, 1,000 workers", 10_000, "spread/1000"),
     _tree("100 workers that have inherited them all", 1000, "inherited/100"),
     _tree("100 workers that each allocate from them all", 1000, "same/100"),
+    _tree("The slowest scrape during a report on 100 workers", 50, "spread/100", "scrape/slowest"),
+    _tree("The same, on 1,000 workers", 50, "spread/1000", "scrape/slowest"),
     *_program_targets("held-out", "Held out"),
     *_program_targets("hard-cases", "Hard cases"),
     *_program_targets("command", "Command"),

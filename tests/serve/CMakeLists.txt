@@ -6,7 +6,8 @@ target_compile_options(serve-subject PRIVATE -g)
 target_link_libraries(serve-subject PRIVATE nmt Threads::Threads)
 
 set(helpers ${PROJECT_SOURCE_DIR}/tests)
-foreach(name answers counters kept races)
+foreach(name answers counters kept page races)
   nmt_add_python_test(serve-${name} test_${name} ENVIRONMENT NMT=$<TARGET_FILE:nmt-cli> NMT_PRELOAD=
-    SUBJECT=$<TARGET_FILE:serve-subject> PYTHONPATH=${helpers}/cli:${helpers}/formats:${helpers}/hosts)
+    SUBJECT=$<TARGET_FILE:serve-subject>
+    PYTHONPATH=${helpers}/cli:${helpers}/formats:${helpers}/hosts:${PROJECT_SOURCE_DIR}/bench)
 endforeach()

@@ -61,6 +61,7 @@ class Kept(ServeTest):
             self.assertEqual(server.get(f"/report?pid={pid}")[0], 200)
             self.assertEqual(self.under(function, pid), size)
             self.assertIn(f"Process {pid} (1 in its container)", self.nmt("report", pid).stdout)
+        self.assertIn("has kept 2 ended processes", self.nmt("ps").stderr)
         self.assertIn("kept this process alone", self.nmt("report", "--tree", first_pid).stdout)
         self.assert_holds_nothing(server)
 
@@ -162,6 +163,7 @@ class Kept(ServeTest):
         self.wait_until(lambda: first.kept() == 1 and second.kept("memory") == 1)
         self.assertIn("another `nmt serve` uses", second.notes())
         self.assertEqual(second.stop(), 0)
+        self.assertIn("1 ended process could not be written", second.notes())
         self.assertEqual(len(self.recordings()), 1)
 
     def test_keeping_can_be_turned_off(self):

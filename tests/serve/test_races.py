@@ -6,6 +6,7 @@ import select
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from fixtures import needs
 from support import MIB, ServeTest, answer_of
@@ -68,6 +69,32 @@ class Races(ServeTest):
         self.wait_until(lambda: not server.running())
         self.release()
         self.assertIn("fill_queue", answer_of(report)[1])
+
+    def test_a_program_is_cut_short_while_it_is_mapped(self):
+        server = self.stall()
+        process = self.watched(server, "cache", "wait", program=self.program)
+        self.kill(process)
+        self.await_stalled_report()
+        self.assertIn(str(self.program), Path(f"/proc/{server.process.pid}/maps").read_text())
+        whole = self.program.read_bytes()
+        self.program.write_bytes(b"")
+        self.release()
+        self.wait_until(lambda: server.kept() == 1)
+        self.assertEqual(self.summary(process.pid)["totals"]["live_bytes"], 8 * MIB)
+        self.program.write_bytes(whole)
+        process = self.watched(server, "cache", "wait", program=self.program)
+        self.assertIn("fill_cache", server.profile(f"pid={process.pid}"))
+
+    def test_clients_that_are_slow_or_silent(self):
+        server = self.serve()
+        process = self.watched(server, "cache", "wait")
+        for number in range(150):
+            client = socket.create_connection(("127.0.0.1", server.port))
+            self.addCleanup(client.close)
+            client.sendall([b"", b"GET /metr", b"GET / HTTP/1.1\r\n\r\n"][number % 3])
+        server.ask(f"/report?pid={process.pid}").close()
+        self.wait_until(lambda: server.get("/metrics")[0] == 200)
+        self.assertIn("fill_cache", server.profile(f"pid={process.pid}"))
 
     def test_it_stops_while_a_report_is_stuck(self):
         server = self.stall("--keep", "0")

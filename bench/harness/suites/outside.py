@@ -1,4 +1,4 @@
-"""The nmt command on a live process: reports, what polling costs Redis, and attaching."""
+"""The nmt command on a live process: reports, scrapes, what polling costs Redis, and attaching."""
 import contextlib
 import http.client
 import os
@@ -7,6 +7,7 @@ import socket
 import statistics
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 
 from .. import process
@@ -16,6 +17,7 @@ from . import redis
 
 _REPORTS: dict[str, list[str]] = {"summary": ["--summary"], "default": [], "detail": ["--detail"]}
 _POLL_SECONDS = 0.1
+_COUNTED = re.compile(rb'^nmt_processes{state="(?:exported|omitted)"} (\d+)', re.MULTILINE)
 # A thousand workers that each had every stack would need over 20 GiB.
 _TREES = ((100, "spread"), (1000, "spread"), (100, "inherited"), (100, "same"))
 
@@ -23,6 +25,7 @@ _TREES = ((100, "spread"), (1000, "spread"), (100, "inherited"), (100, "same"))
 def jobs(settings: Settings) -> Iterator[Job]:
     yield Job("report", "detail", Cadence.EVERY_THIRD, partial(_reports, settings))
     yield Job("tree", "detail", Cadence.EVERY_THIRD, partial(_trees, settings))
+    yield Job("scrape", "detail", Cadence.EVERY_THIRD, partial(_scrapes, settings))
     yield Job("polling", "detail", Cadence.EVERY_THIRD, partial(_polling, settings))
     yield Job("attach/redis", "detail", Cadence.EVERY_THIRD, partial(_attach, settings))
 
@@ -96,22 +99,66 @@ def _rate_while(port: str, poll: Callable[[], object]) -> float:
 
 
 @contextlib.contextmanager
-def _scraper(settings: Settings) -> Iterator[Callable[[], bytes]]:
+def _server(settings: Settings) -> Iterator[int]:
+    """The port of an nmt serve."""
     port = redis.free_port()
-    connection = http.client.HTTPConnection(redis.HOST, port)
-
-    def scrape() -> bytes:
-        connection.request("GET", "/metrics")
-        metrics = connection.getresponse().read()
-        if b"redis" not in metrics:
-            raise Failure("nmt serve does not show Redis")
-        return metrics
-
-    with process.started([settings.nmt, "serve", "--listen", str(port)]) as server:
+    with (
+        process.scratch() as kept,
+        process.started([settings.nmt, "serve", "-l", str(port), "--keep-dir", kept]) as server,
+    ):
         if server.stderr is None or str(port).encode() not in server.stderr.readline():
             raise Failure("nmt serve did not start")
-        with contextlib.closing(connection):
-            yield scrape
+        yield port
+
+
+@contextlib.contextmanager
+def _client(port: int, path: str, expected: bytes) -> Iterator[Callable[[], bytes]]:
+    connection = http.client.HTTPConnection(redis.HOST, port)
+
+    def get() -> bytes:
+        connection.request("GET", path)
+        body = connection.getresponse().read()
+        if expected not in body:
+            raise Failure(f"{path} of nmt serve lacks {expected.decode()}: {body[:100]!r}")
+        return body
+
+    with contextlib.closing(connection):
+        yield get
+
+
+def _scrapes_during_reports(port: int, pid: int, workers: int, least: int) -> list[float]:
+    """The times of scrapes, in ms, while reports on the tree are made back to back."""
+    with (
+        _client(port, "/metrics", b"nmt_processes") as scrape,
+        _client(port, f"/report?pid={pid}&tree=1", b"<html") as report,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        deadline = time.monotonic() + process.TIME_LIMIT_SECONDS
+        while sum(map(int, _COUNTED.findall(scrape()))) <= workers:
+            if time.monotonic() > deadline:
+                raise Failure("nmt serve does not show all workers")
+            time.sleep(_POLL_SECONDS)
+        times: list[float] = []
+        while len(times) < least:
+            made = pool.submit(report)
+            while not made.done():
+                times.append(_timed("", scrape).value)
+                wait([made], timeout=_POLL_SECONDS / 2)
+            made.result()
+        return times
+
+
+def _scrapes(settings: Settings, tracker: str) -> list[Sample]:
+    samples = []
+    for workers, shape in ((3, "spread"),) if settings.smoke else _TREES:
+        with (
+            holding(settings, tracker, 1000 if settings.smoke else 100_000, workers, shape) as pid,
+            _server(settings) as port,
+        ):
+            times = _scrapes_during_reports(port, pid, workers, 1 if settings.smoke else 100)
+        samples += [Sample("wall_ms", pick(times), case=f"scrape/{name}/{shape}/{workers}")
+                    for name, pick in (("median", statistics.median), ("slowest", max))]
+    return samples
 
 
 def _polling(settings: Settings, tracker: str) -> list[Sample]:
@@ -119,7 +166,8 @@ def _polling(settings: Settings, tracker: str) -> list[Sample]:
     with (
         process.tracking(settings, tracker) as variables,
         _busy_redis(variables) as (pid, port),
-        _scraper(settings) as scrape,
+        _server(settings) as server_port,
+        _client(server_port, "/metrics", b"redis") as scrape,
     ):
         polls: dict[str, Callable[[], object]] = {
             "control": partial(process.run, ["true"]),

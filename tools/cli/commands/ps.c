@@ -2,6 +2,7 @@
 #include "report/format/json_values.h"
 #include "report/format/names.h"
 #include "report/format/notes.h"
+#include "report/ledger/kept.h"
 #include "report_options.h"
 
 struct listed {
@@ -107,6 +108,11 @@ static int ps(char **operands)
     if (listing.rows.count == 0)
         cli_note("no process is tracked; `nmt run` starts one, and `nmt attach` joins one");
     (options.format == NMT_FORMAT_JSON ? print_json : print_rows)(&listing);
+    const size_t kept = options.format != NMT_FORMAT_JSON ? nmt_kept_count() : 0;
+    if (kept > 0 && fflush(stdout) == 0)
+        cli_note("`nmt serve` has kept %zu ended process%s, which its page lists and `nmt report "
+                 "PID` reads",
+                 kept, kept == 1 ? "" : "es");
     free(listing.rows.at);
     struct nmt_error error;
     if (!nmt_page_close(&listing.page, &error))

@@ -3,11 +3,13 @@
 #include "report/files.h"
 #include "report/symbols/debuginfod.h"
 #include "report_options.h"
+#include "serve/kept.h"
 #include "serve/places.h"
 #include "serve/poller.h"
 #include "serve/processes.h"
 #include "serve/recorder.h"
 #include "serve/routes.h"
+#include "serve/truncation.h"
 #include "serve/watcher.h"
 
 #include <arpa/inet.h>
@@ -26,6 +28,8 @@
 /* The longest waits at a start and at a stop. Docker kills a server ten seconds after SIGTERM. */
 #define START_NS (2 * NMT_NS_PER_SECOND)
 #define STOP_NS  (4 * NMT_NS_PER_SECOND)
+
+enum { MOST_CONNECTIONS = 1000 };
 
 static const char *listen_address = DEFAULT_HOST ":" DEFAULT_PORT;
 static const char *keep = DEFAULT_KEEP, *keep_folder;
@@ -128,8 +132,9 @@ static void start_tasks(const struct nmt_render_options *options, const char *fo
                         int64_t keep_bytes)
 {
     nmt_debuginfod_set_defaults();
-    cli_holdings_prepare();
+    cli_survive_truncation();
     cli_rcu_join();
+    cli_rcu_drain(); /* starts liburcu's thread, which would take the priority of its first user */
     cli_processes_open();
     cli_places_start();
     cli_recorder_start(folder, keep_bytes);
@@ -182,7 +187,10 @@ static int serve(char **operands)
     const char *folder = keep_bytes > 0 ? choose_keep_folder() : NULL;
     const struct cli_http_module *module = load_http();
     const sigset_t stops = block_signals();
-    struct cli_http_server http = {.socket = open_socket(), .accept = accept_request};
+    struct cli_http_server http = {.socket = open_socket(),
+                                   .most_connections =
+                                       NMT_MIN(cli_holdings_prepare() / 5, MOST_CONNECTIONS),
+                                   .accept = accept_request};
     start_tasks(&options, folder, keep_bytes);
     if (!module->start(&http))
         cli_fail("cannot start the HTTP server: %m");
@@ -191,7 +199,10 @@ static int serve(char **operands)
     const bool has_answered = cli_routes_stop(cli_now_ns() + STOP_NS);
     if (has_answered)
         module->stop(&http);
-    if (!stop_tasks() || !has_answered)
+    const bool have_tasks_stopped = stop_tasks();
+    if (have_tasks_stopped)
+        cli_kept_close();
+    if (!have_tasks_stopped || !has_answered)
         _exit(EXIT_SUCCESS); /* exit() would take libraries away from under a thread */
     cli_rcu_drain();
     return EXIT_SUCCESS;

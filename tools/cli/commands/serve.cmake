@@ -6,7 +6,8 @@ target_link_libraries(nmt-serve-table PUBLIC nmt-report-static PkgConfig::SERVE_
 target_link_libraries(nmt-cli PRIVATE nmt-serve-table)
 target_sources(nmt-cli PRIVATE serve/counters.c serve/holdings.c serve/index.c serve/kept.c
                serve/listings.c serve/places.c serve/poller.c serve/processes.c serve/recorder.c
-               serve/reports.c serve/routes.c serve/task.c serve/watcher.c serve/workers.c)
+               serve/reports.c serve/routes.c serve/task.c serve/truncation.c serve/watcher.c
+               serve/workers.c)
 set_source_files_properties(
   serve/index.c PROPERTIES OBJECT_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/serve/index.html
   COMPILE_DEFINITIONS CLI_SERVE_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/serve")

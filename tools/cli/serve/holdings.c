@@ -13,13 +13,13 @@
 static size_t descriptor_limit;
 static atomic_size_t held_count;
 
-void cli_holdings_prepare(void)
+size_t cli_holdings_prepare(void)
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
     getrlimit(RLIMIT_NOFILE, &limit);
-    descriptor_limit = limit.rlim_cur;
+    return descriptor_limit = limit.rlim_cur;
 }
 
 /* The kernel gives out the lowest number that is free. */

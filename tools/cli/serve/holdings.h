@@ -13,8 +13,8 @@ struct cli_holdings {
     char root_path[sizeof "/proc/self/fd/2147483647"];
 };
 
-/* Raises the limit on descriptors as far as it goes. */
-void cli_holdings_prepare(void);
+/* Raises the limit on descriptors as far as it goes, and returns it. */
+size_t cli_holdings_prepare(void);
 /* Whether a ledger may stay open under this descriptor. Some are left for clients and reports. */
 bool cli_may_hold(int fd);
 

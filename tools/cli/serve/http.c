@@ -5,10 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    MAX_CONNECTIONS = 200,
-    IDLE_SECONDS = 30,
-};
+enum { IDLE_SECONDS = 30 };
 
 /* Its connection is suspended from the acceptance to the answer. */
 struct request {
@@ -57,8 +54,10 @@ static enum MHD_Result respond(struct request *request)
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, request->exchange.content_type);
     MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
     MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
-    if (request->status == CLI_HTTP_BUSY)
+    if (request->status == CLI_HTTP_BUSY) {
         MHD_add_response_header(response, MHD_HTTP_HEADER_RETRY_AFTER, "5");
+        MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
+    }
     const enum MHD_Result result =
         MHD_queue_response(request->connection, request->status, response);
     MHD_destroy_response(response);
@@ -147,7 +146,7 @@ static bool start(struct cli_http_server *server)
     server->daemon = MHD_start_daemon(
         MHD_USE_AUTO_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, handle, server,
         MHD_OPTION_LISTEN_SOCKET, server->socket, MHD_OPTION_CONNECTION_LIMIT,
-        (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
+        server->most_connections, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
         MHD_OPTION_NOTIFY_COMPLETED, end_request, NULL, MHD_OPTION_END);
     return server->daemon != NULL;
 }

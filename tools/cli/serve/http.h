@@ -35,6 +35,7 @@ struct cli_exchange {
 
 struct cli_http_server {
     int socket; /* listening */
+    unsigned most_connections;
     /* Sees to it that the exchange is answered. It must not take long. */
     void (*accept)(struct cli_exchange *exchange);
     struct MHD_Daemon *daemon;

@@ -14,7 +14,7 @@ NMT_EMBED(cli_index_head, CLI_SERVE_FOLDER "/index.html");
 
 enum {
     MOST_ROWS = 1000,
-    MOST_TITLE_COLUMNS = 160,
+    MOST_TITLE_BYTES = 500, /* more than the three lines that are shown */
     FIGURES = 3,
 };
 
@@ -42,9 +42,8 @@ static void print_row(struct nmt_page *page, const char *const *headings, const 
     FILE *out = page->out;
     fprintf(out, "<tr><td class=pid>%s<td class=process><a class=title href=\"report?%s\">",
             nmt_id_text(row->id).text, row->query);
-    print_text(page,
-               nmt_name_fit(page, nmt_name_printable(page, *row->title ? row->title : "(no title)"),
-                            MOST_TITLE_COLUMNS));
+    print_text(page, *row->title != '\0' ? nmt_page_text(page, "%.*s", MOST_TITLE_BYTES, row->title)
+                                         : "(no title)");
     fprintf(out, "</a><small>%s", row->story);
     if (row->cgroup[0] != '\0' && strcmp(row->cgroup, "/") != 0) {
         fputs(row->story[0] != '\0' ? " &middot; " : "", out);
@@ -143,11 +142,11 @@ static void print_kept(struct nmt_page *page, cli_entries *all)
     begin_table(out, headings);
     NMT_EACH (each, *all) {
         const struct cli_kept *kept = *each;
-        const char *story =
-            nmt_page_text(page, "%s %s, after %s%s", kept->has_exited ? "Exited" : "<b>Died</b>",
-                          nmt_date(kept->ended_unix_ns).text,
-                          nmt_duration(kept->ended_unix_ns - kept->started_unix_ns).text,
-                          kept->snapshot != NULL ? "; not on disk" : "");
+        const char *story = nmt_page_text(
+            page, "%s %s, %s after its start%s", kept->has_exited ? "Exited" : "<b>Found dead</b>",
+            nmt_date(kept->ended_unix_ns).text,
+            nmt_duration(kept->ended_unix_ns - kept->started_unix_ns).text,
+            kept->snapshot != NULL ? "; not on disk" : "");
         print_row(page, headings,
                   &(struct row){kept->id,
                                 nmt_page_text(page, "pid=%s&amp;started=%" PRIu64,

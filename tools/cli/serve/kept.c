@@ -210,7 +210,9 @@ static bool take_folder(struct nmt_error *error)
         return true;
     if (lock_fd >= 0)
         close(lock_fd);
-    mkdir(folder, S_IRWXU);
+    lock_fd = -1;
+    if (mkdir(folder, S_IRWXU) != 0 && errno != EEXIST)
+        return nmt_fail(error, "cannot make %s: %m (--keep-dir chooses another)", folder);
     if ((lock_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         return nmt_fail(error, "cannot open %s: %m", folder);
     if (flock(lock_fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
@@ -304,4 +306,18 @@ void cli_kept_tend(void)
             link_recording(kept); /* systemd empties /dev/shm when a user logs out */
     }
     cli_entries_release(all);
+}
+
+void cli_kept_close(void)
+{
+    size_t lost = 0;
+    if (most_bytes > 0)
+        write_recordings();
+    cli_rcu_read_begin();
+    CLI_TABLE_EACH (const struct cli_kept, kept, &cli_kept_processes)
+        lost += kept->snapshot != NULL;
+    cli_rcu_read_end();
+    if (lost > 0)
+        cli_note("%zu ended process%s could not be written to %s", lost, lost == 1 ? "" : "es",
+                 folder);
 }

@@ -38,6 +38,9 @@ void cli_kept_add(struct nmt_snapshot *snapshot, const char *cgroup);
  */
 void cli_kept_tend(void);
 
+/* Once the recorder has stopped: a last try at writing, and a note of what is lost. */
+void cli_kept_close(void);
+
 /* Roughly, the memory that a snapshot takes. */
 int64_t cli_snapshot_bytes(const struct nmt_snapshot *snapshot);
 

@@ -17,6 +17,7 @@ struct place {
 
 static struct cli_table places;
 static atomic_size_t used_bytes;
+static _Atomic int64_t paused_until_ns;
 
 static void destroy_place(void *place)
 {
@@ -57,12 +58,14 @@ static void add_place(uint64_t build, const struct nmt_place *place,
     size_t bytes = sizeof(struct place) + count * sizeof *frames;
     for (uint32_t i = first; i < first + count; i++)
         bytes += strlen(frames[i].function) + strlen(frames[i].file) + 2;
-    struct place *added = used_bytes + bytes <= MOST_BYTES ? malloc(bytes) : NULL;
+    const int64_t now_ns = cli_now_ns();
+    struct place *added =
+        used_bytes + bytes <= MOST_BYTES && now_ns >= paused_until_ns ? malloc(bytes) : NULL;
     if (added == NULL)
         return;
     used_bytes += bytes;
     *added = (struct place){
-        .expires_ns = cli_now_ns() + LIFE_NS, .bytes = (uint32_t)bytes, .frame_count = count};
+        .expires_ns = now_ns + LIFE_NS, .bytes = (uint32_t)bytes, .frame_count = count};
     char *end = (char *)(added->frames + count);
     for (uint32_t i = 0; i < count; i++) {
         added->frames[i] = frames[first + i];
@@ -70,6 +73,11 @@ static void add_place(uint64_t build, const struct nmt_place *place,
         added->frames[i].file = append(&end, frames[first + i].file);
     }
     cli_table_add(&places, added, (struct cli_key){build, place->address});
+}
+
+void cli_places_pause(void)
+{
+    paused_until_ns = cli_now_ns() + LIFE_NS;
 }
 
 static int64_t forget_old_places(void)

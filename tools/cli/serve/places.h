@@ -10,4 +10,7 @@
 void cli_places_start(void);
 extern struct cli_task cli_places_task;
 
+/* No further names are shared for some minutes. It is async-signal-safe. */
+void cli_places_pause(void);
+
 #endif

@@ -3,7 +3,7 @@
 #include "base/compiler.h"
 #include "serve/processes.h"
 
-#define QUICK_ROUND_NS (15 * CLI_NS_PER_MS)
+#define QUICK_ROUND_NS (10 * CLI_NS_PER_MS)
 #define LEAST_PAUSE_NS (2 * NMT_NS_PER_SECOND)
 
 enum { PAUSE_FACTOR = 25 }; /* for each nanosecond of CPU time that a round takes */
@@ -119,10 +119,13 @@ void cli_poller_notice_additions(void)
     cli_task_wake(&cli_poller_task);
 }
 
+bool cli_poller_is_quick(void)
+{
+    return is_quick;
+}
+
 void cli_poller_refresh(int64_t deadline_ns)
 {
-    if (!is_quick)
-        return;
     wants_round = true;
     cli_task_catch_up(&cli_poller_task, deadline_ns);
 }

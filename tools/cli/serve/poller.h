@@ -17,7 +17,9 @@ void cli_poller_start(const struct nmt_render_options *options);
 /* For the watcher: new processes are read at once. */
 void cli_poller_notice_additions(void);
 
-/* Brings the figures up to date, if that is quick. */
+/* Whether a round is worth waiting for. */
+bool cli_poller_is_quick(void);
+/* Brings the figures up to date. */
 void cli_poller_refresh(int64_t deadline_ns);
 
 #endif

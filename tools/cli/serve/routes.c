@@ -40,8 +40,10 @@ static const struct route *find_route(const struct cli_exchange *exchange)
 static enum cli_http_status answer_listing(struct cli_exchange *exchange)
 {
     const int64_t began_ns = cli_now_ns();
-    cli_task_catch_up(&cli_watcher_task, began_ns + 8 * CLI_NS_PER_MS);
-    cli_poller_refresh(began_ns + 25 * CLI_NS_PER_MS);
+    if (cli_poller_is_quick()) {
+        cli_task_catch_up(&cli_watcher_task, began_ns + 5 * CLI_NS_PER_MS);
+        cli_poller_refresh(began_ns + 20 * CLI_NS_PER_MS);
+    }
     return find_route(exchange)->list(exchange, options) ? CLI_HTTP_OK : CLI_HTTP_FAILED;
 }
 

@@ -8,7 +8,8 @@
 #include <unistd.h>
 
 /* A link is named by its process's ledger, and then this, with the id. */
-#define SUFFIX ".%s.kept"
+#define ENDING ".kept"
+#define SUFFIX ".%s" ENDING
 
 /* "" if there is no folder. */
 static const char *link_path(char path[PATH_MAX], nmt_process_id id,
@@ -61,4 +62,16 @@ bool nmt_kept_find(nmt_process_id id, struct nmt_kept *kept)
     nmt_each_in_folders(NMT_PATH(SUFFIX, nmt_id_text(id).text), consider, kept);
     return kept->identity.pid != 0 &&
            (!is_hidden(id) || nmt_proc_has_identity((pid_t)id, &kept->identity));
+}
+
+static void count_link(const char *path, void *count)
+{
+    *(size_t *)count += access(path, R_OK) == 0;
+}
+
+size_t nmt_kept_count(void)
+{
+    size_t count = 0;
+    nmt_each_in_folders(ENDING, count_link, &count);
+    return count;
 }

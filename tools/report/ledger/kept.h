@@ -18,4 +18,7 @@ struct nmt_kept {
 /* Of the last process that had the id. */
 bool nmt_kept_find(nmt_process_id id, struct nmt_kept *kept);
 
+/* How many recordings have a link that we can see. */
+size_t nmt_kept_count(void);
+
 #endif

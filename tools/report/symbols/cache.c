@@ -3,6 +3,7 @@
 #include "report/files.h"
 
 #include <sqlite3.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 /* Raise the number when the schema changes, or the way in which frames are named. */
@@ -14,10 +15,16 @@ enum {
 };
 
 static bool enabled;
+static atomic_bool is_read_only;
 
 void nmt_symbol_cache_enable(void)
 {
     enabled = true;
+}
+
+void nmt_symbol_cache_stop_storing(void)
+{
+    is_read_only = true;
 }
 
 static bool find_file(char path[PATH_MAX], bool makes)
@@ -32,7 +39,7 @@ static sqlite3_stmt *begin(const char *sql, const char *key, bool writes)
 {
     char path[PATH_MAX];
     struct stat status;
-    if (!enabled || key[0] == '\0' || !find_file(path, writes))
+    if (!enabled || (writes && is_read_only) || key[0] == '\0' || !find_file(path, writes))
         return NULL;
     if (writes && stat(path, &status) == 0 && status.st_size > MAX_FILE_BYTES)
         unlink(path);

@@ -7,6 +7,8 @@
 
 /* Without this there is no cache: a library must not leave files behind for its host. */
 void nmt_symbol_cache_enable(void);
+/* For a program that has read a file while it was damaged. It is async-signal-safe. */
+void nmt_symbol_cache_stop_storing(void);
 
 /* key names a build and its debug information. Returns whether every place was known. */
 bool nmt_symbol_cache_find(const char *key, struct nmt_place *places, size_t count,
