@@ -132,14 +132,28 @@ class Kept(ServeTest):
         self.assertTrue((self.state / "mine.nmt").exists())
         self.assertEqual(len(list(self.ledgers.glob("*.kept"))), 3)
 
-    def test_a_full_disk(self):
+    def small_disk(self, size_bytes):
         self.state.mkdir(parents=True)
-        mount = isolation.private_tmpfs(self.state, 4 * MIB)
+        mount = isolation.private_tmpfs(self.state, size_bytes)
         try:
             mount.__enter__()
         except OSError as error:
             self.skipTest(f"needs a mount namespace: {error}")
         self.addCleanup(mount.__exit__, None, None, None)
+
+    def test_a_disk_smaller_than_the_bound(self):
+        self.small_disk(MIB // 2)
+        server = self.serve()
+        for action in ["cache"] * 6 + ["queue"]:
+            process = self.watched(server, action, "wait")
+            self.kill(process)
+            self.assertIn(f"fill_{action}", server.profile(f"pid={process.pid}"))
+        self.assertIn(len(self.recordings()), range(2, 6))
+        self.assertEqual(len(list(self.state.glob(f"{process.pid}-*"))), 1)
+        self.assertGreater(shutil.disk_usage(self.state).free, MIB // 40)
+
+    def test_a_full_disk(self):
+        self.small_disk(4 * MIB)
         (self.state / "filler").write_bytes(bytes(4 * MIB))
         server = self.serve()
         first = self.watched(server, "cache", "wait")

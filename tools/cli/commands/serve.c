@@ -15,6 +15,7 @@
 #include <arpa/inet.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <malloc.h>
 #include <netdb.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -133,6 +134,8 @@ static void start_tasks(const struct nmt_render_options *options, const char *fo
 {
     nmt_debuginfod_set_defaults();
     cli_survive_truncation();
+    malloc_trim(
+        0); /* under another allocator the first call sets glibc's up, which must not race */
     cli_rcu_join();
     cli_rcu_drain(); /* starts liburcu's thread, which would take the priority of its first user */
     cli_processes_open();

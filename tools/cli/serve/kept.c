@@ -23,6 +23,7 @@
 
 enum {
     MOST_KEPT = 1000,
+    LEAST_FILE_BYTES = 96 << 10, /* a recording's empty tables */
     MOST_MEMORY_BYTES = 64 << 20,
     MOST_SPARED_BYTES = 256 << 20, /* of the file system, which we leave free */
 };
@@ -131,6 +132,7 @@ static void discard(struct cli_kept *kept)
         nmt_kept_unlink(kept->id, &kept->identity);
         unlink(kept->path);
     }
+    kept->is_discarded = true;
     cli_table_remove(kept);
 }
 
@@ -225,13 +227,35 @@ static bool take_folder(struct nmt_error *error)
     return true;
 }
 
-/* The last of a file system is for the host. */
-static bool has_room(struct nmt_error *error)
+/* How much more must be free for its recording. The last of a file system is for the host. */
+static int64_t lacking_bytes(const struct cli_kept *kept)
 {
     struct statvfs system;
-    return fstatvfs(lock_fd, &system) != 0 ||
-           system.f_bavail >= NMT_MIN(system.f_blocks / 20, MOST_SPARED_BYTES / system.f_frsize) ||
-           nmt_fail(error, "the file system of %s is nearly full", folder);
+    if (fstatvfs(lock_fd, &system) != 0 || system.f_blocks == 0)
+        return 0;
+    const uint64_t spared = NMT_MIN(system.f_blocks * system.f_frsize / 20, MOST_SPARED_BYTES);
+    return (int64_t)(spared - system.f_bavail * system.f_frsize) + kept->bytes + LEAST_FILE_BYTES;
+}
+
+static int64_t bytes_on_disk(const struct cli_kept *kept)
+{
+    return kept->snapshot == NULL && !kept->is_discarded ? kept->bytes : 0;
+}
+
+/* For the one at this rank, less worthy recordings go; but none unless that is enough. */
+static bool make_room(cli_entries by_worth, size_t rank, struct nmt_error *error)
+{
+    int64_t lacking = lacking_bytes(by_worth.at[rank]);
+    size_t first = by_worth.count;
+    while (lacking > 0 && first > rank + 1)
+        lacking -= bytes_on_disk(by_worth.at[--first]);
+    if (lacking > 0)
+        return nmt_fail(error, "the file system of %s is nearly full", folder);
+    for (; first < by_worth.count; first++) {
+        if (bytes_on_disk(by_worth.at[first]) > 0)
+            discard(by_worth.at[first]);
+    }
+    return true;
 }
 
 static void report_state(bool is_well, const struct nmt_error *error)
@@ -246,8 +270,7 @@ static void report_state(bool is_well, const struct nmt_error *error)
 /* Replaces the entry by one that has a file. */
 static bool write_recording(const struct cli_kept *kept, struct nmt_error *error)
 {
-    if (!take_folder(error) || !has_room(error) ||
-        !nmt_recording_save(kept->path, kept->snapshot, error))
+    if (!nmt_recording_save(kept->path, kept->snapshot, error))
         return false;
     if (file_bytes(kept->path) > most_bytes)
         cli_note("process %s takes %s, which is more than --keep allows",
@@ -261,21 +284,24 @@ static bool write_recording(const struct cli_kept *kept, struct nmt_error *error
 static void write_recordings(void)
 {
     struct nmt_error error;
-    bool is_well = take_folder(&error), has_written = false;
+    bool can_write = take_folder(&error), has_room = true, has_tried = false;
     const cli_entries all = hold_by_worth();
-    NMT_EACH (each, all) {
-        const struct cli_kept *kept = *each;
-        if (is_well && kept->snapshot != NULL) {
-            is_well = write_recording(kept, &error);
-            has_written = true;
+    for (size_t rank = 0; rank < all.count && can_write; rank++) {
+        const struct cli_kept *kept = all.at[rank];
+        if (kept->snapshot == NULL || kept->is_discarded)
+            continue;
+        has_tried = true;
+        if (make_room(all, rank, &error)) {
+            can_write = write_recording(kept, &error);
             enforce_bounds();
+        } else {
+            has_room = false;
         }
     }
     cli_entries_release(all);
-    if (has_written || !is_well)
-        report_state(is_well, &error);
-    if (!has_written)
-        enforce_bounds();
+    enforce_bounds();
+    if (has_tried || !can_write)
+        report_state(can_write && has_room, &error);
 }
 
 void cli_kept_add(struct nmt_snapshot *snapshot, const char *cgroup)

@@ -7,7 +7,7 @@
 #include "report/snapshot.h"
 #include "serve/table.h"
 
-/* It never changes once it is in the table. */
+/* What requests read of it never changes once it is in the table. */
 struct cli_kept {
     struct cli_entry entry;        /* by cli_kept_key() */
     struct nmt_snapshot *snapshot; /* or NULL, and there is a file */
@@ -17,7 +17,8 @@ struct cli_kept {
     bool has_exited;
     int64_t started_unix_ns, ended_unix_ns;
     int64_t live_bytes, peak_bytes, committed_bytes;
-    int64_t bytes; /* that it takes */
+    int64_t bytes;     /* that it takes */
+    bool is_discarded; /* the recorder's */
 };
 
 extern struct cli_table cli_kept_processes;
