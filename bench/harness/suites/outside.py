@@ -156,8 +156,8 @@ def _scrapes(settings: Settings, tracker: str) -> list[Sample]:
             _server(settings) as port,
         ):
             times = _scrapes_during_reports(port, pid, workers, 1 if settings.smoke else 100)
-        samples += [Sample("wall_ms", pick(times), case=f"scrape/{name}/{shape}/{workers}")
-                    for name, pick in (("median", statistics.median), ("slowest", max))]
+        samples += [Sample("wall_ms", ms, case=f"scrape/{name}/{shape}/{workers}")
+                    for name, ms in (("median", statistics.median(times)), ("slowest", max(times)))]
     return samples
 
 
