@@ -96,7 +96,9 @@ VIEWS = {
              ("per_second", "cpu_ms", "peak_mib"), ratio, _BY_TRACKER, "metric", headline=True),
     ),
     "outside": (View("The nmt command on a live process", (), value, column="metric"),),
-    "page": (View("The HTML report of a million stacks", (), value, column="metric"),),
+    "page": (
+        View("The HTML report of a million stacks", (), value, column="metric", headline=True),
+    ),
     "process": (
         View("Wall time, ms and added (the number counts known stacks)", ("wall_ms",), added),
         View("KiB touched per thread, and added", ("kib_per_thread",), added),

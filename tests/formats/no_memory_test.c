@@ -53,6 +53,10 @@ static void test_each_allocation_fails(void **state)
     build_live(snapshot, "", "main,odd;\nname", 2000, 2);
     nmt_snapshot_push(snapshot, regions, (struct nmt_region_row){4096, 4096, .reserve_stack = 1});
     nmt_snapshot_push(snapshot, threads, (struct nmt_thread_row){"main", 1, .allocated_bytes = 5});
+    snapshot->has_lost = snapshot->has_sizes = true;
+    nmt_snapshot_push(snapshot, leaks, (struct nmt_leak){0, 1000, 1, 1000, 1, 0});
+    nmt_snapshot_push(snapshot, holders, (struct nmt_holder_row){"root", 0, 1, 2000, 2});
+    nmt_snapshot_push(snapshot, holders, (struct nmt_holder_row){"", 0, 0, 1000, 1});
     json_set_alloc_funcs(malloc_for_jansson, free);
     for (int round = 0; round < NMT_FORMATS * NMT_VIEWS; round++) {
         struct nmt_render_options options = {round / NMT_VIEWS, round % NMT_VIEWS, .filter = "a",

@@ -7,9 +7,11 @@ import unittest
 
 from fixtures import FormatsTest, needs
 
-with contextlib.suppress(ImportError):  # the tests are then skipped
+try:
     from harness.browser import chromium, settle
     from selenium.webdriver import ActionChains
+except ImportError:
+    chromium = settle = None
 
 ROW_PIXELS = 20
 READ_TABLE = """
@@ -32,13 +34,12 @@ def number(text):
 
 
 @needs("chromium", "chromedriver")
+@unittest.skipUnless(chromium, "needs Selenium")
 class PageTest(FormatsTest):
     numbers = itertools.count()
 
     @classmethod
     def setUpClass(cls):
-        if "chromium" not in globals():
-            raise unittest.SkipTest("needs Selenium")
         closing = contextlib.ExitStack()
         cls.addClassCleanup(closing.close)
         cls.browser = closing.enter_context(chromium())

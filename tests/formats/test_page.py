@@ -18,14 +18,24 @@ int down(int depth) { return depth > 0 ? down(depth - 1) + 1 : (leak(), 0); }
 int main(void) { down(60); }
 """
 
+LOST_AND_HELD = """#include <stdlib.h>
+void **volatile table;
+void *make_text(void) { return calloc(1, 3000); }
+void *make_entry(void) { void **entry = calloc(1, 100); *entry = make_text(); return entry; }
+void lose(void) { table = make_entry(); table = NULL; }
+void fill(void) { table = calloc(1, 8); *table = make_entry(); }
+int main(void) { for (int i = 0; i < 50; i++) lose(); fill(); }
+"""
+
 
 class Page(PageTest):
     def open_server(self, *options, address=""):
         return self.open("report", self.recording("after"), *options, address=address)
 
-    def open_leaks(self):
-        (self.folder / "leaky.c").write_text(TWO_LEAKS)
-        self.nmt("run", "-o", "r", self.build("-O0", source=str(self.folder / "leaky.c")))
+    def open_leaks(self, source=TWO_LEAKS, *options):
+        (self.folder / "leaky.c").write_text(source)
+        program = self.build("-O0", source=str(self.folder / "leaky.c"))
+        self.nmt("run", "-o", "r", *options, program)
         self.open("report", "r")
 
     def first_lines(self, section):
@@ -130,6 +140,28 @@ class Page(PageTest):
         self.choose("boxes", "lines")
         self.point_at_box(0.9, 1)
         self.assertRegex(self.text("#pointed"), r"^1.0 MiB.*leaky.c:5 in actor\nleak$")
+
+    def test_the_verdict_on_leaks(self):
+        self.open_leaks(LOST_AND_HELD, "--leaks")
+        text = self.nmt("report", "r", "-m", "lost").stdout
+        [leak] = self.rows("leaks")
+        self.assertRegex(text, f"{leak['Lost']} +100% +{leak['Blocks']} +make_entry")
+        self.assertIn(f"= {leak['Directly']} directly", text)
+        self.assertIn(f"+ {leak['Indirectly']} indirectly", text)
+        self.assertEqual([row["Held"] for row in self.rows("holders")], ["2.9 KiB", "100 B", "8 B"])
+        chain = ["held by make_entry < fill < main leaky.c:4", "held by fill < main leaky.c:6",
+                 "held by variable table in actor"]
+        self.assertEqual(self.text(".chain").splitlines(), chain)
+        self.click("fill < main")
+        self.assertEqual(self.first_lines("stacks"), ["make_entry leaky.c:4"])
+        self.back()
+        self.click(self.find("#holders summary"))
+        self.click("Show in the graph")
+        self.assertEqual((self.value("metric"), self.pointed()[1][:7]), ("live-bytes", "2.9 KiB"))
+
+        self.open("report", "r", "--filter", "make_text")
+        self.assertEqual((self.rows("leaks"), len(self.rows("holders"))), ([], 1))
+        self.assertEqual(self.text(".chain").splitlines(), chain)
 
     def test_a_deep_zoom_keeps_its_callers_to_three_rows(self):
         self.open_leaks()

@@ -34,10 +34,11 @@ static int leaks(char **operands)
     struct nmt_target *target = cli_open_target(operands[0]);
     struct nmt_snapshot *snapshot =
         nmt_target_is_running(target) ? scan(target, level) : load(operands[0], target, level);
+    const bool is_recording = nmt_target_identity(target) == NULL;
     nmt_target_close(target);
     if (shown == NMT_READ_SUMMARY)
         nmt_snapshot_drop_detail(snapshot);
-    cli_print_report(snapshot, operands[0]);
+    cli_print_report(snapshot, is_recording ? operands[0] : NULL);
     const bool has_found = snapshot->categories.at[NMT_ALL].values[NMT_METRIC_LOST_BLOCKS] != 0;
     nmt_snapshot_destroy(snapshot);
     return has_found ? CLI_EXIT_FAILURE : EXIT_SUCCESS;

@@ -5,6 +5,7 @@
 #include "report/format/columns.h"
 #include "report/format/html.h"
 #include "report/format/size_rows.h"
+#include "report/format/text.h"
 #include "report/format/wrappers.h"
 
 #include <string.h>
@@ -15,7 +16,8 @@ struct profile {
     struct nmt_name_list texts;
     struct nmt_rows rows; /* the sites or, in a summary, the categories */
     struct nmt_call_tree tree;
-    uint32_t *last_calls; /* by row */
+    uint32_t *last_calls;  /* by row */
+    uint32_t *holder_rows; /* by holder: see add_holder_rows() */
 };
 
 /* Text 0 is "". */
@@ -193,6 +195,67 @@ static void write_sizes(struct profile *profile)
     NMT_COLUMN(columns, "sizes.live-blocks", i, sizes.count, sizes.at[i].live_blocks);
 }
 
+/* Finds each holder's row, plus one. A chain that the filter keeps may lead through sites that it
+ * drops. Those get rows too, with no figures. */
+static void add_holder_rows(struct profile *profile)
+{
+    const struct nmt_snapshot *snapshot = profile->page->snapshot;
+    uint32_t *rows = nmt_page_zeroed(profile->page, snapshot->holders.count, sizeof *rows);
+    uint32_t *added = nmt_page_zeroed(profile->page, snapshot->sites.count, sizeof *added);
+    bool *is_on_chain = nmt_page_zeroed(profile->page, snapshot->holders.count, sizeof(bool));
+    for (size_t i = snapshot->holders.count; !profile->page->out_of_memory && i-- > 0;) {
+        const struct nmt_holder_row *holder = &snapshot->holders.at[i];
+        if (is_on_chain[i] && row_of(profile, holder->site) == 0 && added[holder->site] == 0) {
+            profile->rows.at[profile->rows.count++] =
+                (struct nmt_row){.name = "", .source = holder->site};
+            added[holder->site] = (uint32_t)profile->rows.count;
+        }
+        rows[i] = row_of(profile, holder->site) + added[holder->site];
+        if (rows[i] != 0 && holder->root[0] == '\0')
+            is_on_chain[holder->parent] = true;
+    }
+    profile->holder_rows = rows;
+}
+
+static void write_verdict(struct profile *profile)
+{
+    const struct nmt_snapshot *snapshot = profile->page->snapshot;
+    struct nmt_columns *columns = profile->columns;
+    const struct nmt_leak *leaks = snapshot->leaks.at;
+    size_t count = snapshot->leaks.count;
+    nmt_columns_begin(columns, "leaks.site", count); /* its length says that there are leaks */
+    for (size_t i = 0; i < count; i++)
+        nmt_columns_put(columns, row_of(profile, leaks[i].site));
+    NMT_COLUMN(columns, "leaks.bytes", i, count, leaks[i].direct_bytes + leaks[i].indirect_bytes);
+    NMT_COLUMN(columns, "leaks.blocks", i, count,
+               leaks[i].direct_blocks + leaks[i].indirect_blocks);
+    NMT_COLUMN(columns, "leaks.indirect-bytes", i, count, leaks[i].indirect_bytes);
+    NMT_COLUMN(columns, "leaks.cycles", i, count, leaks[i].cycles);
+
+    const struct nmt_holder_row *holders = snapshot->holders.at;
+    const uint32_t *groups = nmt_holder_groups(profile->page);
+    count = groups != NULL ? snapshot->holders.count : 0;
+    NMT_COLUMN(columns, "holders.site", i, count, profile->holder_rows[i]);
+    NMT_COLUMN(columns, "holders.group", i, count, groups[i]);
+    NMT_COLUMN(columns, "holders.parent", i, count, holders[i].parent);
+    NMT_COLUMN(columns, "holders.root", i, count,
+               profile->holder_rows[i] != 0 ? text(profile, holders[i].root) : 0);
+    NMT_COLUMN(columns, "holders.bytes", i, count,
+               row_of(profile, holders[i].site) != 0 ? holders[i].bytes : 0);
+    NMT_COLUMN(columns, "holders.blocks", i, count,
+               row_of(profile, holders[i].site) != 0 ? holders[i].blocks : 0);
+}
+
+static void write_parts_of_sites(struct profile *profile)
+{
+    const struct nmt_page *page = profile->page;
+    write_series(profile);
+    if (page->snapshot->has_sizes || page->options->view == NMT_VIEW_SIZE)
+        write_sizes(profile);
+    if (page->snapshot->has_lost)
+        write_verdict(profile);
+}
+
 static void write_texts(struct profile *profile)
 {
     nmt_columns_begin(profile->columns, "texts", profile->texts.all.count);
@@ -206,6 +269,8 @@ void nmt_html_write_profile(struct nmt_page *page)
     struct profile profile = {
         .page = page, .rows = nmt_rows_of_view(page, view), .tree = nmt_call_tree_new(page)};
     profile.tree.by_frame = true;
+    if (view == NMT_VIEW_STACK)
+        add_holder_rows(&profile);
     profile.last_calls = nmt_page_zeroed(page, profile.rows.count, sizeof *profile.last_calls);
     for (size_t i = 0; profile.last_calls != NULL && i < profile.rows.count; i++)
         profile.last_calls[i] = nmt_call_tree_add(&profile.tree, view, &profile.rows.at[i]);
@@ -216,10 +281,7 @@ void nmt_html_write_profile(struct nmt_page *page)
         write_sites(&profile);
         write_categories(&profile);
         if (view == NMT_VIEW_STACK)
-            write_series(&profile);
-        if (view == NMT_VIEW_STACK &&
-            (page->snapshot->has_sizes || page->options->view == NMT_VIEW_SIZE))
-            write_sizes(&profile);
+            write_parts_of_sites(&profile);
         write_texts(&profile);
         nmt_columns_close(profile.columns);
     }

@@ -58,6 +58,8 @@ void nmt_text_stacks(struct nmt_page *page, struct nmt_rows rows, enum nmt_metri
 
 /* text_leaks.c */
 void nmt_text_leaks(struct nmt_page *page, const bool *kept, size_t usual);
+/* By holder: the first one whose chain looks the same. */
+const uint32_t *nmt_holder_groups(struct nmt_page *page);
 void nmt_text_holders(struct nmt_page *page, const bool *kept, size_t usual);
 
 #endif

@@ -159,18 +159,31 @@ static void add_chain(struct nmt_grid *grid, const struct nmt_rank *rank)
              nmt_page_text(page, "  held by %s", nmt_name_printable(page, holder->root)), "");
 }
 
+const uint32_t *nmt_holder_groups(struct nmt_page *page)
+{
+    const struct nmt_snapshot *snapshot = page->snapshot;
+    struct merger merger = new_merger(page, snapshot->holders.count);
+    uint32_t *groups = nmt_page_zeroed(page, snapshot->holders.count, sizeof *groups);
+    for (size_t i = 0; i < snapshot->holders.count && !page->out_of_memory; i++) {
+        const struct nmt_holder_row *holder = &snapshot->holders.at[i];
+        const uint64_t key = nmt_hash_word(
+            parent_of(snapshot, holder) != NULL ? groups[holder->parent] : (uintptr_t)holder->root,
+            nmt_site_key(page, &snapshot->sites.at[holder->site], NMT_BY_OUTLINE));
+        groups[i] = (uint32_t)merge(page, &merger, key, i, 0, 0);
+    }
+    free(merger.index.slots);
+    return groups;
+}
+
 void nmt_text_holders(struct nmt_page *page, const bool *kept, size_t usual)
 {
     const struct nmt_snapshot *snapshot = page->snapshot;
     struct merger merger = new_merger(page, snapshot->holders.count);
-    uint64_t *keys = nmt_page_zeroed(page, snapshot->holders.count, sizeof *keys);
+    const uint32_t *groups = nmt_holder_groups(page);
     for (size_t i = 0; i < snapshot->holders.count && !page->out_of_memory; i++) {
         const struct nmt_holder_row *holder = &snapshot->holders.at[i];
-        keys[i] = nmt_hash_word(
-            parent_of(snapshot, holder) != NULL ? keys[holder->parent] : (uintptr_t)holder->root,
-            nmt_site_key(page, &snapshot->sites.at[holder->site], NMT_BY_OUTLINE));
         if (kept[holder->site])
-            merge(page, &merger, keys[i], i, holder->bytes, holder->blocks);
+            merge(page, &merger, nmt_hash_word(0, groups[i]), i, holder->bytes, holder->blocks);
     }
     struct nmt_grid grid = start_grid(page, &merger, "Held", "Not lost, and why", usual);
     NMT_EACH (rank, merger.ranking)

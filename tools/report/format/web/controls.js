@@ -91,7 +91,8 @@ function setControls({ state, metric, kept }, view, scope) {
     report.timeline.length < 2 || !["overview", "timeline"].includes(view.name);
 
   const chip = byId("scope", HTMLAnchorElement);
-  chip.hidden = scope === "" || !(view.sumsStacks || ["timeline", "size"].includes(view.name));
+  chip.hidden =
+    scope === "" || !(view.sumsStacks || ["timeline", "size", "leak"].includes(view.name));
   chip.href = addressOf({ only: "" });
   chip.textContent = `Only ${scope}`;
   const sum = totalOf(metric, kept);

@@ -13,6 +13,11 @@ function named(items, ...names) {
   return names.flatMap((name) => items.filter((item) => item.name === name))[0] ?? items[0];
 }
 
+/** @param {State} state */
+function metricOf(state) {
+  return named(report.metrics, state.metric, report.options.metric);
+}
+
 /**
  * A link that was followed may be gone, and the focus must not fall back to the start of the page.
  * @param {Element | null} focused
@@ -39,8 +44,8 @@ function rememberFocus(focused, view) {
 
 function render() {
   const state = readState();
-  const view = named(offeredViews(), state.view, report.options.view);
-  const metric = named(report.metrics, state.metric, report.options.metric);
+  const view = named(offeredViews(), state.view, openingView());
+  const metric = metricOf(state);
   const search = searchFor(state.search);
   const { kept, title } = select(search, state.only);
   const query = { state, metric, search, kept };

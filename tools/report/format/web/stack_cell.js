@@ -2,6 +2,17 @@
 
 const STACK_HEADING = { title: "Innermost frame first", isText: true };
 
+/**
+ * A link to a stack that has nothing of the present metric changes to one that it has.
+ * @param {number} site
+ */
+function metricFor(site) {
+  const has = (/** @type {Metric} */ { name }) =>
+    profile.uses(name) && profile.values(name)[site] !== 0;
+  const other = has(metricOf(readState())) ? undefined : report.metrics.find(has);
+  return other ? { metric: other.name } : {};
+}
+
 /** @param {number} call @param {Search} search @param {boolean} inFull */
 function frameLine(call, search, inFull) {
   const frame = profile.calls.frame[call];
@@ -54,10 +65,12 @@ function wholeStack(site, search, count) {
   const only = `${count > 1 ? "like" : "stack"}:${site}`;
   const links = element("p", {});
   if (count > 1) {
-    const all = linkTo(toView("stack", { only }), "List them");
+    const all = linkTo(toView("stack", { only, ...metricFor(site) }), "List them");
     links.append("The largest of the stacks that begin like this. ", all, " · ");
   }
-  links.append(linkTo(toView("overview", { only, zoom: "" }), "Show in the graph"));
+  links.append(
+    linkTo(toView("overview", { only, zoom: "", ...metricFor(site) }), "Show in the graph"),
+  );
   return [links, list];
 }
 

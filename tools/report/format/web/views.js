@@ -60,6 +60,12 @@ function overviewTables(query) {
   ];
 }
 
+/** As in text, the verdict on leaks stands in for an overview of what is lost. */
+function openingView() {
+  const { view, metric } = report.options;
+  return view === "overview" && metric === "lost" && hasVerdict() ? "leak" : view;
+}
+
 /** Those that the report has anything for. */
 const offeredViews = memo(() => {
   const hasTables = (/** @type {string} */ name) => report.tables.some(({ view }) => view === name);
@@ -82,6 +88,11 @@ const offeredViews = memo(() => {
       draw: drawOverview,
       tables: overviewTables,
       sumsStacks: true,
+    },
+    hasVerdict() && {
+      name: "leak",
+      title: "Leaks",
+      tables: (query) => [leaksSection(query), holdersSection(query)],
     },
     ofStacks("stack", "Stacks", (query) => [
       stacksSection(query, groupBySite(), query.metric.heading, USUAL_ROWS),
