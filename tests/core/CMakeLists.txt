@@ -1,4 +1,4 @@
-foreach(name blocks categories hash_map ledger peaks seccomp sites threads)
+foreach(name blocks categories hash_map ledger modules peaks seccomp sites threads)
   nmt_add_test(core-${name} ${name}.c support.c LIBRARIES nmt_core)
   set_tests_properties(core-${name} PROPERTIES ENVIRONMENT NMT_LEVEL=detail)
 endforeach()
@@ -11,3 +11,12 @@ add_executable(print-settings print_settings.c)
 target_link_libraries(print-settings PRIVATE nmt_core)
 add_test(NAME core-settings
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/settings.sh $<TARGET_FILE:print-settings>)
+
+foreach(number RANGE 3)
+  add_library(module-${number} MODULE module.c)
+  set_target_properties(module-${number} PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY .)
+  target_compile_definitions(module-${number} PRIVATE NUMBER=${number})
+  add_dependencies(test-core-modules module-${number})
+endforeach()
+target_compile_definitions(test-core-modules PRIVATE MODULE_COUNT=4
+                           MODULE_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")

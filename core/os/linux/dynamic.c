@@ -2,6 +2,7 @@
 
 #include "base/compiler.h"
 #include "os/linux/glibc.h"
+#include "os/linux/glibc_modules.h"
 #include "os/linux/syscall.h"
 
 #include <sys/auxv.h>
@@ -53,6 +54,8 @@ struct nmt_dynamic nmt_dynamic_of(const struct link_map *map)
 
 const struct link_map *nmt_link_map_at(const void *address)
 {
+    if (_dl_find_object == NULL)
+        return nmt_glibc_link_map_at(address);
     struct dl_find_object object;
     return _dl_find_object((void *)address, &object) == 0 ? object.dlfo_link_map : NULL;
 }
@@ -150,8 +153,8 @@ struct header_fields {
     Elf64_Half count;
 };
 
-/* Where the executable's link_map holds what the kernel said of it; 0 if nowhere. */
-__attribute__((no_sanitize("address"))) static size_t header_fields_offset(void)
+/* Where the executable's link_map holds what the kernel said of it. */
+__attribute__((no_sanitize("address"))) size_t nmt_link_map_headers_offset(void)
 {
     enum { SEARCHED_BYTES = 1024 };
     static _Atomic size_t found;
@@ -172,7 +175,7 @@ struct nmt_program_headers nmt_program_headers_of(const struct link_map *map)
         const Elf64_Phdr *first = (const Elf64_Phdr *)getauxval(AT_PHDR);
         return (struct nmt_program_headers){first, first + getauxval(AT_PHNUM)};
     }
-    size_t offset = header_fields_offset();
+    size_t offset = nmt_link_map_headers_offset();
     const struct header_fields *fields = (const void *)((const char *)map + offset);
     if (offset == 0 || fields->headers == NULL)
         return (struct nmt_program_headers){NULL, NULL};

@@ -34,6 +34,9 @@ struct nmt_program_headers {
     const Elf64_Phdr *first, *end;
 } nmt_program_headers_of(const struct link_map *map);
 
+/* Where a link_map points to those, beyond its public part; 0 if that is not known. */
+size_t nmt_link_map_headers_offset(void);
+
 /* From the start of its first executable segment to the end of its last. */
 struct nmt_range nmt_code_of(const struct link_map *map);
 

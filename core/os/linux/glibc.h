@@ -10,6 +10,23 @@
 /* In a dynamically linked program it points at argc, which argv and the environment follow. */
 extern void *__libc_stack_end; /* NOLINT: glibc's name */
 
+/* A library that is built against a glibc before 2.35 still uses these where it finds them. */
+#ifndef DLFO_EH_SEGMENT_TYPE
+struct dl_find_object {
+    unsigned long long dlfo_flags;
+    void *dlfo_map_start, *dlfo_map_end;
+    struct link_map *dlfo_link_map;
+    void *dlfo_eh_frame;
+    unsigned long long dlfo_reserved[7];
+};
+int _dl_find_object(void *address, struct dl_find_object *found); /* NOLINT: glibc's name */
+
+struct r_debug_extended {
+    struct r_debug base;
+    struct r_debug_extended *r_next; /* from version 2 */
+};
+#endif
+
 #pragma weak __libc_stack_end
 #pragma weak _dl_find_object
 #pragma weak _r_debug

@@ -1,4 +1,4 @@
-/* Describes loaded modules without the loader's lock, from _dl_find_object() and their headers. */
+/* Describes loaded modules without the loader's lock, from their link maps and headers. */
 #include "base/compiler.h"
 #include "base/digits.h"
 #include "os/linux/dynamic.h"
@@ -27,20 +27,22 @@ static void add_segment(const ElfW(Phdr) * segment, struct nmt_os_module *module
 
 bool nmt_os_find_module(uintptr_t address, struct nmt_os_module *module)
 {
-    struct dl_find_object found;
-    if (_dl_find_object((void *)address, &found) != 0 || found.dlfo_link_map == NULL)
+    const struct link_map *map = nmt_link_map_at((const void *)address);
+    if (map == NULL)
         return false;
-    const struct nmt_range code = nmt_code_of(found.dlfo_link_map);
+    const struct nmt_range code = nmt_code_of(map);
     *module = (struct nmt_os_module){
-        .handle = found.dlfo_link_map,
-        .name = found.dlfo_link_map->l_name,
-        .bias = found.dlfo_link_map->l_addr,
+        .handle = map,
+        .name = map->l_name,
+        .bias = map->l_addr,
         .start = UINTPTR_MAX,
         .code_start = code.start,
         .code_end = code.end,
-        .eh_frame_hdr = found.dlfo_eh_frame,
     };
-    struct nmt_program_headers segments = nmt_program_headers_of(found.dlfo_link_map);
+    struct nmt_program_headers segments = nmt_program_headers_of(map);
+    for (const ElfW(Phdr) *segment = segments.first; segment != segments.end; segment++)
+        if (segment->p_type == PT_GNU_EH_FRAME)
+            module->eh_frame_hdr = (const uint8_t *)(module->bias + segment->p_vaddr);
     for (const ElfW(Phdr) *segment = segments.first; segment != segments.end; segment++)
         if (segment->p_type == PT_LOAD)
             add_segment(segment, module);
