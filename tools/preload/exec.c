@@ -47,6 +47,16 @@ static bool searches(const struct launch *launch)
     return launch->call == EXECVPE || launch->call == SPAWNP;
 }
 
+/* glibc has execveat() only since 2.34. */
+NMT_HOOK int execveat(int folder, const char *path, char *const arguments[],
+                      char *const variables[], int flags);
+
+static int execveat_in_kernel(int folder, const char *path, char *const arguments[],
+                              char *const variables[], int flags)
+{
+    return (int)NMT_NEXT(syscall)(SYS_execveat, folder, path, arguments, variables, flags);
+}
+
 static int replace_program(const struct launch *launch, char *const *variables)
 {
     switch (launch->call) {
@@ -57,8 +67,8 @@ static int replace_program(const struct launch *launch, char *const *variables)
     case FEXECVE:
         return NMT_NEXT(fexecve)(launch->folder, launch->arguments, variables);
     default:
-        return NMT_NEXT(execveat)(launch->folder, launch->path, launch->arguments, variables,
-                                  launch->flags);
+        return (NMT_NEXT(execveat) ?: execveat_in_kernel)(
+            launch->folder, launch->path, launch->arguments, variables, launch->flags);
     }
 }
 

@@ -2,6 +2,7 @@
 #include "mappings.h"
 
 #include "embedded/apply.h"
+#include "os/linux/constants.h"
 #include "os/linux/syscall.h"
 #include "region/region.h"
 

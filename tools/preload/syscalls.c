@@ -8,6 +8,7 @@
 #include "mappings.h"
 #include "memory_lock.h"
 #include "namespaces.h"
+#include "os/linux/constants.h"
 #include "os/linux/seccomp.h"
 #include "os/linux/syscall.h"
 #include "region/thread_stack.h"

@@ -7,7 +7,8 @@ find_path(NMT_DEBUGINFOD_HEADERS elfutils/debuginfod.h REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.c ledger/*.c live/*.c symbols/*.c recording/*.c tree/*.c
      format/*.c)
 # The tracker's code for folders and programs, which the command needs too.
-file(GLOB shared_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/*/${NMT_OS}/*.c)
+file(GLOB shared_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/os/*.c
+     ${PROJECT_SOURCE_DIR}/core/*/${NMT_OS}/*.c)
 add_library(nmt-report-static STATIC ${sources} ${shared_sources})
 set_target_properties(nmt-report-static PROPERTIES C_VISIBILITY_PRESET hidden)
 target_include_directories(nmt-report-static PUBLIC ${PROJECT_SOURCE_DIR}/tools ${PROJECT_SOURCE_DIR}/core

@@ -4,6 +4,7 @@
 #include "os/linux/memory.h"
 
 #include "base/compiler.h"
+#include "os/linux/constants.h"
 #include "os/linux/glibc.h"
 #include "os/linux/syscall.h"
 #include "os/os.h"
