@@ -4,8 +4,11 @@
 #include "heap/heap.h"
 #include "ledger/own_memory.h"
 
+enum { RECENT_COUNTS = 128 };
+
 struct census {
-    uint8_t *first_ranges; /* by site: the size range of its first block, plus one */
+    struct nmt_census_count *recent; /* a cache of what is not recorded yet */
+    uint8_t *first_ranges;           /* by site: the size range of its first block, plus one */
     uint32_t site_count;
     struct nmt_hash_map counts; /* from a ticket and a range to the offset of their count */
     uint32_t newest_chunk;
@@ -45,26 +48,39 @@ static struct nmt_census_count *count_for(struct census *census, nmt_ticket tick
     return offset != 0 ? nmt_table_at(NMT_TABLE_TEXT, offset) : NULL;
 }
 
+static void record(struct census *census, const struct nmt_census_count *part)
+{
+    if (part->blocks == 0)
+        return;
+    const nmt_ticket ticket = nmt_ticket_behind(part->ticket);
+    if (ticket - NMT_FIRST_SITE < census->site_count) {
+        uint8_t *first = &census->first_ranges[ticket - NMT_FIRST_SITE];
+        if (*first == 0)
+            *first = (uint8_t)(part->range + 1);
+        if (*first == part->range + 1)
+            return;
+    }
+    struct nmt_census_count *count = count_for(census, ticket, part->range);
+    census->is_short |= count == NULL;
+    if (count != NULL) {
+        count->bytes += part->bytes;
+        count->blocks += part->blocks;
+    }
+}
+
 static bool count_block(void *context, uintptr_t address, struct nmt_block block)
 {
     (void)address;
     struct census *census = context;
-    const nmt_ticket ticket = nmt_ticket_behind(block.ticket);
     const unsigned range = nmt_size_range(block.bytes);
-    if (ticket - NMT_FIRST_SITE < census->site_count) {
-        uint8_t *first = &census->first_ranges[ticket - NMT_FIRST_SITE];
-        if (*first == 0)
-            *first = (uint8_t)(range + 1);
-        if (*first == range + 1)
-            return true;
+    struct nmt_census_count *part = &census->recent[(block.ticket * 7 + range) % RECENT_COUNTS];
+    if (NMT_UNLIKELY(part->ticket != block.ticket || part->range != range)) {
+        record(census, part);
+        *part = (struct nmt_census_count){.ticket = block.ticket, .range = range};
     }
-    struct nmt_census_count *count = count_for(census, ticket, range);
-    census->is_short = count == NULL;
-    if (census->is_short)
-        return false;
-    count->bytes += block.bytes;
-    count->blocks++;
-    return true;
+    part->bytes += block.bytes;
+    part->blocks++;
+    return !census->is_short;
 }
 
 /* A process that has built its heap has spent far longer on that than the census takes. But a
@@ -72,7 +88,7 @@ static bool count_block(void *context, uintptr_t address, struct nmt_block block
  * time. */
 static bool is_affordable(void)
 {
-    enum { FREE_PIECES = 8, NS_PER_PIECE = 5000000 }; /* some fifty times what a piece takes */
+    enum { FREE_PIECES = 8, NS_PER_PIECE = 5000000 }; /* some thirty times what a piece takes */
     const struct nmt_ledger_header *header = nmt_header();
     uint64_t pieces = 0;
     for (enum nmt_tier tier = 0; tier < NMT_TIERS; tier++)
@@ -88,13 +104,16 @@ void nmt_census_take(void)
     struct census census = {.site_count = nmt_table_used_bytes(NMT_TABLE_SITES) /
                                           sizeof(struct nmt_site_record)};
     census.first_ranges = nmt_own_memory(census.site_count + 1);
-    if (census.first_ranges == NULL || !add_chunk(&census))
+    census.recent = nmt_own_memory(RECENT_COUNTS * sizeof *census.recent);
+    if (census.first_ranges == NULL || census.recent == NULL || !add_chunk(&census))
         return;
     nmt_blocks_visit(&nmt_heap_blocks, count_block, &census);
     NMT_EACH_POOL_TABLE (pool) {
         if (pool->shared_levels == 0 && !census.is_short)
             nmt_blocks_visit(&pool->blocks, count_block, &census);
     }
+    for (unsigned i = 0; i < RECENT_COUNTS; i++)
+        record(&census, &census.recent[i]);
     if (census.is_short)
         return;
     for (uint32_t at = census.newest_chunk; at != 0; at = chunk_at(at)->older)

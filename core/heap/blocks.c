@@ -333,17 +333,32 @@ bool nmt_blocks_put(struct nmt_block_table *table, uintptr_t address, struct nmt
     return true;
 }
 
+/* A bit for each of 64 words that is not empty. A branch on each word would often be mispredicted.
+ */
+static uint64_t used_words(nmt_block_word *words, uint64_t stride)
+{
+    uint64_t used = 0;
+    for (uint64_t i = 64; i-- > 0;)
+        used = 2 * used + (nmt_load(&words[i * stride]) != 0);
+    return used;
+}
+
 void nmt_blocks_visit(struct nmt_block_table *table,
                       bool (*visit)(void *context, uintptr_t address, struct nmt_block block),
                       void *context)
 {
     EACH_PIECE (piece, table) {
-        for (uint64_t i = 0, stride = nmt_stride_of(piece->tier); i < PIECE_WORDS; i += stride) {
-            uintptr_t address = 0;
-            struct place place = {table, piece->tier, piece->first_number + i};
-            struct nmt_block block = read_block(place, &piece->words[i], &address);
-            if (block.ticket != NMT_NO_TICKET && !visit(context, address, block))
-                return;
+        const uint64_t stride = nmt_stride_of(piece->tier);
+        for (uint64_t first = 0; first < PIECE_WORDS; first += 64 * stride) {
+            for (uint64_t used = used_words(piece->words + first, stride); used != 0;
+                 used &= used - 1) {
+                const uint64_t i = first + (uint64_t)__builtin_ctzll(used) * stride;
+                uintptr_t address = 0;
+                struct place place = {table, piece->tier, piece->first_number + i};
+                struct nmt_block block = read_block(place, &piece->words[i], &address);
+                if (block.ticket != NMT_NO_TICKET && !visit(context, address, block))
+                    return;
+            }
         }
     }
 }

@@ -82,8 +82,9 @@ bool nmt_check_metric(const struct nmt_snapshot *snapshot, enum nmt_metric metri
     return nmt_fail(error, "the metric %s needs stacks at detail level%s: %s", name, both,
                     snapshot->process.level != NMT_LEVEL_DETAIL
                         ? "track the process with `--level detail` or NMT_LEVEL=detail"
-                    : snapshot->has_detail ? "record it again, with this version of nmt"
-                                           : "only a summary was read");
+                    : snapshot->has_detail
+                        ? "an earlier nmt recorded this, or a part is at another level"
+                        : "only a summary was read");
 }
 
 bool nmt_render(FILE *out, const struct nmt_snapshot *snapshot,
