@@ -64,7 +64,7 @@ class Consumers(FolderTest):
             needed = " ".join(self.dependencies[package])
             self.assertIn("libnmt", self.dependencies[package])
             self.assertIn("libdw1", needed)
-            for library in "libncurses", "libmicrohttpd":
+            for library in "libncurses", "libmicrohttpd", "liburcu":
                 self.assertEqual(library in needed, needs_them, (package, library))
 
     def test_find_package_with_the_tracker_alone(self):
