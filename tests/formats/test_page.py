@@ -131,6 +131,10 @@ class Page(PageTest):
         self.assertEqual(self.pointed(), ("cache_fill", "60.0 MiB, 85% of all"))
         self.point_at_box(0.9, 2)
         self.assertEqual(self.pointed(), ("serve", "8.0 MiB, 11% of all"))
+        steps = self.script("return history.length")
+        self.act(lambda chain: chain.double_click())
+        self.assertRegex(self.text("#stacks h2"), "through serve$")
+        self.assertLessEqual(self.script("return history.length"), steps + 1)
 
     def test_two_leaks_in_one_function_are_two_rows(self):
         self.open_leaks()

@@ -14,7 +14,10 @@ class Flame {
 
     this.canvas.addEventListener("pointermove", (event) => this.pointAt(event));
     this.canvas.addEventListener("pointerleave", () => this.pointAtZoom());
-    this.canvas.addEventListener("click", (event) => this.zoomInto(this.pointAt(event)));
+    this.canvas.addEventListener("click", (event) => {
+      /* The second half of a double click would meet another box. */
+      if (event.detail < 2) this.zoomInto(this.pointAt(event));
+    });
     this.window.addEventListener("keydown", (event) => this.press(event));
     for (const type of ["scroll", "focus", "blur"]) {
       this.window.addEventListener(type, () => this.paint());
