@@ -31,16 +31,16 @@ static bool is_mapped_at(const char *path, Dwarf_Addr base)
 }
 
 /* A path may be one under the process's root or under ours, and may lead to another file in both.
- * libdw reads the vDSO, and files that it takes for deleted, from the process's memory. */
+ * A file that is gone is read from the process's memory, as libdw does for its name of a vDSO. */
 static int find_elf(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
                     char **file_name, Elf **elf)
 {
     const char *inside = NMT_PATH("/proc/%d/root%s", viewpoint, name);
-    const char *deleted = NMT_PATH("%s (deleted)", name);
+    const char *in_memory = NMT_PATH("[vdso: %d]", viewpoint);
     if (name[0] == '/' && is_mapped_at(inside, base))
         name = inside;
     else if (name[0] == '/' && !is_mapped_at(name, base))
-        name = deleted;
+        name = in_memory;
     return dwfl_linux_proc_find_elf(module, data, name, base, file_name, elf);
 }
 
