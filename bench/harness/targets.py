@@ -156,6 +156,27 @@ def _tree(measure: str, limit: int, case: str, job: str = "tree") -> Target:
     return Target(measure, False, limit, " ms", lambda run: Finding(run.value(key)))
 
 
+def _scan(measure: str, limit: float, metric: str) -> Target:
+    def share(key: Key, results: Results) -> Finding:
+        ours, theirs = results.value(key), results.value(key._replace(metric="lsan_ms"))
+        basis = f"{key.case}: {number(ours.value)} ms against {number(theirs.value)}"
+        return Finding(ours.over(theirs, _PROGRAM_RESOLUTION), basis)
+
+    return Target(measure, False, limit, "x", lambda run: _extreme(
+        max, _each(lambda key: share(key, run), run.keys(suite="leaks", metric=metric))))
+
+
+def _scan_growth(results: Results) -> Finding:
+    def per_block(key: Key) -> Finding:
+        small = results.value(key._replace(case=key.case.removesuffix("/10x")))
+        large = results.value(key)
+        basis = f"{key.case}: {number(large.value)} ms against {number(small.value)}"
+        return Finding(large.map(lambda ms: ms / 10).over(small, _PROGRAM_RESOLUTION), basis)
+
+    keys = results.keys(suite="leaks", metric="wall_ms")
+    return _extreme(max, _each(per_block, (key for key in keys if key.case.endswith("/10x"))))
+
+
 def _most_added(suite: str, cases: str, metric: str, results: Results) -> Finding:
     keys = (
         key
@@ -231,6 +252,9 @@ _IF_RUN = [
     _tree("100 workers that each allocate from them all", 1000, "same/100"),
     _tree("The slowest scrape during a report on 100 workers", 50, "spread/100", "scrape/slowest"),
     _tree("The same, on 1,000 workers", 50, "spread/1000", "scrape/slowest"),
+    _scan("A scan for leaks vs LeakSanitizer's check, worst", 0.5, "wall_ms"),
+    _scan("Its stop vs that check, worst", 0.1, "stopped_ms"),
+    Target("Its time per block on ten times the heap, worst", False, 1.25, "x", _scan_growth),
     *_program_targets("held-out", "Held out"),
     *_program_targets("hard-cases", "Hard cases"),
     *_program_targets("command", "Command"),

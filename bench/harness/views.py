@@ -96,6 +96,10 @@ VIEWS = {
              ("per_second", "cpu_ms", "peak_mib"), ratio, _BY_TRACKER, "metric", headline=True),
     ),
     "outside": (View("The nmt command on a live process", (), value, column="metric"),),
+    "leaks": (
+        View("A scan of 8 million blocks, its stop, and LeakSanitizer's check, ms", (), value,
+             column="metric", headline=True),
+    ),
     "page": (
         View("The HTML report of a million stacks", (), value, column="metric", headline=True),
     ),

@@ -17,6 +17,12 @@ endif()
 add_executable(hold-stacks hold_stacks.cc)
 target_link_libraries(hold-stacks PRIVATE bench_support)
 
+add_executable(hold-blocks hold_blocks.c)
+if(NOT NMT_SANITIZE)
+  add_executable(hold-blocks-lsan hold_blocks.c)
+  target_link_options(hold-blocks-lsan PRIVATE -fsanitize=leak)
+endif()
+
 add_executable(fast-paths fast_paths.c)
 target_link_libraries(fast-paths PRIVATE nmt Threads::Threads)
 

@@ -1,5 +1,5 @@
-/* hold-blocks SHAPE COUNT: holds COUNT small blocks, loses one in a thousand more, and waits for
- * its input to end. With LeakSanitizer it then prints the milliseconds that one check takes.
+/* hold-blocks SHAPE COUNT: holds COUNT small blocks, loses one in a thousand more, and waits to
+ * be killed. With LeakSanitizer it prints the milliseconds of one check, and its result, instead.
  *
  *   array     one block points to all others, in order of address
  *   list      each points to the next by address
@@ -10,7 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <time.h>
+#include <unistd.h>
 
 int __lsan_do_recoverable_leak_check(void) __attribute__((weak));
 
@@ -81,14 +83,14 @@ int main(int argc, char **argv)
     if (argc != 3)
         return EXIT_FAILURE;
     build(argv[1], strtoul(argv[2], NULL, 10));
-    puts("ready");
-    fflush(stdout);
-    while (getchar() != EOF)
-        continue;
     if (__lsan_do_recoverable_leak_check != NULL) {
         const double start_ms = now_ms();
         const int has_found = __lsan_do_recoverable_leak_check();
         printf("%f %d\n", now_ms() - start_ms, has_found);
+        return EXIT_SUCCESS;
     }
-    return EXIT_SUCCESS;
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    puts("ready");
+    fflush(stdout);
+    return pause();
 }

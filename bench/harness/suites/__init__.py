@@ -3,11 +3,11 @@ import functools
 from collections.abc import Callable, Iterable
 
 from ..jobs import Job, Settings
-from . import callgrind, loops, others, outside, page, programs, redis
+from . import callgrind, leaks, loops, others, outside, page, programs, redis
 
 Suite = Callable[[Settings], Iterable[Job]]
 
-NOT_BY_DEFAULT = ("held-out", "hard-cases", "outside", "page", "command")
+NOT_BY_DEFAULT = ("held-out", "hard-cases", "outside", "leaks", "page", "command")
 
 
 def every_suite() -> dict[str, Suite]:
@@ -22,6 +22,7 @@ def every_suite() -> dict[str, Suite]:
         "command": programs.users_command,
         "redis": redis.jobs,
         "outside": outside.jobs,
+        "leaks": leaks.jobs,
         "page": page.jobs,
         "process": others.process_costs,
         "regions": others.regions,
