@@ -7,7 +7,7 @@ import sqlite3
 import unittest
 
 from driver import PRELOAD
-from support import CAN_FORK, JEMALLOC, KEEPER, LOSER, LeakTest, chain, functions, lost
+from support import CAN_FORK, JEMALLOC, KEEPER, LOSER, TCMALLOC, LeakTest, chain, functions, lost
 
 NODE = 24
 SCENES = {
@@ -117,6 +117,9 @@ class Held(LeakTest):
 
     def test_no_place_is_missed_with_another_allocator_and_no_copy(self):
         self.check_scenes("--no-fork", libraries=(PRELOAD, JEMALLOC))
+
+    def test_what_an_allocator_frees_past_nmt_is_not_lost(self):
+        self.assertEqual(lost(self.scan(self.loser(libraries=(PRELOAD, TCMALLOC)))), (0, 0))
 
     def test_a_runtime_that_hides_pointers_makes_the_verdict_unsure(self):
         (self.folder / "runtime.c").write_text("void luaJIT_setmode(void) {}\n")

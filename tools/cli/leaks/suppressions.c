@@ -92,7 +92,7 @@ bool leak_has_suppressions(void)
     return was_given;
 }
 
-static bool matches(const struct nmt_frame *frame)
+bool leak_is_suppressed(const struct nmt_frame *frame)
 {
     NMT_EACH (glob, globs) {
         if (fnmatch(*glob, frame->function, 0) == 0 || fnmatch(*glob, frame->module, 0) == 0 ||
@@ -100,17 +100,4 @@ static bool matches(const struct nmt_frame *frame)
             return true;
     }
     return false;
-}
-
-bool *leak_suppressed_stacks(const struct nmt_snapshot *snapshot)
-{
-    bool *stacks = calloc(snapshot->nodes.count + snapshot->frames.count, sizeof *stacks);
-    if (stacks == NULL)
-        return NULL;
-    bool *frames = stacks + snapshot->nodes.count;
-    for (size_t i = 0; i < snapshot->frames.count; i++)
-        frames[i] = matches(&snapshot->frames.at[i]);
-    for (size_t i = 1; i < snapshot->nodes.count; i++)
-        stacks[i] = stacks[snapshot->nodes.at[i].parent] || frames[snapshot->nodes.at[i].frame];
-    return stacks;
 }

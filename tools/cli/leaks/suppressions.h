@@ -9,8 +9,7 @@ extern const struct cli_option leak_suppression_options[];
 
 bool leak_has_suppressions(void);
 
-/* For each of the snapshot's stacks, whether a pattern matches one of its frames. Free it; it is
- * NULL if there is no memory. */
-bool *leak_suppressed_stacks(const struct nmt_snapshot *snapshot);
+/* Whether a pattern matches the frame's function, file or module. */
+bool leak_is_suppressed(const struct nmt_frame *frame);
 
 #endif

@@ -3,6 +3,7 @@
 #include "leaks/root_names.h"
 #include "leaks/search.h"
 #include "leaks/suppressions.h"
+#include "report/files.h"
 #include "report/format/units.h"
 #include "report/progress.h"
 
@@ -24,7 +25,7 @@ struct judge {
     struct leak_search search;
     NMT_ARRAY(struct root) roots; /* by chain */
     struct nmt_row_index root_index, leak_index;
-    uint32_t first_suppressed_chain;
+    uint32_t first_spared_chain;
     struct sum suppressed;
 };
 
@@ -89,31 +90,60 @@ static void reach_from_roots(struct judge *judge)
     leak_search_run(&judge->search);
 }
 
-/* As in LeakSanitizer, a suppressed block holds what it points to. */
-static void reach_from_suppressed(struct judge *judge)
+typedef bool frame_test(const struct nmt_snapshot *snapshot, const struct nmt_frame *frame);
+
+/* Such a library may free through its own entry points, which nmt does not count. */
+static bool is_in_allocator(const struct nmt_snapshot *snapshot, const struct nmt_frame *frame)
+{
+    return strcmp(frame->module, snapshot->process.allocator) == 0;
+}
+
+static bool is_suppressed(const struct nmt_snapshot *snapshot, const struct nmt_frame *frame)
+{
+    (void)snapshot;
+    return leak_is_suppressed(frame);
+}
+
+/* Spares the lost blocks that have such a frame and, as LeakSanitizer does, all that they point to.
+ */
+static struct sum spare(struct judge *judge, frame_test *test)
 {
     const struct nmt_snapshot *snapshot = judge->snapshot;
     const struct leak_graph *graph = &judge->scan->graph;
-    judge->first_suppressed_chain = leak_search_add_root(&judge->search);
-    if (!leak_has_suppressions())
-        return;
-    bool *stacks = leak_suppressed_stacks(snapshot);
-    judge->snapshot->out_of_memory |= stacks == NULL;
+    struct sum spared = {0};
+    bool *stacks = allocate(judge, snapshot->nodes.count + snapshot->frames.count, sizeof *stacks);
+    if (stacks == NULL)
+        return spared;
+    bool *frames = stacks + snapshot->nodes.count;
+    for (size_t i = 0; i < snapshot->frames.count; i++)
+        frames[i] = test(snapshot, &snapshot->frames.at[i]);
+    for (size_t i = 1; i < snapshot->nodes.count; i++)
+        stacks[i] = stacks[snapshot->nodes.at[i].parent] || frames[snapshot->nodes.at[i].frame];
     const size_t first = judge->search.queued;
-    for (uint32_t block = 0; stacks != NULL && block < graph->index.blocks.count; block++) {
+    for (uint32_t block = 0; block < graph->index.blocks.count; block++) {
         if (leak_is_reached(graph, block))
             continue;
         const uint32_t site =
             nmt_snapshot_origin(snapshot, graph->index.blocks.at[block].ticket).site;
         if (site != NMT_NO_ROW && stacks[snapshot->sites.at[site].stack])
-            leak_search_seed(&judge->search, judge->first_suppressed_chain, block);
+            leak_search_seed(&judge->search, judge->first_spared_chain, block);
     }
     free(stacks);
     leak_search_run(&judge->search);
-    for (size_t i = first; i < judge->search.queued; i++) {
-        judge->suppressed.bytes += (int64_t)graph->index.blocks.at[judge->search.queue[i]].bytes;
-        judge->suppressed.blocks++;
-    }
+    for (size_t i = first; i < judge->search.queued; i++, spared.blocks++)
+        spared.bytes += (int64_t)graph->index.blocks.at[judge->search.queue[i]].bytes;
+    return spared;
+}
+
+static void reach_from_spared(struct judge *judge)
+{
+    const struct nmt_process *process = &judge->snapshot->process;
+    judge->first_spared_chain = leak_search_add_root(&judge->search);
+    if (process->allocator[0] != '\0' && strcmp(process->allocator, process->executable) != 0 &&
+        !nmt_has_prefix(basename(process->allocator), "libc.so"))
+        spare(judge, is_in_allocator);
+    if (leak_has_suppressions())
+        judge->suppressed = spare(judge, is_suppressed);
 }
 
 /* At the sampled level the blocks that have a stack stand for those that have none, as they do for
@@ -199,7 +229,7 @@ static void add_holders(struct judge *judge, const struct sum *held)
 {
     struct nmt_snapshot *snapshot = judge->snapshot;
     const struct leak_chain *chains = judge->search.chains.at;
-    const uint32_t count = judge->first_suppressed_chain;
+    const uint32_t count = judge->first_spared_chain;
     const size_t tickets = snapshot->origins.count;
     uint32_t *heaviest = allocate(judge, tickets, sizeof *heaviest); /* chain 0 is a root */
     uint32_t *rows = allocate(judge, count, sizeof *rows);           /* or a root's index */
@@ -284,7 +314,7 @@ static bool give_verdict(struct judge *judge)
     if (!leak_search_begin(&judge->search))
         return false;
     reach_from_roots(judge);
-    reach_from_suppressed(judge);
+    reach_from_spared(judge);
     if (judge->search.out_of_memory || snapshot->out_of_memory)
         return false;
     struct sum *held = add_up(judge);
