@@ -1,4 +1,4 @@
-foreach(name chunks graph headroom index kernel live memory modules pointers root_names roots scan search
+foreach(name arrays chunks graph headroom index kernel live memory modules pointers root_names roots scan search
              stacks suppressions threads verdict)
   target_sources(nmt-cli PRIVATE leaks/${name}.c)
 endforeach()

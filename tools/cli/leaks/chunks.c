@@ -61,24 +61,23 @@ void leak_each_unseen_chunk(struct leak_scan *scan, struct nmt_range heap,
 {
     const struct leak_index *index = &scan->graph.index;
     ranges used = {0};
-    const struct leak_block *previous = NULL;
-    for (const struct leak_block *next = &index->blocks.at[leak_index_after(index, heap.start)];;
-         previous = next++) {
-        const bool is_last = next->address >= heap.end;
-        const struct nmt_range gap = {previous != NULL ? previous->address + previous->bytes
-                                                       : heap.start,
-                                      is_last ? heap.end : next->address};
-        const uint64_t end = is_last ? heap.end : next->address - HEADER_BYTES;
+    struct leak_block previous = {0};
+    for (size_t number = leak_index_after(index, heap.start);; number++) {
+        const struct leak_block next = leak_block(index, number);
+        const bool is_first = previous.address == 0, is_last = next.address >= heap.end;
+        const struct nmt_range gap = {is_first ? heap.start : previous.address + previous.bytes,
+                                      is_last ? heap.end : next.address};
+        const struct nmt_range chunks = {is_first ? heap.start : previous.address - HEADER_BYTES,
+                                         is_last ? heap.end : next.address - HEADER_BYTES};
         if (gap.start + LEAST_CHUNK_BYTES <= gap.end) {
-            const struct nmt_range chunks = {
-                previous != NULL ? previous->address - HEADER_BYTES : heap.start, end};
-            if ((previous != NULL ? walk : walk_from_start)(scan, chunks, heap.end, &used)) {
+            if ((is_first ? walk_from_start : walk)(scan, chunks, heap.end, &used)) {
                 NMT_EACH (range, used)
                     visit(scan, (struct nmt_range){NMT_MAX(range->start, gap.start), range->end});
             } else {
                 visit(scan, gap);
             }
         }
+        previous = next;
         if (is_last)
             break;
     }

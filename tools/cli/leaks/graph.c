@@ -10,6 +10,7 @@
 enum {
     MOST_WORKERS = 4,          /* the process needs cores too */
     MOST_GAP_BYTES = 16 << 10, /* between two blocks that are read together */
+    NEAR_BYTES = 64 << 10,
     BATCH_BLOCKS = 1 << LEAK_BATCH_BITS,
 };
 
@@ -23,8 +24,7 @@ struct work {
 
 /* Goes through one batch. */
 struct linker {
-    struct leak_index index; /* a copy, which no store can be taken to change */
-    struct leak_node *nodes;
+    struct leak_index index; /* a copy, in the worker's own cache lines */
     leak_numbers list;
     size_t block, end_block; /* of the blocks that are being read */
     struct leak_pointers pointers;
@@ -34,7 +34,7 @@ struct linker {
 /* Holders come in order, so the list of the present one is the last. */
 static inline void add_edge(struct linker *linker, uint32_t holder, uint32_t target)
 {
-    uint32_t *edges = &linker->nodes[holder].edges;
+    uint32_t *edges = &linker->index.nodes.at[holder].edges;
     leak_numbers *list = &linker->list;
     if (*edges == LEAK_NO_BLOCK || *edges == target) {
         *edges = target;
@@ -57,7 +57,7 @@ static inline void add_edge(struct linker *linker, uint32_t holder, uint32_t tar
 static uint64_t usable_end(const struct leak_index *index, size_t number, uint64_t address,
                            const uint64_t *words)
 {
-    const struct leak_block block = index->blocks.at[number];
+    const struct leak_block block = leak_block(index, number);
     const uint64_t latest = leak_block_end(index, number);
     if (index->slack != LEAK_SLACK_GLIBC || block.address <= address)
         return latest;
@@ -68,24 +68,32 @@ static uint64_t usable_end(const struct leak_index *index, size_t number, uint64
 /* The words are those in which the pointers were found. */
 static void link_pointers(struct linker *linker, uint64_t address, const uint64_t *words)
 {
-    const struct leak_index index = linker->index;
+    const struct leak_index *index = &linker->index;
     const struct leak_pointer *pointers = linker->pointers.at;
     const size_t count = linker->pointers.count;
-    for (size_t i = 0; i < count; i++) {
-        const uint32_t entry = leak_index_entry(&index, pointers[i].target);
+    /* Pointers to neighbours, as in a new list, hit the cache anyway. */
+    const bool are_scattered =
+        count > 0 && pointers[count - 1].target - pointers[0].target + NEAR_BYTES > 2 * NEAR_BYTES;
+    for (size_t i = 0; are_scattered && i < count; i++) {
+        const uint32_t entry = leak_index_entry(index, pointers[i].target);
         if (entry - 1 < LEAK_COVERED - 1)
-            __builtin_prefetch(leak_index_rank(&index, entry, pointers[i].target));
+            __builtin_prefetch(leak_index_rank(index, entry, pointers[i].target));
     }
     size_t holder = linker->block;
+    struct leak_block block = leak_block(index, holder);
+    uint64_t next_address = leak_block_address(index, holder + 1);
     for (size_t i = 0; i < count; i++) {
         const uint64_t place = pointers[i].place;
-        while (index.blocks.at[holder + 1].address <= place)
-            holder++;
-        const struct leak_block block = index.blocks.at[holder];
+        if (place >= next_address) {
+            do
+                next_address = leak_block_address(index, ++holder + 1);
+            while (place >= next_address);
+            block = leak_block(index, holder);
+        }
         if (NMT_UNLIKELY(place + sizeof place > block.address + block.bytes) &&
-            place + sizeof place > usable_end(&index, holder, address, words))
+            place + sizeof place > usable_end(index, holder, address, words))
             continue;
-        const uint32_t target = leak_index_find(&index, pointers[i].target);
+        const uint32_t target = leak_index_find(index, pointers[i].target);
         if (target != LEAK_NO_BLOCK && target != holder && place >= block.address)
             add_edge(linker, (uint32_t)holder, target);
     }
@@ -105,18 +113,20 @@ static void link_words(void *context, uint64_t address, const uint64_t *words, s
 static void link_batch(struct work *work, size_t batch)
 {
     const struct leak_index *index = &work->graph->index;
-    const struct leak_block *blocks = index->blocks.at;
-    struct linker linker = {*index, work->graph->nodes, .end_block = batch * BATCH_BLOCKS};
+    struct linker linker = {*index, .end_block = batch * BATCH_BLOCKS};
     const size_t end_block = NMT_MIN(linker.end_block + BATCH_BLOCKS, index->blocks.count);
     while (linker.end_block < end_block) {
         size_t next = linker.block = linker.end_block;
-        struct nmt_range range = {blocks[next].address, blocks[next].address};
-        for (; next < end_block && blocks[next].address - range.end <= MOST_GAP_BYTES; next++) {
-            linker.nodes[next] = (struct leak_node){LEAK_NO_BLOCK, LEAK_FLAG | blocks[next].ticket};
-            range.end = leak_block_end(index, next);
-        }
+        struct nmt_range range = {leak_block_address(index, next++), 0};
+        /* Blocks that start near each other need no look at their sizes. */
+        while (
+            next < end_block &&
+            (leak_block_address(index, next) - leak_block_address(index, next - 1) <=
+                 MOST_GAP_BYTES ||
+             leak_block_address(index, next) - leak_block_end(index, next - 1) <= MOST_GAP_BYTES))
+            next++;
         linker.end_block = next;
-        range.end = NMT_ROUND_UP(range.end, sizeof(uint64_t));
+        range.end = NMT_ROUND_UP(leak_block_end(index, next - 1), sizeof(uint64_t));
         leak_memory_visit(work->memory, range, link_words, &linker);
     }
     work->graph->lists[batch] = linker.list;
@@ -131,7 +141,7 @@ static void *link_batches(void *context)
         char share[16];
         snprintf(share, sizeof share, "%zu%%", 100 * batch / work->batches);
         nmt_progress("scanning the heap:", share);
-        link_batch(work, batch);
+        link_batch(work, work->batches - 1 - batch); /* the largest blocks tend to lie highest */
     }
     return NULL;
 }
@@ -144,9 +154,8 @@ static size_t batch_count(const struct leak_graph *graph)
 bool leak_graph_link(struct leak_graph *graph, struct leak_memory *memory)
 {
     struct work work = {graph, memory, .batches = batch_count(graph)};
-    graph->nodes = leak_large_array(graph->index.blocks.count * sizeof *graph->nodes);
     graph->lists = calloc(work.batches + 1, sizeof *graph->lists);
-    if (graph->nodes == NULL || graph->lists == NULL)
+    if (graph->lists == NULL)
         return false;
     cpu_set_t cores;
     const size_t usable = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
@@ -166,6 +175,5 @@ void leak_graph_free(struct leak_graph *graph)
     for (size_t batch = 0; graph->lists != NULL && batch < batch_count(graph); batch++)
         free(graph->lists[batch].at);
     free(graph->lists);
-    leak_large_array_free(graph->nodes, graph->index.blocks.count * sizeof *graph->nodes);
     leak_index_free(&graph->index);
 }

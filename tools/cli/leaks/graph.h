@@ -8,22 +8,13 @@
 #include "leaks/index.h"
 #include "leaks/memory.h"
 
-struct leak_node {
-    /* LEAK_NO_BLOCK; the only block that it points to; or LEAK_FLAG and the start of a list. */
-    uint32_t edges;
-    uint32_t mark; /* the search's; at first LEAK_FLAG and the block's ticket */
-};
-
-#define LEAK_FLAG (UINT32_C(1) << 31) /* in a list, on the last */
-
 enum { LEAK_BATCH_BITS = 16 };
 
 typedef NMT_ARRAY(uint32_t) leak_numbers;
 
 struct leak_graph {
     struct leak_index index;
-    struct leak_node *nodes; /* by block */
-    leak_numbers *lists;     /* by batch of blocks */
+    leak_numbers *lists; /* by batch of blocks */
 };
 
 /* The index is complete. False if there is no memory. */
@@ -34,7 +25,7 @@ void leak_graph_free(struct leak_graph *graph);
 static inline const uint32_t *leak_graph_edges(const struct leak_graph *graph, uint32_t block,
                                                uint32_t *only)
 {
-    const uint32_t edges = graph->nodes[block].edges;
+    const uint32_t edges = graph->index.nodes.at[block].edges;
     *only = edges | LEAK_FLAG;
     if (edges < LEAK_FLAG)
         return only;

@@ -1,55 +1,9 @@
 #include "leaks/index.h"
 
-#include <string.h>
-#include <sys/mman.h>
-
 enum {
-    HUGE_PAGE_BYTES = 2 << 20,
     DIRECTORIES = 1 << (LEAK_ADDRESS_BITS - LEAK_DIRECTORY_BITS),
     DIRECTORY_ENTRIES = 1 << (LEAK_DIRECTORY_BITS - LEAK_LEAF_BITS),
-    MOST_BYTES_BITS = 64 - NMT_TICKET_BITS,
 };
-
-static size_t mapped_bytes(size_t bytes)
-{
-    return NMT_ROUND_UP(bytes + 1, (size_t)HUGE_PAGE_BYTES);
-}
-
-void *leak_large_array(size_t bytes)
-{
-    void *array = mmap(NULL, mapped_bytes(bytes), PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (array == MAP_FAILED)
-        return NULL;
-    madvise(array, mapped_bytes(bytes), MADV_HUGEPAGE);
-    return array;
-}
-
-void leak_large_array_free(void *array, size_t bytes)
-{
-    if (array != NULL)
-        munmap(array, mapped_bytes(bytes));
-}
-
-/* As nmt_array_grow(). */
-static bool grow_large(void *at, size_t *capacity, size_t item_bytes)
-{
-    void *array;
-    memcpy(&array, at, sizeof array);
-    const size_t more = NMT_MAX(2 * *capacity, (size_t)HUGE_PAGE_BYTES / 2 / item_bytes);
-    array = array == NULL ? leak_large_array(more * item_bytes)
-                          : mremap(array, mapped_bytes(*capacity * item_bytes),
-                                   mapped_bytes(more * item_bytes), MREMAP_MAYMOVE);
-    if (array == NULL || array == MAP_FAILED)
-        return false;
-    memcpy(at, &array, sizeof array);
-    *capacity = more;
-    return true;
-}
-
-#define RESERVE_LARGE(array, wanted)                                                               \
-    (NMT_LIKELY((wanted) <= (array)->capacity) ||                                                  \
-     grow_large(&(array)->at, &(array)->capacity, sizeof *(array)->at))
 
 static uint32_t *make_entry(struct leak_index *index, uint64_t address)
 {
@@ -62,7 +16,8 @@ static uint32_t *make_entry(struct leak_index *index, uint64_t address)
 static bool add_leaf(struct leak_index *index, uint64_t address)
 {
     uint32_t *entry = make_entry(index, address);
-    if (entry == NULL || !RESERVE_LARGE(&index->ranks, index->ranks.count + LEAK_RANKS_PER_LEAF))
+    if (entry == NULL ||
+        !leak_large_reserve(&index->ranks, index->ranks.count + LEAK_RANKS_PER_LEAF))
         return false;
     index->ranks.count += LEAK_RANKS_PER_LEAF;
     *entry = (uint32_t)(index->ranks.count / LEAK_RANKS_PER_LEAF);
@@ -90,7 +45,7 @@ struct builder {
 static bool is_odd(struct nmt_live_block block, uint64_t free_from)
 {
     return block.address < free_from || block.address % 8 != 0 ||
-           block.bytes >> MOST_BYTES_BITS != 0 ||
+           block.bytes >> LEAK_ADDRESS_BITS != 0 ||
            (block.address + block.bytes + 1) >> LEAK_ADDRESS_BITS != 0;
 }
 
@@ -99,7 +54,7 @@ static bool add_blocks(struct leak_index *index, struct builder *state,
                        const struct nmt_live_block *blocks, size_t count)
 {
     struct builder builder = *state;
-    struct leak_block *next = &index->blocks.at[index->blocks.count];
+    size_t number = index->blocks.count;
     for (size_t i = 0; i < count; i++) {
         const struct nmt_live_block block = blocks[i];
         if (NMT_UNLIKELY(is_odd(block, builder.end))) {
@@ -119,13 +74,32 @@ static bool add_blocks(struct leak_index *index, struct builder *state,
             UINT32_C(1) << block.address / 8 % 32;
         builder.end = block.address + NMT_MAX(block.bytes, 1);
         if (NMT_UNLIKELY(builder.end >> LEAK_LEAF_BITS != builder.leaf) &&
-            !cover(index, (size_t)(next - index->blocks.at), block.address, builder.end))
+            !cover(index, number, block.address, builder.end))
             return false;
-        *next++ = (struct leak_block){block.address, block.bytes, block.ticket};
+        if (NMT_UNLIKELY(block.bytes >= LEAK_LARGE_BYTES) &&
+            !nmt_array_push(&index->large_blocks, (struct nmt_range){block.address, builder.end}))
+            return false;
+        index->nodes.at[number] = (struct leak_node){LEAK_NO_BLOCK, LEAK_FLAG | block.ticket};
+        index->blocks.at[number++] =
+            block.address << (64 - LEAK_ADDRESS_BITS) | NMT_MIN(block.bytes, LEAK_LARGE_BYTES);
     }
-    index->blocks.count = (size_t)(next - index->blocks.at);
+    index->blocks.count = index->nodes.count = number;
     *state = builder;
     return true;
+}
+
+static bool reserve(struct leak_index *index, size_t blocks)
+{
+    return leak_large_reserve(&index->blocks, blocks + 1) &&
+           leak_large_reserve(&index->nodes, blocks + 1);
+}
+
+void leak_index_prepare(struct leak_index *index, size_t expected_blocks)
+{
+    _Static_assert(sizeof *index->blocks.at == sizeof *index->nodes.at, "one size serves both");
+    if (reserve(index, expected_blocks + expected_blocks / 8))
+        leak_large_populate(index->blocks.at, index->nodes.at,
+                            expected_blocks * sizeof *index->blocks.at);
 }
 
 bool leak_index_build(struct leak_index *index, struct nmt_block_reader *reader)
@@ -135,12 +109,11 @@ bool leak_index_build(struct leak_index *index, struct nmt_block_reader *reader)
     struct nmt_live_block blocks[256];
     for (size_t count = 1; count > 0;) {
         count = nmt_block_reader_take(reader, blocks, NMT_COUNT_OF(blocks));
-        if (index->directories == NULL ||
-            !RESERVE_LARGE(&index->blocks, index->blocks.count + count + 1) ||
+        if (index->directories == NULL || !reserve(index, index->blocks.count + count) ||
             !add_blocks(index, &builder, blocks, count))
             return false;
     }
-    index->blocks.at[index->blocks.count].address = UINT64_MAX;
+    index->blocks.at[index->blocks.count] = ~(uint64_t)LEAK_LARGE_BYTES;
     uint32_t before = 0;
     NMT_EACH (rank, index->ranks) {
         rank->before = before;
@@ -148,10 +121,14 @@ bool leak_index_build(struct leak_index *index, struct nmt_block_reader *reader)
     }
     /* x86-64 has 47 bits, and some runtimes use the next for their tag. */
     index->address_mask = (UINT64_C(1) << (LEAK_ADDRESS_BITS - (builder.end >> 47 == 0))) - 1;
-    index->lowest = index->blocks.count > 0 ? index->blocks.at[0].address : 1;
+    index->lowest = index->blocks.count > 0 ? leak_block_address(index, 0) : 1;
     index->span = index->blocks.count > 0 ? builder.end - index->lowest : 0;
-    const struct leak_block *high = &index->blocks.at[leak_index_after(index, UINT64_C(1) << 40)];
-    index->least_top_byte = high->address != UINT64_MAX ? (uint8_t)(high->address >> 40) : 0;
+    const size_t high = leak_index_after(index, (UINT64_C(1) << 40) - 1);
+    if (high < index->blocks.count)
+        index->least_top_byte = (uint8_t)(leak_block_address(index, high) >> 40);
+    for (uint64_t start = UINT64_C(1) << 40; start < builder.end; start += UINT64_C(1) << 40)
+        index->has_block_after_terabyte |=
+            leak_index_after(index, start - 1) != leak_index_after(index, start + (16 << 20));
     return index->blocks.count < LEAK_MOST_BLOCKS;
 }
 
@@ -161,8 +138,15 @@ void leak_index_free(struct leak_index *index)
         free(index->directories[i]);
     free(index->directories);
     free(index->odd_blocks.at);
-    leak_large_array_free(index->blocks.at, index->blocks.capacity * sizeof *index->blocks.at);
-    leak_large_array_free(index->ranks.at, index->ranks.capacity * sizeof *index->ranks.at);
+    free(index->large_blocks.at);
+    leak_large_free(&index->blocks);
+    leak_large_free(&index->nodes);
+    leak_large_free(&index->ranks);
+}
+
+uint64_t leak_large_block_bytes(const struct leak_index *index, uint64_t address)
+{
+    return index->large_blocks.at[LEAK_FIRST_ABOVE(index->large_blocks, address)].end - address;
 }
 
 size_t leak_index_after(const struct leak_index *index, uint64_t address)
@@ -170,7 +154,7 @@ size_t leak_index_after(const struct leak_index *index, uint64_t address)
     size_t low = 0;
     for (size_t high = index->blocks.count; low < high;) {
         const size_t middle = (low + high) / 2;
-        if (index->blocks.at[middle].address <= address)
+        if (leak_block_address(index, middle) <= address)
             low = middle + 1;
         else
             high = middle;

@@ -5,14 +5,22 @@
 #ifndef NMT_CLI_LEAKS_INDEX_H
 #define NMT_CLI_LEAKS_INDEX_H
 
-#include "base/compiler.h"
+#include "leaks/arrays.h"
 #include "report/collections.h"
 #include "report/live/blocks.h"
 
 struct leak_block {
-    uint64_t address;
-    uint64_t bytes : 64 - NMT_TICKET_BITS, ticket : NMT_TICKET_BITS;
+    uint64_t address, bytes;
 };
+
+/* All that a search needs of a block. */
+struct leak_node {
+    /* LEAK_NO_BLOCK; the only block that it points to; or LEAK_FLAG and the start of a list. */
+    uint32_t edges;
+    uint32_t mark; /* the search's; at first LEAK_FLAG and the block's ticket */
+};
+
+#define LEAK_FLAG (UINT32_C(1) << 31)
 
 #define LEAK_NO_BLOCK    UINT32_MAX
 #define LEAK_MOST_BLOCKS (UINT32_C(1) << 30)
@@ -29,6 +37,7 @@ enum {
     LEAK_LEAF_BITS = 16,
     LEAK_DIRECTORY_BITS = 32,
     LEAK_ADDRESS_BITS = 48,
+    LEAK_LARGE_BYTES = (8 << (64 - LEAK_ADDRESS_BITS)) - 1,
     LEAK_RANKS_PER_LEAF = 1 << (LEAK_LEAF_BITS - LEAK_RANK_BITS),
 };
 
@@ -41,22 +50,46 @@ struct leak_index {
     enum leak_slack slack;
     uint64_t pointer_guard; /* or 0 */
 
-    NMT_ARRAY(struct leak_block) blocks;
+    /* Each is an address, with the size in its low bits if that fits. A sentinel follows. */
+    NMT_ARRAY(uint64_t) blocks;
+    NMT_ARRAY(struct nmt_range) large_blocks; /* those whose size does not */
+    NMT_ARRAY(struct leak_node) nodes;
     NMT_ARRAY(struct leak_rank) ranks;
     uint32_t **directories;
     uint64_t address_mask, lowest, span;
-    uint8_t least_top_byte; /* of 48-bit addresses, above the lowest terabyte; or 0 */
+    uint8_t least_top_byte;        /* of 48-bit addresses, above the lowest terabyte; or 0 */
+    bool has_block_after_terabyte; /* within 16 MiB of a multiple of one */
     /* Those that overlap an earlier block or are not aligned. They count as roots. */
     NMT_ARRAY(struct nmt_range) odd_blocks;
 };
 
+/* Gets the memory for about so many blocks, which takes longer than to fill it. */
+void leak_index_prepare(struct leak_index *index, size_t expected_blocks);
 /* False if there is no memory, or there are too many blocks. */
 bool leak_index_build(struct leak_index *index, struct nmt_block_reader *reader);
 void leak_index_free(struct leak_index *index);
 
-/* Zeroed memory in huge pages, which spare a scan most of its page faults and TLB misses. */
-void *leak_large_array(size_t bytes);
-void leak_large_array_free(void *array, size_t bytes);
+static inline uint64_t leak_block_address(const struct leak_index *index, size_t number)
+{
+    return (index->blocks.at[number] & ~(uint64_t)LEAK_LARGE_BYTES) >> (64 - LEAK_ADDRESS_BITS);
+}
+
+uint64_t leak_large_block_bytes(const struct leak_index *index, uint64_t address);
+
+static inline struct leak_block leak_block(const struct leak_index *index, size_t number)
+{
+    struct leak_block block = {leak_block_address(index, number),
+                               index->blocks.at[number] & LEAK_LARGE_BYTES};
+    if (NMT_UNLIKELY(block.bytes == LEAK_LARGE_BYTES))
+        block.bytes = leak_large_block_bytes(index, block.address);
+    return block;
+}
+
+/* Of a block that no search has reached. */
+static inline nmt_ticket leak_block_ticket(const struct leak_index *index, size_t number)
+{
+    return index->nodes.at[number].mark & ((UINT32_C(1) << NMT_TICKET_BITS) - 1);
+}
 
 /* At most. A chunk of glibc's keeps a rest of 16 bytes that is too small to split off. The other
  * allocators have four classes or more for each doubling, and agree on the small ones. */
@@ -76,9 +109,10 @@ static inline uint64_t leak_usable_bytes(const struct leak_index *index, uint64_
 /* Where the bytes end that the program may have written. */
 static inline uint64_t leak_block_end(const struct leak_index *index, size_t number)
 {
-    const struct leak_block *block = &index->blocks.at[number];
-    const uint64_t end = block->address + leak_usable_bytes(index, block->bytes);
-    return NMT_MIN(end, block[1].address); /* a sentinel follows the last */
+    const struct leak_block block = leak_block(index, number);
+    const uint64_t end = block.address + leak_usable_bytes(index, block.bytes);
+    const uint64_t next = leak_block_address(index, number + 1);
+    return NMT_MIN(end, next);
 }
 
 /* A candidate, which the rest take, lies at most span above lowest. */
@@ -118,8 +152,8 @@ static inline uint32_t leak_index_find(const struct leak_index *index, uint64_t 
         if (starts >> 31)
             return number;
     }
-    const struct leak_block *block = &index->blocks.at[number];
-    return address - block->address <= block->bytes ? number : LEAK_NO_BLOCK;
+    const struct leak_block block = leak_block(index, number);
+    return address - block.address <= block.bytes ? number : LEAK_NO_BLOCK;
 }
 
 /* The number of the first block that starts above the address; their count if there is none. */

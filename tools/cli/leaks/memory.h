@@ -3,6 +3,7 @@
 #ifndef NMT_CLI_LEAKS_MEMORY_H
 #define NMT_CLI_LEAKS_MEMORY_H
 
+#include "leaks/arrays.h"
 #include "report/live/mappings.h"
 #include "report/live/pages.h"
 
@@ -56,19 +57,5 @@ uint64_t leak_memory_word(struct leak_memory *memory, uint64_t address);
 
 /* The mapping that holds the address, or NULL. */
 const struct nmt_mapping *leak_memory_mapping(const struct leak_memory *memory, uint64_t address);
-
-/* In an array of disjoint ranges by address, the index of the first that ends above the address. */
-#define LEAK_FIRST_ABOVE(array, address)                                                           \
-    __extension__({                                                                                \
-        size_t low_ = 0;                                                                           \
-        for (size_t high_ = (array).count; low_ < high_;) {                                        \
-            const size_t middle_ = (low_ + high_) / 2;                                             \
-            if ((array).at[middle_].end <= (address))                                              \
-                low_ = middle_ + 1;                                                                \
-            else                                                                                   \
-                high_ = middle_;                                                                   \
-        }                                                                                          \
-        low_;                                                                                      \
-    })
 
 #endif

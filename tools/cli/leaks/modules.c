@@ -1,7 +1,7 @@
 #include "leaks/modules.h"
 
 #include "base/compiler.h"
-#include "leaks/memory.h"
+#include "leaks/arrays.h"
 #include "report/files.h"
 
 /* Each is known by the start of a symbol that it defines. */

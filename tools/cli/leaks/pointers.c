@@ -7,20 +7,28 @@ typedef uint64_t word_vector __attribute__((vector_size(16)));
 
 enum { WORD_BYTES = sizeof(uint64_t) };
 
+/* glibc XORs a pointer with its guard, and rotates that left by 17 bits. */
+static NMT_NOINLINE uint64_t demangle(const struct leak_index *index, uint64_t word)
+{
+    const uint64_t demangled = (word >> 17 | word << 47) ^ index->pointer_guard;
+    return demangled - index->lowest <= index->span ? demangled : word;
+}
+
 static size_t find_aligned(struct leak_pointer *out, const struct leak_index *index,
                            uint64_t address, const uint64_t *words, size_t count)
 {
+    /* A pointer's top 16 bits are 0, so the guard's show in the mangled form. 1 matches nothing. */
+    const uint32_t top_bits = 0xffff << 1;
+    const uint32_t mangled = index->pointer_guard != 0 ? index->pointer_guard >> 47 & top_bits : 1;
     const uint64_t mask = index->address_mask, lowest = index->lowest, span = index->span;
-    const uint64_t guard = index->pointer_guard;
     struct leak_pointer *next = out;
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
-        const uint64_t demangled = (words[i] >> 17 | words[i] << 47) ^ guard;
-        uint64_t target = words[i] & mask;
-        if (NMT_UNLIKELY(demangled - lowest <= span) && guard != 0)
-            target = demangled;
-        *next = (struct leak_pointer){address + i * WORD_BYTES, target};
-        next += target - lowest <= span;
+        uint64_t word = words[i];
+        if (NMT_UNLIKELY((word & top_bits) == mangled))
+            word = demangle(index, word);
+        *next = (struct leak_pointer){address + i * WORD_BYTES, word & mask};
+        next += (word & mask) - lowest <= span;
     }
     return (size_t)(next - out);
 }
@@ -33,7 +41,7 @@ static void try_unaligned(struct leak_pointers *found, const struct leak_index *
         found->count == NMT_COUNT_OF(found->at))
         return;
     const uint32_t block = leak_index_find(index, target);
-    if (block == LEAK_NO_BLOCK || index->blocks.at[block].address != target)
+    if (block == LEAK_NO_BLOCK || leak_block_address(index, block) != target)
         return;
     size_t i = found->count++;
     for (; i > 0 && found->at[i - 1].place > place; i--)
@@ -56,15 +64,16 @@ static inline byte_vector load_bytes(const char *bytes)
     return vector;
 }
 
-/* Sixteen places are tried at once by their top three bytes: the first is that of a block's
- * address, and the others are 0. In the lowest terabyte that would be true of most small numbers.
- */
+/* Sixteen places are tried at once by their top five bytes. Two are 0, and the third is that of a
+ * block's address; in the lowest terabyte that would be true of most small numbers. The next two
+ * rule out a small number that follows zeros, unless a block lies where they too are 0. */
 static void find_unaligned(struct leak_pointers *found, const struct leak_index *index,
                            uint64_t address, const uint64_t *words, size_t count)
 {
     const uint8_t lowest = index->least_top_byte;
     const uint8_t span = (uint8_t)((index->lowest + index->span) >> 40) - lowest;
     const byte_vector unaligned = (byte_vector)(word_vector){~UINT64_C(0xff), ~UINT64_C(0xff)};
+    const byte_vector excused = (byte_vector){0} - (uint8_t)index->has_block_after_terabyte;
     if (found->end == address)
         try_between(found, index, address - WORD_BYTES, found->last_word, words[0]);
     size_t i = 0;
@@ -73,6 +82,8 @@ static void find_unaligned(struct leak_pointers *found, const struct leak_index 
         const word_vector hits =
             (word_vector)((byte_vector)(load_bytes(bytes + 5) - lowest <= span) &
                           (byte_vector)((load_bytes(bytes + 6) | load_bytes(bytes + 7)) == 0) &
+                          ((byte_vector)((load_bytes(bytes + 3) | load_bytes(bytes + 4)) != 0) |
+                           excused) &
                           unaligned);
         if (NMT_LIKELY((hits[0] | hits[1]) == 0))
             continue;

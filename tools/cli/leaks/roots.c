@@ -23,9 +23,9 @@ static int compare_starts(const void *a, const void *b)
 static bool is_bin_pointer(const struct leak_scan *scan, uint64_t from, uint64_t to,
                            uint32_t number)
 {
-    const struct leak_block *block = &scan->graph.index.blocks.at[number];
-    return to != block->address && to % CHUNK_HEADER_BYTES == 0 &&
-           to + sizeof to >= block->address + block->bytes &&
+    const struct leak_block block = leak_block(&scan->graph.index, number);
+    return to != block.address && to % CHUNK_HEADER_BYTES == 0 &&
+           to + sizeof to >= block.address + block.bytes &&
            leak_modules_role(&scan->modules, from) == MODULE_LIBC;
 }
 
@@ -34,8 +34,9 @@ static bool is_in_block(const struct leak_index *index, uint64_t place)
 {
     const uint32_t number =
         place - index->lowest <= index->span ? leak_index_find(index, place) : LEAK_NO_BLOCK;
-    return number != LEAK_NO_BLOCK && place + sizeof place <= index->blocks.at[number].address +
-                                                                  index->blocks.at[number].bytes;
+    const struct leak_block block =
+        number != LEAK_NO_BLOCK ? leak_block(index, number) : (struct leak_block){0};
+    return place + sizeof place <= block.address + block.bytes;
 }
 
 /* Words that lie in no memory have the address 0. */
@@ -51,12 +52,13 @@ static void seed_words(void *context, uint64_t address, const uint64_t *words, s
             const struct leak_pointer *pointer = &scan->pointers.at[i];
             seed.address = pointer->place;
             seed.block = leak_index_find(index, pointer->target);
-            if (seed.block == LEAK_NO_BLOCK || scan->graph.nodes[seed.block].mark & LEAK_SEEDED ||
+            if (seed.block == LEAK_NO_BLOCK ||
+                scan->graph.index.nodes.at[seed.block].mark & LEAK_SEEDED ||
                 (address != 0 && is_in_block(index, seed.address)) ||
                 (seed.kind == LEAK_ROOT_STATIC_DATA &&
                  is_bin_pointer(scan, seed.address, pointer->target, seed.block)))
                 continue;
-            scan->graph.nodes[seed.block].mark |= LEAK_SEEDED;
+            scan->graph.index.nodes.at[seed.block].mark |= LEAK_SEEDED;
             leak_scan_push(scan, &scan->seeds, seed);
         }
     }
@@ -75,14 +77,15 @@ static void seed_span(struct leak_scan *scan, struct leak_span span)
     enum { LEAST_SKIPPED_BYTES = 32 << 10 };
     const struct leak_index *index = &scan->graph.index;
     scan->seeding = (struct leak_seed){.owner = span.owner, .kind = span.kind};
-    const size_t after = leak_index_after(index, span.start);
-    for (const struct leak_block *block = &index->blocks.at[after - (after > 0)];
-         block->address < span.end; block++) {
-        if (block->bytes < LEAST_SKIPPED_BYTES || block->address + block->bytes <= span.start)
+    const size_t first = leak_index_after(index, span.start),
+                 end = leak_index_after(index, span.end);
+    for (size_t number = first - (first > 0); number < end; number++) {
+        const struct leak_block block = leak_block(index, number);
+        if (block.bytes < LEAST_SKIPPED_BYTES || block.address + block.bytes <= span.start)
             continue;
-        leak_memory_visit(&scan->memory, (struct nmt_range){span.start, block->address}, seed_words,
+        leak_memory_visit(&scan->memory, (struct nmt_range){span.start, block.address}, seed_words,
                           scan);
-        span.start = (block->address + block->bytes) & -sizeof(uint64_t);
+        span.start = (block.address + block.bytes) & -sizeof(uint64_t);
     }
     leak_memory_visit(&scan->memory, (struct nmt_range){span.start, span.end}, seed_words, scan);
 }
@@ -204,12 +207,13 @@ static void seed_blocks_in_flight(struct leak_scan *scan, const leak_spans *span
         if (nmt_range_holds(done, *value) || i == spans->count || spans->at[i].start > *value ||
             spans->at[i].kind < LEAK_ALLOCATORS_MEMORY)
             continue;
-        const struct leak_block *next = &index->blocks.at[leak_index_after(index, inside - 1)];
-        const bool is_known = next > index->blocks.at && next[-1].address <= *value &&
-                              inside < next[-1].address + next[-1].bytes;
-        if (is_known)
+        const size_t next = leak_index_after(index, inside - 1);
+        const struct leak_block before =
+            next > 0 ? leak_block(index, next - 1) : (struct leak_block){0};
+        if (before.address <= *value && inside < before.address + before.bytes)
             continue;
-        done = (struct nmt_range){*value, NMT_MIN(next->address, spans->at[i].end)};
+        const uint64_t end = leak_block_address(index, next);
+        done = (struct nmt_range){*value, NMT_MIN(end, spans->at[i].end)};
         seed_span(scan, (struct leak_span){done.start, done.end, LEAK_ROOT_UNSEEN_BLOCK, 0});
     }
 }

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 enum {
-    SCAN_BYTES_PER_BLOCK = 40, /* nmt's own need, with a few pointers in each */
+    SCAN_BYTES_PER_BLOCK = 32, /* nmt's own need, with a few pointers in each */
     TRACER_STACK_BYTES = 8 << 20,
 };
 
@@ -22,7 +22,7 @@ struct tracer {
     struct nmt_error *error;
     pid_t live_thread;
     uint64_t header_address, copy_code_address;
-    int64_t scan_bytes;
+    int64_t expected_blocks, scan_bytes;
     struct leak_copy copy;
     bool has_succeeded;
 };
@@ -46,11 +46,13 @@ static bool find_tables(struct tracer *tracer)
     if (summary == NULL)
         return false;
     tracer->header_address = summary->header_address;
-    tracer->scan_bytes =
-        summary->categories.at[NMT_ALL].values[NMT_METRIC_LIVE_BLOCKS] * SCAN_BYTES_PER_BLOCK;
+    tracer->expected_blocks = summary->categories.at[NMT_ALL].values[NMT_METRIC_LIVE_BLOCKS];
+    tracer->scan_bytes = tracer->expected_blocks * SCAN_BYTES_PER_BLOCK;
     nmt_snapshot_destroy(summary);
     if (tables.header.level == NMT_LEVEL_OFF)
         return nmt_fail(tracer->error, "its tracking is off; `nmt attach` turns it on");
+    if (tracer->expected_blocks >= LEAK_MOST_BLOCKS)
+        return nmt_fail(tracer->error, "it has over a billion blocks");
     const int64_t headroom = leak_headroom_bytes(getpid());
     return tracer->scan_bytes <= headroom ||
            nmt_fail(tracer->error, "that takes about %s of memory, and only %s is to spare",
@@ -194,6 +196,7 @@ static void *trace(void *context)
     const struct leak_request *request = &tracer->scan->request;
     const bool may_fork = !request->never_forks && !request->is_exiting;
     tracer->outcome->why_not_forked = may_fork ? obstacle_before_stop(tracer) : NULL;
+    leak_index_prepare(&tracer->scan->graph.index, (size_t)tracer->expected_blocks);
     leak_kernel_list(tracer->scan, tracer->live_thread);
     if (!request->is_exiting && !request->cuts_transfers &&
         !leak_threads_await_transfers(request->pid, tracer->error))

@@ -5,6 +5,7 @@ enum {
     /* A graph in which many sites point to each other at random has a chain for each block. */
     MOST_STEPS = 1 << 20,
     MOST_CHAIN_LENGTH = 32,
+    LEAST_REUSED_PLACES = 4096, /* of the queue, so that a long list touches few of its pages */
 };
 
 #define TICKET_MASK ((UINT32_C(1) << NMT_TICKET_BITS) - 1)
@@ -14,20 +15,15 @@ enum {
 #define FLOODED (UINT32_C(1) << 29)
 #define GROUPED (UINT32_C(1) << 28)
 
-static size_t queue_bytes(const struct leak_search *search)
-{
-    return (search->graph->index.blocks.count + 1) * sizeof *search->queue;
-}
-
 bool leak_search_begin(struct leak_search *search)
 {
-    search->queue = leak_large_array(queue_bytes(search));
-    return search->queue != NULL && nmt_array_reserve(&search->chains, 1);
+    return leak_large_reserve(&search->queue, search->graph->index.blocks.count + 1) &&
+           nmt_array_reserve(&search->chains, 1);
 }
 
 void leak_search_end(struct leak_search *search)
 {
-    leak_large_array_free(search->queue, queue_bytes(search));
+    leak_large_free(&search->queue);
     free(search->chains.at);
     free(search->steps.at);
     free(search->step_index.slots);
@@ -97,10 +93,10 @@ static inline uint32_t take_step(struct leak_search *search, uint32_t from, nmt_
 
 void leak_search_seed(struct leak_search *search, uint32_t root, uint32_t block)
 {
-    uint32_t *mark = &search->graph->nodes[block].mark;
+    uint32_t *mark = &search->graph->index.nodes.at[block].mark;
     if (*mark >= LEAK_FLAG) {
         *mark = take_step(search, root, *mark & TICKET_MASK);
-        search->queue[search->queued++] = block;
+        search->queue.at[search->queue.count++] = block;
     }
 }
 
@@ -111,12 +107,12 @@ NMT_INLINE void prefetch(const struct leak_graph *graph, const uint32_t *next, s
     uint32_t only;
     if (waiting <= UINT64_C(3) * LOOK_AHEAD)
         return;
-    __builtin_prefetch(&graph->nodes[next[UINT64_C(3) * LOOK_AHEAD]]);
+    __builtin_prefetch(&graph->index.nodes.at[next[UINT64_C(3) * LOOK_AHEAD]]);
     __builtin_prefetch(leak_graph_edges(graph, next[UINT64_C(2) * LOOK_AHEAD], &only));
     size_t left = LOOK_AHEAD;
     LEAK_EACH_EDGE(target, graph, next[LOOK_AHEAD])
     {
-        __builtin_prefetch(&graph->nodes[target], 1);
+        __builtin_prefetch(&graph->index.nodes.at[target], 1);
         if (--left == 0)
             break;
     }
@@ -125,21 +121,26 @@ NMT_INLINE void prefetch(const struct leak_graph *graph, const uint32_t *next, s
 void leak_search_run(struct leak_search *search)
 {
     const struct leak_graph graph = *search->graph;
-    uint32_t *queue = search->queue;
-    size_t queued = search->queued;
-    for (size_t next = search->visited; next < queued; next++) {
+    uint32_t *queue = search->queue.at;
+    for (size_t next = 0, queued = search->queue.count; next < queued; next++) {
+        if (NMT_UNLIKELY(next >= LEAST_REUSED_PLACES) && next >= 2 * (queued - next)) {
+            queued -= next;
+            memcpy(queue, queue + next, queued * sizeof *queue);
+            next = 0;
+        }
         prefetch(&graph, queue + next, queued - next);
-        const uint32_t chain = graph.nodes[queue[next]].mark;
+        const uint32_t chain = graph.index.nodes.at[queue[next]].mark;
         LEAK_EACH_EDGE(target, &graph, queue[next])
         {
-            uint32_t *mark = &graph.nodes[target].mark;
+            uint32_t *mark = &graph.index.nodes.at[target].mark;
             if (*mark >= LEAK_FLAG) {
                 *mark = take_step(search, chain, *mark & TICKET_MASK);
-                queue[queued++] = target;
+                queue[queued] = target;
+                queued += graph.index.nodes.at[target].edges != LEAK_NO_BLOCK;
             }
         }
     }
-    search->visited = search->queued = queued;
+    search->queue.count = 0;
 }
 
 /* Gives the bit to all lost blocks that the leader leads to, and that lack it. They are left in the
@@ -148,17 +149,17 @@ static size_t flood(struct leak_search *search, struct leak_group *group, uint32
 {
     const struct leak_graph *graph = search->graph;
     size_t queued = 0;
-    search->queue[queued++] = group->leader;
-    graph->nodes[group->leader].mark |= bit;
+    search->queue.at[queued++] = group->leader;
+    graph->index.nodes.at[group->leader].mark |= bit;
     for (size_t next = 0; next < queued; next++) {
-        prefetch(graph, search->queue + next, queued - next);
-        LEAK_EACH_EDGE(target, graph, search->queue[next])
+        prefetch(graph, search->queue.at + next, queued - next);
+        LEAK_EACH_EDGE(target, graph, search->queue.at[next])
         {
-            uint32_t *mark = &graph->nodes[target].mark;
+            uint32_t *mark = &graph->index.nodes.at[target].mark;
             group->is_cycle |= target == group->leader;
             if (*mark >= LEAK_FLAG && !(*mark & bit)) {
                 *mark |= bit;
-                search->queue[queued++] = target;
+                search->queue.at[queued++] = target;
             }
         }
     }
@@ -175,18 +176,18 @@ void leak_search_group(struct leak_search *search,
     const struct leak_graph *graph = search->graph;
     leak_numbers starts = {0};
     for (uint32_t block = 0; block < graph->index.blocks.count; block++) {
-        if (leak_is_reached(graph, block) || graph->nodes[block].mark & FLOODED)
+        if (leak_is_reached(graph, block) || graph->index.nodes.at[block].mark & FLOODED)
             continue;
         flood(search, &(struct leak_group){.leader = block}, FLOODED);
         search->out_of_memory |= !nmt_array_push(&starts, block);
     }
     while (starts.count > 0) {
         struct leak_group group = {.leader = starts.at[--starts.count]};
-        if (graph->nodes[group.leader].mark & GROUPED)
+        if (graph->index.nodes.at[group.leader].mark & GROUPED)
             continue;
         const size_t count = flood(search, &group, GROUPED);
         for (size_t i = 1; i < count; i++)
-            group.indirect_bytes += (int64_t)graph->index.blocks.at[search->queue[i]].bytes;
+            group.indirect_bytes += (int64_t)leak_block(&graph->index, search->queue.at[i]).bytes;
         group.indirect_blocks = (int64_t)count - 1;
         visit(context, &group);
     }

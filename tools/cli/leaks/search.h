@@ -19,8 +19,7 @@ struct leak_search {
     NMT_ARRAY(struct leak_chain) chains;
     bool out_of_memory;
 
-    uint32_t *queue;
-    size_t queued, visited;
+    leak_numbers queue; /* a large array, with room for every block */
     /* From a chain and a ticket to the next chain. */
     NMT_ARRAY(struct leak_step {
         uint32_t from;
@@ -43,7 +42,7 @@ void leak_search_run(struct leak_search *search);
 
 static inline bool leak_is_reached(const struct leak_graph *graph, size_t block)
 {
-    return graph->nodes[block].mark < LEAK_FLAG;
+    return graph->index.nodes.at[block].mark < LEAK_FLAG;
 }
 
 /* A block that is lost directly: no other lost block leads to it, unless it also leads to that. */

@@ -11,7 +11,7 @@
 
 struct sum {
     int64_t bytes, blocks;
-    nmt_ticket ticket; /* of one of them */
+    nmt_ticket ticket; /* of one of them, if they are lost */
 };
 
 struct root {
@@ -104,35 +104,46 @@ static bool is_suppressed(const struct nmt_snapshot *snapshot, const struct nmt_
     return leak_is_suppressed(frame);
 }
 
+static struct sum sum_lost(const struct leak_graph *graph)
+{
+    struct sum sum = {0};
+    for (size_t block = 0; block < graph->index.blocks.count; block++) {
+        if (!leak_is_reached(graph, block)) {
+            sum.bytes += (int64_t)leak_block(&graph->index, block).bytes;
+            sum.blocks++;
+        }
+    }
+    return sum;
+}
+
 /* Spares the lost blocks that have such a frame and, as LeakSanitizer does, all that they point to.
  */
 static struct sum spare(struct judge *judge, frame_test *test)
 {
     const struct nmt_snapshot *snapshot = judge->snapshot;
     const struct leak_graph *graph = &judge->scan->graph;
-    struct sum spared = {0};
     bool *stacks = allocate(judge, snapshot->nodes.count + snapshot->frames.count, sizeof *stacks);
     if (stacks == NULL)
-        return spared;
+        return (struct sum){0};
     bool *frames = stacks + snapshot->nodes.count;
     for (size_t i = 0; i < snapshot->frames.count; i++)
         frames[i] = test(snapshot, &snapshot->frames.at[i]);
     for (size_t i = 1; i < snapshot->nodes.count; i++)
         stacks[i] = stacks[snapshot->nodes.at[i].parent] || frames[snapshot->nodes.at[i].frame];
-    const size_t first = judge->search.queued;
+    const struct sum before = sum_lost(graph);
     for (uint32_t block = 0; block < graph->index.blocks.count; block++) {
         if (leak_is_reached(graph, block))
             continue;
         const uint32_t site =
-            nmt_snapshot_origin(snapshot, graph->index.blocks.at[block].ticket).site;
+            nmt_snapshot_origin(snapshot, leak_block_ticket(&graph->index, block)).site;
         if (site != NMT_NO_ROW && stacks[snapshot->sites.at[site].stack])
             leak_search_seed(&judge->search, judge->first_spared_chain, block);
     }
     free(stacks);
     leak_search_run(&judge->search);
-    for (size_t i = first; i < judge->search.queued; i++, spared.blocks++)
-        spared.bytes += (int64_t)graph->index.blocks.at[judge->search.queue[i]].bytes;
-    return spared;
+    const struct sum after = sum_lost(graph);
+    return (struct sum){.bytes = before.bytes - after.bytes,
+                        .blocks = before.blocks - after.blocks};
 }
 
 static void reach_from_spared(struct judge *judge)
@@ -180,16 +191,14 @@ static struct sum *add_up(struct judge *judge)
     const size_t tickets = judge->snapshot->origins.count;
     struct sum *held = allocate(judge, judge->search.chains.count, sizeof *held);
     struct sum *lost = allocate(judge, tickets, sizeof *lost);
-    const struct leak_block *blocks = graph->index.blocks.at;
     const size_t count = held != NULL && lost != NULL ? graph->index.blocks.count : 0;
     for (size_t i = 0; i < count;) { /* neighbours often have the same mark, and so the same sum */
-        const uint32_t mark = graph->nodes[i].mark;
-        struct sum *sum =
-            leak_is_reached(graph, i) ? &held[mark] : &lost[index_of(judge, blocks[i].ticket)];
-        struct sum run = *sum;
-        for (; i < count && graph->nodes[i].mark == mark; i++)
-            run = (struct sum){run.bytes + (int64_t)blocks[i].bytes, run.blocks + 1,
-                               blocks[i].ticket};
+        const uint32_t mark = graph->index.nodes.at[i].mark;
+        const nmt_ticket ticket = leak_block_ticket(&graph->index, i);
+        struct sum *sum = leak_is_reached(graph, i) ? &held[mark] : &lost[index_of(judge, ticket)];
+        struct sum run = {sum->bytes, sum->blocks, ticket};
+        for (; i < count && graph->index.nodes.at[i].mark == mark; i++, run.blocks++)
+            run.bytes += (int64_t)leak_block(&graph->index, i).bytes;
         *sum = run;
     }
     for (size_t i = 0; lost != NULL && i <= tickets; i++)
@@ -203,8 +212,9 @@ static void add_group(void *context, const struct leak_group *group)
 {
     struct judge *judge = context;
     struct nmt_snapshot *snapshot = judge->snapshot;
-    const struct leak_block leader = judge->scan->graph.index.blocks.at[group->leader];
-    const uint32_t site = site_of(judge, leader.ticket);
+    const struct leak_block leader = leak_block(&judge->scan->graph.index, group->leader);
+    const uint32_t site =
+        site_of(judge, leak_block_ticket(&judge->scan->graph.index, group->leader));
     const uint64_t hash = nmt_hash_word(0, site);
     size_t found = snapshot->leaks.count;
     NMT_EACH_MATCH (row, &judge->leak_index, hash)
