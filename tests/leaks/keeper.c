@@ -275,6 +275,16 @@ SCENE in_realloc(void)
     on_thread(resize, NULL);
 }
 
+/* The child has the stacks of its parent's threads, and calls nothing that would start nmt. */
+SCENE in_child(void)
+{
+    if (fork() != 0)
+        return;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    stay();
+}
+
 #ifdef __x86_64__
 /* Each moves a pointer from its mask to one place, and spins or waits with no other copy. */
 #define MASKED_BLOCK() ((uintptr_t)block() ^ UINTPTR_MAX)
@@ -341,6 +351,7 @@ int main(int argc, char **argv)
         {"below-signal-stack", below_signal_stack},
         {"below-fiber", below_fiber},
         {"realloc", in_realloc},
+        {"fork", in_child},
 #ifdef __x86_64__
         {"register", in_register},
         {"vector", in_vector},

@@ -5,7 +5,7 @@ import os
 
 from driver import PRELOAD, CliTest
 
-HOST, KEEPER, LOSER = (os.environ[name] for name in ("HOST", "KEEPER", "LOSER"))
+HOST, KEEPER, LINKED, LOSER = (os.environ[name] for name in ("HOST", "KEEPER", "LINKED", "LOSER"))
 JEMALLOC, TCMALLOC = os.environ["JEMALLOC"], os.environ["TCMALLOC"]
 CAN_FORK = os.environ["NMT_ARCH"] == "x86_64"
 

@@ -166,6 +166,26 @@ class Host(LeakTest):
         self.assertIn(WHOLE_STOP + "it has a seccomp filter", self.scan(pid)["said"])
         self.finish(process)
 
+    @unittest.skipUnless(CAN_FORK, "a copy needs x86-64")
+    def test_a_cgroup_with_little_room_means_a_whole_stop(self):
+        lines = (line.split(":", 2) for line in read("/proc/self/cgroup").splitlines())
+        paths = {controller: path for _, controller, path in lines}
+        own, limit = ((f"/sys/fs/cgroup/memory{paths['memory']}", "memory.limit_in_bytes")
+                      if "memory" in paths else (f"/sys/fs/cgroup{paths.get('')}", "memory.max"))
+        group = Path(own, self.folder.name)
+        try:
+            group.mkdir()
+            self.addCleanup(group.rmdir)
+            (group / limit).write_text("400M")
+        except OSError:
+            self.skipTest("no cgroup with a limit on memory can be made")
+        process, pid = self.launch("sh", "-c", f'echo $$ >{group}/cgroup.procs; exec "$0" large',
+                                   HOST)
+        self.assertIn(WHOLE_STOP + "there is too little memory", self.scan(pid)["said"])
+        (group / limit).write_text("1G")
+        self.assertNotIn(WHOLE_STOP, self.scan(pid)["said"])
+        self.finish(process)
+
     def test_a_stopped_process_stays_stopped(self):
         process, pid = self.launch(HOST)
         os.kill(pid, signal.SIGSTOP)

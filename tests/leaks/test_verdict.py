@@ -6,8 +6,9 @@ import shutil
 import sqlite3
 import unittest
 
-from driver import PRELOAD
-from support import CAN_FORK, JEMALLOC, KEEPER, LOSER, TCMALLOC, LeakTest, chain, functions, lost
+from driver import PRELOAD, children_of
+from support import (CAN_FORK, JEMALLOC, KEEPER, LINKED, LOSER, TCMALLOC, LeakTest, chain,
+                     functions, lost)
 
 NODE = 24
 SCENES = {
@@ -65,6 +66,12 @@ class Lost(LeakTest):
         site = next(site for site in report["sites"] if "plain" in functions(report, site))
         self.assertAlmostEqual(site["lost_bytes"], 100_000, delta=3 * site["error"]["lost_bytes"])
 
+    def test_a_linked_program_loses_blocks_by_category(self):
+        report = self.scan(self.launch(LINKED, libraries=())[1])
+        by_category = {row["path"]: row["lost_bytes"] for row in report["categories"]}
+        self.assertEqual(lost(report), (300, 1))
+        self.assertEqual([by_category[path] for path in ("db", "db/cache", "pool")], [300, 300, 0])
+
     @unittest.skipUnless(CAN_FORK, "attaching needs x86-64")
     def test_after_an_attach_older_blocks_are_roots_and_free_chunks_are_not(self):
         process, pid = self.launch(LOSER, libraries=())
@@ -81,12 +88,15 @@ class Lost(LeakTest):
     def test_valgrind_agrees(self):
         log = self.call("valgrind", "--leak-check=summary", LOSER, 64,
                         input=" ".join(SCENES)).stderr.replace(",", "")
-        theirs = re.findall(r"(?:definitely|indirectly) lost: (\d+) bytes in (\d+)", log)
+        theirs = {kind: (int(size), int(blocks)) for kind, size, blocks
+                  in re.findall(r"(\w+) lost: (\d+) bytes in (\d+)", log)}
         self.record(*SCENES, arguments=[64])
-        report = self.scan("run.nmt")
-        for kind, (size, blocks) in zip(("direct", "indirect"), theirs, strict=True):
-            self.assertEqual(sum(leak[f"{kind}_blocks"] for leak in report["leaks"]), int(blocks))
-            self.assertEqual(sum(leak[f"{kind}_bytes"] for leak in report["leaks"]), int(size))
+        leaks = self.scan("run.nmt")["leaks"]
+        # Valgrind's addresses are so low that a number may point into the largest block.
+        for ours, kinds in ("direct", ("definitely", "possibly")), ("indirect", ("indirectly",)):
+            for column, unit in enumerate(("bytes", "blocks")):
+                self.assertEqual(sum(leak[f"{ours}_{unit}"] for leak in leaks),
+                                 sum(theirs[kind][column] for kind in kinds))
 
 
 class Held(LeakTest):
@@ -101,14 +111,14 @@ class Held(LeakTest):
         "vector": "a register of thread leaks-keeper",
     }
 
-    def check_scenes(self, *options, skipped=(), **settings):
-        for scene in set(self.call(KEEPER).stdout.split()) - set(skipped):
+    def check_scenes(self, *options, **settings):
+        for scene in self.call(KEEPER).stdout.split():
             with self.subTest(scene):
                 process, pid = self.launch(KEEPER, scene, **settings)
                 report = self.scan(pid, *options)
                 process.kill()
                 self.assertEqual(lost(report), (0, 0))
-                chains = [chain(report, holder) for holder in report["holders"]]
+                chains = [chain(report, holder) for holder in report.get("holders", [])]
                 if scene in self.ROOTS:
                     self.assertIn(["block", self.ROOTS[scene]], chains)
 
@@ -120,6 +130,10 @@ class Held(LeakTest):
 
     def test_what_an_allocator_frees_past_nmt_is_not_lost(self):
         self.assertEqual(lost(self.scan(self.loser(libraries=(PRELOAD, TCMALLOC)))), (0, 0))
+
+    def test_the_threads_of_a_parent_lose_nothing_in_its_child(self):
+        process, _ = self.launch(KEEPER, "stack", "fork")
+        self.assertEqual(lost(self.scan(children_of(process.pid)[0])), (0, 0))
 
     def test_a_runtime_that_hides_pointers_makes_the_verdict_unsure(self):
         (self.folder / "runtime.c").write_text("void luaJIT_setmode(void) {}\n")

@@ -163,6 +163,17 @@ static struct leak_span span_at(const leak_spans layers[LAYERS], uint64_t start,
     return (struct leak_span){start, end, LEAK_ROOT_OTHER_MEMORY, 0};
 }
 
+/* A block may lie across two of the allocator's mappings. */
+static void add_span(struct leak_scan *scan, leak_spans *spans, struct leak_span span)
+{
+    if (span.kind == LEAK_ALLOCATORS_MEMORY && spans->count > 0 &&
+        spans->at[spans->count - 1].kind == span.kind &&
+        spans->at[spans->count - 1].end == span.start)
+        spans->at[spans->count - 1].end = span.end;
+    else if (span.kind != LEAK_UNUSED_MEMORY)
+        leak_scan_push(scan, spans, span);
+}
+
 /* Returns the spans by address. */
 static leak_spans divide_memory(struct leak_scan *scan, const struct nmt_region_copies *copies)
 {
@@ -182,12 +193,7 @@ static leak_spans divide_memory(struct leak_scan *scan, const struct nmt_region_
     NMT_EACH (mapping, scan->memory.mappings.all) {
         for (struct leak_span span = {.end = mapping->start}; span.end < mapping->end;) {
             span = span_at(layers, span.end, mapping->end);
-            struct leak_span *last = spans.count > 0 ? &spans.at[spans.count - 1] : NULL;
-            if (last != NULL && last->end == span.start && span.kind == last->kind &&
-                span.kind == LEAK_ALLOCATORS_MEMORY)
-                last->end = span.end;
-            else if (span.kind != LEAK_UNUSED_MEMORY)
-                leak_scan_push(scan, &spans, span);
+            add_span(scan, &spans, span);
         }
     }
     free(layers[REGIONS].at);

@@ -24,6 +24,7 @@ struct tracer {
     uint64_t header_address, copy_code_address;
     int64_t expected_blocks, scan_bytes;
     struct leak_copy copy;
+    bool is_idle_child; /* its header is still its parent's */
     bool has_succeeded;
 };
 
@@ -45,6 +46,7 @@ static bool find_tables(struct tracer *tracer)
     nmt_memory_reader_close(&tables);
     if (summary == NULL)
         return false;
+    tracer->is_idle_child = tables.is_inherited;
     tracer->header_address = summary->header_address;
     tracer->expected_blocks = summary->categories.at[NMT_ALL].values[NMT_METRIC_LIVE_BLOCKS];
     tracer->scan_bytes = tracer->expected_blocks * SCAN_BYTES_PER_BLOCK;
@@ -97,6 +99,7 @@ static bool read_header(struct tracer *tracer, struct nmt_memory_reader *tables)
     if (!nmt_pages_read(scan->memory.frozen, tracer->header_address, header, sizeof *header) ||
         header->magic != NMT_LEDGER_MAGIC || header->level == NMT_LEVEL_OFF)
         return nmt_fail(tracer->error, "it has just run another program, or stopped tracking");
+    header->flags |= tracer->is_idle_child ? NMT_LEDGER_FORKED : 0;
     *tables = (struct nmt_memory_reader){.fd = scan->memory.frozen->memory, .header = *header};
     scan->has_unseen_blocks =
         (header->flags & (NMT_LEDGER_PRELOADED | NMT_LEDGER_ATTACHED | NMT_LEDGER_HEAP_HIDDEN)) !=

@@ -183,10 +183,11 @@ static void note_blocks_in_flight(struct leak_scan *scan, const struct unwinding
 {
     const struct leak_thread *thread = unwinding->thread;
     const uint64_t bottom = thread->registers.stack_pointer - leak_red_zone_bytes;
+    const enum module_role last = unwinding->last_roles[0];
     uint64_t end = unwinding->hook_end;
     if (end == 0 && !is_on_own_stack(unwinding) && unwinding->depth < MOST_ALLOCATOR_FRAMES &&
-        (unwinding->depth <= 2 || unwinding->last_roles[0] == MODULE_ALLOCATOR ||
-         unwinding->last_roles[0] == MODULE_NMT))
+        (unwinding->depth <= 2 || last == MODULE_ALLOCATOR || last == MODULE_NMT ||
+         (last == MODULE_LIBC && !unwinding->is_whole)))
         end = bottom + MOST_HOOK_BYTES;
     if (end == 0)
         return;

@@ -88,7 +88,7 @@ bool leak_threads_have(const struct leak_threads *threads, pid_t tid)
 static bool seize(struct leak_threads *threads, pid_t tid, struct nmt_error *error)
 {
     if (ptrace(PTRACE_SEIZE, tid, NULL, PTRACE_O_TRACESYSGOOD) == 0)
-        return nmt_array_push(&threads->all, (struct leak_thread){.tid = tid}) ||
+        return nmt_array_push(&threads->all, (struct leak_thread){.tid = tid, .name = "(ended)"}) ||
                nmt_fail(error, "there is not enough memory");
     if (errno == ESRCH || has_ended(tid))
         return true;
