@@ -7,8 +7,8 @@
 
 /* Makes the file in the folder, or the user's default one for NULL. It is marked as live until the
  * process ends or calls exec. Its size is at first size_bytes, which takes no storage.
- * If the folder is out of reach, the `nmt` command may supply the file, and then also completes
- * what the header says of the process. */
+ * If the folder is out of reach, the `nmt` command may supply the file. What the process could not
+ * find out about itself is completed in the header. */
 bool nmt_file_create(const char *folder, struct nmt_ledger_header *header, uint64_t size_bytes);
 /* Whether the `nmt attach` that is tracing us supplies the next file. If so, children get none. */
 void nmt_file_expect_from_tracer(bool expects);

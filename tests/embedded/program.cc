@@ -210,6 +210,8 @@ int main(int count, char **arguments)
         wait(nullptr);
         return 0;
     }
+    if (strcmp(arguments[1], "exec") == 0)
+        return execvp(arguments[2], arguments + 2);
     if (strcmp(arguments[1], "busy") == 0 && write(STDOUT_FILENO, ".", 1) == 1)
         churn(); // the only thread never waits
     std::vector<std::thread> threads;

@@ -53,6 +53,16 @@ class Followed(Embedded):
         self.assertRegex(text, "555 B .* site_forked")
         self.assertNotIn("not counted", text)
 
+    def test_it_starts_itself_in_a_sandbox(self):
+        program = self.static("jemalloc")
+        for sandbox in (["unshare", "-r"], ["unshare", "-rnpf", "--mount-proc"]):
+            if attempt(*sandbox, "true").returncode != 0:
+                self.skipTest("needs namespaces")
+            with self.subTest(sandbox):
+                recording = self.record(program, "exec", *sandbox, program)
+                self.assertRegex(run(NMT, "report", "--tree", recording, "--format", "folded"),
+                                 r"(?m);site_after_throw.* 777$")
+
     def test_nmt_malloc_counts_once(self):
         program = self.build("linked", "-xc", HERE / "with_libnmt.c", "-xnone", archive("jemalloc"),
                              f"-I{HERE}/../../core/include", f"-L{BUILD}/lib", "-lnmt",

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import isolation
 from driver import NMT, children_of
-from support import KEPT, FaultTest
+from support import KEPT, MIB, SHM, FaultTest
 
 ISOLATED = ["bwrap", "--unshare-all", "--die-with-parent"]
 PROFILE = Path("/usr/share/containers/seccomp.json")  # Podman's, which follows Docker's
@@ -114,6 +114,35 @@ class AttachTest(ContainerTest):
         self.assertEqual(self.under("keep", child), 2 * KEPT)
         self.assertEqual(sorted(self.root.rglob("*")), before)
 
+    def test_attached_containers_take_a_quarter(self):
+        self.private_shm(16 * MIB)
+        self.check_ten_take_at_most(4 * MIB)
+
+    def test_attached_containers_leave_half_of_what_is_free(self):
+        self.private_shm(64 * MIB)
+        (SHM / "the-hosts").write_bytes(bytes(56 * MIB))
+        self.check_ten_take_at_most(4 * MIB)
+
+    def check_ten_take_at_most(self, most_bytes):
+        before = shutil.disk_usage(SHM).used
+        self.install(self.program("server"), "/server")
+        containers = []
+        for _ in range(10):
+            process, _ = self.start(*ISOLATED, "--as-pid-1", "--ro-bind", self.root, "/", "/server",
+                                    "wait", "churn=20000", "keep", "wait")
+            containers.append((process, last_descendant(process.pid)))
+            self.attach(containers[-1][1])
+        for process, _ in containers:
+            self.advance(process)
+        self.assertIn(shutil.disk_usage(SHM).used - before, range(MIB, most_bytes + 1))
+        for _, pid in containers:
+            self.assertEqual(self.under("keep", pid), KEPT)
+            self.kill(pid)
+        for _, pid in containers:
+            self.assertGreaterEqual(self.summary(pid)["totals"]["live_bytes"], KEPT)
+        self.nmt("clean")
+        self.assertEqual(shutil.disk_usage(SHM).used, before)
+
     def test_exec_ends_tracking_and_another_attachment_resumes_it(self):
         pid = self.contain("keep", "wait", "exec-life", "wait", "keep", "wait")
         self.check_attaches(pid)
@@ -209,11 +238,30 @@ class RunTest(ContainerTest):
         self.assertEqual(self.lives(), [KEPT, 2 * KEPT])
         self.assertEqual(sorted(self.root.rglob("*")), before)
 
+    def test_sandboxed_processes_take_a_quarter(self):
+        self.private_shm(16 * MIB)
+        script = 'for i in $(seq 12); do "$0" churn=20000 keep wait <&3 & done 3<&0; wait'
+        run, _ = self.start(NMT, "run", "-o", "r.nmt", *ISOLATED, "--ro-bind", "/", "/", "--dev",
+                            "/dev", "bash", "-c", script, self.program("server"))
+        for _ in range(11):
+            self.next_pid(run)
+        self.assertIn(shutil.disk_usage(SHM).used, range(MIB, 4 * MIB + 1))
+        self.finish(run)
+
+    def test_a_small_folder_serves_any_number_in_turn(self):
+        self.private_shm(16 * MIB)
+        self.record(*ISOLATED, "--ro-bind", "/", "/", "--dev", "/dev", self.program("server"),
+                    "in-turn=300")
+        self.assertEqual(self.under("keep", "r.nmt", "--tree", "--metric", "total-bytes"),
+                         300 * KEPT)
+
     def test_a_kill_loses_nothing(self):
         self.record(*ISOLATED, "--ro-bind", "/", "/", "./life", "keep", "die",
                     status=128 + signal.SIGKILL)
         self.assertEqual(self.lives(), [KEPT])
-        [dead] = json.loads(self.nmt("ps", "--format", "json").stdout)["processes"]
+        # The sandbox's process 1 may be killed too, as its parent ends.
+        listed = json.loads(self.nmt("ps", "--format", "json").stdout)["processes"]
+        [dead] = [each for each in listed if "bwrap" not in str(each)]
         self.assertEqual(self.under("keep", dead["pid"]), KEPT)
 
     def test_a_sandbox_outlives_the_run(self):

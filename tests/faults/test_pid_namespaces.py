@@ -41,6 +41,26 @@ class PidNamespaceTest(FaultTest):
         self.assertEqual(self.listed(), [names[0], names[2]])
         self.refused(f"no ledger of a process {names[1]}", "report", names[1])
 
+    def test_those_without_proc_have_ledgers_of_their_own(self):
+        script = 'mount -t tmpfs none /proc && exec "$@"'
+        launchers = [self.start(*UNSHARE, "sh", "-c", script, "-", *self.preload(), self.life,
+                                "exec-life", *["keep"] * keeps, "wait")[0] for keeps in (1, 2, 3)]
+        pids = [children_of(launcher.pid)[0] for launcher in launchers]
+        self.kill(pids[0])
+        self.assertEqual([self.under("keep", pid) for pid in pids[1:]], [2 * KEPT, 3 * KEPT])
+        for pid in pids[1:]:
+            self.kill(pid)
+        unseen, *seen = self.listed()
+        self.assertEqual(seen, [str(pid) for pid in pids[1:]])
+        self.assertEqual([self.under("keep", name) for name in (unseen, *seen)],
+                         [KEPT, 2 * KEPT, 3 * KEPT])
+
+    def test_those_without_proc_that_start_at_once(self):
+        script = ('mount -t tmpfs none /proc; '
+                  'for i in $(seq 20); do unshare -pf "$@" keep raw-exit & done; wait')
+        self.call("unshare", "-rm", "sh", "-c", script, "-", *self.preload(), self.life)
+        self.assertEqual(len(self.left()), 20)
+
     def test_the_seen_dead_keep_the_pids_of_the_host(self):
         pids = [self.start_contained(keeps)[1] for keeps in (1, 2)]
         self.assertEqual(self.listed(), [str(pid) for pid in pids])

@@ -72,6 +72,9 @@ void cli_progress_end(void);
 /* This user's ledger folder, made if need be. */
 const char *cli_own_folder(void);
 void cli_prune_own_folder(void);
+/* Around a use of ledger/linux/quota.h, which is for one thread at a time. */
+void cli_quota_lock(void);
+void cli_quota_unlock(void);
 
 /* The absolute path of a file in nmt's lib folder. */
 const char *cli_library_path(char path[PATH_MAX], const char *name);

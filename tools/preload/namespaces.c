@@ -31,7 +31,7 @@ void nmt_namespaces_arrive(long connection, long result)
     const int listener =
         result == 0 ? (int)nmt_run_listen(nmt_run_folder_name(nmt_run_folder())) : -1;
     if (listener >= 0) {
-        nmt_message_send(connection, "", 1, &listener, 1);
+        nmt_message_send(connection, &(char){NMT_OFFERS_LISTENER}, 1, &listener, 1);
         NMT_SYSCALL(SYS_close, listener);
     }
     NMT_SYSCALL(SYS_close, connection);

@@ -13,6 +13,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #define OPEN_FLAGS (O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
@@ -23,7 +24,8 @@ static char path[PATH_MAX]; /* absolute, since the host may change directory; ""
 static long descriptor = -1;
 static ino_t inode;
 static _Atomic uint64_t size_bytes, taken_bytes;
-static bool is_granted;     /* it has no path here, and its size is all the room that it gets */
+static bool is_granted; /* it has no path here, and its room comes from the allowance */
+static struct nmt_allowance *allowance;
 static uint32_t traced_pid; /* of the process, this or an ancestor, that a tracer supplies */
 
 static char *append_number(char *out, const char *prefix, uint64_t number)
@@ -105,8 +107,57 @@ static void ask_collector(enum nmt_ledger_mode mode, int most_seconds)
     nmt_quota_refresh();
 }
 
-static bool create_in_folder(const char *folder, const struct nmt_ledger_header *identity,
-                             uint64_t bytes)
+static void write_name(char *name, const struct nmt_ledger_header *identity)
+{
+    char *end = append_number(append_number(name, "", identity->pid), "-", identity->pid_namespace);
+    stpcpy(append_number(end, "-", identity->start_ticks), NMT_LEDGER_SUFFIX);
+}
+
+static long create_named(long folder, char *name, const struct nmt_ledger_header *identity)
+{
+    write_name(name, identity);
+    remove_predecessor(folder, name);
+    return create_live(folder, name);
+}
+
+static bool is_left_by_exec(long folder, const char *name)
+{
+    uint32_t flags = 0;
+    const long file = NMT_SYSCALL(SYS_openat, folder, name, OPEN_FLAGS);
+    if (file < 0)
+        return false;
+    NMT_SYSCALL(SYS_pread64, file, &flags, sizeof flags, offsetof(struct nmt_ledger_header, flags));
+    const bool is_left = (flags & NMT_LEDGER_REPLACED) != 0 && !nmt_file_is_held((int)file);
+    NMT_SYSCALL(SYS_close, file);
+    return is_left;
+}
+
+/* Without /proc a process knows only its PID, which others have in other namespaces. So the first
+ * free tick from now on stands in for its start, and it knows a predecessor by its flag. */
+static long create_unnamed(long folder, char *name, struct nmt_ledger_header *identity)
+{
+    enum { TICKS_PER_SECOND = 100, NS_PER_TICK = 10000000 };
+    static struct nmt_listing listing; /* too much for a hook's stack */
+    listing = (struct nmt_listing){.folder = (int)folder};
+    const size_t stem = (size_t)(stpcpy(append_number(name, "", identity->pid), "-0-") - name);
+    const bool is_forked = (nmt_load(&identity->flags) & NMT_LEDGER_FORKED) != 0;
+    for (const char *other; !is_forked && (other = nmt_listing_next(&listing)) != NULL;) {
+        if (strncmp(other, name, stem) == 0 && nmt_is_ledger_name(other) &&
+            is_left_by_exec(folder, other))
+            remove_predecessor(folder, other);
+    }
+    struct timespec now = {0};
+    NMT_SYSCALL(SYS_clock_gettime, CLOCK_BOOTTIME, &now);
+    identity->start_ticks = (uint64_t)(now.tv_sec * TICKS_PER_SECOND + now.tv_nsec / NS_PER_TICK);
+    for (;; identity->start_ticks++) {
+        write_name(name, identity);
+        const long file = create_live(folder, name);
+        if (file != -EEXIST)
+            return file;
+    }
+}
+
+static bool create_in_folder(const char *folder, struct nmt_ledger_header *identity, uint64_t bytes)
 {
     long opened = nmt_folder_open(folder, path);
     if (opened < 0) {
@@ -114,20 +165,17 @@ static bool create_in_folder(const char *folder, const struct nmt_ledger_header 
         return false;
     }
     nmt_quota_join(path);
-    char *slash = path + strlen(path);
-    char *end = append_number(slash, "/", identity->pid);
-    end = append_number(end, "-", identity->pid_namespace);
-    stpcpy(append_number(end, "-", identity->start_ticks), NMT_LEDGER_SUFFIX);
-
+    char *name = stpcpy(path + strlen(path), "/");
     uint64_t limit = nmt_os_file_size_limit();
     nmt_store(&size_bytes, NMT_MIN(bytes, limit));
     nmt_store(&taken_bytes, 0);
-    remove_predecessor(opened, slash + 1);
-    descriptor = create_live(opened, slash + 1);
+    descriptor = identity->pid_namespace != 0 || identity->start_ticks != 0
+                     ? create_named(opened, name, identity)
+                     : create_unnamed(opened, name, identity);
     NMT_SYSCALL(SYS_close, opened);
     if (descriptor < 0)
         nmt_file_remove();
-    else if (!nmt_quota_has_room(2 * NMT_LEDGER_TABLES * nmt_os_page_bytes()))
+    else if (nmt_quota_left(false) < nmt_least_ledger_bytes())
         ask_collector(NMT_MODE_WANTS_ROOM, PATIENCE_SECONDS);
     return descriptor >= 0;
 }
@@ -143,10 +191,22 @@ static bool should_ask_run(const char *folder, const struct nmt_ledger_header *h
            (access != 0 && access != -EACCES);
 }
 
+/* The mapping also holds the file's lock. A child maps its own over the one that it inherited. */
+static bool map_allowance(long file)
+{
+    const size_t bytes = nmt_os_page_bytes();
+    return (allowance != NULL || (allowance = nmt_os_map(bytes)) != NULL) &&
+           NMT_SYSCALL(SYS_mmap, allowance, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                       file, 0) >= 0 &&
+           nmt_os_populate(allowance, bytes);
+}
+
 static bool adopt(const struct nmt_grant *grant, const int files[NMT_GRANT_FILES],
                   struct nmt_ledger_header *header)
 {
-    const bool is_live = mark_live(files[NMT_GRANT_LOCKED]);
+    const bool is_live =
+        map_allowance(files[NMT_GRANT_ALLOWANCE]) && mark_live(files[NMT_GRANT_LOCKED]);
+    NMT_SYSCALL(SYS_close, files[NMT_GRANT_ALLOWANCE]);
     NMT_SYSCALL(SYS_close, files[NMT_GRANT_LOCKED]);
     if (!is_live) {
         NMT_SYSCALL(SYS_close, files[NMT_GRANT_MAPPED]);
@@ -236,7 +296,11 @@ static bool fits(uint64_t end_offset, bool is_detail)
 bool nmt_file_take_room(uint64_t end_offset, size_t bytes, bool is_detail)
 {
     if (is_granted)
-        return fits(end_offset, is_detail);
+        return fits(end_offset, is_detail) &&
+               nmt_take_within(
+                   &allowance->taken_bytes,
+                   nmt_load(is_detail ? &allowance->detail_limit_bytes : &allowance->limit_bytes),
+                   bytes);
     /* Early, since chroot or setuid may put the file out of reach. */
     if (end_offset > atomic_load(&size_bytes) / 2 && (descriptor >= 0 || nmt_os_sees_sandboxing()))
         lengthen(4 * end_offset);
@@ -250,8 +314,10 @@ bool nmt_file_take_room(uint64_t end_offset, size_t bytes, bool is_detail)
 
 void nmt_file_give_back_room(size_t bytes)
 {
-    if (is_granted)
+    if (is_granted) {
+        nmt_add(&allowance->taken_bytes, -(int64_t)bytes);
         return;
+    }
     nmt_add(&taken_bytes, -bytes);
     nmt_quota_give_back(bytes);
 }

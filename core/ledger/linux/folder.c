@@ -47,16 +47,25 @@ static const char *past_number(const char *name, const char *then)
     return end != name && strncmp(end, then, strlen(then)) == 0 ? end + strlen(then) : NULL;
 }
 
+static bool is_number_and(const char *name, const char *suffix)
+{
+    name = past_number(name, suffix);
+    return name != NULL && *name == '\0';
+}
+
 bool nmt_is_ledger_name(const char *name)
 {
-    name = past_number(past_number(past_number(name, "-"), "-"), NMT_LEDGER_SUFFIX);
-    return name != NULL && *name == '\0';
+    return is_number_and(past_number(past_number(name, "-"), "-"), NMT_LEDGER_SUFFIX);
 }
 
 bool nmt_is_note_name(const char *name)
 {
-    name = past_number(name, NMT_UNTRACKED_SUFFIX);
-    return name != NULL && *name == '\0';
+    return is_number_and(name, NMT_UNTRACKED_SUFFIX);
+}
+
+bool nmt_is_allowance_name(const char *name)
+{
+    return is_number_and(name, NMT_ALLOWANCE_SUFFIX);
 }
 
 const char *nmt_run_folder_name(const char *path)

@@ -18,6 +18,9 @@
  * this, whose target is the program's path. */
 #define NMT_UNTRACKED_SUFFIX ".untracked"
 
+/* A struct nmt_allowance, in a file that is named by a number and this. */
+#define NMT_ALLOWANCE_SUFFIX ".allowance"
+
 /* A process asks something of its `nmt run` through the mode of its ledger, and waits until that
  * has put the usual mode back or has removed the file. */
 enum nmt_ledger_mode {
@@ -34,6 +37,7 @@ int nmt_folder_open(const char *chosen, char path[PATH_MAX]);
 /* NMT_DIR may hold other files, which are not nmt's to prune. */
 bool nmt_is_ledger_name(const char *name);
 bool nmt_is_note_name(const char *name);
+bool nmt_is_allowance_name(const char *name);
 
 /* The name of the run folder that path ends in, or NULL. */
 const char *nmt_run_folder_name(const char *path);

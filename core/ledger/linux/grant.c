@@ -35,10 +35,12 @@ bool nmt_message_receive(long socket, void *body, size_t bytes, int files[NMT_GR
     struct msghdr message = {.msg_iov = &(struct iovec){body, bytes},
                              .msg_iovlen = 1,
                              .msg_control = &rights,
-                             .msg_controllen = sizeof rights};
+                             /* Not the padding, into which one more would fit. */
+                             .msg_controllen = CMSG_LEN(NMT_GRANT_FILES * sizeof *files)};
     const long length =
         NMT_SYSCALL(SYS_recvmsg, socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC | MSG_TRUNC);
-    files[NMT_GRANT_LOCKED] = files[NMT_GRANT_MAPPED] = -1;
+    for (size_t i = 0; i < NMT_GRANT_FILES; i++)
+        files[i] = -1;
     const struct cmsghdr *header = CMSG_FIRSTHDR(&message);
     if (header != NULL && header->cmsg_type == SCM_RIGHTS)
         memcpy(files, CMSG_DATA(header), header->cmsg_len - CMSG_LEN(0));
@@ -83,23 +85,41 @@ long nmt_run_connect(const char *run)
 static bool receive_grant(long socket, struct nmt_grant *grant, int files[NMT_GRANT_FILES])
 {
     if (nmt_message_receive(socket, grant, sizeof *grant, files) &&
-        grant->ledger_version == NMT_LEDGER_VERSION && files[NMT_GRANT_MAPPED] >= 0)
+        grant->ledger_version == NMT_LEDGER_VERSION && files[NMT_GRANT_FILES - 1] >= 0)
         return true;
     for (size_t i = 0; i < NMT_GRANT_FILES; i++)
         NMT_SYSCALL(SYS_close, files[i]);
     return false;
 }
 
-bool nmt_grant_from_run(const char *run, struct nmt_grant *grant, int files[NMT_GRANT_FILES])
+/* Returns the connection once it has the answer, or none is to be expected. */
+static long ask_run(const char *run, enum nmt_run_request request)
 {
     const long socket = nmt_run_connect(run);
-    if (socket < 0)
-        return false;
     struct pollfd answer = {(int)socket, POLLIN, 0};
     struct timespec left = {MOST_WAIT_SECONDS, 0}; /* the kernel counts it down */
-    if (nmt_message_send(socket, "", 1, NULL, 0))
+    if (socket >= 0 && nmt_message_send(socket, &(char){(char)request}, 1, NULL, 0))
         while (NMT_SYSCALL(SYS_ppoll, &answer, 1, &left, NULL, 0) == -EINTR) {
         }
+    return socket;
+}
+
+long nmt_plans_from_run(const char *run)
+{
+    int files[NMT_GRANT_FILES];
+    const long socket = ask_run(run, NMT_ASKS_FOR_PLANS);
+    if (socket < 0)
+        return -1;
+    nmt_message_receive(socket, &(char){0}, 1, files);
+    NMT_SYSCALL(SYS_close, socket);
+    return files[0];
+}
+
+bool nmt_grant_from_run(const char *run, struct nmt_grant *grant, int files[NMT_GRANT_FILES])
+{
+    const long socket = ask_run(run, NMT_ASKS_FOR_GRANT);
+    if (socket < 0)
+        return false;
     const bool is_granted = receive_grant(socket, grant, files);
     NMT_SYSCALL(SYS_close, socket);
     return is_granted;

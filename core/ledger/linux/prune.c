@@ -6,6 +6,7 @@
 
 #include "ledger/layout.h"
 #include "ledger/linux/folder.h"
+#include "ledger/linux/quota.h"
 #include "os/linux/syscall.h"
 
 #include <fcntl.h>
@@ -138,6 +139,25 @@ static void visit_ledger(struct pruning *pruning, int folder, const char *name, 
         enter_rank(pruning, rank, bytes);
 }
 
+/* It is locked before it is written. */
+static void visit_allowance(struct pruning *pruning, int folder, const char *name)
+{
+    struct stat *status = &pruning->status;
+    struct nmt_allowance allowance = {0};
+    const int file = open_entry(folder, name, 0);
+    if (file < 0)
+        return;
+    const bool is_written = NMT_SYSCALL(SYS_pread64, file, &allowance, sizeof allowance, 0) > 0;
+    if (nmt_file_is_held(file)) {
+        pruning->left.bytes += (int64_t)nmt_os_page_bytes();
+        pruning->left.set_aside_bytes += nmt_allowance_left(&allowance);
+    } else if (is_written || (NMT_SYSCALL(SYS_fstat, file, status) == 0 &&
+                              pruning->now_ms - ms_of(status->st_mtim) > SETUP_MS)) {
+        NMT_SYSCALL(SYS_unlinkat, folder, name, 0);
+    }
+    NMT_SYSCALL(SYS_close, file);
+}
+
 static void visit_folder(struct pruning *pruning, int parent, const char *name, size_t nesting)
 {
     int folder = open_entry(parent, name, O_DIRECTORY);
@@ -150,6 +170,8 @@ static void visit_folder(struct pruning *pruning, int parent, const char *name, 
     for (const char *entry; (entry = nmt_listing_next(listing)) != NULL;) {
         if (nmt_is_ledger_name(entry))
             visit_ledger(pruning, folder, entry, is_spared);
+        else if (nmt_is_allowance_name(entry))
+            visit_allowance(pruning, folder, entry);
         else if (nesting > 0 && !is_spared && nmt_is_note_name(entry))
             NMT_SYSCALL(SYS_unlinkat, folder, entry, 0); /* its `nmt run` was killed */
         else if (nesting < NMT_MAX_NESTED_RUNS && nmt_run_folder_name(entry) != NULL)

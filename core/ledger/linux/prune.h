@@ -9,6 +9,7 @@
 
 struct nmt_folder_contents {
     int64_t ledgers, bytes, dead_bytes;
+    int64_t set_aside_bytes; /* what is left of allowances; not in bytes */
 };
 
 /* Removes dead ledgers from the folder and from abandoned run folders in it, until the rest are

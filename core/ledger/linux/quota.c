@@ -29,6 +29,7 @@ struct usage {
     _Atomic int64_t dead_bytes;                      /* at the last scan */
     _Atomic int64_t ledgers_at_next_scan;
     _Atomic uint64_t scanned_unix_ns;
+    _Atomic int64_t set_aside_bytes; /* at most so much of bytes takes no storage yet */
 };
 
 static char folder_path[PATH_MAX]; /* of the folder above all run folders */
@@ -51,25 +52,37 @@ void nmt_quota_refresh(void)
     if (NMT_SYSCALL(SYS_statfs, folder_path, &system) != 0)
         return;
     int64_t size = (int64_t)system.f_blocks * system.f_bsize;
-    int64_t free_without_ledgers =
-        (int64_t)system.f_bavail * system.f_bsize + NMT_MAX(nmt_load(&usage->bytes), 0);
+    int64_t stored = nmt_load(&usage->bytes) - nmt_load(&usage->set_aside_bytes);
+    int64_t free_without_ledgers = (int64_t)system.f_bavail * system.f_bsize + NMT_MAX(stored, 0);
     int64_t limit = NMT_MIN(size / 4, free_without_ledgers / 2) - (int64_t)nmt_os_page_bytes();
     nmt_store(&limit_bytes, size != 0 ? limit : INT64_MAX / 2); /* a tmpfs may have no size */
 }
 
-bool nmt_quota_has_room(uint64_t bytes)
+int64_t nmt_quota_left(bool is_detail)
 {
-    return nmt_load(&usage->bytes) <= room_for(false) - (int64_t)bytes;
+    return room_for(is_detail) - nmt_load(&usage->bytes);
+}
+
+bool nmt_take_within(_Atomic int64_t *taken_bytes, int64_t limit, uint64_t bytes)
+{
+    int64_t taken = nmt_load(taken_bytes);
+    do {
+        if (taken > limit - (int64_t)bytes)
+            return false;
+    } while (!atomic_compare_exchange_weak(taken_bytes, &taken, taken + (int64_t)bytes));
+    return true;
 }
 
 bool nmt_quota_take(uint64_t bytes, bool is_detail)
 {
-    int64_t used = nmt_load(&usage->bytes);
-    do {
-        if (used > room_for(is_detail) - (int64_t)bytes)
-            return false;
-    } while (!atomic_compare_exchange_weak(&usage->bytes, &used, used + (int64_t)bytes));
-    return true;
+    return nmt_take_within(&usage->bytes, room_for(is_detail), bytes);
+}
+
+bool nmt_quota_set_aside(uint64_t bytes)
+{
+    const bool is_taken = nmt_quota_take(bytes, false);
+    nmt_add(&usage->set_aside_bytes, is_taken ? (int64_t)bytes : 0);
+    return is_taken;
 }
 
 void nmt_quota_give_back(uint64_t bytes)
@@ -123,7 +136,9 @@ static void scan(void)
     if (ledgers < CLOSED / 2)
         return;
     nmt_add(&usage->ledgers, found.ledgers - ledgers + atomic_load(&usage->removed_ledgers));
-    nmt_add(&usage->bytes, found.bytes - bytes + atomic_load(&usage->returned_bytes));
+    nmt_add(&usage->bytes,
+            found.bytes + found.set_aside_bytes - bytes + atomic_load(&usage->returned_bytes));
+    nmt_store(&usage->set_aside_bytes, found.set_aside_bytes);
     nmt_store(&usage->dead_bytes, found.dead_bytes);
     nmt_store(&usage->ledgers_at_next_scan, found.ledgers + found.ledgers / 8 + LEDGERS_PER_SCAN);
     nmt_store(&usage->scanned_unix_ns, nmt_os_unix_ns());

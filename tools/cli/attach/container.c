@@ -10,6 +10,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* So much is set aside for each attachment. */
+enum { MOST_LEDGER_BYTES = 128 << 20 };
+
 static bool is_same_file(const char *path, const char *other_path)
 {
     struct stat status, other;
@@ -114,7 +117,9 @@ void container_supply_ledger(struct nmt_borrowed *thread, struct nmt_system_call
         return;
     const int socket = (int)syscall(SYS_pidfd_getfd, process, ends[1], 0);
     if (socket >= 0) {
-        cli_grant_ledger(socket, delivery->pid, delivery->path);
+        struct cli_granter granter = {delivery->path, MOST_LEDGER_BYTES, -1, -1};
+        cli_grant_ledger(&granter, socket, delivery->pid);
+        cli_granter_close(&granter);
         close(socket);
     }
     close(process);

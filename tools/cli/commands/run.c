@@ -238,8 +238,8 @@ static int run(char **command)
     struct nmt_error obstacle;
     enum nmt_program_kind kind = cli_inspect_program(command[0], &obstacle);
     bool preloadable = kind == NMT_PROGRAM_PRELOADABLE;
-    if (preloadable && chosen_level != NMT_LEVEL_OFF)
-        cli_offer_plans(command[0]);
+    const int plans =
+        preloadable && chosen_level != NMT_LEVEL_OFF ? cli_offer_plans(command[0]) : -1;
     if (preloadable || kind == NMT_PROGRAM_STATIC)
         set_preload(cli_preload_path());
     if (!preloadable)
@@ -252,7 +252,7 @@ static int run(char **command)
     nmt_new_mounts_begin();
     cli_harvest_open(&harvest);
     set_variable("NMT_DIR", harvest.folder);
-    cli_broker_open(&broker, harvest.folder);
+    cli_broker_open(&broker, harvest.folder, plans);
     if (!cli_launch_start(&launch, &output)) {
         int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
         cli_note("cannot run %s: %m", command[0]);

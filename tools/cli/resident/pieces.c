@@ -47,6 +47,7 @@ static bool is_nmt_file(const char *name)
     return nmt_has_prefix(basename(name), "libnmt") || nmt_has_prefix(name, "/memfd:libnmt") ||
            nmt_has_suffix(name, NMT_LEDGER_SUFFIX) ||
            nmt_has_suffix(name, NMT_LEDGER_SUFFIX " (deleted)") ||
+           nmt_has_suffix(name, NMT_ALLOWANCE_SUFFIX) ||
            (nmt_has_prefix(name, NMT_FOLDER_PREFIX) && strstr(name, NMT_COUNT_PREFIX) != NULL);
 }
 

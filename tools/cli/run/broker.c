@@ -2,6 +2,7 @@
 
 #include "granting.h"
 #include "ledger/linux/grant.h"
+#include "ledger/linux/quota.h"
 #include "report/proc.h"
 
 #include <poll.h>
@@ -19,7 +20,8 @@ struct socket {
 };
 
 struct service {
-    const char *folder;
+    struct cli_granter granter;
+    int plans;
     struct socket sockets[MOST_SOCKETS]; /* the first is the run's own listener */
     size_t count;
 };
@@ -68,10 +70,13 @@ static void accept_client(struct service *service, int listener)
 static void serve_client(struct service *service, struct socket *client)
 {
     int files[NMT_GRANT_FILES], maker = -1;
-    const bool has_asked = nmt_message_receive(client->input.fd, &(char){0}, 1, files);
-    if (has_asked && files[0] < 0)
-        cli_grant_ledger(client->input.fd, peer_of(client->input.fd).pid, service->folder);
-    else if (has_asked && service->count < MOST_SOCKETS - 1)
+    char request;
+    const bool has_asked = nmt_message_receive(client->input.fd, &request, 1, files);
+    if (has_asked && request == NMT_ASKS_FOR_GRANT)
+        cli_grant_ledger(&service->granter, client->input.fd, peer_of(client->input.fd).pid);
+    else if (has_asked && request == NMT_ASKS_FOR_PLANS)
+        nmt_message_send(client->input.fd, "", 1, &service->plans, service->plans >= 0);
+    else if (has_asked && files[0] >= 0 && service->count < MOST_SOCKETS - 1)
         maker = (int)syscall(SYS_pidfd_open, peer_of(files[0]).pid, 0);
     drop(service, client);
     if (maker >= 0)
@@ -85,7 +90,9 @@ static void serve_client(struct service *service, struct socket *client)
 static void *serve(void *context)
 {
     const struct cli_broker *broker = context;
-    struct service service = {.folder = broker->folder};
+    struct service service = {
+        .granter = {broker->folder, NMT_MOST_ALLOWANCE_BYTES, broker->listener, -1},
+        .plans = broker->plans};
     add(&service, broker->listener, -1);
     while (poll(&service.sockets[0].input, 2 * service.count, -1) >= 0 &&
            (service.sockets[0].input.revents & POLLHUP) == 0) {
@@ -104,12 +111,13 @@ static void *serve(void *context)
     shutdown(broker->listener, SHUT_RDWR); /* if poll() failed, nobody must wait for us */
     while (service.count > 1)
         drop(&service, &service.sockets[1]);
+    cli_granter_close(&service.granter);
     return NULL;
 }
 
-void cli_broker_open(struct cli_broker *broker, const char *folder)
+void cli_broker_open(struct cli_broker *broker, const char *folder, int plans)
 {
-    *broker = (struct cli_broker){folder, .listener = (int)nmt_run_listen(basename(folder))};
+    *broker = (struct cli_broker){folder, plans, .listener = (int)nmt_run_listen(basename(folder))};
 }
 
 void cli_broker_start(struct cli_broker *broker)

@@ -59,19 +59,22 @@ static void plan_libraries(struct nmt_plans *plans, const char *program)
         waitpid(loader, NULL, 0);
 }
 
-/* Through a descriptor of ours, so that the program inherits none, and nothing is left behind. */
-static void publish(const struct nmt_plans *plans)
+/* Through a descriptor of ours, so that the program inherits none, and nothing is left behind.
+ * Plans hold code, so no sandbox may change them. */
+static int publish(const struct nmt_plans *plans)
 {
-    int fd = memfd_create("nmt-plans", MFD_CLOEXEC);
+    int fd = memfd_create("nmt-plans", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     int kept = fd >= 0 ? fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
     if (kept < 0 || write(kept, plans, sizeof *plans) != sizeof *plans ||
+        fcntl(kept, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW) != 0 ||
         setenv(NMT_PLAN_VARIABLE, NMT_PATH("/proc/%d/fd/%d", getpid(), kept), true) != 0)
         cli_note("cannot pass on the plan for the program's allocator: %m");
     if (fd >= 0)
         close(fd);
+    return kept;
 }
 
-void cli_offer_plans(const char *command)
+int cli_offer_plans(const char *command)
 {
     static struct nmt_plans plans;
     char room[PATH_MAX], path[PATH_MAX];
@@ -80,7 +83,7 @@ void cli_offer_plans(const char *command)
     nmt_program_inspect(AT_FDCWD, found, &program);
     unsetenv(NMT_PLAN_VARIABLE);
     if (realpath(program.interpreter[0] != '\0' ? program.interpreter : found, path) == NULL)
-        return;
+        return -1;
     planner_add(&plans,
                 &(struct planner_module){.path = path, .name = path, .is_executable = true});
     plan_libraries(&plans, path);
@@ -88,6 +91,5 @@ void cli_offer_plans(const char *command)
         for (size_t i = 0; i < plans.count; i++)
             planner_refuse(&plans.at[i], "moved code does not work with a shadow stack. Take SHSTK "
                                          "out of GLIBC_TUNABLES.");
-    if (plans.count > 0)
-        publish(&plans);
+    return plans.count > 0 ? publish(&plans) : -1;
 }

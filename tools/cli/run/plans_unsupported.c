@@ -1,7 +1,8 @@
 #include "run/plans.h"
 
 /* Plans are for x86-64. Reports tell of the allocators that go uncounted. */
-void cli_offer_plans(const char *command)
+int cli_offer_plans(const char *command)
 {
     (void)command;
+    return -1;
 }

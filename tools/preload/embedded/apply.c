@@ -2,6 +2,8 @@
 
 #include "../lookup.h"
 #include "base/digits.h"
+#include "ledger/linux/folder.h"
+#include "ledger/linux/grant.h"
 #include "ledger/notes.h"
 #include "ledger/table.h"
 #include "os/linux/syscall.h"
@@ -211,17 +213,24 @@ void nmt_plans_prepare(const struct nmt_plans *plans)
     apply(plans, false);
 }
 
-/* The path leads to a descriptor of `nmt run`. Once that has ended it may lead to anything. */
-static bool read_plans(const char *path, struct nmt_plans *plans)
+/* The path leads to a descriptor of `nmt run`. Once that has ended it may lead to anything, and it
+ * is out of reach with another /proc, user or user namespace. The run's socket is not. */
+static long open_plans(const char *path)
 {
     struct stat status;
-    if (NMT_SYSCALL(SYS_newfstatat, AT_FDCWD, path, &status) != 0 || !S_ISREG(status.st_mode) ||
-        status.st_size != sizeof *plans || status.st_uid != NMT_SYSCALL(SYS_geteuid))
-        return false;
-    long file = NMT_SYSCALL(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (NMT_SYSCALL(SYS_newfstatat, AT_FDCWD, path, &status) == 0 && S_ISREG(status.st_mode) &&
+        status.st_size == sizeof(struct nmt_plans) && status.st_uid == NMT_SYSCALL(SYS_geteuid))
+        return NMT_SYSCALL(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    const char *run = nmt_run_folder_name(nmt_os_getenv("NMT_DIR") ?: "");
+    return run != NULL ? nmt_plans_from_run(run) : -1;
+}
+
+static bool read_plans(const char *path, struct nmt_plans *plans)
+{
+    const long file = open_plans(path);
     if (file < 0)
         return false;
-    long bytes = NMT_SYSCALL(SYS_read, file, plans, sizeof *plans);
+    const long bytes = NMT_SYSCALL(SYS_pread64, file, plans, sizeof *plans, 0);
     NMT_SYSCALL(SYS_close, file);
     return bytes == sizeof *plans;
 }

@@ -253,10 +253,11 @@ static void count_path(const char *path, void *context)
         return;
     /* A process that /proc does not show under the name in its file turns up by its mappings. */
     pid_t pid = nmt_ledger_file_live_pid(&file);
-    bool is_listed = pid != 0 ? (is_trusted(file.owner) || nmt_proc_has_user(pid, file.owner)) &&
-                                    nmt_array_push(&census->seen, pid)
-                              : file.header.magic != 0 && (file.identity.start_ticks != 0 ||
-                                                           !nmt_ledger_file_is_running(&file));
+    const bool is_named = file.identity.pid_namespace != 0 && file.identity.start_ticks != 0;
+    bool is_listed =
+        pid != 0 ? (is_trusted(file.owner) || nmt_proc_has_user(pid, file.owner)) &&
+                       nmt_array_push(&census->seen, pid)
+                 : file.header.magic != 0 && (is_named || !nmt_ledger_file_is_running(&file));
     if (is_listed)
         census->visit(&file, census->context);
     nmt_ledger_file_close(&file);
