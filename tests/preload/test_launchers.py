@@ -1,7 +1,6 @@
 """Under `nmt run`, children stay tracked whatever environment a launcher gives them."""
 
 import os
-import re
 import shutil
 import subprocess
 import tempfile
@@ -31,19 +30,15 @@ class Launchers(unittest.TestCase):
     def record(self, *command, options=()):
         return self.call(NMT, "run", "-o", "r.nmt", *options, "--", *command)
 
-    def kept(self, run):
+    def kept(self):
         """By site_child(), in all processes."""
-        others = re.findall(r"^ *[\d.]+ \w+ +[\d.]+ \w+ +(\d+) +\S*case_launcher$", run.stderr,
-                            re.M)
-        reports = (self.call(NMT, "report", "r.nmt", "--format=folded", *process).stdout
-                   for process in [(), *(("--process", pid) for pid in others)])
-        return sum(int(line.split()[-1]) for report in reports for line in report.splitlines()
-                   if "site_child" in line)
+        report = self.call(NMT, "report", "--tree", "r.nmt", "--format=folded").stdout
+        return sum(int(line.split()[-1]) for line in report.splitlines() if "site_child" in line)
 
     def check_followed(self, *command):
         run = self.record(*command)
         self.assertEqual(run.stdout, self.call(*command).stdout)
-        self.assertEqual(self.kept(run), KEPT, run.stderr)
+        self.assertEqual(self.kept(), KEPT, run.stderr)
         self.assertNotIn("Not tracked", run.stderr)
 
     def test_each_way_to_launch_with_each_environment(self):
@@ -57,7 +52,7 @@ class Launchers(unittest.TestCase):
         command = LAUNCHER, "small_stack", LAUNCHER, *(f"V{i}=1" for i in range(20_000))
         run = self.record(*command)
         self.assertEqual(run.stdout, self.call(*command).stdout)
-        self.assertEqual(self.kept(run), 2 * KEPT, run.stderr)
+        self.assertEqual(self.kept(), 2 * KEPT, run.stderr)
 
     def test_no_environment_at_all(self):
         self.check_followed(LAUNCHER, "null", LAUNCHER)
@@ -68,7 +63,7 @@ class Launchers(unittest.TestCase):
     def test_an_allocator_in_front(self):
         run = self.record("sh", "-c", f"LD_PRELOAD=libjemalloc.so.2:$LD_PRELOAD exec {LAUNCHER}")
         self.assertIn(f"LD_PRELOAD=libjemalloc.so.2:{SHIM}\n", run.stdout)
-        self.assertEqual(self.kept(run), KEPT)
+        self.assertEqual(self.kept(), KEPT)
         self.assertIn("libjemalloc", self.call(NMT, "report", "r.nmt", "--format=json").stdout)
 
     def test_the_kernels_copy_of_the_environment_has_no_empty_entry(self):
@@ -138,5 +133,5 @@ class Launchers(unittest.TestCase):
     def test_without_following_nothing_is_added_or_named(self):
         run = self.record("sh", "-c", f"{STATIC} >/dev/null; env -i {LAUNCHER}; sleep 1; :",
                           options=["--no-follow"])
-        self.assertEqual((run.stdout, self.kept(run)), ("", 0))
+        self.assertEqual((run.stdout, self.kept()), ("", 0))
         self.assertNotIn("Not tracked", run.stderr)

@@ -108,10 +108,12 @@ class Rounds(Attaching):
     def test_a_sleep_resumes_with_what_is_left(self):
         process = self.enter(subprocess.Popen(["sleep", "1000"], preexec_fn=let_siblings_trace))
         self.addCleanup(process.kill)
+        call = Path(f"/proc/{process.pid}/syscall")
+        clock_nanosleep, restart_syscall = "230", "219"
+        wait_until(lambda: call.read_text()[:3] == clock_nanosleep)
         run(NMT, "attach", process.pid)
         wait_until(lambda: state_of(process) == "S")
-        restart_syscall = "219"
-        self.assertEqual(Path(f"/proc/{process.pid}/syscall").read_text()[:3], restart_syscall)
+        self.assertEqual(call.read_text()[:3], restart_syscall)
 
     def test_detach_restores_imports_and_protections(self):
         process = self.start("read", build=("relro", "-Wl,-z,relro,-z,now"))
