@@ -8,6 +8,7 @@
 /* Set owner, and zero the rest. */
 struct nmt_known_stacks {
     struct nmt_snapshot *owner; /* gets their frames and nodes */
+    struct nmt_stack_hasher *hasher;
     NMT_ARRAY(struct nmt_known_stack) all;
     struct nmt_row_index index;
 };
