@@ -13,6 +13,7 @@
 #include "region/region.h"
 #include "stack/cap.h"
 #include "thread/category.h"
+#include "thread/fork.h"
 #include "thread/stub.h"
 #include "thread/thread_records.h"
 
@@ -73,9 +74,10 @@ static bool publish(void)
     uint32_t folder = nmt_header()->folder;
     uint64_t size_bytes = nmt_os_sees_sandboxing() ? FIRST_SIZE_BYTES
                                                    : NMT_MAX(FINAL_SIZE_BYTES, config.memory_bytes);
-    /* A child that could not tell that it is one would write to its parent's file. */
+    /* A child that could not tell that it is one would write to its parent's file. Only the
+     * shim sees the forks that run no handler. */
     bool is_open =
-        !atomic_load(&nmt_state_page)->survives_fork &&
+        (!nmt_forks_are_watched() || nmt_upcalls.role() == NMT_ROLE_PRELOADED) &&
         nmt_mirror_open(folder != 0 ? nmt_table_at(NMT_TABLE_TEXT, folder) : NULL, size_bytes);
     atomic_store(publishing, is_open ? NMT_PHASE_RUNNING : NMT_PHASE_FAILED);
     return is_open;
@@ -143,15 +145,18 @@ static void start_child(void)
 
 static void start_in(struct nmt_state_page *page)
 {
-    if (has_started)
-        start_child();
-    else
+    const bool is_first = !has_started;
+    if (is_first)
         start_first(page);
+    else
+        start_child();
     has_started = true;
     /* A child's generations differ from all that the thread which forked can remember. */
     atomic_store(&page->generation, (fork_count << 48) + NMT_FIRST_GENERATION);
     /* Pairs with the loads in nmt_start(). */
     atomic_store(&page->phase, NMT_PHASE_RUNNING);
+    if (is_first && page->survives_fork)
+        nmt_forks_watch();
 }
 
 /* The tables' heads follow the state page: that is how a reader outside finds them. The page is set

@@ -20,6 +20,8 @@ void nmt_file_close(bool is_used);
 void nmt_file_remove(void);
 /* In a child: the file is its parent's. */
 void nmt_file_forget(void);
+/* In a child, on a system that may have let it inherit what shows that its parent lives. */
+void nmt_file_drop_inherited_lock(void);
 
 /* Any thread, lock-free: takes room for the bytes of the file up to end_offset from what the folder
  * has for ledgers. */

@@ -25,7 +25,7 @@ void *nmt_os_map(size_t bytes);
 /* Replaces pages of ours by zeroed private ones. */
 bool nmt_os_map_over(void *start, size_t bytes);
 void nmt_os_unmap(void *start, size_t bytes);
-/* Makes pages read as zeros in every child, however it was forked. */
+/* Makes pages read as zeros in every child, however it was forked. False unless it is certain. */
 bool nmt_os_wipe_on_fork(void *start, size_t bytes);
 /* Gets storage for pages now, so that writing to them cannot fault. */
 bool nmt_os_populate(void *start, size_t bytes);
@@ -102,6 +102,9 @@ bool nmt_os_start(void);
  * calls beyond those in docs/guarantees.md. */
 bool nmt_os_sees_sandboxing(void);
 void nmt_os_watch_sandboxing(bool on);
+
+/* As pthread_atfork(), which locks and may allocate. */
+void nmt_os_at_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
 
 /* 0 if the host forbids the question. */
 uint32_t nmt_os_process_id(void);

@@ -11,7 +11,8 @@
 enum nmt_phase { NMT_PHASE_STOPPED, NMT_PHASE_STARTING, NMT_PHASE_RUNNING, NMT_PHASE_FAILED };
 
 /* fork() wipes this page. So a child's first operation finds a generation that no thread knows, and
- * starts nmt again. nmt has no atfork handler, which _Fork() and clone() would pass by. */
+ * starts nmt again. An atfork handler, which _Fork() and clone() pass by, is only for systems that
+ * wipe nothing: see fork.h. */
 struct nmt_state_page {
     _Atomic uint64_t generation;
     _Atomic uint32_t phase;

@@ -5,7 +5,7 @@ endif()
 include(../cases/case.cmake)
 
 add_custom_target(faults-programs)
-foreach(name blank_tls fibers holes launcher life loader locker sandbox server stacks)
+foreach(name blank_tls fibers forks holes launcher life loader locker sandbox server stacks)
   add_executable(faults-${name} programs/${name}.c)
   nmt_case_options(faults-${name})
   set_target_properties(faults-${name} PROPERTIES OUTPUT_NAME ${name})

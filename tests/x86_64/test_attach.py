@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import tempfile
 import threading
 import time
 import unittest
@@ -304,6 +305,20 @@ class Refusals(Attaching):
         run(NMT, "attach", process.pid, "--despite-seccomp")
         self.ask(process, b"a")
         self.assertEqual(total_under("site_kept", stacks(process.pid)), KEPT_BYTES)
+
+    def test_seccomp_filter_before_linux_5_9(self):
+        """Its status has no count of filters."""
+        process = self.start("filtered")
+        self.ask(process, b".")
+        script = """grep -v Seccomp_filters /proc/$1/status >$2 &&
+                    mount --bind $2 /proc/$1/status && echo mounted && exec $0 attach $1"""
+        with tempfile.NamedTemporaryFile() as status:
+            result = subprocess.run(
+                ["unshare", "--mount", "sh", "-c", script, NMT, str(process.pid), status.name],
+                capture_output=True, text=True)
+        if "mounted" not in result.stdout:
+            self.skipTest(f"needs a mount namespace: {result.stderr.strip()}")
+        self.assertIn("--despite-seccomp", result.stderr)
 
     def test_tracked_processes(self):
         process = self.start("read")

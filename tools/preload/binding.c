@@ -30,9 +30,10 @@ void *nmt_binding_add(const char *name, bool is_kept)
     if (!nmt_os_is_supported())
         return nmt_next_symbol(name);
     Elf64_Sym *symbol = nmt_dynamic_symbol(&shim, name);
-    hooks[hook_count++] = (struct hook){name, symbol, is_kept};
-    if (is_kept)
-        return nmt_diversion_around(nmt_next_symbol(name));
+    void *next = is_kept ? nmt_next_symbol(name) : NULL;
+    hooks[hook_count++] = (struct hook){name, symbol, next != NULL};
+    if (next != NULL)
+        return nmt_diversion_around(next);
     drop(&hooks[hook_count - 1]);
     return NULL;
 }
@@ -130,6 +131,7 @@ void nmt_hooks_bind(void)
     nmt_malloc_hooks_bind();
     nmt_operator_hooks_bind();
     nmt_extension_hooks_bind();
+    nmt_binding_add("_Fork", true); /* not every libc has it */
     withdraw_symbols();
     if (nmt_is_interposing())
         rebind_imports();

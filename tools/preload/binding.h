@@ -8,7 +8,8 @@
 
 #include <stdbool.h>
 
-/* Every heap hook is announced once. Returns nmt_next_symbol(name) if it is kept, else NULL. */
+/* Every heap hook is announced once. Returns nmt_next_symbol(name) if it is kept, else NULL.
+ * One with no next symbol is never kept. */
 void *nmt_binding_add(const char *name, bool is_kept);
 
 /* For a hook that is reached before the hooks are bound, or although it was withdrawn. */

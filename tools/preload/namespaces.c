@@ -7,6 +7,7 @@
 #include "ledger/linux/grant.h"
 #include "lookup.h"
 #include "os/linux/syscall.h"
+#include "thread/fork.h"
 
 #include <sched.h>
 
@@ -50,11 +51,13 @@ struct child {
     int (*run)(void *);
     void *argument;
     long connection;
+    struct nmt_fork fork;
 };
 
 static int start_child(void *context)
 {
     const struct child child = *(const struct child *)context;
+    nmt_fork_end(child.fork, true);
     nmt_namespaces_arrive(child.connection, 0);
     return child.run(child.argument);
 }
@@ -62,10 +65,13 @@ static int start_child(void *context)
 int clone_hook(int (*run)(void *), void *stack, int flags, void *argument, long a, long b, long c)
 {
     clone_function *next = (clone_function *)(void *)NMT_NEXT(clone);
-    struct child child = {run, argument, run != NULL ? nmt_namespaces_leave((unsigned)flags) : -1};
-    if (child.connection < 0)
+    if (run == NULL || flags & CLONE_VM)
+        return next(run, stack, flags, argument, a, b, c);
+    struct child child = {run, argument, nmt_namespaces_leave((unsigned)flags), nmt_fork_begin()};
+    if (child.connection < 0 && !child.fork.is_watched)
         return next(run, stack, flags, argument, a, b, c);
     const int result = next(start_child, stack, flags, &child, a, b, c);
+    nmt_fork_end(child.fork, false);
     nmt_namespaces_arrive(child.connection, result);
     return result;
 }

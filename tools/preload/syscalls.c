@@ -12,6 +12,7 @@
 #include "os/linux/seccomp.h"
 #include "os/linux/syscall.h"
 #include "region/thread_stack.h"
+#include "thread/fork.h"
 
 #include <sched.h>
 #include <sys/prctl.h>
@@ -23,6 +24,7 @@ typedef int prctl_function(int option, long a, long b, long c, long d);
 
 NMT_HOOK syscall_function syscall_hook __asm__("syscall");
 NMT_HOOK prctl_function prctl_hook __asm__("prctl");
+NMT_HOOK pid_t fork_hook(void) __asm__("_Fork"); /* which older headers lack */
 
 static syscall_function *next_syscall(void)
 {
@@ -85,12 +87,45 @@ static NMT_COLD long exec_by_number(long number, long a, long b, long c, long d,
     return nmt_exec_by_number(number, (const long[]){a, b, c, d, e});
 }
 
-/* unshare, or a clone that goes on where it was, as a fork does. */
-static NMT_COLD long isolate_by_number(long number, long flags, long c, long d, long e)
+static NMT_COLD long unshare_by_number(long flags)
 {
     const long connection = nmt_namespaces_leave((unsigned long)flags);
-    const long result = next_syscall()(number, flags, 0, c, d, e, 0);
+    const long result = next_syscall()(SYS_unshare, flags, 0, 0, 0, 0, 0);
     nmt_namespaces_arrive(connection, result);
+    return result;
+}
+
+/* Whether the call makes a child that has a copy of our memory and goes on where it was. */
+static bool is_fork(long number, long a, long b)
+{
+    enum { FLAGS, STACK = 5, LEAST_WORDS = 8 }; /* of clone3's arguments */
+    if (number != SYS_clone3)
+        return number == NMT_SYS_FORK || (number == SYS_clone && b == 0 && !(a & CLONE_VM));
+    const uint64_t *words = (const uint64_t *)a;
+    return nmt_forks_are_watched() && (size_t)b >= LEAST_WORDS * sizeof *words &&
+           !nmt_os_is_unreadable((uintptr_t)&words[FLAGS]) &&
+           !nmt_os_is_unreadable((uintptr_t)&words[STACK]) && words[STACK] == 0 &&
+           !(words[FLAGS] & CLONE_VM);
+}
+
+static NMT_COLD long fork_by_number(long number, long a, long b, long c, long d, long e)
+{
+    const long connection = nmt_namespaces_leave(number == SYS_clone ? (unsigned long)a : 0);
+    const struct nmt_fork fork = nmt_fork_begin();
+    const long result = next_syscall()(number, a, b, c, d, e, 0);
+    nmt_fork_end(fork, result == 0);
+    nmt_namespaces_arrive(connection, result);
+    return result;
+}
+
+pid_t fork_hook(void)
+{
+    static pid_t (*_Atomic next)(void);
+    if (nmt_load(&next) == NULL)
+        nmt_store(&next, (pid_t(*)(void))nmt_next_symbol("_Fork"));
+    const struct nmt_fork fork = nmt_fork_begin();
+    const pid_t result = nmt_load(&next)();
+    nmt_fork_end(fork, result == 0);
     return result;
 }
 
@@ -119,9 +154,10 @@ long syscall_hook(long number, long a, long b, long c, long d, long e, long f)
         return nmt_lock_all((int)a);
     if (number == SYS_execve || number == SYS_execveat)
         return exec_by_number(number, a, b, c, d, e);
-    if ((number == SYS_unshare || (number == SYS_clone && b == 0)) &&
-        (a & (CLONE_NEWNET | CLONE_VM)) == CLONE_NEWNET)
-        return isolate_by_number(number, a, c, d, e);
+    if (number == SYS_unshare)
+        return unshare_by_number(a);
+    if (is_fork(number, a, b))
+        return fork_by_number(number, a, b, c, d, e);
     if (nmt_is_mapping_number(number, c))
         return nmt_map_by_number(number, a, b, c, d, e, f);
     if (number == SYS_exit && nmt_tls_is_ours())

@@ -13,15 +13,9 @@
 #include <string.h>
 #include <unistd.h>
 
-static uint64_t inode_of(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 ? status.st_ino : 0;
-}
-
 uint64_t nmt_proc_own_namespace(void)
 {
-    return inode_of("/proc/self/ns/pid");
+    return nmt_namespace_at("/proc/self/ns/pid");
 }
 
 /* Returns the length. On failure that is 0, and text is as it was. */
@@ -77,7 +71,7 @@ bool nmt_proc_identify(pid_t pid, struct nmt_proc_identity *identity)
     unsigned long ids[MOST_NAMESPACES] = {(unsigned long)pid};
     size_t count = read_status(pid, "NStgid:", ids, MOST_NAMESPACES);
     identity->pid = (uint32_t)ids[count > 0 ? count - 1 : 0];
-    identity->pid_namespace = inode_of(NMT_PATH("/proc/%d/ns/pid", pid));
+    identity->pid_namespace = nmt_namespace_at(NMT_PATH("/proc/%d/ns/pid", pid));
     if (identity->pid_namespace == 0)
         identity->pid_namespace = nmt_proc_own_namespace();
     return read_start_ticks((pid_t)ids[0], &identity->start_ticks);

@@ -23,6 +23,7 @@ enum { PATIENCE_SECONDS = 10, SCAN_PATIENCE_SECONDS = 300 };
 static char path[PATH_MAX]; /* absolute, since the host may change directory; "" if there is none */
 static long descriptor = -1;
 static ino_t inode;
+static void *lock_page; /* see mark_live() */
 static _Atomic uint64_t size_bytes, taken_bytes;
 static bool is_granted; /* it has no path here, and its room comes from the allowance */
 static struct nmt_allowance *allowance;
@@ -39,7 +40,7 @@ static char *append_number(char *out, const char *prefix, uint64_t number)
 static bool mark_live(long file)
 {
     size_t bytes = nmt_os_page_bytes();
-    void *page = nmt_os_map(bytes);
+    void *page = lock_page = nmt_os_map(bytes);
     return page != NULL && NMT_SYSCALL(SYS_flock, file, LOCK_EX) == 0 &&
            NMT_SYSCALL(SYS_mmap, page, bytes, PROT_NONE, MAP_SHARED | MAP_FIXED, file, 0) >= 0 &&
            NMT_SYSCALL(SYS_madvise, page, bytes, MADV_DONTFORK) == 0;
@@ -264,6 +265,13 @@ void nmt_file_remove(void)
         nmt_quota_leave(atomic_exchange(&taken_bytes, 0));
         nmt_quota_close();
     }
+}
+
+void nmt_file_drop_inherited_lock(void)
+{
+    if (lock_page != NULL)
+        nmt_os_map_over(lock_page, nmt_os_page_bytes());
+    lock_page = NULL;
 }
 
 void nmt_file_forget(void)

@@ -3,14 +3,24 @@
 #ifndef NMT_OS_LINUX_CONSTANTS_H
 #define NMT_OS_LINUX_CONSTANTS_H
 
+#include <limits.h>
 #include <linux/seccomp.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23
 #endif
 #ifndef MREMAP_DONTUNMAP
 #define MREMAP_DONTUNMAP 4
+#endif
+#ifndef SYS_clone3
+#define SYS_clone3 435
+#endif
+#ifdef SYS_fork
+#define NMT_SYS_FORK SYS_fork
+#else
+#define NMT_SYS_FORK LONG_MIN /* newer CPUs have only clone */
 #endif
 #ifndef SECCOMP_FILTER_FLAG_NEW_LISTENER
 #define SECCOMP_FILTER_FLAG_NEW_LISTENER (1UL << 3)

@@ -10,12 +10,19 @@
 
 #define VERSION_HIDDEN 0x8000
 
-/* The loader relocates a dynamic section in place, unless it is read-only, as in the vDSO. */
+static uintptr_t distance(uintptr_t one, uintptr_t other)
+{
+    return NMT_MAX(one, other) - NMT_MIN(one, other);
+}
+
+/* The loader relocates a dynamic section in place, unless it is read-only, as in the vDSO. That may
+ * be linked above where it lies, as gVisor's is, so the nearer of the two readings is right. */
 static void *table_at(const struct link_map *map, Elf64_Addr address)
 {
     if (address == 0)
         return NULL;
-    return (void *)(address < map->l_addr ? address + map->l_addr : address);
+    const uintptr_t section = (uintptr_t)map->l_ld, moved = address + map->l_addr;
+    return (void *)(distance(moved, section) < distance(address, section) ? moved : address);
 }
 
 static struct nmt_relocations relocations_at(const Elf64_Rela *table, size_t skipped, size_t bytes)

@@ -7,6 +7,8 @@
 #include <gnu/libc-version.h>
 #include <link.h>
 
+#define NMT_SETUID_SIGNAL 33
+
 /* In a dynamically linked program it points at argc, which argv and the environment follow. */
 extern void *__libc_stack_end; /* NOLINT: glibc's name */
 
@@ -27,7 +29,12 @@ struct r_debug_extended {
 };
 #endif
 
+/* What pthread_atfork() calls, from an archive whose reference to it is strong. */
+int __register_atfork(void (*before)(void), void (*in_parent)(void), /* NOLINT: glibc's name */
+                      void (*in_child)(void), void *module);
+
 #pragma weak __libc_stack_end
+#pragma weak __register_atfork
 #pragma weak _dl_find_object
 #pragma weak _r_debug
 #pragma weak gnu_get_libc_version

@@ -106,9 +106,11 @@ void nmt_os_unmap(void *start, size_t bytes)
     NMT_SYSCALL(SYS_munmap, start, bytes);
 }
 
+/* An emulator that drops the advice also accepts it for the null page, where nothing is mapped. */
 bool nmt_os_wipe_on_fork(void *start, size_t bytes)
 {
-    return NMT_SYSCALL(SYS_madvise, start, bytes, MADV_WIPEONFORK) == 0;
+    return NMT_SYSCALL(SYS_madvise, start, bytes, MADV_WIPEONFORK) == 0 &&
+           NMT_SYSCALL(SYS_madvise, NULL, bytes, MADV_WIPEONFORK) == -ENOMEM;
 }
 
 /* The kernel adds zero to a word, atomically, and reports a fault in place of raising it. */

@@ -5,7 +5,9 @@
 #include "os/linux/syscall.h"
 
 #include <fcntl.h>
+#include <stdint.h>
 #include <string.h>
+#include <sys/stat.h>
 
 /* Returns the length, which is 0 on failure. Adds no NUL. */
 static inline size_t nmt_read_small_file(const char *path, char *text, size_t capacity)
@@ -16,6 +18,16 @@ static inline size_t nmt_read_small_file(const char *path, char *text, size_t ca
     long length = NMT_SYSCALL(SYS_read, file, text, capacity);
     NMT_SYSCALL(SYS_close, file);
     return length > 0 ? (size_t)length : 0;
+}
+
+/* The number of the namespace that a link in /proc leads to, or 0. Linux's are all above INT32_MAX.
+ * gVisor makes up a small one at each look, so its namespaces count as one. */
+static inline uint64_t nmt_namespace_at(const char *path)
+{
+    struct stat status = {0};
+    if (NMT_SYSCALL(SYS_newfstatat, AT_FDCWD, path, &status, 0) != 0)
+        return 0;
+    return status.st_ino > INT32_MAX ? status.st_ino : 1;
 }
 
 enum nmt_stat_field {

@@ -12,7 +12,6 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -40,6 +39,14 @@ void nmt_os_watch_sandboxing(bool on)
     nmt_store(&sees_sandboxing, on);
 }
 
+void nmt_os_at_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void))
+{
+    int saved_errno = errno;
+    if (__register_atfork != NULL) /* a static program has it if it has fork() */
+        __register_atfork(before, in_parent, in_child, NULL);
+    errno = saved_errno;
+}
+
 uint32_t nmt_os_process_id(void)
 {
     long id = NMT_SYSCALL(SYS_getpid);
@@ -55,13 +62,11 @@ static uint64_t start_ticks(void)
 
 struct nmt_os_identity nmt_os_identity(void)
 {
-    struct stat pid_namespace = {0};
-    NMT_SYSCALL(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &pid_namespace, 0);
     long parent = NMT_SYSCALL(SYS_getppid);
     return (struct nmt_os_identity){
         .pid = nmt_os_process_id(),
         .parent_pid = parent > 0 ? (uint32_t)parent : 0,
-        .pid_namespace = pid_namespace.st_ino,
+        .pid_namespace = nmt_namespace_at("/proc/self/ns/pid"),
         .start_ticks = start_ticks(),
     };
 }

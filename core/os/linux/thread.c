@@ -91,8 +91,10 @@ void nmt_os_nap(long nanoseconds)
 
 uint64_t nmt_os_block_signals(void)
 {
-    /* Blocked, a fault of our own or a sandbox's SIGSYS would kill the process outright. */
-    uint64_t all = ~(1ULL << (SIGSEGV - 1) | 1ULL << (SIGBUS - 1) | 1ULL << (SIGSYS - 1));
+    /* Blocked, a fault of our own or a sandbox's SIGSYS would kill the process outright. And a
+     * thread in setuid() holds libc's locks until all others have taken its signal. */
+    uint64_t all = ~(1ULL << (SIGSEGV - 1) | 1ULL << (SIGBUS - 1) | 1ULL << (SIGSYS - 1) |
+                     1ULL << (NMT_SETUID_SIGNAL - 1));
     uint64_t before = NO_MASK;
     NMT_SYSCALL(SYS_rt_sigprocmask, SIG_BLOCK, &all, &before, sizeof all);
     return before;

@@ -127,8 +127,11 @@ static void check_executable(pid_t pid, pid_t tid)
     close(file);
 }
 
+/* Before Linux 5.9 filters are not counted, so any may be one that nmt does not run under. */
 bool process_has_more_filters(pid_t tid)
 {
+    if (*status_text(tid, "Seccomp_filters:") == '\0')
+        return status_number(tid, "Seccomp:") == SECCOMP_MODE_FILTER;
     return status_number(tid, "Seccomp_filters:") > status_number(getpid(), "Seccomp_filters:");
 }
 

@@ -7,6 +7,7 @@
 
 #include <poll.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -16,7 +17,7 @@ enum { MOST_SOCKETS = 128 };
 /* A listener would keep its network namespace alive, so it goes when the process that made it ends.
  */
 struct socket {
-    struct pollfd input, maker; /* the second is a pidfd, or -1 */
+    struct pollfd input, maker; /* the second is a pidfd or an eventfd; -1 for a client */
 };
 
 struct service {
@@ -72,8 +73,10 @@ static void serve_client(struct service *service, struct socket *client)
     int files[NMT_GRANT_FILES], maker = -1;
     char request;
     const bool has_asked = nmt_message_receive(client->input.fd, &request, 1, files);
-    if (has_asked && request == NMT_ASKS_FOR_GRANT)
-        cli_grant_ledger(&service->granter, client->input.fd, peer_of(client->input.fd).pid);
+    /* gVisor names the asker as every socket's peer. A client that is refused uses the folder. */
+    const pid_t peer = peer_of(client->input.fd).pid;
+    if (has_asked && request == NMT_ASKS_FOR_GRANT && peer != getpid())
+        cli_grant_ledger(&service->granter, client->input.fd, peer);
     else if (has_asked && request == NMT_ASKS_FOR_PLANS)
         nmt_message_send(client->input.fd, "", 1, &service->plans, service->plans >= 0);
     else if (has_asked && files[0] >= 0 && service->count < MOST_SOCKETS - 1)
@@ -86,20 +89,19 @@ static void serve_client(struct service *service, struct socket *client)
             close(files[i]);
 }
 
-/* Until the first listener is shut down. */
 static void *serve(void *context)
 {
     const struct cli_broker *broker = context;
     struct service service = {
         .granter = {broker->folder, NMT_MOST_ALLOWANCE_BYTES, broker->listener, -1},
         .plans = broker->plans};
-    add(&service, broker->listener, -1);
+    add(&service, broker->listener, broker->closing);
     while (poll(&service.sockets[0].input, 2 * service.count, -1) >= 0 &&
-           (service.sockets[0].input.revents & POLLHUP) == 0) {
+           service.sockets[0].maker.revents == 0) {
         /* Backwards, since the last takes the place of one that goes. */
         for (size_t i = service.count; i-- > 0;) {
             struct socket *socket = &service.sockets[i];
-            const bool is_listener = i == 0 || socket->maker.fd >= 0;
+            const bool is_listener = socket->maker.fd >= 0;
             if (socket->maker.revents != 0)
                 drop(&service, socket);
             else if (socket->input.revents != 0 && !is_listener)
@@ -117,13 +119,15 @@ static void *serve(void *context)
 
 void cli_broker_open(struct cli_broker *broker, const char *folder, int plans)
 {
-    *broker = (struct cli_broker){folder, plans, .listener = (int)nmt_run_listen(basename(folder))};
+    *broker = (struct cli_broker){folder, plans, .listener = (int)nmt_run_listen(basename(folder)),
+                                  .closing = -1};
 }
 
 void cli_broker_start(struct cli_broker *broker)
 {
+    broker->closing = broker->listener >= 0 ? eventfd(0, EFD_CLOEXEC) : -1;
     broker->has_thread =
-        broker->listener >= 0 && pthread_create(&broker->thread, NULL, serve, broker) == 0;
+        broker->closing >= 0 && pthread_create(&broker->thread, NULL, serve, broker) == 0;
     if (!broker->has_thread)
         cli_broker_close(broker);
 }
@@ -133,8 +137,12 @@ void cli_broker_close(struct cli_broker *broker)
     if (broker->listener < 0)
         return;
     shutdown(broker->listener, SHUT_RDWR);
-    if (broker->has_thread)
+    if (broker->has_thread) {
+        eventfd_write(broker->closing, 1);
         pthread_join(broker->thread, NULL);
+    }
+    if (broker->closing >= 0)
+        close(broker->closing);
     close(broker->listener);
     broker->listener = -1;
 }

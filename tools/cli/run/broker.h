@@ -10,6 +10,7 @@ struct cli_broker {
     const char *folder;
     int plans;    /* from cli_offer_plans() */
     int listener; /* -1 if there is none, and nothing is granted */
+    int closing;  /* an eventfd, since under gVisor a listener's shutdown wakes nobody */
     pthread_t thread;
     bool has_thread;
 };

@@ -1,0 +1,48 @@
+"""Where MADV_WIPEONFORK fails, or does nothing, a child still keeps out of its parent's ledger."""
+
+import errno
+
+from driver import NMT
+from support import FaultTest
+
+HELD, CHILDS = 3000, 500  # by hold() and in_child()
+
+
+class UnwipedTest(FaultTest):
+    def setUp(self):
+        super().setUp()
+        self.forks = self.program("forks")
+
+    def check(self, way):
+        self.untracked(self.forks, "hold", way)
+        for error in errno.EINVAL, 0:
+            with self.subTest(error=error):
+                system = self.forks, f"unwiped={error}"
+                self.untracked(*system, "true")
+                recording = f"{error}.nmt"
+                self.call(*system, NMT, "run", "-o", recording, self.forks, "hold", way)
+                self.assertEqual((self.under("hold", recording), self.under("in_child", recording),
+                                  self.under("in_child", recording, "--tree")), (HELD, 0, CHILDS))
+
+    def test_fork(self):
+        self.check("fork")
+
+    def test_fork_without_handlers(self):
+        self.check("_Fork")
+
+    def test_clone(self):
+        self.check("clone")
+
+    def test_clone_by_number(self):
+        self.check("SYS_clone")
+
+    def test_clone3_by_number(self):
+        self.check("SYS_clone3")
+
+    def test_killed_parent_of_a_live_child(self):
+        process, first = self.track(self.forks, "hold", "idle-child", "wait",
+                                    wrapper=(self.forks, f"unwiped={errno.EINVAL}"))
+        self.assertIn(process.pid, (first, self.next_pid(process)))
+        self.kill(process.pid)
+        self.assertEqual(self.summary(process.pid)["process"]["state"], "killed")
+        self.assertEqual(self.under("hold", process.pid), HELD)
