@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define MIB      ((size_t)1 << 20)
@@ -121,6 +122,15 @@ static void make_child(void)
     exit(EXIT_SUCCESS);
 }
 
+/* Until it allocates, it has only its parent's tables. */
+static void make_idle_child(void)
+{
+    if (fork() != 0) {
+        wait(NULL);
+        _exit(EXIT_SUCCESS);
+    }
+}
+
 static void replace_self(void)
 {
     *words = program;
@@ -147,7 +157,7 @@ int main(int argc, char **argv)
         {"close", close_query},    {"namesakes", fill_namesakes}, {"workers", start_workers},
         {"rename", rename_worker}, {"join", end_workers},         {"title", set_title},
         {"wait", wait_for_test},   {"exec", replace_self},        {"die", die},
-        {"free", release},         {"fork", make_child},
+        {"free", release},         {"fork", make_child},          {"idle", make_idle_child},
     };
     program = argv[0];
     for (words = argv + 1; words < argv + argc; words++) {

@@ -1,7 +1,7 @@
 """No counter falls, whatever becomes of the rows and the program behind it."""
 
 from fixtures import needs
-from support import MIB, ServeTest
+from support import MIB, SUBJECT, TRACKED, ServeTest
 
 
 class Counters(ServeTest):
@@ -49,6 +49,19 @@ class Counters(ServeTest):
         self.assertEqual(steps, [{None: 64, "queue": 64}, {None: 72, "cache": 8},
                                  {None: 136, "queue": 128}])
         self.assertEqual(server.kept(), 0)
+
+    def test_a_child_counts_what_it_inherited_once(self):
+        server = self.serve()
+        parent, child = self.start(*TRACKED, SUBJECT, "cache", "idle", "wait", "queue", "wait")
+        self.wait_until(lambda: child in server.running())
+
+        def allocated():
+            [value] = [value for name, labels, value in self.fresh_series(server)
+                       if name == "nmt_allocated_bytes_total" and labels["pid"] == str(child)]
+            return value / MIB
+        self.assertEqual([allocated(), allocated()], [8, 8])
+        self.advance(parent)
+        self.assertEqual(allocated(), 72)
 
     @needs("prometheus")
     def test_prometheus_sees_no_reset(self):

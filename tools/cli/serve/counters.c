@@ -40,14 +40,17 @@ static bool forget_absent(struct cli_counters *counters)
 }
 
 bool cli_counters_apply(struct cli_counters *counters, struct nmt_series_list *list,
-                        int64_t started_unix_ns)
+                        const struct nmt_process *process)
 {
+    /* A child's start is an estimate, and another at each reading, until its first operation. */
+    const uint64_t origin =
+        process->flags & NMT_LEDGER_FORKED ? process->family : (uint64_t)process->started_unix_ns;
     NMT_EACH (counter, counters->all) {
         counter->is_present = false;
-        if (started_unix_ns != counters->started_unix_ns)
+        if (origin != counters->origin)
             counter->figure = 0;
     }
-    counters->started_unix_ns = started_unix_ns;
+    counters->origin = origin;
     size_t present = 0;
     NMT_EACH (series, list->all) {
         if (!nmt_series_is_counter(series))

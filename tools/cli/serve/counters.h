@@ -10,12 +10,12 @@
 struct cli_counters {
     NMT_ARRAY(struct cli_counter) all;
     struct nmt_row_index index;
-    int64_t started_unix_ns; /* of the program whose figures these are */
+    uint64_t origin; /* stays the same for as long as the figures run on */
 };
 
 /* Replaces each counter in the list by the sum of its rises. False if memory runs out. */
 bool cli_counters_apply(struct cli_counters *counters, struct nmt_series_list *list,
-                        int64_t started_unix_ns);
+                        const struct nmt_process *process);
 void cli_counters_free(struct cli_counters *counters);
 
 #endif

@@ -47,9 +47,9 @@ static void read_process(struct cli_process *process, struct nmt_symbols *symbol
         describe(process, snapshot, nmt_proc_live_thread(file.known_pid), figures);
     /* What /proc said of a process that has just ended would make new series. */
     if (nmt_ledger_file_is_running(&file)) {
-        figures->is_readable = snapshot != NULL && figures->is_readable &&
-                               cli_counters_apply(&process->counters, &figures->series,
-                                                  snapshot->process.started_unix_ns);
+        figures->is_readable =
+            snapshot != NULL && figures->is_readable &&
+            cli_counters_apply(&process->counters, &figures->series, &snapshot->process);
         cli_process_set_figures(process, figures);
     } else {
         nmt_series_free(&figures->series);
