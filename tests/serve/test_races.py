@@ -85,6 +85,21 @@ class Races(ServeTest):
         process = self.watched(server, "cache", "wait", program=self.program)
         self.assertIn("fill_cache", server.profile(f"pid={process.pid}"))
 
+    def test_deaths_outrun_the_recorder(self):
+        server = self.stall("--keep", "512K")
+        self.kill(self.watched(server, "cache", "wait", program=self.program))
+        self.await_stalled_report()
+        processes = [self.subject("queue" if i == 15 else "cache", "wait") for i in range(30)]
+        self.wait_until(lambda: len(server.running()) == 30)
+        for process in processes:
+            self.kill(process)
+        self.wait_until(lambda: not server.running())
+        self.nmt("clean")
+        self.release()
+        self.wait_until(lambda: not any(".ledger" in path for path in server.descriptors()))
+        self.assertIn(server.values("nmt_dropped_processes_total")[None], range(10, 30))
+        self.assertIn("fill_queue", server.profile(f"pid={processes[15].pid}"))
+
     def test_clients_that_are_slow_or_silent(self):
         server = self.serve()
         process = self.watched(server, "cache", "wait")

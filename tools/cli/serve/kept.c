@@ -22,7 +22,6 @@
 #define CGROUP_NOTE "It ran in the cgroup "
 
 enum {
-    MOST_KEPT = 1000,
     LEAST_FILE_BYTES = 96 << 10, /* a recording's empty tables */
     MOST_MEMORY_BYTES = 64 << 20,
     MOST_SPARED_BYTES = 256 << 20, /* of the file system, which we leave free */
@@ -174,7 +173,7 @@ static void enforce_bounds(void)
         const bool fits = kept->snapshot != NULL
                               ? in_memory == 0 || in_memory + kept->bytes <= MOST_MEMORY_BYTES
                               : on_disk + kept->bytes <= most_bytes;
-        if (fits && count++ < MOST_KEPT)
+        if (fits && count++ < CLI_MOST_KEPT)
             *used += kept->bytes;
         else
             discard(kept);

@@ -7,6 +7,8 @@
 #include "report/snapshot.h"
 #include "serve/table.h"
 
+enum { CLI_MOST_KEPT = 1000 };
+
 /* What requests read of it never changes once it is in the table. */
 struct cli_kept {
     struct cli_entry entry;        /* by cli_kept_key() */

@@ -4,7 +4,7 @@
 #include "report/format/json_values.h"
 #include "report/format/names.h"
 #include "serve/kept.h"
-#include "serve/task.h"
+#include "serve/recorder.h"
 
 #include <inttypes.h>
 
@@ -56,6 +56,11 @@ static void print_kept(FILE *out)
     print_head(out, "nmt_kept_bytes", "The room that they take");
     for (int i = 0; i < 2; i++)
         fprintf(out, "nmt_kept_bytes{place=\"%s\"} %" PRId64 "\n", places[i], bytes[i]);
+    fprintf(out,
+            "# HELP nmt_dropped_processes_total Ended processes that came too fast to be kept.\n"
+            "# TYPE nmt_dropped_processes_total counter\n"
+            "nmt_dropped_processes_total %" PRId64 "\n",
+            cli_recorder_dropped());
 }
 
 bool cli_list_metrics(struct cli_exchange *exchange, const struct nmt_render_options *options)

@@ -37,7 +37,7 @@ struct cli_process {
 
     struct { /* the watcher's */
         struct cli_holdings holdings;
-        int64_t found_ns, unlocked_ns, peak_bytes;
+        int64_t found_ns, unlocked_ns, peak_bytes, ledger_bytes;
         bool has_exited;
     };
     struct cli_counters counters; /* the poller's */

@@ -14,8 +14,8 @@
 
 enum { MOST_LAST_BYTES = 64 << 20 }; /* in the snapshots of running processes that have no file */
 
-static bool is_on;
-static int64_t last_bytes;
+static int64_t most_kept_bytes, last_bytes;
+static _Atomic int64_t dropped_count;
 
 /* Work that can be left out may take a twentieth of a CPU, and ten seconds of it at a stretch. */
 struct allowance {
@@ -37,12 +37,17 @@ static void charge(struct allowance *allowance, int64_t began_cpu_ns)
 
 bool cli_recorder_is_on(void)
 {
-    return is_on;
+    return most_kept_bytes > 0;
+}
+
+int64_t cli_recorder_dropped(void)
+{
+    return dropped_count;
 }
 
 bool cli_recorder_wants(const struct nmt_ledger_file *file, const struct nmt_ledger_header *header)
 {
-    if (!is_on || (header->flags & NMT_LEDGER_REPLACED))
+    if (!cli_recorder_is_on() || (header->flags & NMT_LEDGER_REPLACED))
         return false;
     const bool ends_container = file->identity.pid == 1;
     return !(header->flags & NMT_LEDGER_EXITED) || ends_container ||
@@ -143,44 +148,73 @@ static void read_from_memory(struct cli_process *process)
     charge(&for_readings, began_cpu_ns);
 }
 
-static bool is_more_urgent(const struct cli_process *one, const struct cli_process *other)
+/* A process that has ended. Its place in the order must hold still during a sort. */
+struct waiting {
+    struct cli_process *process;
+    bool is_awaited;
+};
+
+typedef NMT_ARRAY(struct waiting) backlog;
+
+static int most_urgent_first(const void *a, const void *b)
 {
-    return other == NULL || (NMT_ORDER(one->is_awaited, other->is_awaited)
-                                 ?: NMT_ORDER(other->has_exited, one->has_exited)
-                                 ?: NMT_ORDER(one->peak_bytes, other->peak_bytes)) > 0;
+    const struct waiting *one = a, *other = b;
+    return NMT_ORDER(other->is_awaited, one->is_awaited)
+               ?: NMT_ORDER(one->process->has_exited, other->process->has_exited)
+               ?: NMT_ORDER(other->process->peak_bytes, one->process->peak_bytes);
+}
+
+/* Processes can die faster than they are written, and each holds on to its ledger's storage and to
+ * its file systems. So no more may wait than could be kept. */
+static void record_most_urgent(backlog *ended)
+{
+    nmt_array_sort(ended, most_urgent_first);
+    int64_t bytes = 0;
+    for (size_t i = 1; i < ended->count; i++) {
+        struct cli_process *process = ended->at[i].process;
+        bytes += process->ledger_bytes;
+        if (!ended->at[i].is_awaited && (i >= CLI_MOST_KEPT || bytes > most_kept_bytes)) {
+            dropped_count++;
+            cli_process_let_go(process);
+            cli_table_remove(process);
+        }
+    }
+    record(ended->at[0].process);
 }
 
 /* One process a round, since a more urgent one may turn up. */
 static int64_t record_one(void)
 {
     static int64_t next_tending_ns;
-    if (!is_on)
+    if (!cli_recorder_is_on())
         return 3600 * NMT_NS_PER_SECOND;
     if (cli_now_ns() >= next_tending_ns) {
         cli_kept_tend();
         malloc_trim(0);
         next_tending_ns = cli_now_ns() + TENDING_PAUSE_NS;
     }
-    struct cli_process *ended = NULL, *unread = NULL;
+    backlog ended = {0};
+    struct cli_process *unread = NULL;
     const cli_entries processes = cli_table_hold_all(&cli_processes);
     last_bytes = 0; /* the watcher may have removed some */
     NMT_EACH (each, processes) {
         struct cli_process *process = *each;
         last_bytes += process->last != NULL ? cli_snapshot_bytes(process->last) : 0;
         if (process->state == CLI_ENDED)
-            ended = is_more_urgent(process, ended) ? process : ended;
+            (void)nmt_array_push(&ended, (struct waiting){process, process->is_awaited});
         else if (!has_only_memory(process))
             nmt_snapshot_destroy(take_last(process));
         else if (cli_now_ns() - process->last_read_ns > READING_PAUSE_NS && allows(for_readings) &&
                  (unread == NULL || process->last_read_ns < unread->last_read_ns))
             unread = process;
     }
-    if (ended != NULL)
-        record(ended);
+    if (ended.count > 0)
+        record_most_urgent(&ended);
     else if (unread != NULL)
         read_from_memory(unread);
     cli_entries_release(processes);
-    return ended != NULL ? 0 : unread != NULL ? 1 : READING_PAUSE_NS / 4;
+    free(ended.at);
+    return ended.count > 0 ? 0 : unread != NULL ? 1 : READING_PAUSE_NS / 4;
 }
 
 struct cli_task cli_recorder_task = {.round = record_one,
@@ -188,7 +222,7 @@ struct cli_task cli_recorder_task = {.round = record_one,
 
 void cli_recorder_start(const char *folder, int64_t most_bytes)
 {
-    is_on = most_bytes > 0;
+    most_kept_bytes = most_bytes;
     cli_kept_open(folder, most_bytes);
     cli_task_start(&cli_recorder_task);
 }

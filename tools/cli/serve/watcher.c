@@ -88,6 +88,8 @@ static void end_process(struct cli_process *process)
     const struct nmt_ledger_header header = header_now(file);
     process->has_exited = header.flags & NMT_LEDGER_EXITED;
     process->peak_bytes = header.peak_bytes;
+    struct stat status;
+    process->ledger_bytes = fstat(file->fd, &status) == 0 ? status.st_blocks * S_BLKSIZE : 0;
     if (cli_recorder_wants(file, &header)) {
         process->state = CLI_ENDED;
         cli_task_wake(&cli_recorder_task);
