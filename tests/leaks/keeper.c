@@ -319,6 +319,17 @@ SCENE in_jmp_buf(void)
                      :
                      : "rbx", "rcx", "rdx", "rsi", "r8", "r9", "r10", "r11", "r12", "memory");
 }
+
+/* A plain pointer that is also the mangled form of an address in the heap, under a guard to suit.
+ * So the process cannot exit: its handlers were mangled with the old one. */
+SCENE like_mangled(void)
+{
+    static volatile uintptr_t pointer;
+    variable = block();
+    pointer = (uintptr_t)block();
+    const uintptr_t guard = (pointer >> 17 | pointer << 47) ^ (uintptr_t)variable;
+    __asm__ volatile("mov %0, %%fs:0x30" ::"r"(guard));
+}
 #endif
 
 int main(int argc, char **argv)
@@ -357,6 +368,7 @@ int main(int argc, char **argv)
         {"vector", in_vector},
         {"red-zone", in_red_zone},
         {"jmp-buf", in_jmp_buf},
+        {"like-mangled", like_mangled},
 #endif
         {0},
     };

@@ -7,13 +7,16 @@ typedef uint64_t word_vector __attribute__((vector_size(16)));
 
 enum { WORD_BYTES = sizeof(uint64_t) };
 
-/* glibc XORs a pointer with its guard, and rotates that left by 17 bits. */
-static NMT_NOINLINE uint64_t demangle(const struct leak_index *index, uint64_t word)
+/* glibc XORs a pointer with its guard, and rotates that left by 17 bits. Returns the next place. */
+static NMT_NOINLINE struct leak_pointer *try_mangled(struct leak_pointer *next,
+                                                     const struct leak_index *index, uint64_t place,
+                                                     uint64_t word)
 {
-    const uint64_t demangled = (word >> 17 | word << 47) ^ index->pointer_guard;
-    return demangled - index->lowest <= index->span ? demangled : word;
+    *next = (struct leak_pointer){place, (word >> 17 | word << 47) ^ index->pointer_guard};
+    return next + (next->target - index->lowest <= index->span);
 }
 
+/* A plain pointer may happen to look mangled, so a word counts in both forms. */
 static size_t find_aligned(struct leak_pointer *out, const struct leak_index *index,
                            uint64_t address, const uint64_t *words, size_t count)
 {
@@ -24,9 +27,9 @@ static size_t find_aligned(struct leak_pointer *out, const struct leak_index *in
     struct leak_pointer *next = out;
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
-        uint64_t word = words[i];
+        const uint64_t word = words[i];
         if (NMT_UNLIKELY((word & top_bits) == mangled))
-            word = demangle(index, word);
+            next = try_mangled(next, index, address + i * WORD_BYTES, word);
         *next = (struct leak_pointer){address + i * WORD_BYTES, word & mask};
         next += (word & mask) - lowest <= span;
     }

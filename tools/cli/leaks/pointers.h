@@ -18,7 +18,7 @@ struct leak_pointer {
 struct leak_pointers {
     uint64_t last_word, end; /* of the words before, into which a pointer may reach */
     size_t count;
-    struct leak_pointer at[2 * LEAK_WORDS_AT_ONCE + 8]; /* by place */
+    struct leak_pointer at[3 * LEAK_WORDS_AT_ONCE + 8]; /* by place: plain, mangled, unaligned */
 };
 
 /* Replaces those found before. count is from 1 to LEAK_WORDS_AT_ONCE. */
