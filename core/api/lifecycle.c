@@ -213,6 +213,13 @@ static void await_scan(void)
     nmt_file_await_scan();
 }
 
+/* The other threads run on, and may use what the destructors have freed. Without this wait the
+ * process would most likely have ended before that. */
+static void await_scan_after_destructors(void)
+{
+    nmt_os_defer_crashes(await_scan);
+}
+
 /* The mappings stay, so whatever is freed after this is still counted. A scan for leaks comes after
  * all destructors, if those are still to run. */
 static void finish(bool is_in_destructor)
@@ -228,7 +235,7 @@ static void finish(bool is_in_destructor)
     if (!nmt_load(&nmt_header()->is_kept))
         nmt_file_remove();
     else if (config.awaits_scan && is_in_destructor)
-        nmt_os_after_destructors(await_scan);
+        nmt_os_after_destructors(await_scan_after_destructors);
     else if (config.awaits_scan)
         await_scan();
     else if (atomic_load(&nmt_header()->publishing) == NMT_PHASE_FAILED ||

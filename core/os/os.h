@@ -74,6 +74,8 @@ void nmt_os_yield(void);
 void nmt_os_nap(long nanoseconds);
 /* For a destructor that runs at exit: has the function called after those of all modules. */
 void nmt_os_after_destructors(void (*function)(void));
+/* Calls wait. Another thread that crashes meanwhile is held back until a second after that. */
+void nmt_os_defer_crashes(void (*wait)(void));
 /* Returns the previous mask, for nmt_os_restore_signals(). */
 uint64_t nmt_os_block_signals(void);
 void nmt_os_restore_signals(uint64_t mask);

@@ -1,8 +1,10 @@
 /* A program that works while it is scanned, and that exits with 0 only if it noticed nothing. For
- * each byte of input it prints its counts of steps, of interrupted waits and of signals. */
+ * each byte of input it prints its counts of steps, of interrupted waits and of signals. A u
+ * also unmaps its file. */
 #include "program.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
@@ -11,6 +13,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/epoll.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -28,6 +31,7 @@ static atomic_ulong steps, signals_taken;
 static atomic_bool is_ending;
 static char *volatile large_block;
 static int blocked_pipe[2];
+static void *locked_page;
 
 static void start(void *(*routine)(void *), void *argument)
 {
@@ -118,6 +122,25 @@ SCENE filtered(void)
             0);
 }
 
+/* The mapping alone keeps the lock. */
+SCENE locking(void)
+{
+    const int file = open("locked", O_RDWR | O_CREAT, 0600);
+    REQUIRE(flock(file, LOCK_EX) == 0);
+    REQUIRE((locked_page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, file, 0)) != MAP_FAILED);
+    close(file);
+}
+
+SCENE asynchronous(void)
+{
+    REQUIRE(syscall(SYS_io_setup, 1, &(unsigned long){0}) == 0);
+}
+
+SCENE direct(void)
+{
+    REQUIRE(open("/proc/self/exe", O_RDONLY | O_DIRECT) >= 0);
+}
+
 static void *write_much(void *unused)
 {
     static char bytes[1 << 20];
@@ -139,9 +162,15 @@ static void count_signal(int number)
 
 int main(int argc, char **argv)
 {
-    static const struct scene scenes[] = {{"busy", busy},           {"large", large},
-                                          {"untouched", untouched}, {"filtered", filtered},
-                                          {"writing", writing},     {0}};
+    static const struct scene scenes[] = {{"busy", busy},
+                                          {"large", large},
+                                          {"untouched", untouched},
+                                          {"filtered", filtered},
+                                          {"writing", writing},
+                                          {"locking", locking},
+                                          {"asynchronous", asynchronous},
+                                          {"direct", direct},
+                                          {0}};
     (void)argc;
     signal(SIGCHLD, count_signal);
     signal(SIGRTMIN, count_signal);
@@ -157,8 +186,11 @@ int main(int argc, char **argv)
             continue;
         }
         REQUIRE(wait(NULL) < 0 && errno == ECHILD);
-        if (read(STDIN_FILENO, &(char){0}, 1) <= 0)
+        char order;
+        if (read(STDIN_FILENO, &order, 1) <= 0)
             break;
+        if (order == 'u')
+            munmap(locked_page, 1);
         dprintf(STDOUT_FILENO, "%lu %lu %lu\n", steps, interruptions, signals_taken);
     }
     is_ending = true;

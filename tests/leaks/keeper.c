@@ -117,6 +117,13 @@ SCENE in_shared(void)
     map(PAGE, MAP_SHARED)[7] = block();
 }
 
+SCENE in_protected_shared(void)
+{
+    void **words = map(PAGE, MAP_SHARED);
+    words[7] = block();
+    REQUIRE(mprotect(words, PAGE, PROT_READ) == 0);
+}
+
 SCENE in_large_shared(void)
 {
     void **words = memset(map(32 << 20, MAP_SHARED), 0, 32 << 20);
@@ -348,6 +355,7 @@ int main(int argc, char **argv)
         {"mapping", in_mapping},
         {"protected", in_protected},
         {"shared", in_shared},
+        {"protected-shared", in_protected_shared},
         {"large-shared", in_large_shared},
         {"not-forked", not_forked},
         {"wiped", wiped},

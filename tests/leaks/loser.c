@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 struct node {
@@ -74,12 +75,15 @@ SCENE last_in_heap(void)
     lose(calloc(1, 5000));
 }
 
+/* strcmp() leaves mixtures of pointers in the vector registers, which may point anywhere near libc.
+ * So the largest block is kept away from there. */
 SCENE sizes(void)
 {
+    REQUIRE(mmap(NULL, 64 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
     lose(malloc(0)); // NOLINT(clang-analyzer-optin.portability.UnixAPI)
     lose(calloc(1, 1));
     lose(calloc(1, 4096));
-    lose(calloc(1, 10 << 20));
+    lose(calloc(1, 1 << 20));
     lose(aligned_alloc(4096, 8192));
 }
 
@@ -153,6 +157,31 @@ SCENE child(void)
     REQUIRE(waitpid(pid, NULL, 0) == pid);
 }
 
+SCENE killed_child(void)
+{
+    const pid_t pid = fork();
+    if (pid == 0) {
+        lose(calloc(1, 1));
+        raise(SIGKILL);
+    }
+    REQUIRE(waitpid(pid, NULL, 0) == pid);
+}
+
+/* As one that uses what a destructor has freed. A new handler shows that the exit now waits. */
+static void *crash_during_exit(void *unused)
+{
+    for (struct sigaction action = {0}; action.sa_handler == SIG_DFL; usleep(100))
+        sigaction(SIGSEGV, NULL, &action);
+    REQUIRE(write(STDOUT_FILENO, "crashing\n", 9) == 9);
+    *(volatile char *)sink = 1;
+    return unused;
+}
+
+SCENE straggler(void)
+{
+    REQUIRE(pthread_create(&(pthread_t){0}, NULL, crash_during_exit, NULL) == 0);
+}
+
 static __attribute__((noinline)) void exit_with(void *held)
 {
     void *volatile local = held;
@@ -182,6 +211,8 @@ int main(int argc, char **argv)
         {"ended-thread", ended_thread},
         {"cache", fill_cache},
         {"child", child},
+        {"killed-child", killed_child},
+        {"straggler", straggler},
         {"exit", exit_in_call},
         {"crash", crash},
         {"old-owner", old_owner},

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define SCENE static __attribute__((noinline, noclone)) void
@@ -24,7 +23,6 @@ static __attribute__((noinline)) void wipe_stack(void)
 {
     char below[16 << 10];
     explicit_bzero(below, sizeof below);
-    syscall(SYS_getppid, 0L, 0L, 0L, 0L, 0L); /* and the registers that scanf() would spill */
 }
 
 static inline void play(const struct scene *scenes, char **names)

@@ -1,5 +1,7 @@
 """A scan leaves the process as it was."""
 
+import fcntl
+import json
 import os
 import platform
 import random
@@ -38,9 +40,9 @@ def status(pid, field):
 
 
 class Host(LeakTest):
-    def counts(self, process):
+    def counts(self, process, order=b"?"):
         """Of steps, interrupted waits and signals."""
-        process.stdin.write(b"?")
+        process.stdin.write(order)
         return tuple(map(int, process.stdout.readline().split()))
 
     def finish(self, process):
@@ -131,6 +133,36 @@ class Host(LeakTest):
         self.finish(process)
 
     @unittest.skipUnless(CAN_FORK, "a copy needs x86-64")
+    def test_the_copy_keeps_no_lock_of_a_mapped_file(self):
+        process, pid = self.launch(HOST, "large", "locking")
+        scan, _ = self.hold_a_scan(pid)
+        with open(self.folder / "locked") as file:
+            self.assertRaises(BlockingIOError, fcntl.flock, file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self.counts(process, b"u")
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        scan.send_signal(signal.SIGCONT)
+        self.assertEqual(scan.wait(60), 0)
+        self.finish(process)
+
+    @unittest.skipUnless(CAN_FORK, "a copy needs x86-64")
+    def test_the_copy_is_no_process_to_other_commands(self):
+        _, pid = self.launch(HOST, "large")
+        _, copy = self.hold_a_scan(pid)
+        self.assertNotRegex(self.nmt("ps").stdout, rf"(?m)^ *{copy} ")
+        tree = json.loads(self.nmt("report", "--tree", pid, "-f", "json").stdout)
+        self.assertEqual([member["pid"] for member in tree["processes"]], [pid])
+
+    @unittest.skipUnless(CAN_FORK, "a copy needs x86-64")
+    def test_the_process_may_end_during_a_scan(self):
+        process, pid = self.launch(HOST, "large")
+        scan, copy = self.hold_a_scan(pid)
+        process.stdin.close()
+        self.assertEqual(process.wait(60), 0)
+        scan.send_signal(signal.SIGCONT)
+        scan.wait(60)
+        self.wait_until(lambda: state_of(copy) in "ZX")
+
+    @unittest.skipUnless(CAN_FORK, "a copy needs x86-64")
     def test_a_killed_copy_gives_no_verdict(self):
         process, pid = self.launch(HOST, "large")
         while True:  # it may have been read whole by then
@@ -167,24 +199,48 @@ class Host(LeakTest):
         self.finish(process)
 
     @unittest.skipUnless(CAN_FORK, "a copy needs x86-64")
-    def test_a_cgroup_with_little_room_means_a_whole_stop(self):
+    def test_asynchronous_direct_io_means_a_whole_stop(self):
+        try:
+            os.close(os.open(HOST, os.O_RDONLY | os.O_DIRECT))
+        except OSError:
+            self.skipTest("the file system has no direct I/O")
+        for scenes in ("asynchronous",), ("direct",), ("asynchronous", "direct"):
+            said = self.scan(self.launch(HOST, *scenes)[1])["said"]
+            self.assertEqual(WHOLE_STOP + "it uses asynchronous" in said, len(scenes) == 2, said)
+
+    def check_limit(self, controller, files, tight, roomy, reason):
+        """files has the limit's name in versions 1 and 2 of cgroups."""
         lines = (line.split(":", 2) for line in read("/proc/self/cgroup").splitlines())
-        paths = {controller: path for _, controller, path in lines}
-        own, limit = ((f"/sys/fs/cgroup/memory{paths['memory']}", "memory.limit_in_bytes")
-                      if "memory" in paths else (f"/sys/fs/cgroup{paths.get('')}", "memory.max"))
+        paths = {name: path for _, name, path in lines}
+        own, limit = ((f"/sys/fs/cgroup/{controller}{paths[controller]}", files[0])
+                      if controller in paths else (f"/sys/fs/cgroup{paths.get('')}", files[1]))
         group = Path(own, self.folder.name)
         try:
             group.mkdir()
             self.addCleanup(group.rmdir)
-            (group / limit).write_text("400M")
+            (group / limit).write_text(tight)
         except OSError:
-            self.skipTest("no cgroup with a limit on memory can be made")
+            self.skipTest(f"no cgroup with a limit on {controller} can be made")
         process, pid = self.launch("sh", "-c", f'echo $$ >{group}/cgroup.procs; exec "$0" large',
                                    HOST)
-        self.assertIn(WHOLE_STOP + "there is too little memory", self.scan(pid)["said"])
-        (group / limit).write_text("1G")
+        self.assertIn(WHOLE_STOP + reason, self.scan(pid)["said"])
+        (group / limit).write_text(roomy)
         self.assertNotIn(WHOLE_STOP, self.scan(pid)["said"])
         self.finish(process)
+
+    @unittest.skipUnless(CAN_FORK, "a copy needs x86-64")
+    def test_a_cgroup_with_little_room_means_a_whole_stop(self):
+        self.check_limit("memory", ("memory.limit_in_bytes", "memory.max"), "400M", "1G",
+                         "there is too little memory")
+
+    @unittest.skipUnless(CAN_FORK, "a copy needs x86-64")
+    def test_a_cgroup_with_few_pids_means_a_whole_stop(self):
+        self.check_limit("pids", ("pids.max", "pids.max"), "3", "100", "a copy could take it")
+
+    @unittest.skipUnless(CAN_FORK, "a copy needs x86-64")
+    def test_a_user_with_few_pids_means_a_whole_stop(self):
+        pid = self.launch("prlimit", "--nproc=3", HOST)[1]
+        self.assertIn(WHOLE_STOP + "a copy could take it", self.scan(pid)["said"])
 
     def test_a_stopped_process_stays_stopped(self):
         process, pid = self.launch(HOST)

@@ -16,7 +16,7 @@ SCENES = {
     "tree": (NODE * 1023, 1023),
     "rings": (7 * (5 * NODE + 1000), 42),
     "freed-owner": (20 * 333, 20),
-    "sizes": (1 + 4096 + (10 << 20) + 8192, 5),
+    "sizes": (1 + 4096 + (1 << 20) + 8192, 5),
     "old-frame": (777, 1),
     "ended-thread": (555 + 111, 2),
     "cache": (0, 0),
@@ -131,6 +131,21 @@ class Held(LeakTest):
     def test_what_an_allocator_frees_past_nmt_is_not_lost(self):
         self.assertEqual(lost(self.scan(self.loser(libraries=(PRELOAD, TCMALLOC)))), (0, 0))
 
+    def test_a_heap_that_nmt_does_not_count_is_a_root(self):
+        (self.folder / "heap.c").write_text("""
+            #include <mimalloc.h>
+            #include <stdlib.h>
+            void **volatile owner;
+            int main(void) {
+                owner = mi_heap_malloc(mi_heap_new(), 64);
+                for (int i = 0; i < 8; i++)
+                    owner[i] = calloc(1, 100);
+            }""")
+        self.call("cc", "heap.c", "-lmimalloc", "-o", "heap")
+        self.nmt("run", "--leaks", "-o", "run.nmt", "./heap")
+        report = self.scan("run.nmt")
+        self.assertEqual((lost(report), report["totals"]["live_blocks"] >= 8), ((0, 0), True))
+
     def test_the_threads_of_a_parent_lose_nothing_in_its_child(self):
         process, _ = self.launch(KEEPER, "stack", "fork")
         self.assertEqual(lost(self.scan(children_of(process.pid)[0])), (0, 0))
@@ -194,8 +209,26 @@ class Recordings(LeakTest):
         summary = " ".join(self.record("child").stderr.split())
         child = re.search(r"1 other process lost 4.2 KiB. `nmt leaks FILE --process (\d+)", summary)
         self.assertEqual(lost(self.scan("run.nmt", "--process", child[1])), (4321, 1))
-        self.assertEqual(lost(self.scan("run.nmt")), (0, 0))
+        self.assertEqual(lost(self.scan("run.nmt")), (4321, 1))  # the launched one lost nothing
         self.nmt("check", "run.nmt", "--lost", "4K", status=1)
+
+    def test_a_run_counts_each_leak_once_though_a_child_is_killed(self):
+        for level in "detail", "summary":
+            result = self.record("plain", "child", "killed-child", "child", options=("-l", level))
+            self.assertRegex(result.stderr, r"Lost +106.1 KiB in 1,002 blocks")
+            report = self.scan("run.nmt")
+            self.assertEqual(lost(report), (100_000 + 2 * 4321, 1002))
+            notes = " ".join(report["notes"])
+            self.assertIn("inherited from its parent, and not counted as lost: 97.7 KiB", notes)
+            self.assertIn("not scanned for leaks: it was killed", notes)
+            self.assertEqual(lost(self.scan("run.nmt", "--process", result.stdout.split()[0])),
+                             SCENES["plain"])
+            self.nmt("check", "run.nmt", "--lost", "100K")
+            self.nmt("check", "run.nmt", "--lost", "100K", "--tree", status=1)
+
+    def test_a_thread_cannot_crash_while_the_exit_waits(self):
+        self.wait_until(lambda: "crashing" in self.record("straggler", "plain").stdout)
+        self.assertEqual(lost(self.scan("run.nmt")), SCENES["plain"])
 
     def test_run_obeys_suppressions(self):
         (self.folder / "rules").write_text("leak:plain\n")
@@ -208,6 +241,9 @@ class Recordings(LeakTest):
         self.assertIn("not scanned for leaks: it was killed", summary)
         self.refused("was not scanned", "check", "run.nmt", "--lost", "1G")
         self.refused("nor the recording of a scan", "leaks", "run.nmt")
+        self.record("child", "crash", status=-9)
+        self.assertEqual(lost(self.scan("run.nmt")), (4321, 1))
+        self.refused("was not scanned", "check", "run.nmt", "--lost", "1G", "--tree")
 
     def test_save_keeps_the_verdict(self):
         process, pid = self.launch(LOSER)

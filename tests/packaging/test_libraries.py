@@ -57,7 +57,7 @@ class Libraries(FolderTest):
         """Before adding a name, make sure that ThreadSanitizer sees no memory of nmt's in it."""
         harmless = r"""nmt_\w+ | _\w+ | environ | (m|c|re)alloc | free | posix_memalign
             | malloc_usable_size | getauxval | getpagesize | gnu_get_libc_version
-            | dl_iterate_phdr | pthread_(self|key_create|setspecific)"""
+            | dl_iterate_phdr | sigaction | pthread_(self|key_create|setspecific)"""
         imports = run("nm", "-u", "-j", LIBRARIES.parent / "generated/tracker.o").split()
         self.assertIn("nmt_libc_strlen", imports)
         self.assertEqual([name for name in imports if not re.fullmatch(harmless, name, re.X)], [])

@@ -58,6 +58,7 @@ extern const struct cli_option cli_symbol_options[];
 
 /* --process and --tree, which cli_open_target() obeys. */
 extern const struct cli_option cli_target_options[], cli_tree_options[];
+bool cli_wants_process(void);
 bool cli_wants_tree(void);
 struct nmt_target *cli_open_target(const char *name);
 /* With id in place of --process. */

@@ -15,6 +15,11 @@ const struct cli_option cli_target_options[] = {
     {0},
 };
 
+bool cli_wants_process(void)
+{
+    return process != NULL;
+}
+
 bool cli_wants_tree(void)
 {
     return tree != NULL;

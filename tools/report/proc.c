@@ -119,6 +119,15 @@ pid_t nmt_proc_parent(pid_t pid)
     return (pid_t)parent;
 }
 
+/* It is held by a tracer, and its end is announced by no signal. */
+bool nmt_proc_is_scan_copy(pid_t pid)
+{
+    char line[1024] = "";
+    read_text(NMT_PATH("/proc/%d/stat", pid), line, sizeof line);
+    return *nmt_stat_field(line, NMT_STAT_STATE) == 't' &&
+           *nmt_stat_field(line, NMT_STAT_EXIT_SIGNAL) == '0';
+}
+
 static bool is_alive(pid_t thread, const void *unused)
 {
     (void)unused;

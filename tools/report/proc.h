@@ -36,6 +36,9 @@ pid_t nmt_proc_find(const struct nmt_proc_identity *identity);
 /* 0 if it lies outside our namespace. */
 pid_t nmt_proc_parent(pid_t pid);
 
+/* Whether it is the copy that `nmt leaks` makes of a process, and so none in its own right. */
+bool nmt_proc_is_scan_copy(pid_t pid);
+
 /* A thread that has not ended, or 0. Once the main thread has, /proc/PID shows no memory or files,
  * but /proc/TID does. */
 pid_t nmt_proc_live_thread(pid_t pid);

@@ -34,7 +34,8 @@ enum nmt_stat_field {
     NMT_STAT_NAME = 2,
     NMT_STAT_STATE,
     NMT_STAT_PARENT,
-    NMT_STAT_START_TICKS = 22
+    NMT_STAT_START_TICKS = 22,
+    NMT_STAT_EXIT_SIGNAL = 38
 };
 
 /* A field after the name in a line of /proc/PID/stat, up to the end of the line; "" if it has none.

@@ -126,7 +126,9 @@ static void require_whole_figures(const struct nmt_snapshot *snapshot, const str
         cli_fail("cannot check process %s: tracking was off", nmt_id_text(who->id).text);
     if (who->flags & NMT_LEDGER_TRUNCATED)
         cli_fail("cannot check process %s: its ledger was truncated", nmt_id_text(who->id).text);
-    if (limit->figure == LOST && !snapshot->has_lost)
+    /* A sum has the figure even if the launched process was killed. */
+    if (limit->figure == LOST &&
+        (!snapshot->has_lost || (snapshot->members.count > 0 && who->state == NMT_PROCESS_KILLED)))
         cli_fail(
             "cannot check process %u for lost blocks: it was not scanned, as `nmt run --leaks` "
             "and `nmt save --leaks` do",

@@ -1,6 +1,7 @@
 #include "base/compiler.h"
 #include "leaks/live.h"
 #include "leaks/suppressions.h"
+#include "report/recording/recording.h"
 #include "report_options.h"
 
 static struct nmt_snapshot *scan(struct nmt_target *target, enum nmt_read_level level)
@@ -12,10 +13,42 @@ static struct nmt_snapshot *scan(struct nmt_target *target, enum nmt_read_level 
     return snapshot;
 }
 
+static bool has_leak(const struct nmt_snapshot *snapshot)
+{
+    return snapshot->categories.at[NMT_ALL].values[NMT_METRIC_LOST_BLOCKS] != 0;
+}
+
+static void count_if_leaking(const struct nmt_snapshot *snapshot, void *count)
+{
+    *(size_t *)count += has_leak(snapshot);
+}
+
+/* The launched process may be a shell or a test runner, whose own verdict would mislead. */
+static struct nmt_snapshot *widen_if_others_leak(const char *name, struct nmt_snapshot *launched,
+                                                 enum nmt_read_level level)
+{
+    struct nmt_error error;
+    size_t leaking = 0;
+    if (launched->others.count == 0 || cli_wants_tree() || cli_wants_process())
+        return launched;
+    if (!nmt_recording_each_summary(name, count_if_leaking, &leaking, &error))
+        cli_fail("%s", error.text);
+    if (leaking == has_leak(launched))
+        return launched;
+    nmt_snapshot_destroy(launched);
+    struct nmt_target *all = nmt_target_open_tree(name, 0, &error);
+    if (all == NULL)
+        cli_fail("%s", error.text);
+    struct nmt_snapshot *sum = cli_read_target(all, level);
+    nmt_target_close(all);
+    return sum;
+}
+
 static struct nmt_snapshot *load(const char *name, struct nmt_target *target,
                                  enum nmt_read_level level)
 {
-    struct nmt_snapshot *snapshot = cli_read_target(target, level);
+    struct nmt_snapshot *snapshot =
+        widen_if_others_leak(name, cli_read_target(target, level), level);
     if (!snapshot->has_lost)
         cli_fail("%s is neither a running process nor the recording of a scan, which `nmt run "
                  "--leaks` and `nmt save --leaks` make",
@@ -39,7 +72,7 @@ static int leaks(char **operands)
     if (shown == NMT_READ_SUMMARY)
         nmt_snapshot_drop_detail(snapshot);
     cli_print_report(snapshot, is_recording ? operands[0] : NULL);
-    const bool has_found = snapshot->categories.at[NMT_ALL].values[NMT_METRIC_LOST_BLOCKS] != 0;
+    const bool has_found = has_leak(snapshot);
     nmt_snapshot_destroy(snapshot);
     return has_found ? CLI_EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -162,18 +162,16 @@ static void print_summary(struct nmt_snapshot *snapshot, const struct cli_harves
     const struct cli_output *output = harvest->output;
     for (size_t i = 0; snapshot != NULL && i < harvest->roll->others.count; i++)
         nmt_snapshot_push(snapshot, others, harvest->roll->others.at[i]);
-    /* A sum has no lost bytes if one process was not scanned. */
-    const bool is_scanned = snapshot != NULL && snapshot->has_lost;
-    const bool shows_sum = output->sum != NULL && (output->sum->has_lost || !is_scanned);
-    if (snapshot != NULL &&
-        !nmt_render_summary(stderr, shows_sum ? output->sum : snapshot, &render, &error))
+    struct nmt_snapshot *shown = output->sum ?: snapshot;
+    if (snapshot != NULL && !nmt_render_summary(stderr, shown, &render, &error))
         cli_note("%s", error.text);
     if (harvest->still_running > 0)
         cli_note("%zu process%s still ran when the recording was saved; see `nmt ps`",
                  harvest->still_running, harvest->still_running == 1 ? "" : "es");
     if (!output->file.discards)
         cli_note("saved %s; `nmt %s %s%s` shows more", output->name,
-                 is_scanned ? "leaks" : "report", shows_sum ? "--tree " : "", output->name);
+                 shown != NULL && shown->has_lost ? "leaks" : "report",
+                 output->sum != NULL ? "--tree " : "", output->name);
 }
 
 /* Returns whether there now is a recording at the output. */

@@ -10,11 +10,14 @@
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define STEP_LIMIT_NS (10 * NMT_NS_PER_SECOND)
 #define FORK_LIMIT_NS (120 * NMT_NS_PER_SECOND) /* a terabyte takes several seconds */
+
+enum { SYSCALL_STOP = SIGTRAP | 0x80 };
 
 #define TEXT_OF_(number)  #number
 #define TEXT_OF(number)   TEXT_OF_(number)
@@ -54,7 +57,8 @@ __asm__(".pushsection .rodata\n"
         "mov %eax, %edi\n"
         LOAD(__WALL, "edx")
         "xor %r10d, %r10d\n"
-        SYSTEM_CALL(wait4)
+        LOAD(SYS_wait4, "eax")
+        "last_call: syscall\n"
 
         /* Both the thread and the copy end here. */
         "2: xor %edi, %edi\n"
@@ -64,6 +68,7 @@ __asm__(".pushsection .rodata\n"
         ".popsection\n");
 // clang-format on
 extern const char copy_code[] __attribute__((visibility("hidden"))),
+    last_call[] __attribute__((visibility("hidden"))),
     copy_code_end[] __attribute__((visibility("hidden")));
 
 _Static_assert(CLOSE_RANGE_UNSHARE == 2, "the assembler does not take the macro's suffix");
@@ -104,8 +109,9 @@ static pid_t find_new_thread(pid_t pid, const struct leak_threads *threads)
 
 static pid_t follow_fork(pid_t parent)
 {
+    const long options = PTRACE_O_TRACECLONE | PTRACE_O_TRACESYSGOOD; /* the copy inherits them */
     int status = leak_await_stop(parent, nmt_borrow_now_ns() + STEP_LIMIT_NS);
-    if (status < 0 || ptrace(PTRACE_SETOPTIONS, parent, NULL, PTRACE_O_TRACECLONE) != 0)
+    if (status < 0 || ptrace(PTRACE_SETOPTIONS, parent, NULL, options) != 0)
         return 0;
     while (status >> 8 == PTRACE_EVENT_STOP && ptrace(PTRACE_CONT, parent, NULL, NULL) == 0)
         status = leak_await_stop(parent, nmt_borrow_now_ns() + FORK_LIMIT_NS);
@@ -120,7 +126,7 @@ bool leak_copy_make(struct leak_copy *copy, pid_t pid, struct leak_threads *thre
                     struct leak_thread *lender, uint64_t code_address)
 {
     struct nmt_remote_call call = {.function = code_address};
-    *copy = (struct leak_copy){.lender = nmt_borrow_adopt(lender->tid)};
+    *copy = (struct leak_copy){.lender = nmt_borrow_adopt(lender->tid), .code = code_address};
     if (copy->lender == NULL)
         return false;
     lender->is_held = false;
@@ -135,6 +141,26 @@ bool leak_copy_make(struct leak_copy *copy, pid_t pid, struct leak_threads *thre
     if (copy->pid != 0)
         leak_set_oom_score(copy->pid, LEAK_FIRST_OOM_SCORE);
     return copy->pid != 0;
+}
+
+/* The instruction that makes the call is followed by the exit, so nmt may die at any step. The
+ * stops are before and after the call, unless job control adds one. */
+void leak_copy_unmap(const struct leak_copy *copy, struct nmt_range range)
+{
+    const int64_t deadline_ns = nmt_borrow_now_ns() + STEP_LIMIT_NS;
+    struct user_regs_struct registers;
+    if (leak_await_stop(copy->pid, deadline_ns) < 0 ||
+        ptrace(PTRACE_GETREGS, copy->pid, NULL, &registers) != 0)
+        return;
+    registers.rip = copy->code + ((uintptr_t)last_call - (uintptr_t)copy_code);
+    registers.rax = SYS_munmap;
+    registers.rdi = range.start;
+    registers.rsi = range.end - range.start;
+    ptrace(PTRACE_SETREGS, copy->pid, NULL, &registers);
+    for (int stops = 0, status = 0; stops < 2 && status >= 0; stops += status == SYSCALL_STOP) {
+        ptrace(PTRACE_SYSCALL, copy->pid, NULL, NULL);
+        status = leak_await_stop(copy->pid, deadline_ns);
+    }
 }
 
 void leak_copy_release_lender(struct leak_copy *copy)

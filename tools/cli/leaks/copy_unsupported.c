@@ -19,6 +19,11 @@ bool leak_copy_make(struct leak_copy *copy, pid_t pid, struct leak_threads *thre
     return false;
 }
 
+void leak_copy_unmap(const struct leak_copy *copy, struct nmt_range range)
+{
+    (void)copy, (void)range;
+}
+
 void leak_copy_release_lender(struct leak_copy *copy)
 {
     (void)copy;

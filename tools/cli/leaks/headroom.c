@@ -1,6 +1,7 @@
 #include "leaks/headroom.h"
 
 #include "base/compiler.h"
+#include "os/linux/proc.h"
 #include "report/files.h"
 
 #include <stdio.h>
@@ -21,16 +22,27 @@ static int64_t read_number(const char *path, const char *label, int64_t fallback
     return is_found && end != line + strlen(label) ? number : fallback;
 }
 
-static const struct hierarchy {
+/* One resource in one version of cgroups. */
+struct hierarchy {
     const char *controller; /* as /proc/PID/cgroup shows it */
-    const char *mount, *limits[2], *usage, *reclaimable;
-} hierarchies[] = {
+    const char *mount, *limits[2], *usage;
+    const char *reclaimable; /* in memory.stat; or NULL */
+};
+
+enum { CGROUP_VERSIONS = 2 };
+
+static const struct hierarchy memory_hierarchies[CGROUP_VERSIONS] = {
     {"::", "/sys/fs/cgroup", {"memory.max", "memory.high"}, "memory.current", "inactive_file "},
     {":memory:",
      "/sys/fs/cgroup/memory",
      {"memory.limit_in_bytes", "memory.memsw.limit_in_bytes"},
      "memory.usage_in_bytes",
      "total_inactive_file "},
+};
+
+static const struct hierarchy task_hierarchies[CGROUP_VERSIONS] = {
+    {"::", "/sys/fs/cgroup", {"pids.max"}, "pids.current", NULL},
+    {":pids:", "/sys/fs/cgroup/pids", {"pids.max"}, "pids.current", NULL},
 };
 
 /* In a container the first parts of the path may not be there, and the root has the limit. */
@@ -41,37 +53,54 @@ static int64_t least_in_ancestors(const struct hierarchy *hierarchy, char *path)
         *end = '\0';
         const char *folder = NMT_PATH("%s%s", hierarchy->mount, path);
         int64_t limit = INT64_MAX;
-        for (size_t i = 0; i < NMT_COUNT_OF(hierarchy->limits); i++) {
-            const int64_t bytes =
+        for (size_t i = 0; i < NMT_COUNT_OF(hierarchy->limits) && hierarchy->limits[i]; i++) {
+            const int64_t number =
                 read_number(NMT_PATH("%s/%s", folder, hierarchy->limits[i]), "", INT64_MAX);
-            limit = NMT_MIN(limit, bytes);
+            limit = NMT_MIN(limit, number);
         }
-        const int64_t used =
-            read_number(NMT_PATH("%s/%s", folder, hierarchy->usage), "", 0) -
-            read_number(NMT_PATH("%s/memory.stat", folder), hierarchy->reclaimable, 0);
+        int64_t used = read_number(NMT_PATH("%s/%s", folder, hierarchy->usage), "", 0);
+        if (hierarchy->reclaimable != NULL)
+            used -= read_number(NMT_PATH("%s/memory.stat", folder), hierarchy->reclaimable, 0);
         least = NMT_MIN(least, limit - NMT_MAX(used, 0));
     }
     return least;
 }
 
-int64_t leak_headroom_bytes(pid_t pid)
+static int64_t least_in_cgroups(pid_t pid, const struct hierarchy hierarchies[CGROUP_VERSIONS],
+                                int64_t least)
 {
-    int64_t least = read_number("/proc/meminfo", "MemAvailable:", INT64_MAX / 1024) * 1024;
     FILE *file = fopen(NMT_PATH("/proc/%d/cgroup", pid), "re");
     if (file == NULL)
         return least;
     for (char line[PATH_MAX]; fgets(line, sizeof line, file) != NULL;) {
         char *controller = line + strspn(line, "0123456789");
-        for (size_t i = 0; i < NMT_COUNT_OF(hierarchies); i++) {
+        for (size_t i = 0; i < CGROUP_VERSIONS; i++) {
             if (nmt_has_prefix(controller, hierarchies[i].controller)) {
-                const int64_t bytes = least_in_ancestors(
+                const int64_t spare = least_in_ancestors(
                     &hierarchies[i], controller + strlen(hierarchies[i].controller));
-                least = NMT_MIN(least, bytes);
+                least = NMT_MIN(least, spare);
             }
         }
     }
     fclose(file);
     return least;
+}
+
+int64_t leak_headroom_bytes(pid_t pid)
+{
+    return least_in_cgroups(pid, memory_hierarchies,
+                            read_number("/proc/meminfo", "MemAvailable:", INT64_MAX / 1024) * 1024);
+}
+
+/* RLIMIT_NPROC counts the tasks of one user, who has at most all of the machine's. */
+int64_t leak_headroom_tasks(pid_t pid)
+{
+    char load[128] = "";
+    nmt_read_small_file("/proc/loadavg", load, sizeof load - 1);
+    const int64_t tasks = strtoll((strchr(load, '/') ?: "/") + 1, NULL, 10);
+    return least_in_cgroups(
+        pid, task_hierarchies,
+        read_number(NMT_PATH("/proc/%d/limits", pid), "Max processes", INT64_MAX) - tasks);
 }
 
 int64_t leak_uncommitted_bytes(void)

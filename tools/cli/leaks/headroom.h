@@ -1,4 +1,4 @@
-/* How much more memory a process could use before the kernel has to kill one. */
+/* How much more a process could use before the kernel has to refuse it, or to kill one. */
 #ifndef NMT_CLI_LEAKS_HEADROOM_H
 #define NMT_CLI_LEAKS_HEADROOM_H
 
@@ -7,6 +7,8 @@
 
 /* The least that the machine and each of its cgroups have to spare. */
 int64_t leak_headroom_bytes(pid_t pid);
+/* So many threads or children it can surely start. */
+int64_t leak_headroom_tasks(pid_t pid);
 
 /* What may still be mapped where the kernel does not overcommit; otherwise INT64_MAX. */
 int64_t leak_uncommitted_bytes(void);

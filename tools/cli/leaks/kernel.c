@@ -1,16 +1,18 @@
 /* Pointers that a program has left with the kernel, as far as /proc shows them: the data of epoll's
- * entries, and the values of timers. */
+ * entries, and the values of timers. Those of asynchronous I/O do not show. */
 #include "leaks/scanning.h"
 
+#include "os/linux/proc.h"
 #include "report/files.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
 void leak_kernel_list(struct leak_scan *scan, pid_t live_thread)
 {
-    scan->epoll_descriptors.count = 0;
+    scan->epoll_descriptors.count = scan->file_descriptors.count = 0;
     DIR *folder = opendir(NMT_PATH("/proc/%d/fd", live_thread));
     if (folder == NULL)
         return;
@@ -18,8 +20,11 @@ void leak_kernel_list(struct leak_scan *scan, pid_t live_thread)
         char target[32] = "";
         if (readlinkat(dirfd(folder), entry->d_name, target, sizeof target - 1) < 0)
             continue;
-        if (strcmp(target, "anon_inode:[eventpoll]") == 0)
-            leak_scan_push(scan, &scan->epoll_descriptors, (int)strtol(entry->d_name, NULL, 10));
+        const int descriptor = (int)strtol(entry->d_name, NULL, 10);
+        if (target[0] == '/')
+            leak_scan_push(scan, &scan->file_descriptors, descriptor);
+        else if (strcmp(target, "anon_inode:[eventpoll]") == 0)
+            leak_scan_push(scan, &scan->epoll_descriptors, descriptor);
         else if (strcmp(target, "anon_inode:[io_uring]") == 0)
             scan->async_io = "io_uring";
     }
@@ -51,4 +56,20 @@ void leak_kernel_read(struct leak_scan *scan, pid_t live_thread)
         if (nmt_has_prefix(mapping->name, "/[aio]"))
             scan->async_io = "the kernel's AIO";
     }
+}
+
+/* Before Linux 6.5 such a read does not pin its pages, so after a fork its data can land in those
+ * of the child. See O_DIRECT in open(2). */
+bool leak_kernel_has_direct_io(const struct leak_scan *scan, pid_t live_thread)
+{
+    for (size_t i = 0; scan->async_io != NULL && i < scan->file_descriptors.count; i++) {
+        char facts[128] = "";
+        nmt_read_small_file(
+            NMT_PATH("/proc/%d/fdinfo/%d", live_thread, scan->file_descriptors.at[i]), facts,
+            sizeof facts - 1);
+        const char *flags = strstr(facts, "flags:");
+        if (flags != NULL && strtol(flags + strlen("flags:"), NULL, 8) & O_DIRECT)
+            return true;
+    }
+    return false;
 }

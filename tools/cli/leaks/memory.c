@@ -25,12 +25,12 @@ static int64_t used_bytes(const struct nmt_mapping *mapping)
 }
 
 /* A page of a private mapping that the process has written is anonymous, whatever its protection is
- * now. */
+ * now. Of a shared one, only its file tells whether it could have been written. */
 static bool may_hold_pointers(const struct nmt_mapping *mapping)
 {
     return used_bytes(mapping) > 0 && !mapping->is_device &&
            (!is_shared(mapping) ||
-            (nmt_mapping_allows(mapping, 'w') && strstr(mapping->name, NMT_LEDGER_SUFFIX) == NULL));
+            (mapping->shares_writes && strstr(mapping->name, NMT_LEDGER_SUFFIX) == NULL));
 }
 
 static bool open_pages(struct nmt_pages *pages, pid_t thread)

@@ -55,6 +55,12 @@ void leak_memory_visit(struct leak_memory *memory, struct nmt_range range, leak_
 /* One aligned word; 0 if it holds no data. For one thread at a time. */
 uint64_t leak_memory_word(struct leak_memory *memory, uint64_t address);
 
+static inline bool leak_memory_is_frozen(const struct leak_memory *memory,
+                                         const struct nmt_mapping *mapping)
+{
+    return memory->sources[mapping - memory->mappings.all.at] == LEAK_SOURCE_FROZEN;
+}
+
 /* The mapping that holds the address, or NULL. */
 const struct nmt_mapping *leak_memory_mapping(const struct leak_memory *memory, uint64_t address);
 

@@ -30,6 +30,7 @@ static void look_at_symbol(struct leak_modules *modules, const char *name, bool 
             modules->hiding_runtime = runtimes[i].name;
     for (size_t i = 0; !is_defined && i < NMT_COUNT_OF(size_functions); i++)
         modules->asks_usable_size |= nmt_has_prefix(name, size_functions[i]);
+    modules->has_own_heaps |= nmt_has_prefix(name, "mi_heap_");
 }
 
 static int look_at_module(Dwfl_Module *module, void **data, const char *path, Dwarf_Addr base,

@@ -15,6 +15,7 @@ struct leak_modules {
     struct image image;
     const char *hiding_runtime; /* one that may hide its pointers, or NULL */
     bool asks_usable_size;
+    bool has_own_heaps; /* of mimalloc's, whose blocks nmt does not count */
     uint64_t tls_bytes; /* of all modules together */
 
     Dwfl_Module *listed; /* whose variables these are */

@@ -14,6 +14,7 @@
 enum {
     SCAN_BYTES_PER_BLOCK = 32, /* nmt's own need, with a few pointers in each */
     TRACER_STACK_BYTES = 8 << 20,
+    LEAST_SPARE_TASKS = 16, /* a copy takes two, and the process may want more meanwhile */
 };
 
 struct tracer {
@@ -71,7 +72,26 @@ static const char *obstacle_before_stop(const struct tracer *tracer)
     if (leak_headroom_bytes(tracer->live_thread) < memory.held_bytes + tracer->scan_bytes ||
         leak_uncommitted_bytes() / 2 < memory.mapped_bytes)
         return "there is too little memory to spare for a copy";
+    if (leak_headroom_tasks(tracer->live_thread) < LEAST_SPARE_TASKS)
+        return "a copy could take it to its limit on processes";
     return NULL;
+}
+
+/* A mapping keeps its file open, and so locked, and a memfd from being sealed. The copy must hold
+ * none that the process may let go of. Neighbours go in one call. */
+static void unmap_files_in_copy(const struct tracer *tracer)
+{
+    const struct leak_scan *scan = tracer->scan;
+    struct nmt_range files = {0};
+    NMT_EACH (mapping, scan->memory.mappings.all) {
+        if (mapping->name[0] == '/' && !leak_memory_is_frozen(&scan->memory, mapping) &&
+            leak_modules_role(&scan->modules, mapping->start) == MODULE_UNKNOWN) {
+            files = (struct nmt_range){files.end != 0 ? files.start : mapping->start, mapping->end};
+        } else if (files.end != 0) { /* the stack comes last */
+            leak_copy_unmap(&tracer->copy, files);
+            files.end = 0;
+        }
+    }
 }
 
 static const char *try_to_copy(struct tracer *tracer)
@@ -80,16 +100,19 @@ static const char *try_to_copy(struct tracer *tracer)
     const char *obstacle = leak_memory_obstacle_to_fork(&scan->memory);
     if (obstacle != NULL)
         return obstacle;
+    if (leak_kernel_has_direct_io(scan, scan->threads.all.at[0].tid))
+        return "it uses asynchronous direct I/O, whose data a fork could misplace";
     struct leak_thread *lender = leak_stacks_choose_lender(scan);
     if (lender == NULL)
         return "none of its threads was on a stack that nmt could borrow";
     if ((obstacle = leak_copy_obstacle(lender->tid)) != NULL)
         return obstacle;
-    return leak_copy_make(&tracer->copy, scan->request.pid, &scan->threads, lender,
-                          tracer->copy_code_address) &&
-                   leak_memory_use_copy(&scan->memory, tracer->copy.pid)
-               ? NULL
-               : "its fork failed";
+    if (!leak_copy_make(&tracer->copy, scan->request.pid, &scan->threads, lender,
+                        tracer->copy_code_address) ||
+        !leak_memory_use_copy(&scan->memory, tracer->copy.pid))
+        return "its fork failed";
+    unmap_files_in_copy(tracer);
+    return NULL;
 }
 
 static bool read_header(struct tracer *tracer, struct nmt_memory_reader *tables)
@@ -102,6 +125,7 @@ static bool read_header(struct tracer *tracer, struct nmt_memory_reader *tables)
     header->flags |= tracer->is_idle_child ? NMT_LEDGER_FORKED : 0;
     *tables = (struct nmt_memory_reader){.fd = scan->memory.frozen->memory, .header = *header};
     scan->has_unseen_blocks =
+        scan->modules.has_own_heaps ||
         (header->flags & (NMT_LEDGER_PRELOADED | NMT_LEDGER_ATTACHED | NMT_LEDGER_HEAP_HIDDEN)) !=
             NMT_LEDGER_PRELOADED ||
         header->losses[NMT_LOSS_UNMATCHED_FREES] != 0 ||
@@ -279,6 +303,7 @@ void leak_scan_free(struct leak_scan *scan)
     free(scan->blocks_in_flight.at);
     free(scan->seeds.at);
     free(scan->epoll_descriptors.at);
+    free(scan->file_descriptors.at);
     free(scan->kernel_words.at);
     free(scan);
 }

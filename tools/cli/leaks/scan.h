@@ -11,7 +11,8 @@ struct leak_request {
     pid_t pid;
     bool is_exiting; /* it waits for the scan inside nmt, so a long stop costs it nothing */
     bool never_forks;
-    bool cuts_transfers; /* if need be */
+    bool cuts_transfers;   /* if need be */
+    bool spares_inherited; /* its parent is scanned too, and answers for those blocks */
 };
 
 struct leak_outcome {

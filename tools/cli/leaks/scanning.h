@@ -69,7 +69,7 @@ struct leak_scan {
     NMT_ARRAY(struct leak_seed) seeds;
     struct leak_seed seeding; /* has the kind and the owner of the root that is being read */
     struct leak_pointers pointers;
-    NMT_ARRAY(int) epoll_descriptors;
+    NMT_ARRAY(int) epoll_descriptors, file_descriptors;
     leak_words kernel_words;
 
     bool uses_glibc; /* for malloc() */
@@ -86,14 +86,15 @@ bool leak_stacks_prepare(struct leak_scan *scan);
 /* A thread that can make the copy, or NULL. */
 struct leak_thread *leak_stacks_choose_lender(struct leak_scan *scan);
 /* These two fill unused, stacks and blocks_in_flight. For a thread that is inside exit(), the first
- * also puts its caller's registers in the place of its vector words, and clears the general ones.
- */
+ * also puts the registers that its callers saved in the place of its vector words. */
 void leak_stacks_survey_threads(struct leak_scan *scan);
 void leak_stacks_survey_ended(struct leak_scan *scan, struct nmt_range stack);
 
 /* kernel.c. Each call adds what the kernel holds at that moment. Listing can take long. */
 void leak_kernel_list(struct leak_scan *scan, pid_t live_thread);
 void leak_kernel_read(struct leak_scan *scan, pid_t live_thread);
+/* Whether a device may be writing to the memory of the stopped process. */
+bool leak_kernel_has_direct_io(const struct leak_scan *scan, pid_t live_thread);
 
 /* chunks.c: visits the memory in a heap of glibc's that is neither a known block nor surely free.
  */

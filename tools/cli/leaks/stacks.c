@@ -207,7 +207,6 @@ static void note_blocks_in_flight(struct leak_scan *scan, const struct unwinding
 static uint64_t skip_exit(struct leak_scan *scan, struct leak_thread *thread,
                           const struct unwinding *unwinding)
 {
-    memset(thread->registers.general, 0, sizeof thread->registers.general);
     thread->vector_words.count = 0;
     for (size_t i = 0; i < unwinding->program_values; i++)
         leak_scan_push(scan, &thread->vector_words, unwinding->values.at[i]);

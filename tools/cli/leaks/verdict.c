@@ -26,7 +26,7 @@ struct judge {
     NMT_ARRAY(struct root) roots; /* by chain */
     struct nmt_row_index root_index, leak_index;
     uint32_t first_spared_chain;
-    struct sum suppressed;
+    struct sum suppressed, inherited;
 };
 
 static void *allocate(struct judge *judge, size_t count, size_t item_bytes)
@@ -116,12 +116,39 @@ static struct sum sum_lost(const struct leak_graph *graph)
     return sum;
 }
 
-/* Spares the lost blocks that have such a frame and, as LeakSanitizer does, all that they point to.
- */
-static struct sum spare(struct judge *judge, frame_test *test)
+typedef bool ticket_test(const struct judge *judge, nmt_ticket ticket, const void *context);
+
+/* Spares the lost blocks that pass the test and, as LeakSanitizer does, all that they point to. */
+static struct sum spare(struct judge *judge, ticket_test *test, const void *context)
+{
+    const struct leak_graph *graph = &judge->scan->graph;
+    const struct sum before = sum_lost(graph);
+    for (uint32_t block = 0; block < graph->index.blocks.count; block++) {
+        if (!leak_is_reached(graph, block) &&
+            test(judge, leak_block_ticket(&graph->index, block), context))
+            leak_search_seed(&judge->search, judge->first_spared_chain, block);
+    }
+    leak_search_run(&judge->search);
+    const struct sum after = sum_lost(graph);
+    return (struct sum){.bytes = before.bytes - after.bytes,
+                        .blocks = before.blocks - after.blocks};
+}
+
+static bool is_inherited(const struct judge *judge, nmt_ticket ticket, const void *unused)
+{
+    (void)unused;
+    return nmt_ticket_is_inherited(&judge->scan->header, ticket);
+}
+
+static bool has_marked_stack(const struct judge *judge, nmt_ticket ticket, const void *marks)
+{
+    const uint32_t site = nmt_snapshot_origin(judge->snapshot, ticket).site;
+    return site != NMT_NO_ROW && ((const bool *)marks)[judge->snapshot->sites.at[site].stack];
+}
+
+static struct sum spare_by_frame(struct judge *judge, frame_test *test)
 {
     const struct nmt_snapshot *snapshot = judge->snapshot;
-    const struct leak_graph *graph = &judge->scan->graph;
     bool *stacks = allocate(judge, snapshot->nodes.count + snapshot->frames.count, sizeof *stacks);
     if (stacks == NULL)
         return (struct sum){0};
@@ -130,20 +157,9 @@ static struct sum spare(struct judge *judge, frame_test *test)
         frames[i] = test(snapshot, &snapshot->frames.at[i]);
     for (size_t i = 1; i < snapshot->nodes.count; i++)
         stacks[i] = stacks[snapshot->nodes.at[i].parent] || frames[snapshot->nodes.at[i].frame];
-    const struct sum before = sum_lost(graph);
-    for (uint32_t block = 0; block < graph->index.blocks.count; block++) {
-        if (leak_is_reached(graph, block))
-            continue;
-        const uint32_t site =
-            nmt_snapshot_origin(snapshot, leak_block_ticket(&graph->index, block)).site;
-        if (site != NMT_NO_ROW && stacks[snapshot->sites.at[site].stack])
-            leak_search_seed(&judge->search, judge->first_spared_chain, block);
-    }
+    const struct sum spared = spare(judge, has_marked_stack, stacks);
     free(stacks);
-    leak_search_run(&judge->search);
-    const struct sum after = sum_lost(graph);
-    return (struct sum){.bytes = before.bytes - after.bytes,
-                        .blocks = before.blocks - after.blocks};
+    return spared;
 }
 
 static void reach_from_spared(struct judge *judge)
@@ -152,9 +168,12 @@ static void reach_from_spared(struct judge *judge)
     judge->first_spared_chain = leak_search_add_root(&judge->search);
     if (process->allocator[0] != '\0' && strcmp(process->allocator, process->executable) != 0 &&
         !nmt_has_prefix(basename(process->allocator), "libc.so"))
-        spare(judge, is_in_allocator);
+        spare_by_frame(judge, is_in_allocator);
     if (leak_has_suppressions())
-        judge->suppressed = spare(judge, is_suppressed);
+        judge->suppressed = spare_by_frame(judge, is_suppressed);
+    if (judge->scan->request.spares_inherited &&
+        judge->scan->header.flags & NMT_LEDGER_COUNTS_INHERITED)
+        judge->inherited = spare(judge, is_inherited, NULL);
 }
 
 /* At the sampled level the blocks that have a stack stand for those that have none, as they do for
@@ -302,6 +321,14 @@ static void warn_of_doubts(const struct leak_scan *scan, struct nmt_snapshot *sn
         nmt_snapshot_warn(snapshot, "A block that has no stack cannot be suppressed.");
 }
 
+static void note_spared(struct nmt_snapshot *snapshot, const char *why, struct sum sum)
+{
+    if (sum.blocks != 0)
+        nmt_snapshot_warn(snapshot, "%s, and not counted as lost: %s in %s block%s.", why,
+                          nmt_bytes(sum.bytes, NMT_SCALE_AUTO).text, nmt_count(sum.blocks).text,
+                          sum.blocks == 1 ? "" : "s");
+}
+
 static void add_notes(const struct judge *judge)
 {
     struct nmt_snapshot *snapshot = judge->snapshot;
@@ -310,11 +337,8 @@ static void add_notes(const struct judge *judge)
     if (judge->scan->has_unseen_blocks)
         nmt_snapshot_warn(snapshot, "The process has blocks that nmt never saw. They count as "
                                     "roots, so no leak among them or behind them is found.");
-    if (judge->suppressed.blocks != 0)
-        nmt_snapshot_warn(snapshot, "Suppressed, and not counted as lost: %s in %s block%s.",
-                          nmt_bytes(judge->suppressed.bytes, NMT_SCALE_AUTO).text,
-                          nmt_count(judge->suppressed.blocks).text,
-                          judge->suppressed.blocks == 1 ? "" : "s");
+    note_spared(snapshot, "Suppressed", judge->suppressed);
+    note_spared(snapshot, "Out of reach, but inherited from its parent", judge->inherited);
 }
 
 static bool give_verdict(struct judge *judge)

@@ -15,6 +15,7 @@
 
 #define PASS_NS        (NMT_NS_PER_SECOND / 50)
 #define LEAST_PAUSE_NS (NMT_NS_PER_SECOND / 1000)
+#define SCAN_PAUSE_NS  (NMT_NS_PER_SECOND / 25) /* each process waits for its scan */
 
 static bool lock_folder(struct cli_harvest *harvest)
 {
@@ -338,9 +339,9 @@ int64_t cli_harvest_ended(struct cli_harvest *harvest)
     bool saved = run_pass(harvest, false);
     cli_watch_search(&harvest->watch, harvest->launched, &harvest->symbols);
     /* Where one process has had to wait, more are likely to come. */
-    harvest->pause_ns = harvest->was_awaited
-                            ? LEAST_PAUSE_NS
-                            : NMT_MIN(2 * harvest->pause_ns, CLI_HARVEST_INTERVAL_NS);
+    const int64_t most_ns = harvest->scans ? SCAN_PAUSE_NS : CLI_HARVEST_INTERVAL_NS;
+    harvest->pause_ns =
+        harvest->was_awaited ? LEAST_PAUSE_NS : NMT_MIN(2 * harvest->pause_ns, most_ns);
     return saved && harvest->pass_was_cut ? 0 : harvest->pause_ns;
 }
 

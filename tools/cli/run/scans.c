@@ -4,7 +4,8 @@
 
 void cli_scan_take(struct cli_scan *scan, struct nmt_ledger_file *file, bool is_exiting)
 {
-    const struct leak_request request = {nmt_ledger_file_live_pid(file), .is_exiting = is_exiting};
+    const struct leak_request request = {nmt_ledger_file_live_pid(file), .is_exiting = is_exiting,
+                                         .spares_inherited = true};
     leak_scan_free(scan->taken);
     scan->taken =
         request.pid != 0 ? leak_scan_take(request, &(struct leak_outcome){0}, &scan->error) : NULL;

@@ -56,7 +56,7 @@ static void read_if_fileless(struct cli_watch *watch, pid_t pid, bool is_root,
     if (watched != NULL && watched->file.fd >= 0 && nmt_ledger_file_is_running(&watched->file))
         return;
     if (!nmt_locate_live_ledger(pid, &file, &ignored)) {
-        if (errno == ENOENT && (watched != NULL || !is_root))
+        if (errno == ENOENT && (watched != NULL || !is_root) && !nmt_proc_is_scan_copy(pid))
             cli_untracked_suspect(&watch->untracked, pid);
         return;
     }

@@ -61,7 +61,8 @@ bool nmt_memory_reader_open(struct nmt_memory_reader *reader, pid_t live_thread,
 {
     struct nmt_proc_identity identity;
     errno = ENOENT;
-    if (maps->candidate_count == 0 || !nmt_proc_identify(live_thread, &identity))
+    if (maps->candidate_count == 0 || nmt_proc_is_scan_copy(live_thread) ||
+        !nmt_proc_identify(live_thread, &identity))
         return false;
     reader->fd = open(NMT_PATH("/proc/%d/mem", live_thread), O_RDONLY | O_CLOEXEC);
     if (reader->fd < 0)

@@ -54,6 +54,7 @@ static void add_fact(struct nmt_mapping *mapping, char *line)
         mapping->no_reserve = strstr(line, " nr") != NULL;
         mapping->no_huge_pages = strstr(line, " nh") != NULL;
         mapping->is_dropped_by_fork = strstr(line, " dc") != NULL || strstr(line, " wf") != NULL;
+        mapping->shares_writes = strstr(line, " sh") != NULL;
         mapping->is_device = strstr(line, " io") != NULL || strstr(line, " pf") != NULL;
         mapping->has_userfaults = strstr(line, " um") != NULL || strstr(line, " uw") != NULL ||
                                   strstr(line, " ui") != NULL;

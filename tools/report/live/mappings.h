@@ -22,6 +22,7 @@ struct nmt_mapping {
     int64_t hugetlb_bytes;          /* which the kernel does not count as resident */
     bool no_reserve, no_huge_pages; /* MAP_NORESERVE, unless overcommit is off; MADV_NOHUGEPAGE */
     bool is_dropped_by_fork;        /* MADV_DONTFORK or MADV_WIPEONFORK */
+    bool shares_writes;             /* it is shared, and its file is open for writing */
     bool is_device, has_userfaults;
 };
 

@@ -27,7 +27,7 @@ bool nmt_merge_begin(struct nmt_merge *merge, bool has_detail, bool wants_sizes)
         return false;
     merge->tree->has_detail = has_detail;
     merge->tree->has_sizes = merge->heap.counts_sizes = has_detail && wants_sizes;
-    merge->tree->has_touched_bytes = merge->tree->has_lost = merge->tree->has_temporary = true;
+    merge->tree->has_touched_bytes = merge->tree->has_temporary = true;
     return true;
 }
 
@@ -85,7 +85,7 @@ static void add_facts(struct nmt_snapshot *tree, const struct nmt_snapshot *memb
     tree->taken_unix_ns = NMT_MAX(tree->taken_unix_ns, member->taken_unix_ns);
     tree->is_partial |= process->level == NMT_LEVEL_OFF || process->flags & NMT_LEDGER_HEAP_HIDDEN;
     tree->has_touched_bytes &= member->has_touched_bytes;
-    tree->has_lost &= member->has_lost;
+    tree->has_lost |= member->has_lost; /* one that was not scanned has a note on that */
     tree->has_temporary &= member->has_temporary;
 }
 
