@@ -69,7 +69,7 @@ static inline uint64_t nmt_cell_bare_facts(const struct nmt_cell *cell)
 }
 
 /* A site's narrow tally, as a cell that has no ticket. */
-static inline struct nmt_cell nmt_site_as_cell(const struct nmt_site_record *site)
+static inline void nmt_widen_site(struct nmt_cell *cell, const struct nmt_site_record *site)
 {
     const uint64_t allocated = nmt_load(&site->allocated), freed = nmt_load(&site->freed);
     const uint64_t blocks = (uint64_t)(int32_t)allocated; /* a fork child's may be below zero */
@@ -77,11 +77,20 @@ static inline struct nmt_cell nmt_site_as_cell(const struct nmt_site_record *sit
     const uint64_t freed_blocks = freed % (1 << NMT_FREED_COUNT_BITS);
     const uint64_t freed_bytes =
         (freed >> 2 * NMT_FREED_COUNT_BITS) - freed_blocks * NMT_FREED_BLOCK_WEIGHT;
-    return (struct nmt_cell){
-        .tally = {bytes, blocks, freed_bytes, freed_blocks, nmt_load(&site->at_peak_bytes)},
-        .peak_mark = nmt_load(&site->mark_and_owner) >> 16,
-        .facts.word = nmt_load(&site->facts.word),
-    };
+    nmt_store(&cell->tally.allocated_bytes, bytes);
+    nmt_store(&cell->tally.allocated_blocks, blocks);
+    nmt_store(&cell->tally.freed_bytes, freed_bytes);
+    nmt_store(&cell->tally.freed_blocks, freed_blocks);
+    nmt_store(&cell->tally.at_peak_bytes, nmt_load(&site->at_peak_bytes));
+    nmt_store(&cell->peak_mark, nmt_load(&site->mark_and_owner) >> 16);
+    nmt_store(&cell->facts.word, nmt_load(&site->facts.word));
+}
+
+static inline struct nmt_cell nmt_site_as_cell(const struct nmt_site_record *site)
+{
+    struct nmt_cell cell = {0};
+    nmt_widen_site(&cell, site);
+    return cell;
 }
 
 /* What a narrow tally has live, in the form of its allocated. */

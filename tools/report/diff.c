@@ -92,12 +92,16 @@ static void add_sites(struct nmt_addend *side)
     struct nmt_snapshot *to = side->to;
     NMT_ARRAY(struct nmt_site_share) shares = {0};
     NMT_EACH (site, side->from->sites) {
-        const struct nmt_site change = nmt_addend_site(side, site);
-        uint32_t row = nmt_snapshot_add_site(to, &change);
+        const uint32_t row = nmt_addend_site(side, site);
         if (row == to->sites_before.count)
             nmt_snapshot_push(to, sites_before, (struct nmt_before){0});
         if (to->out_of_memory)
             break;
+        int64_t change[NMT_METRICS] = {0};
+        nmt_add_values(to, change, site->values, side->sign);
+        /* The variance is an upper bound, since the samples that both sides share cancel out. */
+        nmt_snapshot_add_to_site(to, row, change, site->variances);
+        to->sites.at[row].peak_committed_bytes += side->sign * site->peak_committed_bytes;
         nmt_add_values(to, to->sites_before.at[row].values, site->values, side->sign < 0);
         const struct nmt_site_share whole = {row, site->values[NMT_METRIC_LIVE_BYTES],
                                              site->values[NMT_METRIC_LIVE_BLOCKS]};

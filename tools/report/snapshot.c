@@ -174,42 +174,52 @@ uint32_t nmt_snapshot_category(struct nmt_snapshot *snapshot, const char *path, 
     return index_last(snapshot, &snapshot->category_index, hash, snapshot->categories.count);
 }
 
-static uint64_t hash_site(const struct nmt_site *key)
+static uint64_t hash_site(struct nmt_site_key key)
 {
-    return nmt_hash_word((uint64_t)key->end << 60 | (uint64_t)key->category << 32, key->stack);
+    return nmt_hash_word((uint64_t)key.end << 60 | (uint64_t)key.category << 32, key.stack);
 }
 
-static bool is_same_site(const struct nmt_site *a, const struct nmt_site *b)
+static bool has_key(const struct nmt_site *site, struct nmt_site_key key)
 {
-    return a->stack == b->stack && a->category == b->category && a->end == b->end;
+    return site->stack == key.stack && site->category == key.category && site->end == key.end;
 }
 
-uint32_t nmt_snapshot_find_site(const struct nmt_snapshot *snapshot, const struct nmt_site *key)
+uint32_t nmt_snapshot_find_site(const struct nmt_snapshot *snapshot, struct nmt_site_key key)
 {
     NMT_EACH_MATCH (row, &snapshot->site_index, hash_site(key)) {
-        if (is_same_site(&snapshot->sites.at[row], key))
+        if (has_key(&snapshot->sites.at[row], key))
             return row;
     }
     return NMT_NO_ROW;
 }
 
-void nmt_snapshot_prefetch_site(const struct nmt_snapshot *snapshot, const struct nmt_site *key)
+void nmt_snapshot_prefetch_site(const struct nmt_snapshot *snapshot, struct nmt_site_key key)
 {
     nmt_row_index_prefetch(&snapshot->site_index, hash_site(key));
 }
 
-static uint32_t find_or_add_site(struct nmt_snapshot *snapshot, const struct nmt_site *key)
+static uint32_t push_site(struct nmt_snapshot *snapshot, struct nmt_site_key key)
 {
-    if (snapshot->next_site < snapshot->sites.count &&
-        is_same_site(&snapshot->sites.at[snapshot->next_site], key))
-        return snapshot->next_site;
-    const uint32_t row = nmt_snapshot_find_site(snapshot, key);
-    if (row != NMT_NO_ROW)
-        return row;
-    nmt_snapshot_push(
-        snapshot, sites,
-        (struct nmt_site){.category = key->category, .stack = key->stack, .end = key->end});
+    static const struct nmt_site blank; /* quicker to copy than a site is to clear */
+    nmt_snapshot_push(snapshot, sites, blank);
+    if (snapshot->out_of_memory)
+        return 0;
+    struct nmt_site *site = &snapshot->sites.at[snapshot->sites.count - 1];
+    site->category = key.category;
+    site->stack = key.stack;
+    site->end = key.end;
     return index_last(snapshot, &snapshot->site_index, hash_site(key), snapshot->sites.count);
+}
+
+uint32_t nmt_snapshot_site(struct nmt_snapshot *snapshot, struct nmt_site_key key)
+{
+    uint32_t row = snapshot->next_site;
+    if (row >= snapshot->sites.count || !has_key(&snapshot->sites.at[row], key))
+        row = nmt_snapshot_find_site(snapshot, key);
+    if (row == NMT_NO_ROW)
+        row = push_site(snapshot, key);
+    snapshot->next_site = row + 1;
+    return row;
 }
 
 int64_t nmt_error_of(const float variances[NMT_HEAP_METRICS], enum nmt_metric metric)
@@ -224,23 +234,34 @@ void nmt_add_variances(float sums[NMT_HEAP_METRICS], const float variances[NMT_H
         sums[metric] += variances[metric];
 }
 
-uint32_t nmt_snapshot_add_site(struct nmt_snapshot *snapshot, const struct nmt_site *site)
+void nmt_snapshot_add_to_site(struct nmt_snapshot *snapshot, uint32_t row,
+                              const int64_t values[NMT_METRICS], const float *variances)
 {
-    uint32_t row = find_or_add_site(snapshot, site);
     if (snapshot->out_of_memory)
-        return 0;
-    snapshot->next_site = row + 1;
+        return;
     struct nmt_site *sum = &snapshot->sites.at[row];
+#pragma GCC unroll 16
     for (int metric = 0; metric < NMT_METRICS; metric++) {
-        int64_t value = site->values[metric];
-        uint64_t magnitude = value < 0 ? -(uint64_t)value : (uint64_t)value;
-        if (magnitude > INT64_MAX - snapshot->site_magnitudes[metric])
+        const int64_t value = values[metric];
+        const uint64_t magnitudes =
+            snapshot->site_magnitudes[metric] + (value < 0 ? -(uint64_t)value : (uint64_t)value);
+        if (magnitudes > INT64_MAX)
             continue; /* only damaged input comes to exabytes */
-        snapshot->site_magnitudes[metric] += magnitude;
+        snapshot->site_magnitudes[metric] = magnitudes;
         sum->values[metric] += value;
     }
-    sum->peak_committed_bytes += site->peak_committed_bytes;
-    nmt_add_variances(sum->variances, site->variances);
+    if (variances != NULL)
+        nmt_add_variances(sum->variances, variances);
+}
+
+uint32_t nmt_snapshot_add_site(struct nmt_snapshot *snapshot, const struct nmt_site *site)
+{
+    const uint32_t row =
+        nmt_snapshot_site(snapshot, (struct nmt_site_key){site->category, site->stack, site->end});
+    if (snapshot->out_of_memory)
+        return 0;
+    nmt_snapshot_add_to_site(snapshot, row, site->values, site->variances);
+    snapshot->sites.at[row].peak_committed_bytes += site->peak_committed_bytes;
     return row;
 }
 

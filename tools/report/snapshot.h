@@ -125,6 +125,12 @@ struct nmt_site {
     float variances[NMT_HEAP_METRICS]; /* 0 where a value is exact. They add up as values do. */
 };
 
+/* What tells a site from the others, in one register: making and copying whole sites would double
+ * the time of a loop over all of them. */
+struct nmt_site_key {
+    uint64_t category : 29, stack : 32, end : 3;
+};
+
 /* A part of a site's figures that came by a fork. A site may have several. */
 struct nmt_inherited_part {
     uint32_t site;
@@ -337,10 +343,14 @@ uint32_t nmt_snapshot_frame(struct nmt_snapshot *snapshot, const struct nmt_fram
 uint32_t nmt_snapshot_node(struct nmt_snapshot *snapshot, uint32_t parent, uint32_t frame);
 /* The category with this path; a new one goes under parent. */
 uint32_t nmt_snapshot_category(struct nmt_snapshot *snapshot, const char *path, uint32_t parent);
-/* NMT_NO_ROW if there is no site with key's category, stack and end. */
-uint32_t nmt_snapshot_find_site(const struct nmt_snapshot *snapshot, const struct nmt_site *key);
-void nmt_snapshot_prefetch_site(const struct nmt_snapshot *snapshot, const struct nmt_site *key);
-/* Adds site's figures to the site with the same identity, and returns the index of that. */
+uint32_t nmt_snapshot_site(struct nmt_snapshot *snapshot, struct nmt_site_key key);
+/* NMT_NO_ROW if there is none. */
+uint32_t nmt_snapshot_find_site(const struct nmt_snapshot *snapshot, struct nmt_site_key key);
+void nmt_snapshot_prefetch_site(const struct nmt_snapshot *snapshot, struct nmt_site_key key);
+/* variances is NULL for exact values. */
+void nmt_snapshot_add_to_site(struct nmt_snapshot *snapshot, uint32_t row,
+                              const int64_t values[NMT_METRICS], const float *variances);
+/* Adds site's figures to the site with the same key, and returns the index of that. */
 uint32_t nmt_snapshot_add_site(struct nmt_snapshot *snapshot, const struct nmt_site *site);
 void nmt_snapshot_add_thread_stacks(struct nmt_snapshot *snapshot,
                                     const struct nmt_thread_stacks *stacks);

@@ -135,14 +135,9 @@ void nmt_addend_add_totals(struct nmt_addend *addend)
         add_thread_stacks(addend);
 }
 
-struct nmt_site nmt_addend_site(struct nmt_addend *addend, const struct nmt_site *site)
+uint32_t nmt_addend_site(struct nmt_addend *addend, const struct nmt_site *site)
 {
-    struct nmt_site part = {.category = addend->categories[site->category],
-                            .stack = nmt_copy_stack(&addend->copier, site->stack),
-                            .end = site->end,
-                            .peak_committed_bytes = addend->sign * site->peak_committed_bytes};
-    nmt_add_values(addend->to, part.values, site->values, addend->sign);
-    /* In a diff an upper bound, since the samples that both sides share cancel out. */
-    nmt_add_variances(part.variances, site->variances);
-    return part;
+    return nmt_snapshot_site(
+        addend->to, (struct nmt_site_key){addend->categories[site->category],
+                                          nmt_copy_stack(&addend->copier, site->stack), site->end});
 }

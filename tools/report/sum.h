@@ -21,8 +21,8 @@ void nmt_addend_close(struct nmt_addend *addend);
 /* Adds all but the sites, the warnings and the members. */
 void nmt_addend_add_totals(struct nmt_addend *addend);
 
-/* A site of from's, with its sign, as one of to's. */
-struct nmt_site nmt_addend_site(struct nmt_addend *addend, const struct nmt_site *site);
+/* Finds or adds to's site for one of from's. */
+uint32_t nmt_addend_site(struct nmt_addend *addend, const struct nmt_site *site);
 
 /* Leaves out the metrics that to lacks. */
 void nmt_add_values(const struct nmt_snapshot *to, int64_t sums[NMT_METRICS],

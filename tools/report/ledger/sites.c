@@ -29,7 +29,7 @@ void nmt_list_sites(struct nmt_reading *reading)
         return;
     }
     NMT_EACH (record, reading->site_records)
-        rows[reading->sites.count++] = nmt_site_as_cell(record);
+        nmt_widen_site(&rows[reading->sites.count++], record);
     NMT_EACH (cell, reading->cells) {
         const uint32_t number = cell->ticket - NMT_FIRST_SITE;
         if (cell->facts.depth == 0 || number >= reading->site_records.first ||
@@ -41,21 +41,21 @@ void nmt_list_sites(struct nmt_reading *reading)
     }
 }
 
-static struct nmt_site site_at(const struct nmt_reading *reading, uint32_t row)
+static struct nmt_site_key key_at(const struct nmt_reading *reading, uint32_t row)
 {
     const union nmt_site_facts *facts = &reading->sites.at[row].facts;
-    return (struct nmt_site){.category = nmt_reading_category(reading, facts->category),
-                             .stack = reading->site_stacks[row],
-                             .end = (enum nmt_stack_end)facts->end};
+    return (struct nmt_site_key){nmt_reading_category(reading, facts->category),
+                                 reading->site_stacks[row], (enum nmt_stack_end)facts->end};
 }
 
 struct nmt_site nmt_reading_site(const struct nmt_reading *reading, nmt_ticket ticket)
 {
+    struct nmt_site_key key = {0};
     if (ticket < NMT_FIRST_SITE)
-        return (struct nmt_site){.category =
-                                     nmt_reading_category(reading, nmt_category_of_ticket(ticket))};
-    uint32_t row = row_of(reading, ticket);
-    return row != NMT_NO_ROW ? site_at(reading, row) : (struct nmt_site){0};
+        key.category = nmt_reading_category(reading, nmt_category_of_ticket(ticket));
+    else if (row_of(reading, ticket) != NMT_NO_ROW)
+        key = key_at(reading, row_of(reading, ticket));
+    return (struct nmt_site){.category = key.category, .stack = key.stack, .end = key.end};
 }
 
 static struct nmt_sum sum_of(const struct nmt_cell *a, const struct nmt_cell *b, uint32_t peak_mark)
@@ -82,30 +82,26 @@ static void fold_cell(struct nmt_cell *site, const struct nmt_cell *cell, uint32
 /* That a block of a site was sampled. */
 static double chance_of(const union nmt_site_facts *facts, uint32_t sample_bytes)
 {
-    if (facts->size_class == 0)
-        return 1;
     return -expm1(-(double)nmt_class_least_bytes(facts->size_class) / NMT_MAX(sample_bytes, 1));
 }
 
 /* Turns the figures of a sample into those of all blocks, as Horvitz and Thompson do: a block that
  * was taken with probability p stands for 1 / p, and adds (1 - p) / p^2 times its square to the
  * variance. The blocks of a size class are near enough to their mean size. */
-static void estimate(struct nmt_site *site, const union nmt_site_facts *facts,
-                     uint32_t sample_bytes)
+static void estimate(int64_t values[NMT_METRICS], float variances[NMT_HEAP_METRICS],
+                     const union nmt_site_facts *facts, uint32_t sample_bytes)
 {
     /* Rounding by a random amount that is fixed for the site has no bias, and no jitter. */
     const double rounding = ldexp((double)(nmt_mix(facts->word) >> 40), -24);
     const double least_bytes = (double)nmt_class_least_bytes(facts->size_class);
     const double chance = chance_of(facts, sample_bytes);
-    const double mean_bytes = fmax((double)site->values[NMT_METRIC_TOTAL_BYTES] /
-                                       fmax((double)site->values[NMT_METRIC_TOTAL_BLOCKS], 1),
+    const double mean_bytes = fmax((double)values[NMT_METRIC_TOTAL_BYTES] /
+                                       fmax((double)values[NMT_METRIC_TOTAL_BLOCKS], 1),
                                    least_bytes);
     for (int metric = 0; metric < NMT_HEAP_METRICS; metric++) {
-        double value = (double)site->values[metric],
-               each = nmt_metric_is_count(metric) ? 1 : mean_bytes;
-        site->variances[metric] =
-            (float)fmin(value * each * (1 - chance) / (chance * chance), 1e36);
-        site->values[metric] = (int64_t)fmin(value / chance + rounding, 1e18);
+        double value = (double)values[metric], each = nmt_metric_is_count(metric) ? 1 : mean_bytes;
+        variances[metric] = (float)fmin(value * each * (1 - chance) / (chance * chance), 1e36);
+        values[metric] = (int64_t)fmin(value / chance + rounding, 1e18);
     }
 }
 
@@ -147,20 +143,52 @@ static uint64_t *count_temporaries(struct nmt_reading *reading)
 static void sum_temporaries(struct nmt_snapshot *snapshot)
 {
     struct nmt_category_row *categories = snapshot->categories.at;
-    NMT_EACH (site, snapshot->sites)
-        categories[site->category].values[NMT_METRIC_TEMPORARY] +=
-            site->values[NMT_METRIC_TEMPORARY];
     for (size_t i = snapshot->categories.count - 1; i > NMT_ALL; i--)
         categories[categories[i].parent].values[NMT_METRIC_TEMPORARY] +=
             categories[i].values[NMT_METRIC_TEMPORARY];
 }
 
 static void add_inherited_part(struct nmt_snapshot *snapshot, uint32_t row,
-                               const struct nmt_site *site)
+                               const int64_t values[NMT_METRICS])
 {
-    struct nmt_inherited_part part = {.site = row};
-    memcpy(part.values, site->values, sizeof part.values);
-    nmt_snapshot_push(snapshot, inherited_parts, part);
+    snapshot->out_of_memory |=
+        !nmt_array_reserve(&snapshot->inherited_parts, snapshot->inherited_parts.count + 1);
+    if (snapshot->out_of_memory)
+        return;
+    struct nmt_inherited_part *part =
+        &snapshot->inherited_parts.at[snapshot->inherited_parts.count++];
+    part->site = row;
+    for (int metric = 0; metric < NMT_INHERITED_METRICS; metric++)
+        part->values[metric] = values[metric];
+}
+
+static void read_site(struct nmt_reading *reading, uint32_t index, uint64_t temporaries)
+{
+    struct nmt_snapshot *snapshot = reading->snapshot;
+    const struct nmt_cell *cell = &reading->sites.at[index];
+    const struct nmt_sum sum = sum_of(cell, NULL, reading->header.peak_mark);
+    if (cell->facts.depth == 0 || (sum.allocated_blocks | sum.allocated_bytes) == 0)
+        return;
+    const struct nmt_site_key key = key_at(reading, index);
+    const bool is_sample = cell->facts.size_class != 0;
+    struct nmt_origin origin = {nmt_snapshot_site(snapshot, key), 1, key.category};
+    int64_t values[NMT_METRICS] = {0};
+    float variances[NMT_HEAP_METRICS];
+    nmt_set_heap_values(values, &sum);
+    if (is_sample) {
+        estimate(values, variances, &cell->facts, reading->header.sample_bytes);
+        origin.weight = (float)(1 / chance_of(&cell->facts, reading->header.sample_bytes));
+    } else { /* between two samples there are allocations that no site hears of */
+        values[NMT_METRIC_TEMPORARY] = nmt_clamp(temporaries);
+    }
+    nmt_snapshot_add_to_site(snapshot, origin.site, values, is_sample ? variances : NULL);
+    snapshot->categories.at[key.category].values[NMT_METRIC_TEMPORARY] +=
+        values[NMT_METRIC_TEMPORARY];
+    const nmt_ticket ticket = ticket_at(reading, index);
+    set_origin(reading, ticket, origin);
+    if (nmt_reading_is_inherited(reading, ticket))
+        add_inherited_part(snapshot, origin.site, values);
+    nmt_read_site_sizes(reading, ticket, origin.site, values);
 }
 
 /* sites is by row of category, or NULL if they have none. */
@@ -191,27 +219,10 @@ void nmt_read_sites(struct nmt_reading *reading)
         !nmt_array_reserve(&reading->snapshot->sites, reading->sites.count) ||
         !nmt_row_index_reserve(&reading->snapshot->site_index, reading->sites.count);
     for (uint32_t index = 0; index < reading->sites.count; index++) {
-        if (index + NMT_PREFETCH_ROUNDS < reading->sites.count) {
-            const struct nmt_site ahead = site_at(reading, index + NMT_PREFETCH_ROUNDS);
-            nmt_snapshot_prefetch_site(reading->snapshot, &ahead);
-        }
-        const struct nmt_cell *cell = &reading->sites.at[index];
-        struct nmt_sum sum = sum_of(cell, NULL, peak_mark);
-        if (cell->facts.depth == 0 || (sum.allocated_blocks | sum.allocated_bytes) == 0)
-            continue;
-        struct nmt_site site = site_at(reading, index);
-        nmt_set_heap_values(site.values, &sum);
-        if (cell->facts.size_class != 0)
-            estimate(&site, &cell->facts, reading->header.sample_bytes);
-        else /* between two samples there are allocations that no site hears of */
-            site.values[NMT_METRIC_TEMPORARY] = nmt_clamp(temporaries[index]);
-        const nmt_ticket ticket = ticket_at(reading, index);
-        const uint32_t row = nmt_snapshot_add_site(reading->snapshot, &site);
-        const double chance = chance_of(&cell->facts, reading->header.sample_bytes);
-        set_origin(reading, ticket, (struct nmt_origin){row, (float)(1 / chance), site.category});
-        if (nmt_reading_is_inherited(reading, ticket))
-            add_inherited_part(reading->snapshot, row, &site);
-        nmt_read_site_sizes(reading, ticket, row, site.values);
+        if (index + NMT_PREFETCH_ROUNDS < reading->sites.count)
+            nmt_snapshot_prefetch_site(reading->snapshot,
+                                       key_at(reading, index + NMT_PREFETCH_ROUNDS));
+        read_site(reading, index, temporaries[index]);
     }
     free(temporaries);
     sum_temporaries(reading->snapshot);

@@ -138,7 +138,8 @@ static uint64_t hash_code(struct nmt_stack_hasher *hasher, uint32_t code)
     return entry->hash;
 }
 
-static uint64_t hash_stack(struct nmt_stack_hasher *hasher, const struct nmt_reading *reading, const struct nmt_cell *site)
+static uint64_t hash_stack(struct nmt_stack_hasher *hasher, const struct nmt_reading *reading,
+                           const struct nmt_cell *site)
 {
     const uint32_t depth = nmt_site_depth(site);
     uint64_t hash = 0;
@@ -164,7 +165,15 @@ uint64_t *nmt_hash_stacks(struct nmt_stack_hasher *hasher, struct nmt_reading *r
 {
     uint64_t *hashes = nmt_reading_allocate(reading, reading->sites.count, sizeof *hashes);
     reading->snapshot->out_of_memory |= hasher == NULL || !turn_to(hasher, reading);
-    for (size_t i = 0; i < reading->sites.count && !reading->snapshot->out_of_memory; i++)
+    const size_t count = reading->snapshot->out_of_memory ? 0 : reading->sites.count;
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t ahead = nmt_reading_innermost(
+            reading, &reading->sites.at[NMT_MIN(i + NMT_PREFETCH_ROUNDS, count - 1)]);
+        if (ahead < reading->frames.count) {
+            __builtin_prefetch(&reading->frames.at[ahead]);
+            __builtin_prefetch(&hasher->memos.at[ahead]);
+        }
         hashes[i] = hash_stack(hasher, reading, &reading->sites.at[i]);
+    }
     return hashes;
 }

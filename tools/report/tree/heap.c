@@ -74,16 +74,18 @@ static struct amount hold(struct counting *counting, nmt_holdings *holdings, uin
     return kept;
 }
 
-static void take_out(int64_t values[NMT_METRICS], const int64_t inherited[NMT_INHERITED_METRICS])
+/* Gives the figures with kept in place of what was inherited. */
+static inline void count_once(int64_t result[NMT_METRICS], const int64_t values[NMT_METRICS],
+                              const int64_t inherited[NMT_INHERITED_METRICS], struct amount kept)
 {
-    for (int metric = 0; metric < NMT_INHERITED_METRICS; metric++)
-        values[metric] = NMT_MAX(values[metric] - NMT_MAX(inherited[metric], 0), 0);
-}
-
-static void put_back(int64_t values[NMT_METRICS], struct amount kept)
-{
-    for (int metric = 0; metric < NMT_INHERITED_METRICS; metric++)
-        values[metric] += nmt_metric_is_count(metric) ? kept.blocks : kept.bytes;
+#pragma GCC unroll 16
+    for (int metric = 0; metric < NMT_METRICS; metric++) {
+        int64_t value = values[metric];
+        if (metric < NMT_INHERITED_METRICS)
+            value = NMT_MAX(value - NMT_MAX(inherited[metric], 0), 0) +
+                    (nmt_metric_is_count(metric) ? kept.blocks : kept.bytes);
+        result[metric] = value;
+    }
 }
 
 static void reduce_rest(struct rest *rest, const int64_t *values, const int64_t *inherited)
@@ -118,40 +120,32 @@ static bool start(struct counting *counting)
     return true;
 }
 
-/* Notes how much of a member's site counts in the tree's row. */
-static void note_share(struct counting *counting, const struct nmt_site *site, uint32_t row,
-                       struct amount live)
+/* The variance of a sample goes with the share of its figures that counts. */
+static void scale_variances(float variances[NMT_HEAP_METRICS], const struct nmt_site *site,
+                            const int64_t values[NMT_METRICS])
 {
-    if (counting->shares != NULL)
-        counting->shares[site - counting->member->sites.at] =
-            (struct nmt_site_share){row, live.bytes, live.blocks};
+    for (int metric = 0; metric < NMT_HEAP_METRICS; metric++)
+        variances[metric] = site->variances[metric] * (float)values[metric] /
+                            (float)NMT_MAX(site->values[metric], 1);
 }
 
-/* Returns the inherited part that counts. The variance of a sample goes with its figures. */
-static struct amount add_site(struct counting *counting, const struct nmt_site *site,
-                              const int64_t inherited[NMT_INHERITED_METRICS])
+/* Adds a member's site to the tree's row, with kept in place of what it has inherited. */
+static void add_site(struct counting *counting, const struct nmt_site *site, uint32_t row,
+                     const int64_t inherited[NMT_INHERITED_METRICS], struct amount kept)
 {
     struct nmt_snapshot *tree = counting->addend->to;
-    struct nmt_site part = nmt_addend_site(counting->addend, site);
-    take_out(part.values, inherited);
-    for (int metric = 0;
-         site->variances[NMT_METRIC_TOTAL_BYTES] > 0 && metric < NMT_INHERITED_METRICS; metric++)
-        part.variances[metric] *=
-            (float)part.values[metric] / (float)NMT_MAX(site->values[metric], 1);
-    const uint32_t row = nmt_snapshot_add_site(tree, &part);
-    const struct amount kept =
-        hold(counting, &counting->counted->sites, row, live_in(site->values), live_in(inherited));
-    struct amount share = live_in(part.values);
-    add_amount(&share, kept, 1);
-    note_share(counting, site, row, share);
-    if (kept.bytes != 0 || kept.blocks != 0) {
-        part = (struct nmt_site){.category = part.category, .stack = part.stack, .end = part.end};
-        put_back(part.values, kept);
-        if (kept.bytes == site->values[NMT_METRIC_LIVE_BYTES])
-            memcpy(part.variances, site->variances, sizeof part.variances);
-        nmt_snapshot_add_site(tree, &part);
-    }
-    return kept;
+    const bool is_estimate = site->variances[NMT_METRIC_TOTAL_BYTES] > 0;
+    int64_t values[NMT_METRICS];
+    float variances[NMT_HEAP_METRICS];
+    count_once(values, site->values, inherited, kept);
+    if (is_estimate)
+        scale_variances(variances, site, values);
+    nmt_snapshot_add_to_site(tree, row, values, is_estimate ? variances : NULL);
+    if (!tree->out_of_memory)
+        tree->sites.at[row].peak_committed_bytes += site->peak_committed_bytes;
+    if (counting->shares != NULL)
+        counting->shares[site - counting->member->sites.at] = (struct nmt_site_share){
+            row, values[NMT_METRIC_LIVE_BYTES], values[NMT_METRIC_LIVE_BLOCKS]};
 }
 
 /* Samples must not move the totals, which are exact. */
@@ -164,7 +158,10 @@ static void add_sites_with_stacks(struct counting *counting)
         if (site->stack == NMT_EMPTY_STACK)
             continue;
         const int64_t *inherited = counting->inherited != NULL ? counting->inherited[row] : none;
-        const struct amount kept = add_site(counting, site, inherited);
+        const uint32_t sum = nmt_addend_site(counting->addend, site);
+        const struct amount kept = hold(counting, &counting->counted->sites, sum,
+                                        live_in(site->values), live_in(inherited));
+        add_site(counting, site, sum, inherited, kept);
         if (member->process.sample_bytes == 0) {
             reduce_rest(&counting->rests[site->category], site->values, inherited);
             add_amount(&counting->rests[site->category].kept, kept, 1);
@@ -182,14 +179,11 @@ static void add_rests(struct counting *counting)
                  rest->live, live_in(rest->inherited));
         add_amount(&rest->kept, kept, 1);
         const uint32_t stackless =
-            nmt_snapshot_find_site(member, &(struct nmt_site){.category = row});
+            nmt_snapshot_find_site(member, (struct nmt_site_key){.category = row});
         if (stackless == NMT_NO_ROW)
             continue;
-        struct nmt_site part = nmt_addend_site(counting->addend, &member->sites.at[stackless]);
-        take_out(part.values, rest->inherited);
-        put_back(part.values, kept);
-        note_share(counting, &member->sites.at[stackless],
-                   nmt_snapshot_add_site(counting->addend->to, &part), live_in(part.values));
+        const struct nmt_site *site = &member->sites.at[stackless];
+        add_site(counting, site, nmt_addend_site(counting->addend, site), rest->inherited, kept);
     }
 }
 
@@ -200,8 +194,7 @@ static void adjust_categories(struct counting *counting)
         struct nmt_category_row *category = &counting->member->categories.at[row];
         const struct amount kept = counting->rests[row].kept;
         category->peak_bytes = nmt_own_peak_bytes(category) + kept.bytes;
-        take_out(category->values, category->inherited);
-        put_back(category->values, kept);
+        count_once(category->values, category->values, category->inherited, kept);
         category->arena_bytes -= category->inherited_arena_bytes;
         category->arena_peak_bytes -= category->inherited_arena_bytes;
         if (row != NMT_ALL)

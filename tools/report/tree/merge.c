@@ -176,12 +176,13 @@ static void set_peak(void *context, struct nmt_joint_peak peak)
     *peak_of(&tree->categories.at[peak.figure / PEAKS], peak.figure % PEAKS) = peak.bytes;
 }
 
-/* The members before one that lacks a metric have added theirs. */
+/* Those members that have a metric have added it. */
 static void clear_missing_metrics(struct nmt_snapshot *tree)
 {
     for (int metric = 0; metric < NMT_METRICS; metric++) {
         if (nmt_snapshot_has_metric(tree, metric) ||
-            tree->categories.at[NMT_ALL].values[metric] == 0)
+            (tree->categories.at[NMT_ALL].values[metric] == 0 &&
+             tree->site_magnitudes[metric] == 0))
             continue;
         NMT_EACH (category, tree->categories)
             category->values[metric] = 0;

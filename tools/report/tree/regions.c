@@ -85,10 +85,10 @@ static void take_from(int64_t values[NMT_METRICS], int64_t *peak, struct repeat 
 /* A region does not say how its stack ends, and a transient's is in a site of a named ancestor. */
 static struct nmt_site *site_of(struct nmt_snapshot *member, const struct nmt_region_row *region)
 {
-    struct nmt_site key = {.category = region->category, .stack = region->reserve_stack};
+    struct nmt_site_key key = {.category = region->category, .stack = region->reserve_stack};
     for (;; key.category = member->categories.at[key.category].parent) {
         for (key.end = NMT_STACK_WHOLE; key.end <= NMT_STACK_UNREADABLE; key.end++) {
-            const uint32_t row = nmt_snapshot_find_site(member, &key);
+            const uint32_t row = nmt_snapshot_find_site(member, key);
             if (row != NMT_NO_ROW && member->sites.at[row].values[NMT_METRIC_RESERVED] > 0)
                 return &member->sites.at[row];
         }
