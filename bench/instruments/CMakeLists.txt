@@ -11,6 +11,7 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   find_library(ZYDIS_LIBRARY Zydis REQUIRED)
   add_executable(bench_count count.cc)
   set_target_properties(bench_count PROPERTIES OUTPUT_NAME count)
+  target_include_directories(bench_count PRIVATE ${PROJECT_SOURCE_DIR}/tools)
   target_link_libraries(bench_count PRIVATE ${ZYDIS_LIBRARY})
 endif()
 

@@ -4,7 +4,8 @@
 // instruction, and writes totals to RESULT as JSON. A write is shared if any other thread reads or
 // writes the same cache line between its own marks. Unlike a timing, the answer does not depend on
 // how many cores the machine has. x86-64 only.
-#include <Zydis/Zydis.h>
+#include "report/symbols/x86_64/decode.h"
+
 #include <err.h>
 #include <sched.h>
 #include <sys/ptrace.h>
@@ -41,19 +42,19 @@ Instruction decode(pid_t thread, uint64_t address)
     long code[2];
     for (size_t i = 0; i < 2; i++)
         code[i] = ptrace(PTRACE_PEEKTEXT, thread, address + i * sizeof(long), 0);
-    ZydisDisassembledInstruction decoded;
-    if (!ZYAN_SUCCESS(ZydisDisassembleIntel(ZYDIS_MACHINE_MODE_LONG_64, address, code, sizeof code,
-                                            &decoded)))
+    ZydisDecodedInstruction decoded;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    if (!nmt_decode(code, sizeof code, NMT_DECODE_FULL, &decoded, operands))
         errx(1, "cannot decode the instruction at %#lx", address);
 
-    const ZydisMnemonic mnemonic = decoded.info.mnemonic;
-    Instruction instruction{decoded.info.length, false, mnemonic == ZYDIS_MNEMONIC_SYSCALL, {}};
-    for (size_t i = 0; i < decoded.info.operand_count && mnemonic != ZYDIS_MNEMONIC_NOP; i++) {
-        const ZydisDecodedOperand &operand = decoded.operands[i];
+    const ZydisMnemonic mnemonic = decoded.mnemonic;
+    Instruction instruction{decoded.length, false, mnemonic == ZYDIS_MNEMONIC_SYSCALL, {}};
+    for (size_t i = 0; i < decoded.operand_count && mnemonic != ZYDIS_MNEMONIC_NOP; i++) {
+        const ZydisDecodedOperand &operand = operands[i];
         if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY && operand.mem.type == ZYDIS_MEMOP_TYPE_MEM)
             instruction.accesses.push_back(operand);
     }
-    instruction.locked = (decoded.info.attributes & ZYDIS_ATTRIB_HAS_LOCK) != 0 ||
+    instruction.locked = (decoded.attributes & ZYDIS_ATTRIB_HAS_LOCK) != 0 ||
                          (mnemonic == ZYDIS_MNEMONIC_XCHG && !instruction.accesses.empty()) ||
                          mnemonic == ZYDIS_MNEMONIC_MFENCE;
     return instruction;
@@ -71,7 +72,7 @@ uint64_t value_of(ZydisRegister name, const user_regs_struct &cpu, uint8_t instr
     return by_id[ZydisRegisterGetId(name)];
 }
 
-uint64_t address_of(const ZydisDecodedOperandMem &memory, const user_regs_struct &cpu,
+uint64_t address_of(const decltype(ZydisDecodedOperand::mem) &memory, const user_regs_struct &cpu,
                     uint8_t instruction_length)
 {
     return (memory.segment == ZYDIS_REGISTER_FS ? cpu.fs_base : 0) +

@@ -1,8 +1,8 @@
 #include "patch/code.h"
 
 #include "cli.h"
+#include "report/symbols/x86_64/decode.h"
 
-#include <Zydis/Zydis.h>
 #include <gelf.h>
 
 enum { STACK_CANARY_OFFSET = 0x28, PLT_ENTRY_BYTES = 16 };
@@ -21,11 +21,8 @@ struct nmt_code_range code_function(const struct code *code, uint64_t address)
 
 static bool decode(const struct code *code, uint64_t address, ZydisDecodedInstruction *instruction)
 {
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     struct nmt_code_bytes bytes = nmt_code_file_bytes(code->file, address);
-    return ZYAN_SUCCESS(
-        ZydisDecoderDecodeInstruction(&decoder, NULL, bytes.at, bytes.count, instruction));
+    return nmt_decode(bytes.at, bytes.count, NMT_DECODE_FULL, instruction, NULL);
 }
 
 /* The address of its operand if that is relative to rip, or 0. */

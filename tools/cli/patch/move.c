@@ -8,7 +8,7 @@
  * the function's own handlers. */
 #include "patch/move.h"
 
-#include <Zydis/Zydis.h>
+#include "tools/report/symbols/x86_64/decode.h"
 
 enum { MODRM_REG = 7 << 3, MODRM_JMP = 4 << 3 };
 
@@ -52,8 +52,10 @@ static void emit_push(struct nmt_moved *moved, int64_t address)
 
 static bool uses(const struct instruction *instruction, ZydisRegister wanted)
 {
-    for (int i = 0; i < instruction->decoded.operand_count_visible; i++) {
+    for (int i = 0; i < instruction->decoded.operand_count; i++) {
         const ZydisDecodedOperand *operand = &instruction->operands[i];
+        if (operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN)
+            continue;
         if ((operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.base == wanted) ||
             (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->reg.value == wanted))
             return true;
@@ -164,13 +166,11 @@ const char *patch_move(const uint8_t *code, size_t room, struct nmt_moved *moved
     memset(moved, 0, sizeof *moved);
     if (room < NMT_JUMP_BYTES)
         return "is shorter than a jump";
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     struct instruction next = {.end = 0};
     do {
         next.bytes = code + next.end;
-        if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, next.bytes, room - (size_t)next.end,
-                                               &next.decoded, next.operands)))
+        if (!nmt_decode(next.bytes, room - (size_t)next.end, NMT_DECODE_FULL, &next.decoded,
+                        next.operands))
             return "is not code";
         next.end += next.decoded.length;
         const char *obstacle = move_one(moved, &next);

@@ -2,8 +2,7 @@
 
 #include "arch/x86_64/call.h"
 #include "report/symbols/x86_64/code_file.h"
-
-#include <Zydis/Zydis.h>
+#include "report/symbols/x86_64/decode.h"
 
 enum {
     GOT_CALL_BYTES = 6,
@@ -21,12 +20,8 @@ struct instruction {
 static bool decode(const struct nmt_code_file *file, uint64_t address,
                    struct instruction *instruction)
 {
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
     struct nmt_code_bytes bytes = nmt_code_file_bytes(file, address);
-    if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes.at, bytes.count,
-                                                    &instruction->decoded)))
+    if (!nmt_decode(bytes.at, bytes.count, NMT_DECODE_MINIMAL, &instruction->decoded, NULL))
         return false;
     instruction->end = address + instruction->decoded.length;
     return true;
@@ -36,7 +31,7 @@ static bool decode(const struct nmt_code_file *file, uint64_t address,
 static struct nmt_destination target_of(const struct nmt_code_file *file,
                                         const struct instruction *branch)
 {
-    const ZydisDecodedInstructionRaw *raw = &branch->decoded.raw;
+    const struct ZydisDecodedInstructionRaw_ *raw = &branch->decoded.raw;
     if (raw->imm[0].is_relative)
         return (struct nmt_destination){.address = branch->end + raw->imm[0].value.u};
     if (raw->modrm.mod != 0 || raw->modrm.rm != MODRM_RIP_RELATIVE)
