@@ -51,5 +51,6 @@ if(NMT_TOOLS)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)
+  install(SCRIPT ${CMAKE_CURRENT_LIST_DIR}/ldconfig.cmake ALL_COMPONENTS)
   include(${CMAKE_CURRENT_LIST_DIR}/packages.cmake)
 endif()

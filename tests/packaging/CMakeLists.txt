@@ -2,7 +2,7 @@ if(NMT_SANITIZE OR NOT NMT_TOOLS)
   return()
 endif()
 
-foreach(name libraries consumers plugins subproject thread_sanitizer)
+foreach(name libraries consumers install plugins subproject thread_sanitizer)
   nmt_add_python_test(packaging.${name} test_${name})
 endforeach()
 
