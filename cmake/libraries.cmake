@@ -1,4 +1,5 @@
 # What the folders that make nmt's libraries share.
+set(NMT_LIBC_PARTS pthread dl) # libraries of their own before glibc 2.34, and empty since
 set(NMT_GENERATED ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${NMT_GENERATED})
 

@@ -1,18 +1,32 @@
-# Checks what the tracker needs, and names all that is missing in one line.
+# Checks the platform and what the tracker needs, and says what is wrong in one line. CMake does not
+# wrap a message that begins with a space.
 include(CheckCSourceCompiles)
 set(CMAKE_REQUIRED_QUIET ON)
-set(missing "")
 
-check_c_source_compiles([[
+if(NMT_ARCH STREQUAL generic)
+  set(oldest_glibc 35) # before it, libgcc's unwinder takes the loader's lock
+else()
+  set(oldest_glibc 28)
+endif()
+check_c_source_compiles("
   #include <features.h>
-  _Static_assert(__GLIBC_PREREQ(2, 35) && sizeof(void *) == 8, "");
-  int main(void) { return 0; }
-]] NMT_HAS_GLIBC)
-if(NOT NMT_OS STREQUAL linux OR NOT NMT_HAS_GLIBC)
+  int main(void) { return sizeof(char[__GLIBC_PREREQ(2, ${oldest_glibc}) ? 1 : -1]); }
+" NMT_HAS_GLIBC)
+set(unsupported "")
+if(NOT NMT_OS STREQUAL linux)
+  set(unsupported ${CMAKE_SYSTEM_NAME})
+elseif(NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
+  set(unsupported "32-bit programs")
+elseif(NOT NMT_HAS_GLIBC)
+  set(unsupported "this C library")
+endif()
+if(unsupported)
   unset(NMT_HAS_GLIBC CACHE)
-  list(APPEND missing "64-bit Linux with glibc 2.35 or later")
+  message(FATAL_ERROR " nmt does not support ${unsupported}: "
+                      "it needs 64-bit Linux with glibc 2.${oldest_glibc} or later")
 endif()
 
+set(missing "")
 find_path(NMT_CK_HEADERS ck_epoch.h)
 find_library(NMT_CK_ARCHIVE libck.a)
 if(NOT NMT_CK_HEADERS OR NOT NMT_CK_ARCHIVE)
@@ -32,5 +46,5 @@ endif()
 
 if(missing)
   list(JOIN missing "; " missing)
-  message(FATAL_ERROR " nmt needs ${missing}") # CMake does not wrap a line that is indented
+  message(FATAL_ERROR " nmt needs ${missing}")
 endif()

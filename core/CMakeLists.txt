@@ -18,7 +18,7 @@ target_compile_options(nmt_core PRIVATE $<$<C_COMPILER_ID:GNU>:-fno-section-anch
 # A project that adds this one without a build type still gets a fast tracker.
 target_compile_options(nmt_core PUBLIC $<$<CONFIG:>:-O2>)
 # Concurrency Kit goes in privately: one library fewer to load, and none shared with the host.
-target_link_libraries(nmt_core PUBLIC ${NMT_CK_ARCHIVE})
+target_link_libraries(nmt_core PUBLIC ${NMT_CK_ARCHIVE} ${NMT_LIBC_PARTS})
 # Lazy binding would take kilobytes of a hook's stack, and threads call back until they end.
 target_link_options(nmt_core PUBLIC LINKER:-z,now LINKER:-z,nodelete LINKER:--exclude-libs,libck.a)
 

@@ -114,7 +114,8 @@ struct nmt_os_identity nmt_os_identity(void);
 uint64_t nmt_os_unix_ns(void);
 /* To make a file longer than this would kill the process. */
 uint64_t nmt_os_file_size_limit(void);
-/* These two work before libc has started. A privileged program has no environment. */
+/* These three work before libc has started. A privileged program gets no variable by name. */
+char **nmt_os_environment(void);
 const char *nmt_os_getenv(const char *name);
 /* Writes the program's arguments, joined by spaces and with no NUL, and returns their length. */
 size_t nmt_os_command(char *text, size_t capacity);

@@ -53,6 +53,13 @@ class Subproject(FolderTest):
                    *(f"-DCMAKE_{kind}_LINKER_FLAGS=-fuse-ld=lld"
                      for kind in ("EXE", "SHARED", "MODULE")))
 
+    def test_another_platform_is_refused_in_one_line(self):
+        for option, name in (("-DCMAKE_SYSTEM_NAME=FreeBSD", "FreeBSD"),
+                             ("-DCMAKE_C_FLAGS=-nostdinc", "this C library")):
+            done = attempt("cmake", "-S", PROJECT, "-B", self.folder / name, option)
+            self.assertEqual(done.stderr.count("CMake Error"), 1)
+            self.assertRegex(done.stderr, f"nmt does not support {name}: it needs 64-bit Linux")
+
     def test_what_is_missing_is_named_in_one_line(self):
         done = attempt("cmake", "-S", CONSUMER, "-B", self.folder / "lacking",
                        f"-DNMT_FOLDER={PROJECT}", f"-DCMAKE_FIND_ROOT_PATH={self.folder}",

@@ -144,17 +144,33 @@ static void divert_mappings(struct plan *plan)
         divert(plan, names[i], NULL);
 }
 
+static void share_exit_hook_with(const void *address_in_module)
+{
+    const struct link_map *map = nmt_link_map_at(address_in_module);
+    if (map != NULL) {
+        const struct nmt_dynamic module = nmt_dynamic_of(map);
+        nmt_os_share_exit_hook(nmt_dynamic_address(&module, "pthread_key_create"));
+    }
+}
+
 /* The loader calls this in a new libc once that is relocated, before any constructor. */
 static void *start_libc(NMT_PARAMETERS, nmt_function *next, const struct nmt_allocator *allocator,
                         struct nmt_caller caller)
 {
     (void)allocator, (void)caller;
     void *result = next(NMT_ARGUMENTS);
-    const struct link_map *map = nmt_link_map_at((const void *)next);
-    if (map != NULL) {
-        const struct nmt_dynamic libc = nmt_dynamic_of(map);
-        nmt_os_share_exit_hook(nmt_dynamic_address(&libc, "pthread_key_create"));
-    }
+    share_exit_hook_with((const void *)next);
+    return result;
+}
+
+/* Before glibc 2.34 the keys are libpthread's. It calls this as it starts, with a table of its own.
+ */
+static void *start_libpthread(NMT_PARAMETERS, nmt_function *next,
+                              const struct nmt_allocator *allocator, struct nmt_caller caller)
+{
+    (void)allocator, (void)caller;
+    void *result = next(NMT_ARGUMENTS);
+    share_exit_hook_with((const void *)c);
     return result;
 }
 
@@ -195,10 +211,12 @@ static void divert_all(struct plan *plan)
         }
     }
     divert_unwinder(plan);
-    if (plan->is_libc && plan->is_initial)
+    if (plan->is_libc && plan->is_initial) {
         divert_mappings(plan);
-    else if (plan->is_libc)
+    } else if (plan->is_libc) {
         divert(plan, "__libc_early_init", start_libc);
+        divert(plan, "__libc_pthread_init", start_libpthread);
+    }
 }
 
 static struct diverted *record_of(const struct link_map *map)

@@ -37,6 +37,11 @@ struct launch {
     bool is_likely_to_work; /* launchers try one folder after another */
 };
 
+int nmt_shim_glibc_minor(void)
+{
+    return __GLIBC_MINOR__;
+}
+
 static bool is_spawn(const struct launch *launch)
 {
     return launch->call == SPAWN || launch->call == SPAWNP;

@@ -15,9 +15,12 @@
 
 /* The shim is linked with -z initfirst, so this runs before any code of the program or of its
  * libraries could probe for a hook or start a child. */
-__attribute__((constructor(101))) static void start(int count, char **arguments, char **variables)
+__attribute__((constructor(101))) static void start(void)
 {
-    (void)count, (void)arguments;
+    static bool has_run;
+    if (has_run)
+        return;
+    has_run = true;
     nmt_hooks_bind();
     if (!nmt_start())
         return;
@@ -33,7 +36,17 @@ __attribute__((constructor(101))) static void start(int count, char **arguments,
         nmt_hooks_withdraw();
     else
         nmt_diversion_start();
-    nmt_tidy_environment(variables, nmt_follows_children());
+    nmt_tidy_environment(nmt_os_environment(), nmt_follows_children());
+}
+
+/* Only one library can be first, and before glibc 2.34 that is libpthread. This call into libc ends
+ * its initialisation. */
+NMT_HOOK int *__libc_pthread_init(void *forks, void *in_child, const void *functions); /* NOLINT */
+NMT_HOOK int *__libc_pthread_init(void *forks, void *in_child, const void *functions)  /* NOLINT */
+{
+    int *result = NMT_NEXT(__libc_pthread_init)(forks, in_child, functions);
+    start();
+    return result;
 }
 
 /* Shells and forked workers end this way, past the destructor that closes the ledger. */

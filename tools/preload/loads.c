@@ -7,6 +7,7 @@
 #include "heap_hooks.h"
 #include "lookup.h"
 #include "os/linux/glibc.h"
+#include "os/linux/glibc_modules.h"
 
 /* An entry of that table. The loader's only calloc() outside its lock, for a new thread, has
  * entries of two words. */
@@ -38,19 +39,27 @@ void nmt_loads_watch(void (*on_load)(void))
     const void *hook = nmt_hook_for("calloc");
     const struct nmt_program_headers segments = nmt_program_headers_of(map);
     for (const Elf64_Phdr *segment = segments.first; segment != segments.end; segment++) {
-        if (segment->p_type != PT_GNU_RELRO || namespaces == NULL)
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W) || namespaces == NULL)
             continue;
         void **words = (void **)(map->l_addr + segment->p_vaddr);
-        for (size_t i = 0; i < segment->p_memsz / sizeof *words; i++)
+        for (size_t i = 0; i < segment->p_filesz / sizeof *words; i++)
             if (words[i] == hook)
                 nmt_dynamic_rebind(&loader, &words[i], calloc_for_loader);
     }
 }
 
+static void visit_from(const struct link_map *map, void (*visit)(const struct link_map *map))
+{
+    for (; map != NULL; map = map->l_next)
+        visit(map);
+}
+
+/* Before glibc 2.35 the public list has only the first namespace. */
 void nmt_visit_modules(void (*visit)(const struct link_map *map))
 {
     for (const struct r_debug_extended *space = namespaces; space != NULL;
          space = namespaces->base.r_version >= 2 ? space->r_next : NULL)
-        for (const struct link_map *map = space->base.r_map; map != NULL; map = map->l_next)
-            visit(map);
+        visit_from(space->base.r_map, visit);
+    for (size_t i = 1; _dl_find_object == NULL && i < NMT_GLIBC_NAMESPACES; i++)
+        visit_from(nmt_glibc_namespace(i), visit);
 }

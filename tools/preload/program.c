@@ -13,9 +13,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The oldest glibc that the shim runs on. Its loader defines this version, as all later ones do. */
-#define LOADER_VERSION "GLIBC_2.35"
-
 extern const Elf64_Ehdr __ehdr_start __attribute__((visibility("hidden"))); /* NOLINT: our own */
 
 static long open_regular(int folder, const char *path, struct stat *status)
@@ -45,17 +42,26 @@ static NMT_NOINLINE long hosts_descriptor_of(const struct stat *file)
     return found;
 }
 
-/* A loader's names of versions lie in its first pages. */
+/* A name that the loaders export from about the shim's glibc on. The last is from 2.27. */
+static const char *loader_mark(void)
+{
+    const int minor = nmt_shim_glibc_minor();
+    return minor >= 35 ? "GLIBC_2.35" : minor == 34 ? "GLIBC_2.34" : "_dl_exception_create";
+}
+
+/* A loader's names lie in its first pages. */
 static bool is_suitable_loader(long file)
 {
     enum { SEARCHED_BYTES = 16 << 10 };
+    const char *mark = loader_mark();
+    const size_t mark_bytes = strlen(mark) + 1;
     char part[512];
-    for (long at = 0; at < SEARCHED_BYTES; at += sizeof part - sizeof LOADER_VERSION) {
+    for (long at = 0; at < SEARCHED_BYTES; at += (long)(sizeof part - mark_bytes)) {
         long length = NMT_SYSCALL(SYS_pread64, file, part, sizeof part, at);
         if (length < 0)
             return true;
-        for (long i = 0; i + (long)sizeof LOADER_VERSION <= length; i++)
-            if (part[i] == 'G' && memcmp(part + i, LOADER_VERSION, sizeof LOADER_VERSION) == 0)
+        for (long i = 0; i + (long)mark_bytes <= length; i++)
+            if (part[i] == mark[0] && memcmp(part + i, mark, mark_bytes) == 0)
                 return true;
     }
     return false;

@@ -24,6 +24,9 @@ struct nmt_program {
     char interpreter[256]; /* if it is a script, the program that kind speaks of; otherwise "" */
 };
 
+/* The shim needs glibc 2.N or later. It knows its own N, and `nmt` reads that from its file. */
+int nmt_shim_glibc_minor(void);
+
 /* folder and path are as for openat(). */
 void nmt_program_inspect(int folder, const char *path, struct nmt_program *program);
 

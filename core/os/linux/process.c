@@ -108,18 +108,20 @@ static bool is_privileged(void)
     return nmt_load(&answer) == YES;
 }
 
+/* environ is also null after clearenv(). A static program, which has no loader, sets it first. */
+char **nmt_os_environment(void)
+{
+    if (environ != NULL || _r_debug.r_ldbase == 0)
+        return environ;
+    return (char **)__libc_stack_end + 1 + *(const long *)__libc_stack_end + 1;
+}
+
 const char *nmt_os_getenv(const char *name)
 {
     if (is_privileged())
         return NULL;
-
-    /* environ is also null after clearenv(). A static program, which has no loader, sets it first.
-     */
-    char *const *entry = environ;
-    if (entry == NULL && _r_debug.r_ldbase != 0)
-        entry = (char *const *)__libc_stack_end + 1 + *(const long *)__libc_stack_end + 1;
     size_t length = strlen(name);
-    for (; entry != NULL && *entry != NULL; entry++)
+    for (char **entry = nmt_os_environment(); entry != NULL && *entry != NULL; entry++)
         if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
             return *entry + length + 1;
     return NULL;

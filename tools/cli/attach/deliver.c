@@ -11,6 +11,7 @@
 #include "base/compiler.h"
 #include "ledger/linux/folder.h"
 #include "report/ledger/locate.h"
+#include "tools/preload/program.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -112,8 +113,12 @@ static bool search_round(struct search *search, const struct image *image)
     search->landmarks.allocator_function_count = search->planned.functions.count;
     search->functions = remote_functions_of(image);
     search->landing = image_code_padding(image, NMT_BORROW_LANDING_BYTES);
-    if (image_symbol(image->libc, "_dl_find_object").address == 0 || search->landing == 0)
-        cli_fail("process %d has a glibc that nmt cannot use: it needs 2.35 or later", search->pid);
+    if (image->nmt == NULL && !image_has_glibc(image, nmt_shim_glibc_minor()))
+        cli_fail("process %d has an older glibc than the 2.%d that this nmt needs; the tarball "
+                 "from `./dev package` needs only 2.28",
+                 search->pid, nmt_shim_glibc_minor());
+    if (search->landing == 0)
+        cli_fail("process %d has a glibc with no room for nmt's calls to return to", search->pid);
     if (image->nmt == NULL && search->request->action == NMT_CONTROL_DETACH)
         cli_fail("process %d is not attached to", search->pid);
     if (image->nmt != NULL && search->functions.control == 0)

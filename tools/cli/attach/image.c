@@ -4,6 +4,7 @@
 #include "report/files.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <link.h>
 #include <stdio.h>
@@ -52,7 +53,7 @@ static int find_no_debuginfo(Dwfl_Module *module, void **data, const char *name,
     return -1;
 }
 
-struct image_symbol image_symbol(Dwfl_Module *module, const char *name)
+static bool find_symbol(Dwfl_Module *module, const char *name, struct image_symbol *result)
 {
     int count = module != NULL ? dwfl_module_getsymtab(module) : 0;
     size_t length = strlen(name);
@@ -61,10 +62,19 @@ struct image_symbol image_symbol(Dwfl_Module *module, const char *name)
         GElf_Addr address;
         const char *found = dwfl_module_getsym_info(module, i, &symbol, &address, NULL, NULL, NULL);
         if (found != NULL && symbol.st_shndx != SHN_UNDEF && strncmp(found, name, length) == 0 &&
-            (found[length] == '\0' || found[length] == '@'))
-            return (struct image_symbol){address, symbol.st_size};
+            (found[length] == '\0' || found[length] == '@')) {
+            *result = (struct image_symbol){address, symbol.st_size};
+            return true;
+        }
     }
-    return (struct image_symbol){0, 0};
+    return false;
+}
+
+struct image_symbol image_symbol(Dwfl_Module *module, const char *name)
+{
+    struct image_symbol symbol = {0, 0};
+    find_symbol(module, name, &symbol);
+    return symbol;
 }
 
 static bool defines(Dwfl_Module *module, const char *name)
@@ -84,6 +94,13 @@ enum module_role image_role(Dwfl_Module *module)
     return module != NULL ? (enum module_role)(uintptr_t)*role_slot(module) : MODULE_UNKNOWN;
 }
 
+/* libpthread and libdl, which are empty since glibc 2.34. */
+static bool is_part_of_libc(Dwfl_Module *module)
+{
+    const char *name = basename(dwfl_module_info(module, NULL, NULL, NULL, NULL, NULL, NULL, NULL));
+    return fnmatch("libpthread[-.]*", name, 0) == 0 || fnmatch("libdl[-.]*", name, 0) == 0;
+}
+
 static enum module_role classify(struct image *image, Dwfl_Module *module, bool is_executable)
 {
     if (module == image->loader)
@@ -92,10 +109,16 @@ static enum module_role classify(struct image *image, Dwfl_Module *module, bool 
         image->nmt = image->nmt ?: module; /* the shim, if a plugin has since brought libnmt */
         return MODULE_NMT;
     }
+    if (is_part_of_libc(module)) {
+        image->threads = defines(module, "pthread_create") ? module : image->threads;
+        return MODULE_LIBC;
+    }
     if (!defines(module, "malloc"))
         return MODULE_PROGRAM;
     if (defines(module, "gnu_get_libc_version")) {
         image->libc = module;
+        image->threads = image->threads ?: module;
+        image->has_split_libc = !defines(module, "dlopen");
         return MODULE_LIBC;
     }
     image->executable_defines_malloc |= is_executable;
@@ -159,6 +182,14 @@ bool image_open(struct image *image, pid_t tid)
 void image_close(struct image *image)
 {
     dwfl_end(image->dwfl);
+}
+
+/* Each version that a library defines is also a symbol. */
+bool image_has_glibc(const struct image *image, int minor)
+{
+    char version[sizeof "GLIBC_2.-2147483648"];
+    snprintf(version, sizeof version, "GLIBC_2.%d", minor);
+    return find_symbol(image->libc, version, &(struct image_symbol){0});
 }
 
 /* As far as the unwind rule of its first instruction holds: for a leaf, all of it. */

@@ -18,7 +18,9 @@ struct image {
     pid_t tid;
     Dwfl *dwfl;                       /* ready to unwind threads that we have stopped */
     Dwfl_Module *libc, *loader, *nmt; /* NULL if not loaded; the first two are glibc's */
+    Dwfl_Module *threads; /* libpthread before glibc 2.34, if it is loaded; otherwise libc */
     Dwfl_Module *executable;
+    bool has_split_libc; /* before glibc 2.34 */
     bool executable_defines_malloc;
 };
 
@@ -38,6 +40,9 @@ enum module_role image_role(Dwfl_Module *module);
 
 /* A global symbol that module, which may be NULL, defines. */
 struct image_symbol image_symbol(Dwfl_Module *module, const char *name);
+
+/* Whether its glibc is 2.minor or later. */
+bool image_has_glibc(const struct image *image, int minor);
 
 /* The code that the loader chose for libc's indirect functions, such as memcpy(). Returns how many
  * of at most count it stored. */

@@ -42,12 +42,14 @@ static uint64_t call(struct visit *visit, struct nmt_remote_call remote)
 
 struct remote_functions remote_functions_of(const struct image *image)
 {
+    /* Without libdl, which few programs load, an older libc has only its own way to the loader. */
+    const bool is_split = image->has_split_libc;
     return (struct remote_functions){
         .mmap = image_symbol(image->libc, "mmap").address,
         .munmap = image_symbol(image->libc, "munmap").address,
         .errno_location = image_symbol(image->libc, "__errno_location").address,
-        .dlopen = image_symbol(image->libc, "dlopen").address,
-        .dlsym = image_symbol(image->libc, "dlsym").address,
+        .dlopen = image_symbol(image->libc, is_split ? "__libc_dlopen_mode" : "dlopen").address,
+        .dlsym = image_symbol(image->libc, is_split ? "__libc_dlsym" : "dlsym").address,
         .dlerror = image_symbol(image->libc, "dlerror").address,
         .control = image_symbol(image->nmt, NMT_CONTROL_NAME).address,
     };
@@ -56,6 +58,8 @@ struct remote_functions remote_functions_of(const struct image *image)
 /* dlerror() is called twice, since only the second call frees the first one's text. */
 static bool fail_with_dlerror(struct visit *visit, struct nmt_error *error)
 {
+    if (visit->functions->dlerror == 0)
+        return nmt_fail(error, "cannot load nmt, and its glibc does not say why");
     char text[512] = "";
     uint64_t address = CALL(visit, visit->functions->dlerror, 0);
     for (size_t i = 0; i < sizeof text - 1 && (i == 0 || text[i - 1] != '\0'); i++)

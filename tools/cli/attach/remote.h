@@ -7,7 +7,8 @@
 #include "report/error.h"
 #include "tools/preload/control.h"
 
-/* Addresses in the process. control is 0 until the shim is loaded. */
+/* Addresses in the process. control is 0 until the shim is loaded, and dlerror before glibc
+ * 2.34. */
 struct remote_functions {
     uint64_t mmap, munmap, errno_location, dlopen, dlsym, dlerror, control;
 };

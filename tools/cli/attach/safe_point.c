@@ -13,8 +13,6 @@
 
 enum {
     MAX_FRAMES = 4096,
-    /* __libc_start_main and its helper, or clone and start_thread. exit() would be a third. */
-    THREAD_START_FRAMES = 2,
     MAX_LOADER_STATE_BYTES = 16384,
 };
 
@@ -34,8 +32,10 @@ struct landmarks landmarks_of(const struct image *image)
 {
     struct landmarks landmarks = {.image = image,
                                   .loader_state = image_symbol(image->loader, "_rtld_global")};
-    for (size_t i = 0; i < HARMLESS_ENTRIES; i++)
-        landmarks.harmless_entries[i] = image_symbol(image->libc, harmless_names[i]);
+    for (size_t i = 0; i < HARMLESS_ENTRIES; i++) {
+        Dwfl_Module *module = strstr(harmless_names[i], "pthread") ? image->threads : image->libc;
+        landmarks.harmless_entries[i] = image_symbol(module, harmless_names[i]);
+    }
     landmarks.string_function_count =
         image_string_functions(image, landmarks.string_functions, MAX_STRING_FUNCTIONS);
     return landmarks;
@@ -114,15 +114,17 @@ static bool is_harmless_stretch(const struct landmarks *landmarks, const struct 
 }
 
 /* How many frames lie above libc's start of the thread. 0 if the stack does not end in that. */
-static size_t frames_of_program(const struct stack *stack)
+static size_t frames_of_program(const struct image *image, const struct stack *stack)
 {
-    size_t end = stack->depth;
-    if (end > 0 && stack->roles[end - 1] == MODULE_PROGRAM) /* _start */
-        end--;
-    if (end <= THREAD_START_FRAMES || stack->roles[end - 1] != MODULE_LIBC ||
-        stack->roles[end - 2] != MODULE_LIBC)
+    const bool is_main = stack->depth > 0 && stack->roles[stack->depth - 1] == MODULE_PROGRAM;
+    const size_t end = stack->depth - is_main; /* without _start */
+    /* __libc_start_main and, since glibc 2.34, its helper; or clone and start_thread. exit() would
+     * be one more. */
+    const size_t start_frames = is_main && image->has_split_libc ? 1 : 2;
+    if (end <= start_frames || stack->roles[end - 1] != MODULE_LIBC ||
+        stack->roles[end - start_frames] != MODULE_LIBC)
         return 0;
-    return end - THREAD_START_FRAMES;
+    return end - start_frames;
 }
 
 static const char *obstacle_in_libc(const struct landmarks *landmarks, const struct stack *stack,
@@ -194,7 +196,7 @@ const char *safe_point_obstacle(const struct landmarks *landmarks, pid_t tid,
     const char *obstacle = obstacle_in_frames(landmarks, stack);
     if (obstacle != NULL)
         return obstacle;
-    size_t depth = stack->is_whole ? frames_of_program(stack) : 0;
+    size_t depth = stack->is_whole ? frames_of_program(landmarks->image, stack) : 0;
     if (depth == 0)
         return "had a stack that does not unwind to its start";
     obstacle = obstacle_in_libc(landmarks, stack, depth, point);

@@ -116,13 +116,15 @@ bool leak_stacks_prepare(struct leak_scan *scan)
     return dwfl_attach_state(scan->modules.image.dwfl, NULL, scan->request.pid, &callbacks, scan);
 }
 
-/* A thread begins with two frames in libc, after _start if it is the main one. A fiber has one. */
-static bool is_on_own_stack(const struct unwinding *unwinding)
+/* A thread begins with two frames in libc, after _start if it is the main one. A fiber has one,
+ * and so has the main thread before glibc 2.34. */
+static bool is_on_own_stack(const struct leak_scan *scan, const struct unwinding *unwinding)
 {
     const enum module_role *roles = unwinding->last_roles;
-    roles += roles[0] == MODULE_PROGRAM;
+    const bool is_main = roles[0] == MODULE_PROGRAM;
+    roles += is_main;
     return unwinding->is_whole && !unwinding->has_signal_frame && roles[0] == MODULE_LIBC &&
-           roles[1] == MODULE_LIBC;
+           (roles[1] == MODULE_LIBC || (is_main && scan->modules.image.has_split_libc));
 }
 
 /* glibc's record of a thread lies at the top of its stack, and has the stack's base and size side
@@ -168,7 +170,7 @@ struct leak_thread *leak_stacks_choose_lender(struct leak_scan *scan)
             continue;
         const struct unwinding unwinding = unwind(scan, thread);
         free(unwinding.values.at);
-        if (is_on_own_stack(&unwinding))
+        if (is_on_own_stack(scan, &unwinding))
             return thread;
         if (++tried == MOST_LENDERS_TRIED)
             break;
@@ -185,7 +187,7 @@ static void note_blocks_in_flight(struct leak_scan *scan, const struct unwinding
     const uint64_t bottom = thread->registers.stack_pointer - leak_red_zone_bytes;
     const enum module_role last = unwinding->last_roles[0];
     uint64_t end = unwinding->hook_end;
-    if (end == 0 && !is_on_own_stack(unwinding) && unwinding->depth < MOST_ALLOCATOR_FRAMES &&
+    if (end == 0 && !is_on_own_stack(scan, unwinding) && unwinding->depth < MOST_ALLOCATOR_FRAMES &&
         (unwinding->depth <= 2 || last == MODULE_ALLOCATOR || last == MODULE_NMT ||
          (last == MODULE_LIBC && !unwinding->is_whole)))
         end = bottom + MOST_HOOK_BYTES;
@@ -225,7 +227,7 @@ static void survey_thread(struct leak_scan *scan, struct leak_thread *thread)
         used_from = skip_exit(scan, thread, &unwinding);
     else
         note_blocks_in_flight(scan, &unwinding);
-    if (is_on_own_stack(&unwinding) && nmt_range_holds(stack, used_from))
+    if (is_on_own_stack(scan, &unwinding) && nmt_range_holds(stack, used_from))
         leak_scan_push(scan, &scan->unused,
                        (struct leak_span){stack.start, used_from, LEAK_UNUSED_MEMORY, owner});
     free(unwinding.values.at);

@@ -11,8 +11,8 @@ enum nmt_program_kind cli_inspect_program(const char *command, struct nmt_error 
                                    "loader will not preload nmt; run a copy without them",
         [NMT_PROGRAM_OTHER_CPU] =
             "is built for another CPU or word size, so nmt cannot be preloaded",
-        [NMT_PROGRAM_OTHER_LIBC] = "uses another C library than glibc 2.35 or later, so nmt cannot "
-                                   "be preloaded",
+        [NMT_PROGRAM_OTHER_LIBC] = "uses another C library, or an older glibc than this nmt was "
+                                   "built for, so nmt cannot be preloaded",
     };
     char room[PATH_MAX];
     const char *path = nmt_program_find(command, room);

@@ -17,7 +17,7 @@ add_library(nmt-hooks MODULE ${NMT_GENERATED}/hooks.o)
 set_target_properties(nmt-hooks PROPERTIES LINKER_LANGUAGE C)
 # By its file, since the target would bring a dependency on this one. libnmt.so is loaded already,
 # so it needs no search path.
-target_link_libraries(nmt-hooks PRIVATE $<TARGET_LINKER_FILE:nmt>)
+target_link_libraries(nmt-hooks PRIVATE $<TARGET_LINKER_FILE:nmt> ${NMT_LIBC_PARTS})
 set_target_properties(nmt-hooks PROPERTIES SKIP_BUILD_RPATH ON)
 add_dependencies(nmt-hooks nmt nmt_hooks_object)
 target_link_options(nmt-hooks PRIVATE ${hook_link_options} LINKER:-z,defs LINKER:-init,nmt_hooks_arrive

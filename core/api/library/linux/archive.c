@@ -10,7 +10,11 @@
 #include <gnu/libc-version.h>
 
 /* The tracker's own references are weak, and would not bring these into a static link. */
-static const void *const needed[] __attribute__((used)) = {_dl_find_object, gnu_get_libc_version};
+static const void *const needed[] __attribute__((used)) = {
+#ifdef DLFO_EH_SEGMENT_TYPE /* glibc 2.35 */
+    _dl_find_object,
+#endif
+    gnu_get_libc_version};
 
 const struct nmt_copy nmt_this_copy = {NMT_RANK_ARCHIVE, nmt_own_entries};
 
