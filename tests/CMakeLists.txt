@@ -1,6 +1,24 @@
+find_package(PkgConfig REQUIRED)
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+# cmocka 2 deprecates assertions whose replacements version 1 lacks.
+target_compile_options(PkgConfig::CMOCKA INTERFACE
+  $<$<VERSION_GREATER_EQUAL:${CMOCKA_VERSION},2>:-Wno-deprecated-declarations>)
 find_package(Threads REQUIRED)
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+
+# A port that builds only the libraries has installed another build's command beside them.
+if(NOT NMT_TOOLS)
+  if(NOT EXISTS ${PROJECT_BINARY_DIR}/bin/nmt)
+    message(FATAL_ERROR "NMT_TESTS needs NMT_TOOLS")
+  endif()
+  add_executable(nmt-cli IMPORTED)
+  set_target_properties(nmt-cli PROPERTIES IMPORTED_LOCATION ${PROJECT_BINARY_DIR}/bin/nmt)
+endif()
+
+function(nmt_skip_test name reason)
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "skipped: ${name}: ${reason}")
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
+endfunction()
 
 function(nmt_add_test_run name program)
   add_test(NAME ${name} COMMAND ${program})
@@ -30,8 +48,14 @@ function(nmt_add_python_test name module)
                        SKIP_REGULAR_EXPRESSION "OK \\(skipped=" FAIL_REGULAR_EXPRESSION "Ran 0 tests")
 endfunction()
 
+set(folders_without_tools api cases cli core embedded faults leaks preload tarball x86_64)
 file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(list ${lists})
   cmake_path(GET list PARENT_PATH folder)
-  add_subdirectory(${folder})
+  cmake_path(GET folder FILENAME name)
+  if(NMT_TOOLS OR name IN_LIST folders_without_tools)
+    add_subdirectory(${folder})
+  else()
+    nmt_skip_test(tests/${name} "needs NMT_TOOLS")
+  endif()
 endforeach()

@@ -5,6 +5,10 @@ foreach(name allocator budgets budget_races changes diagnose guard levels limits
   target_compile_options(test-api-${name} PRIVATE $<$<C_COMPILER_ID:GNU>:-Wno-alloc-size-larger-than>)
 endforeach()
 
+if(NOT NMT_TOOLS)
+  nmt_skip_test(api-programs "needs NMT_TOOLS")
+  return()
+endif()
 add_subdirectory(${PROJECT_SOURCE_DIR}/examples examples)
 
 foreach(name engine linked)
@@ -19,7 +23,7 @@ target_include_directories(api-disabled PRIVATE ${PROJECT_SOURCE_DIR}/core/inclu
 
 nmt_add_python_test(api-programs test_programs)
 # A sanitizer has its own malloc(), and must be loaded first.
-if(NMT_TOOLS AND NOT NMT_SANITIZE)
+if(NOT NMT_SANITIZE)
   nmt_add_python_test(api-preloaded test_preloaded)
 endif()
 

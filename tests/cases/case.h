@@ -18,6 +18,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifdef __GLIBC__
+#define GLIBC_BEFORE(minor) (__GLIBC_MINOR__ < (minor))
+#else
+#define GLIBC_BEFORE(minor) 0
+#endif
+
+#ifndef MREMAP_DONTUNMAP
+#define MREMAP_DONTUNMAP 4
+#endif
+
 #ifdef __clang__
 #define OWN_FRAME __attribute__((noinline))
 #else

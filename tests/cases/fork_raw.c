@@ -6,6 +6,10 @@
 #include <signal.h>
 #include <sys/syscall.h>
 
+#if GLIBC_BEFORE(34)
+#define _Fork fork /* NOLINT: glibc's name */
+#endif
+
 enum { N = 50 };
 static void *blocks[N], *region;
 

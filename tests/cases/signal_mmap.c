@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/auxv.h>
 #include <sys/time.h>
 
 enum { HITS = 300 };
@@ -47,10 +48,19 @@ SITE void site_interrupted(void)
     KEEP(0);
 }
 
+static size_t signal_frame_bytes(void)
+{
+#ifdef _SC_MINSIGSTKSZ
+    return sysconf(_SC_MINSIGSTKSZ);
+#else
+    return getauxval(51 /* AT_MINSIGSTKSZ */) ?: SIGSTKSZ;
+#endif
+}
+
 int main(void)
 {
     page = PAGE;
-    size_t size = (sysconf(_SC_MINSIGSTKSZ) + 8192 + page - 1) / page * page;
+    size_t size = (signal_frame_bytes() + 8192 + page - 1) / page * page;
     char *base = mmap(NULL, size + 2 * page, PROT_NONE, ANON, -1, 0);
     CHECK(base != MAP_FAILED && !mprotect(base + page, size, RW));
     stack_t stack = {.ss_sp = base + page, .ss_size = size};

@@ -6,8 +6,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/single_threaded.h>
 #include <sys/time.h>
+
+extern char __libc_single_threaded __attribute__((weak)); /* NOLINT: glibc's, from 2.32 */
 
 SITE void site_kept(void)
 {
@@ -47,7 +48,8 @@ int main(void)
     int fds = count_entries("/proc/self/fd", 1);
     CHECK(!sigprocmask(SIG_BLOCK, NULL, &before));
     site_kept();
-    CHECK(count_entries("/proc/self/task", 0) == 1 && __libc_single_threaded);
+    CHECK(count_entries("/proc/self/task", 0) == 1);
+    CHECK(!&__libc_single_threaded || __libc_single_threaded);
     CHECK(count_entries("/proc/self/fd", 1) == fds);
     CHECK(waitpid(-1, NULL, WNOHANG | __WALL) == -1 && errno == ECHILD);
     CHECK(!sigaltstack(NULL, &alternate) && (alternate.ss_flags & SS_DISABLE));

@@ -10,6 +10,7 @@
  *
  * Then the first prints its PID, and all wait for the end of their input. SIGUSR1 makes one leak.
  */
+#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <signal.h>

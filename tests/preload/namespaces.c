@@ -44,8 +44,9 @@ void run_thread(void)
     CHECK(pthread_join(thread, NULL) == 0 && destroyed_count == 1);
 }
 #else
-/* More than nmt has room for at once. */
-enum { ROUNDS = 80 };
+/* More than nmt has room for at once. A separate libpthread is never unloaded, nor its namespace.
+ */
+enum { ROUNDS = GLIBC_BEFORE(34) ? 4 : 80 };
 
 static void *open_apart(int number, int flags)
 {

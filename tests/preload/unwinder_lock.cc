@@ -8,12 +8,23 @@
 
 extern "C" void __register_frame(void *eh_frame);
 
+/* The first module is the program. */
+static int find_eh_frame_header(dl_phdr_info *module, size_t, void *header)
+{
+    for (int i = 0; i < module->dlpi_phnum; i++)
+        if (module->dlpi_phdr[i].p_type == PT_GNU_EH_FRAME)
+            *static_cast<char **>(header) =
+                reinterpret_cast<char *>(module->dlpi_addr + module->dlpi_phdr[i].p_vaddr);
+    return 1;
+}
+
 /* .eh_frame_hdr begins with four bytes of encodings and the distance to .eh_frame. */
 static void *own_eh_frame()
 {
-    dl_find_object object;
-    CHECK(_dl_find_object(reinterpret_cast<void *>(own_eh_frame), &object) == 0);
-    char *field = static_cast<char *>(object.dlfo_eh_frame) + 4;
+    char *header = nullptr;
+    dl_iterate_phdr(find_eh_frame_header, &header);
+    CHECK(header);
+    char *field = header + 4;
     int32_t distance = 0;
     memcpy(&distance, field, sizeof distance);
     return field + distance;

@@ -211,9 +211,9 @@ static atomic_bool is_stalled, may_go_on;
 static void stall_if_inside_nmt(int signal_number, siginfo_t *info, void *context)
 {
     (void)signal_number, (void)info;
-    struct dl_find_object found;
+    Dl_info found;
     void *address = (void *)((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
-    if (_dl_find_object(address, &found) != 0 || !strstr(found.dlfo_link_map->l_name, "libnmt"))
+    if (dladdr(address, &found) == 0 || !strstr(found.dli_fname, "libnmt"))
         return;
     for (is_stalled = true; !may_go_on;)
         usleep(1000);

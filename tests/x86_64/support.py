@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from scratch import ScratchTest, run
+from scratch import ScratchTest, attempt, run
 
 HERE = Path(__file__).resolve().parent
 BUILD = Path(os.environ["NMT_BUILD_FOLDER"])
@@ -41,6 +41,12 @@ class Case(ScratchTest):
     @classmethod
     def library(cls, name, source, *options):
         return cls.compile(name, source, "-shared", "-fPIC", *options)
+
+    def need_library(self, name):
+        """The system's may be missing, or need a later glibc than the compiler's."""
+        run("cc", "-xc", "-", "-o", self.folder / "empty", input="int main(void) { return 0; }")
+        if attempt(self.folder / "empty", variables={"LD_PRELOAD": name}).stderr:
+            self.skipTest(f"needs {name}")
 
     def enter(self, manager):
         self.addCleanup(manager.__exit__, None, None, None)

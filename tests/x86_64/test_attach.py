@@ -103,6 +103,7 @@ class Rounds(Attaching):
         for name in "jemalloc", "tcmalloc_minimal", "mimalloc":
             with self.subTest(name):
                 library = ctypes.util.find_library(name) or self.skipTest(f"no {name}")
+                self.need_library(library)
                 process = self.start("allocating", env={**os.environ, "LD_PRELOAD": library})
                 self.rounds(process, threads=4, count=2)
 

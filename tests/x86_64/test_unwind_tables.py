@@ -57,8 +57,7 @@ class UnwindTables(Case):
                                       "section")
 
     def test_an_entry_registered_with_llvms_unwinder(self):
-        if "libunwind.so.1 " not in run("/sbin/ldconfig", "-p"):
-            self.skipTest("needs LLVM's libunwind")
+        self.need_library("libunwind.so.1")
         self.check_registered(self.compile("late", "registered.c"), "libunwind.so.1", "fde")
 
     def test_llvms_jit(self):

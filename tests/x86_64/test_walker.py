@@ -5,7 +5,7 @@ import os
 import re
 import unittest
 
-from scratch import attempt
+from scratch import attempt, run
 from support import BUILD, HERE, Case
 
 PROJECT = HERE.parent.parent
@@ -38,8 +38,11 @@ class Walker(Case):
                                    5000)
 
     def test_awkward_cases(self):
+        libgcc = run("cc", "-print-file-name=libgcc_s.so.1").strip()
         for case in CASES:
             with self.subTest(case):
+                if "loader_lock" in case and "_dl_find_object" not in run("nm", "-D", libgcc):
+                    self.skipTest("this libgcc would wait for the loader's lock")
                 self.assertGreater(self.compared_with_libgcc(PROJECT / "tests/cases" / case), 0)
 
     @unittest.skipUnless(ctypes.util.find_library("unwind"), "no libunwind")
