@@ -87,7 +87,7 @@ nmt_status nmt_address_find(const void *address, nmt_extent *out)
         return NMT_EINVAL;
     if (!nmt_start())
         return NMT_ENOENT;
-    const uintptr_t at = (uintptr_t)address;
+    const uintptr_t at = nmt_untagged((uintptr_t)address);
     nmt_extent best = {.bytes = UINT64_MAX};
     NMT_EACH_POOL_TABLE (table)
         consider_blocks(&best, table->pool, &table->blocks, at);
@@ -129,26 +129,29 @@ nmt_category nmt_category_around(nmt_category pool, uintptr_t address, size_t by
     outer = nmt_blocks_find_around(&nmt_heap_blocks, address, &start);
     if (outer.ticket != NMT_NO_TICKET)
         return nmt_ticket_owner(outer.ticket);
-    return nmt_load(&nmt_has_counted_stacks) && nmt_thread_stacks_find(address, &region)
+    return nmt_load(&nmt_has_counted_stacks) &&
+                   nmt_thread_stacks_find(nmt_untagged(address), &region)
                ? NMT_ALL
                : NMT_NO_CATEGORY;
 }
 
-struct nmt_holder nmt_holder_of(uintptr_t address, uintptr_t first_page)
+struct nmt_holder nmt_holder_of(uintptr_t pointer, uintptr_t first_page)
 {
+    const uintptr_t address = nmt_untagged(pointer), tag = pointer - address;
     uintptr_t start;
     struct nmt_block block = first_page != 0
                                  ? nmt_blocks_find_large(&nmt_heap_blocks, first_page, &start)
                                  : nmt_blocks_find_around(&nmt_heap_blocks, address, &start);
     if (block.bytes >= NMT_LARGE_BLOCK_BYTES && address - start < block.bytes)
-        return (struct nmt_holder){start, start + block.bytes, nmt_mix(start) + block.bytes};
+        return (struct nmt_holder){tag + start, tag + start + block.bytes,
+                                   nmt_mix(start) + block.bytes};
     /* A region grows and shrinks as its neighbours merge with it, so its state is its identity. */
     struct nmt_space_record *space;
     struct nmt_piece piece;
     if (nmt_space_open(NMT_PROCESS_SPACE, &space) == NMT_OK &&
         nmt_tree_find(atomic_load(&space->root), address, &piece) &&
         (piece.state & NMT_STATE_COMMIT) != 0)
-        return (struct nmt_holder){piece.start, piece.end, piece.state};
+        return (struct nmt_holder){tag + piece.start, tag + piece.end, piece.state};
     return (struct nmt_holder){0};
 }
 

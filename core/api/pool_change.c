@@ -48,7 +48,8 @@ static nmt_status change_end(struct change *change, struct nmt_pool_table *to, c
 static struct nmt_pool_table *change_destination(struct change *change, nmt_category pool,
                                                  const void *block)
 {
-    return block == change->block && change->from == nmt_pool_of(pool) && change->from != NULL
+    return nmt_untagged((uintptr_t)block) == nmt_untagged((uintptr_t)change->block) &&
+                   change->from == nmt_pool_of(pool) && change->from != NULL
                ? change->from
                : nmt_pool_destination(pool, change->request.category, block, change->request.bytes,
                                       change->request.replaced.ticket);

@@ -74,8 +74,16 @@ NMT_INLINE nmt_status submit(struct request request, struct nmt_caller caller)
     return nmt_regions_submit(shard, &change, request.category);
 }
 
+/* In any other space every bit counts. */
+NMT_INLINE uint64_t key_in(nmt_space space, uint64_t address)
+{
+    return space == NMT_PROCESS_SPACE ? nmt_untagged(address) : address;
+}
+
 #define SUBMIT(operation, space, category, base, bytes, to)                                        \
-    submit((struct request){operation, space, category, base, bytes, to}, NMT_CALLER())
+    submit((struct request){operation, space, category, key_in(space, base), bytes,                \
+                            key_in(space, to)},                                                    \
+           NMT_CALLER())
 
 nmt_status nmt_space_reserve(nmt_space space, nmt_category category, uint64_t base, uint64_t bytes)
 {
@@ -157,7 +165,7 @@ NMT_INLINE nmt_status find(nmt_space space, uint64_t address, nmt_region *out)
     struct nmt_shard *shard = nmt_shard_enter();
     if (NMT_UNLIKELY(shard == NULL))
         return nmt_tracking_status() ?: NMT_ENOMEM;
-    nmt_status status = nmt_regions_find(&shard->regions, space, address, out);
+    nmt_status status = nmt_regions_find(&shard->regions, space, key_in(space, address), out);
     if (status == NMT_OK && NMT_UNLIKELY(out->category >= NMT_MAX_CATEGORIES))
         nmt_region_name_category(&shard->regions, out);
     nmt_shard_leave(shard);
@@ -182,7 +190,8 @@ nmt_status nmt_space_list(nmt_space space, uint64_t from, nmt_region *out, size_
     *count = 0;
     void *hint = NULL;
     const nmt_status status =
-        nmt_tracking_status() ?: nmt_regions_list(&hint, space, from, out, capacity, count);
+        nmt_tracking_status()
+            ?: nmt_regions_list(&hint, space, key_in(space, from), out, capacity, count);
     for (size_t i = 0; i < *count; i++)
         nmt_region_name_category(&hint, &out[i]);
     return status;

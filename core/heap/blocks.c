@@ -43,7 +43,8 @@ static const struct nmt_block_piece *piece_at(uint32_t offset)
 NMT_INLINE struct place place_of(struct nmt_block_table *table, enum nmt_tier tier,
                                  uintptr_t address)
 {
-    return (struct place){table, tier, address >> nmt_word_bits(tier) & -nmt_stride_of(tier)};
+    return (struct place){table, tier,
+                          nmt_untagged(address) >> nmt_word_bits(tier) & -nmt_stride_of(tier)};
 }
 
 NMT_INLINE uintptr_t address_of(struct place place)
@@ -185,12 +186,13 @@ static NMT_COLD void add_piece(struct place place)
     nmt_hash_map_insert(&table->pieces, key_of(place), offset);
 }
 
-/* The word that a block's size has spilled into; if it has not, any word will do. */
+/* The word that a block's size has spilled into; if it has not, any word will do. So it does for
+ * a visitor that sees a new block before the piece of its next word. */
 NMT_INLINE nmt_block_word *spill_of(struct place place, nmt_block_word *word)
 {
     if (place.tier == NMT_TIER_LARGE || (uint8_t)nmt_load(word) != NMT_SIZE_SPILLED)
         return word;
-    return word_after(place, word);
+    return word_after(place, word) ?: word;
 }
 
 static NMT_COLD nmt_ticket whole_ticket(struct nmt_block_table *table, uintptr_t address,
@@ -232,7 +234,7 @@ NMT_INLINE struct nmt_block find_in_tier(struct nmt_block_table *table, enum nmt
     struct place place = place_of(table, tier, address);
     nmt_block_word *word = word_at(place);
     struct nmt_block block = read_block(place, word, &found_address);
-    if (block.ticket == NMT_NO_TICKET || found_address != address)
+    if (block.ticket == NMT_NO_TICKET || found_address != nmt_untagged(address))
         return (struct nmt_block){0};
     if (takes)
         erase_block(place, word, address, block);
@@ -412,6 +414,7 @@ static _Atomic uintptr_t hints[HINTS];
 struct nmt_block nmt_blocks_find_around(struct nmt_block_table *table, uintptr_t address,
                                         uintptr_t *start)
 {
+    address = nmt_untagged(address);
     const uint64_t reach = NMT_MAX(nmt_load(&table->reach_bytes), NMT_OCCUPANCY_BYTES);
     const uintptr_t lowest =
         NMT_MAX(address - NMT_MIN(address, reach), ~nmt_load(&table->inverse_lowest));

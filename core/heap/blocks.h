@@ -15,6 +15,8 @@
  * word, whose granule the block covers. The rare ticket that is too wide leaves its low bits in a
  * second table.
  *
+ * An address that is passed in may have a tag. One that comes out has none.
+ *
  * Tools read the tables from outside, so NMT_LEDGER_VERSION covers their layout. */
 #ifndef NMT_HEAP_BLOCKS_H
 #define NMT_HEAP_BLOCKS_H
@@ -114,7 +116,7 @@ NMT_INLINE bool nmt_linked_word(struct nmt_block_table *table, enum nmt_tier tie
     /* This acquire and the fence pair with the stores in try_link(). */
     struct nmt_piece_links *links = atomic_load_explicit(&table->links[tier], memory_order_acquire);
     const uintptr_t link = nmt_link_offset(links, tier, address);
-    uintptr_t offset = address - nmt_load_plain(NMT_LINK(links, link, start));
+    uintptr_t offset = nmt_untagged(address) - nmt_load_plain(NMT_LINK(links, link, start));
     if (NMT_UNLIKELY((offset & ~(nmt_piece_span_bytes(tier) - alignment)) != 0))
         return false;
     nmt_acquire_fence();

@@ -3,7 +3,7 @@
 
 #include "ledger/notes.h"
 
-enum { CHUNK_BYTES = 512 << 10, PAGE_BYTES = 4096 };
+enum { CHUNK_BYTES = 512 << 10 };
 
 struct chunk {
     _Atomic size_t used_bytes;
@@ -27,7 +27,8 @@ bool nmt_room_is_short(void)
 static void *cut(struct chunk *chunk, size_t bytes)
 {
     /* Whole pages stay whole, so that a sparse table touches as few as it can. */
-    size_t alignment = bytes % PAGE_BYTES == 0 ? PAGE_BYTES : NMT_CACHE_LINE_BYTES;
+    const size_t page_bytes = nmt_os_page_bytes();
+    size_t alignment = bytes % page_bytes == 0 ? page_bytes : NMT_CACHE_LINE_BYTES;
     size_t used = nmt_load(&chunk->used_bytes), start;
     do {
         start = NMT_ROUND_UP(NMT_MAX(used, sizeof *chunk), alignment);
@@ -68,7 +69,7 @@ void *nmt_own_sparse_memory(size_t bytes, size_t touched_bytes)
         } while (memory == NULL && replace_chunk(chunk));
     }
     if (memory != NULL)
-        nmt_note_own_bytes(touched_bytes);
+        nmt_note_own_bytes(NMT_MIN(NMT_ROUND_UP(touched_bytes, nmt_os_page_bytes()), bytes));
     return memory;
 }
 

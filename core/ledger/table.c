@@ -86,7 +86,8 @@ uint32_t nmt_table_append(unsigned table, uint32_t bytes, uint32_t alignment)
     NMT_ASSERT(nmt_table_reaches(table, end - (bytes > 0))); /* T1 */
 
     /* Counted by the page, which keeps most calls off the header's cache line. */
-    nmt_note_own_bytes(NMT_ROUND_UP(end, 4096) - NMT_ROUND_UP(before, 4096));
+    const uint32_t page_bytes = (uint32_t)nmt_os_page_bytes();
+    nmt_note_own_bytes(NMT_ROUND_UP(end, page_bytes) - NMT_ROUND_UP(before, page_bytes));
     add_segment(table, end + NMT_MIN(end, NMT_SPARE_BYTES));
     nmt_mirror_cover(table, end); /* again, in case publishing has begun meanwhile */
     return start;

@@ -12,12 +12,25 @@
 
 /* Memory */
 
-/* A multiple of every supported page size. */
+/* The first is a multiple of every supported page size. The second is how many of a pointer's top
+ * bits the CPU ignores, so that programs and allocators keep a tag there. */
 #ifdef __x86_64__
 #define NMT_OS_MAX_PAGE_BYTES (4u << 10)
 #else
 #define NMT_OS_MAX_PAGE_BYTES (64u << 10)
 #endif
+#ifdef __aarch64__
+#define NMT_OS_TAG_BITS 8
+#else
+#define NMT_OS_TAG_BITS 0
+#endif
+
+/* All that nmt keeps by address is kept by this. As in the kernel, a value in the upper half, such
+ * as MAP_FAILED, stays as it is. */
+static inline uintptr_t nmt_untagged(uintptr_t pointer)
+{
+    return pointer & (uintptr_t)((intptr_t)(pointer << NMT_OS_TAG_BITS) >> NMT_OS_TAG_BITS);
+}
 
 size_t nmt_os_page_bytes(void);
 /* Zeroed private pages, away from where the host's go; or NULL. */
@@ -27,7 +40,7 @@ bool nmt_os_map_over(void *start, size_t bytes);
 void nmt_os_unmap(void *start, size_t bytes);
 /* Makes pages read as zeros in every child, however it was forked. False unless it is certain. */
 bool nmt_os_wipe_on_fork(void *start, size_t bytes);
-/* Gets storage for pages now, so that writing to them cannot fault. */
+/* Gets storage for the pages that hold these bytes now, so that writing to them cannot fault. */
 bool nmt_os_populate(void *start, size_t bytes);
 /* Of the eight bytes at address, at the cost of a system call. If that is forbidden, neither holds.
  */

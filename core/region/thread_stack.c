@@ -47,6 +47,7 @@ uint32_t nmt_stack_record_take(struct nmt_shard *shard, nmt_category category,
     }
     const nmt_ticket stack = nmt_ticket_here(shard, 0, caller);
     const nmt_category named = nmt_category_named(category);
+    nmt_release_fence(); /* its last life's end before new facts: pairs with read_record() */
     nmt_stack_record_at(number)->facts = (struct nmt_stack_facts){
         .owner = nmt_state_owned_by(NMT_REGION_THREAD_STACK,
                                     named != NMT_NO_CATEGORY ? named : NMT_ALL, stack)};
@@ -144,7 +145,7 @@ nmt_status nmt_thread_stack_record(nmt_category category, const void *base, size
         status = nmt_bad_call();
     } else if (bytes != 0) {
         uint32_t number = nmt_stack_record_take(shard, category, NMT_CALLER());
-        status = record_stack(shard, number, (uintptr_t)base, bytes, form, out);
+        status = record_stack(shard, number, nmt_untagged((uintptr_t)base), bytes, form, out);
     }
     nmt_shard_leave(shard);
     return status;

@@ -8,7 +8,7 @@
 #include "thread/process.h"
 
 enum {
-    PAGE_BYTES = 4096,
+    PAGE_BYTES = 4096, /* the least: a larger page is taken for several */
     TOP_BITS = 18,
     BACK_BITS = 19,
     PROOF_BITS = 24,

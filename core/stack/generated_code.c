@@ -35,7 +35,8 @@ uint32_t nmt_named_code_at(uintptr_t address)
 
 static nmt_status place(const void *start, uint32_t routine)
 {
-    bool is_placed = routine != 0 && nmt_ranges_add(&ranges, (uintptr_t)start, routine);
+    bool is_placed =
+        routine != 0 && nmt_ranges_add(&ranges, nmt_untagged((uintptr_t)start), routine);
     nmt_code_has_changed();
     return is_placed ? NMT_OK : NMT_ENOMEM;
 }
@@ -65,12 +66,12 @@ nmt_status nmt_code_move(const void *from, const void *to)
 {
     if (!is_tracking())
         return NMT_OK;
-    uint32_t routine = nmt_ranges_find_start(&ranges, (uintptr_t)from);
+    uint32_t routine = nmt_ranges_find_start(&ranges, nmt_untagged((uintptr_t)from));
     if (routine == 0)
         return NMT_ENOENT;
     if (wraps(to, nmt_routine_at(routine)->bytes))
         return NMT_EINVAL;
-    nmt_ranges_remove(&ranges, (uintptr_t)from);
+    nmt_ranges_remove(&ranges, nmt_untagged((uintptr_t)from));
     return place(to, routine);
 }
 
@@ -78,9 +79,9 @@ nmt_status nmt_code_drop(const void *start)
 {
     if (!is_tracking())
         return NMT_OK;
-    if (nmt_ranges_find_start(&ranges, (uintptr_t)start) == 0)
+    if (nmt_ranges_find_start(&ranges, nmt_untagged((uintptr_t)start)) == 0)
         return NMT_ENOENT;
-    nmt_ranges_remove(&ranges, (uintptr_t)start);
+    nmt_ranges_remove(&ranges, nmt_untagged((uintptr_t)start));
     nmt_code_has_changed();
     return NMT_OK;
 }

@@ -71,10 +71,10 @@ void nmt_stacks_catch_up(struct nmt_shard *shard)
 
 NMT_COLD struct nmt_stack_state *nmt_stack_state_slow(struct nmt_shard *shard)
 {
-    enum { PAGE_BYTES = 4096, TOUCHED_BYTES = 24 << 10 };
+    enum { TOUCHED_BYTES = 24 << 10 };
     if (shard->stacks == NULL)
-        shard->stacks =
-            nmt_own_sparse_memory(NMT_ROUND_UP(sizeof *shard->stacks, PAGE_BYTES), TOUCHED_BYTES);
+        shard->stacks = nmt_own_sparse_memory(
+            NMT_ROUND_UP(sizeof *shard->stacks, nmt_os_page_bytes()), TOUCHED_BYTES);
     nmt_stacks_catch_up(shard);
     return shard->stacks;
 }

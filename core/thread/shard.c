@@ -40,9 +40,9 @@ static _Atomic uint32_t *link_of(uint32_t number)
 
 static struct nmt_shard *make_shard(void)
 {
-    enum { PAGE_BYTES = 4096 };
+    const size_t page_bytes = nmt_os_page_bytes();
     struct nmt_shard *shard =
-        nmt_own_sparse_memory(NMT_ROUND_UP(sizeof *shard, PAGE_BYTES), PAGE_BYTES);
+        nmt_own_sparse_memory(NMT_ROUND_UP(sizeof *shard, page_bytes), page_bytes);
     uint32_t slot = shard != NULL
                         ? nmt_table_append(NMT_TABLE_SHARDS, sizeof(void *), sizeof(void *))
                         : NMT_TABLE_FULL;

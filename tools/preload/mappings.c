@@ -31,7 +31,7 @@ static struct nmt_range pages_of_size(uintptr_t start, size_t bytes, size_t page
 
 struct nmt_range nmt_pages(uintptr_t base, size_t bytes)
 {
-    return pages_of_size(base, bytes, nmt_os_page_bytes());
+    return pages_of_size(nmt_untagged(base), bytes, nmt_os_page_bytes());
 }
 
 static bool take_end(void *context, struct nmt_range mapping, bool is_accessible)

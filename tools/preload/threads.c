@@ -88,7 +88,7 @@ static void *prepare(const pthread_attr_t *attributes, void *routine, void *argu
     size_t bytes;
     if (attributes != NULL && pthread_attr_getstack(attributes, &base, &bytes) == 0 &&
         (uintptr_t)base + bytes != 0) {
-        record->facts.base = (uintptr_t)base;
+        record->facts.base = nmt_untagged((uintptr_t)base);
         record->facts.bytes = bytes;
         record->facts.form = NMT_STACK_LABEL;
     }
@@ -117,7 +117,7 @@ static NMT_NOINLINE struct launch arrive(void *prepared)
     if (record->facts.form == NMT_STACK_REGION) {
         /* glibc may reuse a larger stack than was asked for, so the attributes do not tell. */
         struct nmt_os_stack stack = nmt_os_thread_stack();
-        record->facts.base = stack.floor;
+        record->facts.base = nmt_untagged(stack.floor);
         record->facts.bytes = NMT_ROUND_UP(stack.top, nmt_os_page_bytes()) - stack.floor;
         if (stack.floor % nmt_os_page_bytes() != 0) /* a guess, which must displace no region */
             record->facts.form = NMT_STACK_COUNTED;

@@ -122,6 +122,9 @@ static bool touch_for_writing(char *page)
 
 bool nmt_os_populate(void *start, size_t bytes)
 {
+    const size_t before_start = (uintptr_t)start % nmt_os_page_bytes();
+    start = (char *)start - before_start;
+    bytes += before_start;
     long result = NMT_SYSCALL(SYS_madvise, start, bytes, MADV_POPULATE_WRITE);
     /* Kernels before 5.14 lack that advice, and sandboxes seldom allow it. */
     if (result != -EINVAL && result != -EPERM)
