@@ -29,7 +29,7 @@ static uint64_t size_to_vouch_for(struct nmt_category_record *category)
             atomic_store(&budget->has_vouched, true);
         size = NMT_STREAK_BYTES;
     }
-    return nmt_load(&nmt_checks) & NMT_CHECK_GUARD ? 0 : size;
+    return atomic_load(&nmt_checks) & NMT_CHECK_GUARD ? 0 : size;
 }
 
 bool nmt_budgets_vouch_named(struct nmt_category_record *category, uint64_t bytes)

@@ -6,6 +6,7 @@
  * Rules for readers:
  * - Use pread(): a mapped read of a hole can raise SIGBUS. Trust no byte.
  * - Tables are handed out in batches, so skip records that are not (yet) marked as in use.
+ * - One read sees its bytes in no order. A record is whole if an earlier read found it in use.
  * - Read referrers before what they refer to (cells, sites, frames, modules, text), taking each
  *   table's length afresh: a record is complete before anything names it.
  * - Sums over threads are no instant: a free can be seen before its allocation. Clamp at zero.

@@ -128,7 +128,9 @@ NMT_INLINE bool nmt_ticket_has_record(nmt_ticket ticket)
 
 NMT_INLINE bool nmt_ticket_is_site(nmt_ticket ticket)
 {
-    return nmt_ticket_has_record(ticket) && nmt_load(&nmt_site_record(ticket)->facts.word) != 0;
+    /* Acquire, pairs with the store in add_record(): a site comes with its frames. */
+    return nmt_ticket_has_record(ticket) &&
+           atomic_load_explicit(&nmt_site_record(ticket)->facts.word, memory_order_acquire) != 0;
 }
 
 #endif

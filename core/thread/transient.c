@@ -211,6 +211,7 @@ nmt_status nmt_transient_open(struct nmt_category_record *parent, nmt_category p
         parent->depth < NMT_MAX_CATEGORY_DEPTH ? take_record() : NULL;
     if (record == NULL)
         return NMT_ENOMEM;
+    nmt_release_fence(); /* a reader who sees any of the new life sees that the last has ended */
     record->above = parent;
     record->parent = parent->number;
     record->named = parent->named;

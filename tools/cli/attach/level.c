@@ -26,6 +26,7 @@ static bool write_level(int memory, const struct nmt_memory_reader *reader, uint
     if (reader->is_inherited)
         return true;
     write_at(memory, level_at + NMT_SEGMENT_BYTES, &level, sizeof level);
+    nmt_fence(); /* a thread that sees the new generation sees the level */
     return pread(memory, &count, sizeof count, (off_t)count_at) == sizeof count &&
            write_at(memory, count_at, &(uint16_t){count + 1}, sizeof count);
 }

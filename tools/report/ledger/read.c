@@ -10,9 +10,11 @@ bool nmt_ledger_read_header(const struct nmt_ledger_request *request,
 {
     const struct nmt_ledger_source *source = &request->source;
     const char *name = request->name;
-    if (!nmt_source_read(source, NMT_TABLE_HEADER, 0, header, sizeof *header))
+    uint64_t magic; /* which vouches only for what is read after it */
+    if (!nmt_source_read(source, NMT_TABLE_HEADER, 0, &magic, sizeof magic) ||
+        !nmt_source_read(source, NMT_TABLE_HEADER, 0, header, sizeof *header))
         return nmt_fail(error, "cannot read %s: %m", name);
-    if (header->magic != NMT_LEDGER_MAGIC)
+    if (magic != NMT_LEDGER_MAGIC)
         return nmt_fail(error, "%s is not a ledger, or is damaged", name);
     if (header->version != NMT_LEDGER_VERSION)
         return nmt_fail(error, "%s is a ledger of version %u, and this nmt reads version %d", name,
@@ -37,6 +39,8 @@ void *nmt_reading_allocate(struct nmt_reading *reading, size_t count, size_t ite
 }
 
 #define COPY(member, table) NMT_COPY_TABLE(&reading->member, source, NMT_TABLE_##table)
+#define COPY_MARKED(member, table, mark)                                                           \
+    NMT_COPY_MARKED_TABLE(&reading->member, source, NMT_TABLE_##table, mark)
 
 static bool wants_regions(const struct nmt_reading *reading)
 {
@@ -52,13 +56,14 @@ static bool copy_tables(struct nmt_reading *reading)
     const bool wants_cells =
         has_detail || (reading->request->known_stacks != NULL &&
                        (reading->header.flags & NMT_LEDGER_COUNTS_INHERITED) != 0);
-    return COPY(transients, TRANSIENTS) &&
+    return COPY_MARKED(transients, TRANSIENTS, handle) &&
            nmt_region_copies_read_totals(&reading->regions, source) &&
            (!wants_regions(reading) || nmt_region_copies_read_regions(&reading->regions, source)) &&
            (!wants_cells || COPY(cells, CELLS)) && (!has_detail || COPY(site_records, SITES)) &&
-           COPY(threads, THREADS) && COPY(categories, CATEGORIES) && COPY(accounts, ACCOUNTS) &&
-           (!has_detail || (COPY(frames, FRAMES) && COPY(modules, MODULES))) && COPY(text, TEXT) &&
-           COPY(transients_after, TRANSIENTS);
+           COPY_MARKED(threads, THREADS, state) && COPY_MARKED(categories, CATEGORIES, path) &&
+           COPY(accounts, ACCOUNTS) &&
+           (!has_detail || (COPY(frames, FRAMES) && COPY_MARKED(modules, MODULES, kind))) &&
+           COPY(text, TEXT) && COPY(transients_after, TRANSIENTS);
 }
 
 static void free_reading(struct nmt_reading *reading)
@@ -95,7 +100,7 @@ void nmt_ledger_hold_modules(const struct nmt_ledger_request *request)
     if (reading == NULL)
         return;
     if (nmt_ledger_read_header(request, &reading->header, &(struct nmt_error){0}) &&
-        COPY(modules, MODULES) && COPY(text, TEXT)) {
+        COPY_MARKED(modules, MODULES, kind) && COPY(text, TEXT)) {
         NMT_EACH (record, reading->modules)
             nmt_symbols_hold(
                 request->symbols,

@@ -34,6 +34,16 @@ static inline bool nmt_source_read(const struct nmt_ledger_source *source, unsig
     (((copy)->at = nmt_source_copy(source, table, sizeof *(copy)->at, &(copy)->count,              \
                                    &(copy)->first)) != NULL)
 
+/* The same for records whose fields are written before a 32-bit mark that puts them in use. A
+ * record whose mark changes meanwhile has none in the copy. */
+#define NMT_COPY_MARKED_TABLE(copy, source, table, mark)                                           \
+    (((copy)->at = nmt_source_copy_marked(source, table, sizeof *(copy)->at,                       \
+                                          offsetof(__typeof__(*(copy)->at), mark), &(copy)->count, \
+                                          &(copy)->first)) != NULL)
+
+void *nmt_source_copy_marked(const struct nmt_ledger_source *source, unsigned table,
+                             size_t record_bytes, size_t mark_offset, size_t *count,
+                             uint32_t *first);
 void *nmt_source_copy(const struct nmt_ledger_source *source, unsigned table, size_t record_bytes,
                       size_t *count, uint32_t *first);
 
