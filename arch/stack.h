@@ -1,9 +1,9 @@
-/* What the stack walkers of all CPUs have in common. Each CPU's folder has a walker.h with
+/* What the two stack walkers, in common/ and generic/, share. Each has a walker.h with
  *
  *   NMT_CALLER()         names the frame that called the function which evaluates it
  *   struct nmt_walker    one thread's state, with a trail; zeroed memory is a valid one
  *
- * and the functions that x86_64/walker.h describes. It also implements those at the end of this
+ * and the functions that common/walker.h describes. It also implements those at the end of this
  * file. */
 #ifndef NMT_ARCH_STACK_H
 #define NMT_ARCH_STACK_H

@@ -1,13 +1,14 @@
 # nmt_core is the tracker as objects. Each of its libraries, and the tests, are made from these.
-file(GLOB sources CONFIGURE_DEPENDS */*.c */${NMT_OS}/*.c ../arch/${NMT_ARCH}/*.c)
+file(GLOB sources CONFIGURE_DEPENDS */*.c */${NMT_OS}/*.c ../arch/${NMT_ARCH}/*.c
+     ../arch/${NMT_ARCH}/${NMT_OS}/*.c)
 add_library(nmt_core OBJECT ${sources})
 set_target_properties(nmt_core PROPERTIES C_VISIBILITY_PRESET hidden)
 target_include_directories(nmt_core PUBLIC . include .. ../arch/${NMT_ARCH}
                            PRIVATE ../arch/${NMT_ARCH}/${NMT_OS} ${NMT_CK_HEADERS})
 if(NOT NMT_ARCH STREQUAL generic)
-  target_sources(nmt_core PRIVATE ../arch/common/eh_frame.c ../arch/common/eh_index.c
-                 ../arch/common/registered.c ../arch/common/unindexed.c)
-  target_include_directories(nmt_core PRIVATE ${NMT_DWARF_HEADERS})
+  file(GLOB walker CONFIGURE_DEPENDS ../arch/common/*.c)
+  target_sources(nmt_core PRIVATE ${walker})
+  target_include_directories(nmt_core PUBLIC ../arch/common PRIVATE ${NMT_DWARF_HEADERS})
 endif()
 # Pairing stores into vectors costs the hot paths more moves than it saves.
 target_compile_options(nmt_core PRIVATE -fno-plt -fno-semantic-interposition -fno-tree-slp-vectorize)

@@ -1,6 +1,6 @@
 /* The stack walker on garbage: it must not fault, and reusing outer frames must change nothing. */
 #include "target.h"
-#include "tests/x86_64/garbage_stacks.h"
+#include "tests/walker/garbage_stacks.h"
 
 #include <stdlib.h>
 

@@ -1,1 +1,1 @@
-target_sources(fuzz-walker PRIVATE ${PROJECT_SOURCE_DIR}/tests/x86_64/garbage_stacks.c)
+target_sources(fuzz-walker PRIVATE ${PROJECT_SOURCE_DIR}/tests/walker/garbage_stacks.c)

@@ -2,11 +2,12 @@
  * the tables stay integers until cursor_at() has checked them. */
 #include "arch/common/eh_frame.h"
 
+#include "cpu.h"
+
 #include <dwarf.h>
 
 enum {
     HEADER_VERSION = 1,
-    RETURN_ADDRESS_COLUMN = 16,
     FORMAT_MASK = 0x0f,
     INDEX_ENCODING = DW_EH_PE_datarel | DW_EH_PE_sdata4, /* the one that linkers write */
 };
@@ -75,7 +76,7 @@ static bool read_augmentation(const char *letters, struct cursor data, struct nm
             cursor_byte(&data);
         else if (*letters == 'P')
             read_number(&data, cursor_byte(&data));
-        else
+        else if (*letters != 'B' && *letters != 'G') /* Arm's second key, and tagged frames */
             break;
     }
     return !data.failed;
@@ -92,7 +93,7 @@ static bool read_cie(struct cursor section, struct nmt_fde *fde, bool *is_augmen
     }
     fde->code_factor = cursor_uleb(&cie);
     fde->data_factor = cursor_sleb(&cie);
-    if (cursor_uleb(&cie) != RETURN_ADDRESS_COLUMN || id != 0 || (version != 1 && version != 3))
+    if (cursor_uleb(&cie) != NMT_DWARF_RA || id != 0 || (version != 1 && version != 3))
         return false;
 
     fde->pointer_encoding = DW_EH_PE_absptr;

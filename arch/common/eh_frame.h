@@ -2,9 +2,9 @@
 #ifndef NMT_ARCH_COMMON_EH_FRAME_H
 #define NMT_ARCH_COMMON_EH_FRAME_H
 
+#include "arch/common/cfi.h"
 #include "arch/common/cursor.h"
 #include "arch/stack.h"
-#include "arch/x86_64/cfi.h"
 
 #define NMT_LEAST_PAGE_BYTES 4096
 

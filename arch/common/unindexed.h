@@ -2,7 +2,7 @@
 #ifndef NMT_ARCH_COMMON_UNINDEXED_H
 #define NMT_ARCH_COMMON_UNINDEXED_H
 
-#include "arch/x86_64/cfi.h"
+#include "arch/common/cfi.h"
 #include "os/os.h"
 
 /* Fills in the bounds and the index, or returns false if the module has no tables. The first call

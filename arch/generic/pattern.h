@@ -1,5 +1,5 @@
 /* The compiler's unwinder does not say which words it read, so here no stack has a pattern. See
- * arch/x86_64/pattern.h for what these mean. */
+ * arch/common/pattern.h for what these mean. */
 #ifndef NMT_ARCH_GENERIC_PATTERN_H
 #define NMT_ARCH_GENERIC_PATTERN_H
 

@@ -16,6 +16,8 @@ NMT_INLINE uintptr_t nmt_caller_address(struct nmt_caller caller)
     return caller.address;
 }
 
+#define NMT_SUSPEND_TAG_CHECKS() ((void)0)
+
 struct nmt_walker {
     struct nmt_trail trail;
     uintptr_t addresses[NMT_MAX_DEPTH]; /* innermost first */

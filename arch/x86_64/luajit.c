@@ -1,9 +1,9 @@
-/* The interpreter jumps to a trace, which puts its spilled values below the interpreter's frame.
+/* LuaJIT registers tables for its traces, but only to name a handler: they give no rule.
+ *
+ * The interpreter jumps to a trace, which puts its spilled values below the interpreter's frame.
  * That frame has a fixed size, and is known for sure: it points at the Lua state, which points
  * back. The offsets are those of LuaJIT 2.1 with 64-bit references, its default. */
-#include "arch/x86_64/luajit.h"
-
-#include "arch/x86_64/step.h"
+#include "arch/common/step.h"
 
 enum {
     WORD_BYTES = sizeof(uintptr_t),
@@ -31,12 +31,12 @@ static bool is_interpreters(uintptr_t frame, struct nmt_range stack)
     return (word_or_zero(state + FRAME_IN_STATE, stack) & ~(uintptr_t)FRAME_FLAGS) == frame;
 }
 
-struct nmt_rule nmt_luajit_rule(uintptr_t slot, uintptr_t last_word)
+struct nmt_rule nmt_rule_of_trace(uintptr_t slot, uintptr_t last_word)
 {
     const struct nmt_range stack = {slot, last_word + WORD_BYTES};
     for (int32_t spilled = 0; spilled <= MOST_SPILLED_BYTES; spilled += FRAME_ALIGNMENT)
         if (is_interpreters(slot + WORD_BYTES + (uintptr_t)spilled, stack))
-            return (struct nmt_rule){NMT_RULE_RSP, spilled + FRAME_BYTES,
-                                     .rbp_offset = -2 * WORD_BYTES};
+            return (struct nmt_rule){NMT_RULE_SP, spilled + FRAME_BYTES,
+                                     .fp_offset = -2 * WORD_BYTES, .ra_offset = -WORD_BYTES};
     return (struct nmt_rule){.kind = NMT_RULE_NONE};
 }

@@ -103,6 +103,7 @@ static void set_slot(_Atomic uint64_t *slot, uint64_t key, uint32_t place, uint3
  * not even the places of their return addresses. */
 static void lead_to(uint32_t distance, struct nmt_caller caller, uintptr_t height)
 {
+    NMT_SUSPEND_TAG_CHECKS();
     const struct nmt_cache_table table = nmt_cache_table();
     uint64_t key =
         nmt_cache_first_key(nmt_cached_stack_at(table, distance)->category, caller, height);

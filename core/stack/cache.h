@@ -49,7 +49,7 @@ NMT_INLINE uint64_t nmt_cache_first_key(nmt_category category, struct nmt_caller
                                         uintptr_t height)
 {
     return nmt_cache_key((height * NMT_MAX_CATEGORIES + category) << 16,
-                         nmt_caller_word(caller, 0));
+                         nmt_caller_address(caller));
 }
 
 NMT_INLINE _Atomic uint64_t *nmt_cache_slot(struct nmt_cache_table table, uint64_t key)
@@ -90,6 +90,7 @@ NMT_INLINE bool nmt_stack_cache_find(const struct nmt_shard *shard, nmt_category
                                      struct nmt_caller caller, uintptr_t height,
                                      const struct nmt_cached_stack **found)
 {
+    NMT_SUSPEND_TAG_CHECKS();
     for (uint64_t key = nmt_cache_first_key(category, caller, height);;) {
         const struct nmt_cache_table table = nmt_cache_table();
         /* Acquire, pairs with the release in set_slot(). */

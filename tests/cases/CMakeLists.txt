@@ -4,9 +4,11 @@ endif()
 include(case.cmake)
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c *.cc)
-if(NOT NMT_ARCH STREQUAL "x86_64")
-  # One needs patched imports, the other is x86-64 code.
-  list(REMOVE_ITEM sources deepbind_counted.c jit_frames.c)
+if(NOT NMT_ARCH STREQUAL "x86_64") # it needs imports patched before they are bound
+  list(REMOVE_ITEM sources deepbind_counted.c)
+endif()
+if(NMT_ARCH STREQUAL generic) # libgcc trusts the stack
+  list(REMOVE_ITEM sources jit_frames.c)
 endif()
 foreach(source ${sources})
   nmt_add_case(${source})

@@ -1,4 +1,4 @@
-/* Generated x86-64 code with no unwind tables puts garbage in rbp and on the stack, then
+/* Generated code with no unwind tables puts garbage in the frame pointer and on the stack, then
  * calls malloc directly and through a C function. */
 #include "case.h"
 
@@ -7,6 +7,7 @@
 
 typedef void *Thunk(size_t size, void *(*callee)(size_t), uintptr_t garbage);
 
+#ifdef __x86_64__
 static const unsigned char code[] = {
     0x55,             /* push %rbp      */
     0x48, 0x89, 0xd5, /* mov  %rdx,%rbp */
@@ -16,6 +17,17 @@ static const unsigned char code[] = {
     0x5d,             /* pop  %rbp      */
     0xc3,             /* ret            */
 };
+#else
+static const uint32_t code[] = {
+    0xa9bf7bfd, /* stp x29, x30, [sp, -16]! */
+    0xaa0203fd, /* mov x29, x2 */
+    0xa9bf0be2, /* stp x2, x2, [sp, -16]! */
+    0xd63f0020, /* blr x1 */
+    0x910043ff, /* add sp, sp, 16 */
+    0xa8c17bfd, /* ldp x29, x30, [sp], 16 */
+    0xd65f03c0, /* ret */
+};
+#endif
 
 SITE void *site_from_jit(size_t n)
 {
@@ -34,6 +46,7 @@ int main(void)
     char *text = mmap(NULL, 3 * PAGE, PROT_NONE, ANON, -1, 0);
     CHECK(text != MAP_FAILED && !mprotect(text + PAGE, PAGE, RW));
     char *entry = memcpy(text + 2 * PAGE - sizeof code, code, sizeof code);
+    __builtin___clear_cache(entry, entry + sizeof code);
     CHECK(!mprotect(text + PAGE, PAGE, PROT_READ | PROT_EXEC));
     Thunk *thunk = (Thunk *)entry;
     uintptr_t loop[2] = {(uintptr_t)loop, (uintptr_t)entry + 8};

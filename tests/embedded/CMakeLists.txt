@@ -10,7 +10,6 @@ endif()
 
 if(TARGET nmt-preload)
   foreach(name launched attached)
-    nmt_add_python_test(embedded-${name} test_${name}
-                        ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/x86_64)
+    nmt_add_python_test(embedded-${name} test_${name})
   endforeach()
 endif()

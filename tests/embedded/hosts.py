@@ -5,7 +5,7 @@ import unittest
 from pathlib import Path
 
 from scratch import run
-from support import NMT, Case, stacks
+from tracked import NMT, Case, stacks
 
 HERE = Path(__file__).resolve().parent
 # Each allocator's archive, and its shared library.

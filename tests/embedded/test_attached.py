@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hosts import ALLOCATORS, HERE, Embedded, by_site, notes, report
 from scratch import attempt, run
-from support import BUILD, NMT, ROUNDS
+from tracked import BUILD, NMT, ROUNDS
 from test_attach import let_siblings_trace, wait_until
 
 

@@ -4,7 +4,7 @@ import os
 
 from hosts import ALLOCATORS, HERE, Embedded, archive, by_site, notes, report
 from scratch import attempt, run
-from support import BUILD, NMT, stacks, total_under
+from tracked import BUILD, NMT, stacks, total_under
 
 
 class Followed(Embedded):

@@ -15,7 +15,7 @@ foreach(source cancellation.c counted_once.cc exit_race.c interrupted.c late_cxx
   nmt_add_case(${source})
 endforeach()
 nmt_add_case_plugins(case_late_cxx late_cxx_plugin.cc)
-if(NMT_ARCH STREQUAL "x86_64") # elsewhere libgcc walks the stack, and makes its own calls to libc
+if(NOT NMT_ARCH STREQUAL generic) # libgcc's unwinder makes its own calls to libc
   nmt_add_case(wrapped_libc.c)
   set_target_properties(case_wrapped_libc PROPERTIES ENABLE_EXPORTS ON)
 endif()

@@ -1,4 +1,4 @@
-/* Measures the stack that an operation needs, by the paint that it wears off. x86-64 only. */
+/* Measures the stack that an operation needs, by the paint that it wears off. */
 #ifndef NMT_TESTS_PROOF_STACK_USE_H
 #define NMT_TESTS_PROOF_STACK_USE_H
 
@@ -8,13 +8,19 @@
 
 enum { MOST_BYTES = 2048, PAINTED_WORDS = 2048 };
 
+#ifdef __x86_64__
+#define READ_SP "mov %%rsp, %0"
+#else
+#define READ_SP "mov %0, sp"
+#endif
+
 #define PAINT UINT64_C(0x5afe5afe5afe5afe)
 
 /* Ends the process with a failure if it needs too much. */
 static __attribute__((noinline)) void measure(void (*operation)(void))
 {
     volatile uint64_t *top;
-    __asm__ volatile("mov %%rsp, %0" : "=r"(top));
+    __asm__ volatile(READ_SP : "=r"(top));
     for (int i = 1; i <= PAINTED_WORDS; i++)
         top[-i] = PAINT;
     operation();

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-enum { CHILDREN = 64, PAGE_BYTES = 4096, MAPPED_BYTES = 4 * PAGE_BYTES };
+enum { CHILDREN = 64, PAGE_BYTES = 64 << 10, MAPPED_BYTES = 4 * PAGE_BYTES };
 
 static void *volatile block;
 static char *volatile pages;

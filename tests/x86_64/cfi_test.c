@@ -1,6 +1,6 @@
 /* Hand-made unwind tables, for the instructions and the damage that real libraries do not show. */
+#include "arch/common/cfi.h"
 #include "arch/x86_64/call.h"
-#include "arch/x86_64/cfi.h"
 #include "base/compiler.h"
 
 #include <dwarf.h>
@@ -75,7 +75,7 @@ static struct nmt_rule rule_at(const struct tables *tables, size_t bytes, uintpt
 #define REMEMBER DW_CFA_remember_state
 #define NONE                                                                                       \
     {                                                                                              \
-        NMT_RULE_NONE, 0, 0, 0                                                                     \
+        .kind = NMT_RULE_NONE                                                                      \
     }
 
 static const struct {
@@ -84,33 +84,33 @@ static const struct {
     struct nmt_rule rule;
     uint8_t program[24];
 } cases[] = {
-    {"at the entry", 0, {NMT_RULE_RSP, 8, 0, 0}, {PUSH_RBP}},
-    {"after a push", 1, {NMT_RULE_RSP, 16, 0, -16}, {PUSH_RBP}},
+    {"at the entry", 0, {NMT_RULE_SP, 8, 0, 0, -8}, {PUSH_RBP}},
+    {"after a push", 1, {NMT_RULE_SP, 16, 0, -16, -8}, {PUSH_RBP}},
     {"past the end", CODE_BYTES, NONE, {PUSH_RBP}},
     {"before the start", UINTPTR_MAX, NONE, {PUSH_RBP}},
-    {"frame pointer", 9, {NMT_RULE_RBP, 16, 0, -16}, {PUSH_RBP, DW_CFA_def_cfa_register, RBP}},
-    {"in an early return", 10, {NMT_RULE_RSP, 8, 0, 0}, {EARLY_RETURN}},
-    {"after an early return", 11, {NMT_RULE_RSP, 16, 0, -16}, {EARLY_RETURN}},
+    {"frame pointer", 9, {NMT_RULE_FP, 16, 0, -16, -8}, {PUSH_RBP, DW_CFA_def_cfa_register, RBP}},
+    {"in an early return", 10, {NMT_RULE_SP, 8, 0, 0, -8}, {EARLY_RETURN}},
+    {"after an early return", 11, {NMT_RULE_SP, 16, 0, -16, -8}, {EARLY_RETURN}},
     {"factored and signed",
      0,
-     {NMT_RULE_RSP, 24, 0, -24},
+     {NMT_RULE_SP, 24, 0, -24, -8},
      {DW_CFA_def_cfa_sf, RSP, 0x7d, DW_CFA_offset_extended_sf, RBP, 3}},
     {"realigned by gcc",
      0,
-     {NMT_RULE_REALIGNED, -8, 0, 0},
+     {NMT_RULE_REALIGNED, -8, 0, 0, -8},
      {DW_CFA_expression, RBP, 2, DW_OP_breg6, 0, DW_CFA_def_cfa_expression, 3, DW_OP_breg6, 0x78,
       DW_OP_deref}},
     {"saved rsp",
      0,
-     {NMT_RULE_RSP_SAVED, 40, 8, 0},
+     {NMT_RULE_SP_SAVED, 40, 8, 0, -8},
      {DW_CFA_def_cfa_expression, 5, DW_OP_breg7, 40, DW_OP_deref, DW_OP_plus_uconst, 8}},
     {"a register after an expression",
      1,
-     {NMT_RULE_RSP, 16, 0, -16},
+     {NMT_RULE_SP, 16, 0, -16, -8},
      {PUSH_RBP, DW_CFA_def_cfa_expression, 3, DW_OP_breg7, 40, DW_OP_deref, DW_CFA_def_cfa_register,
       RSP}},
-    {"PLT entry after its push", 0, {NMT_RULE_RSP, 16, 0, 0}, {PLT}},
-    {"outermost", 0, {NMT_RULE_OUTERMOST, 0, 0, 0}, {DW_CFA_undefined, RIP}},
+    {"PLT entry after its push", 0, {NMT_RULE_SP, 16, 0, 0, -8}, {PLT}},
+    {"outermost", 0, {.kind = NMT_RULE_OUTERMOST}, {DW_CFA_undefined, RIP}},
     {"return address in a register", 0, NONE, {DW_CFA_register, RIP, RBX}},
     {"CFA in a scratch register", 0, NONE, {DW_CFA_def_cfa_register, 10}},
     {"a frame of 4 GiB", 0, NONE, {DW_CFA_def_cfa_offset, 0x80, 0x80, 0x80, 0x80, 0x10}},
@@ -130,7 +130,7 @@ static void test_rules_with_and_without_an_index(void **state)
         struct nmt_rule rule = rule_at(&tables, sizeof tables, cases[i / 2].offset);
         if (memcmp(&rule, &cases[i / 2].rule, sizeof rule) != 0)
             fail_msg("%s: kind %d, CFA %+d %+d, rbp %+d", cases[i / 2].name, rule.kind,
-                     rule.cfa_offset, rule.cfa_addend, rule.rbp_offset);
+                     rule.cfa_offset, rule.cfa_addend, rule.fp_offset);
     }
 }
 

@@ -13,7 +13,7 @@ import unittest
 from pathlib import Path
 
 from scratch import attempt, run
-from support import BUILD, NMT, ROUNDS, Case, stacks, total_under
+from tracked import BUILD, NMT, ROUNDS, Case, stacks, total_under
 
 KEPT_BYTES = 1000  # by each thread of attach_target.c
 

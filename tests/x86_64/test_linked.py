@@ -3,7 +3,7 @@
 import os
 
 from scratch import run
-from support import BUILD, HERE, Case, stacks, total_under
+from tracked import BUILD, HERE, Case, stacks, total_under
 
 
 class Linked(Case):

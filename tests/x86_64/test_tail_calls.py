@@ -2,7 +2,7 @@
 
 
 from scratch import run
-from support import Case, stacks
+from tracked import Case, stacks
 
 FROM_MAIN = {
     101: ["wrap"],

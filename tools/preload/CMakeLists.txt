@@ -1,5 +1,10 @@
 # The shim holds the whole tracker and exports the public API, so it interposes libnmt too.
-file(GLOB sources CONFIGURE_DEPENDS *.c embedded/*.c ${NMT_ARCH}/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c embedded/*.c)
+if(NMT_ARCH STREQUAL x86_64)
+  list(APPEND sources ${CMAKE_CURRENT_SOURCE_DIR}/x86_64/lazy_binding.c)
+else()
+  list(APPEND sources generic/lazy_binding.c)
+endif()
 add_library(nmt-preload SHARED ${sources})
 add_library(nmt::preload ALIAS nmt-preload)
 target_link_libraries(nmt-preload PRIVATE nmt_core)
@@ -14,7 +19,8 @@ set(hook_link_options LINKER:-z,initfirst LINKER:-z,norelro LINKER:-z,separate-c
 target_link_options(nmt-preload PRIVATE ${hook_link_options})
 
 if(NMT_ARCH STREQUAL generic) # see generic/unwinder.c
+  target_sources(nmt-preload PRIVATE generic/unwinder.c)
   target_link_options(nmt-preload PRIVATE -static-libgcc LINKER:--wrap=_dl_find_object,--wrap=pthread_once)
-else() # nmt_track_process() must know the CPU's lazy binding
+elseif(NMT_ARCH STREQUAL x86_64) # nmt_track_process() must know the CPU's lazy binding
   add_subdirectory(linked)
 endif()

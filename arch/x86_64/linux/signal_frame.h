@@ -5,8 +5,9 @@
 #include <stddef.h>
 #include <ucontext.h>
 
-#define NMT_SIGNAL_RSP_OFFSET offsetof(ucontext_t, uc_mcontext.gregs[REG_RSP])
-#define NMT_SIGNAL_RIP_OFFSET offsetof(ucontext_t, uc_mcontext.gregs[REG_RIP])
-#define NMT_SIGNAL_RBP_OFFSET offsetof(ucontext_t, uc_mcontext.gregs[REG_RBP])
+#define NMT_SIGNAL_SP_OFFSET   offsetof(ucontext_t, uc_mcontext.gregs[REG_RSP])
+#define NMT_SIGNAL_PC_OFFSET   offsetof(ucontext_t, uc_mcontext.gregs[REG_RIP])
+#define NMT_SIGNAL_FP_OFFSET   offsetof(ucontext_t, uc_mcontext.gregs[REG_RBP])
+#define NMT_SIGNAL_LINK_OFFSET 0 /* there is no such register */
 
 #endif

@@ -57,7 +57,7 @@ static struct nmt_destination destination_of(const struct nmt_code_file *file,
 static bool has_empty_frame(const struct nmt_code_file *file, uint64_t address)
 {
     struct nmt_rule rule = nmt_code_file_rule(file, address);
-    return rule.kind == NMT_RULE_RSP && rule.cfa_offset == sizeof(uint64_t);
+    return rule.kind == NMT_RULE_SP && rule.cfa_offset == sizeof(uint64_t);
 }
 
 /* The cold part of a function, like the lazy-binding trampoline, begins with a frame in place. */

@@ -3,7 +3,7 @@
 #ifndef NMT_REPORT_SYMBOLS_X86_64_CODE_FILE_H
 #define NMT_REPORT_SYMBOLS_X86_64_CODE_FILE_H
 
-#include "arch/x86_64/cfi.h"
+#include "arch/common/cfi.h"
 #include "report/symbols/call_sites.h"
 
 #include <stddef.h>

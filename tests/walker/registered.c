@@ -21,28 +21,42 @@ static SITE void site_leaf(void)
     leak(leaked_bytes);
 }
 
+/* clang-format off */
+#ifdef __x86_64__
+#define TEXT(bytes) (const unsigned char[]){ \
+    0x48, 0x83, 0xec, (bytes) - 8, /* sub $bytes - 8, %rsp */ \
+    0xff, 0xd7,                    /* call *%rdi */ \
+    0x48, 0x83, 0xc4, (bytes) - 8, /* add $bytes - 8, %rsp */ \
+    0xc3}                          /* ret */
+/* The CFA is rsp + 8, with the return address below it. */
+#define CIE 1, 0x78, 16, 0x0c, 7, 8, 0x90, 1
+#define PROGRAM(bytes) 0x44, 0x0e, bytes, 0x46, 0x0e, 8
+#else
+#define TEXT(bytes) (const uint32_t[]){ \
+    0xf8000ffe | (-(bytes) & 0x1ff) << 12, /* str x30, [sp, -bytes]! */ \
+    0xd63f0000,                            /* blr x0 */ \
+    0xf84007fe | (bytes) << 12,            /* ldr x30, [sp], bytes */ \
+    0xd65f03c0}                            /* ret */
+/* The CFA is sp. */
+#define CIE 4, 0x78, 30, 0x0c, 31, 0
+#define PROGRAM(bytes) 0x41, 0x0e, bytes, 0x9e, (bytes) / 8
+#endif
+/* clang-format on */
+
 /* Each time the same return address has a frame of another size. */
 static struct table *generate(unsigned char frame_bytes)
 {
-    const unsigned char text[] = {
-        0x48, 0x83, 0xec, frame_bytes, /* sub $frame_bytes, %rsp */
-        0xff, 0xd7,                    /* call *%rdi */
-        0x48, 0x83, 0xc4, frame_bytes, /* add $frame_bytes, %rsp */
-        0xc3,                          /* ret */
-    };
-    memcpy(code, text, sizeof text);
+    memcpy(code, (TEXT(frame_bytes)), sizeof TEXT(0));
+    __builtin___clear_cache((char *)code, (char *)code + sizeof TEXT(0));
     struct table *table = mmap(NULL, PAGE, RW, ANON, -1, 0);
     CHECK(table != MAP_FAILED);
-    *table = (struct table){
-        /* The CFA is rsp + 8, with the return address below it. */
-        {20, 0, 0, 0, 0, 0, 0, 0, 1, 0, 1, 0x78, 16, 0x0c, 7, 8, 0x90, 1},
-        28,
-        28,
-        (uintptr_t)code,
-        sizeof text,
-        {0x44, 0x0e, frame_bytes + 8, 0x46, 0x0e, 8},
-        0,
-    };
+    *table = (struct table){{20, 0, 0, 0, 0, 0, 0, 0, 1, 0, CIE},
+                            28,
+                            28,
+                            (uintptr_t)code,
+                            sizeof TEXT(0),
+                            {PROGRAM(frame_bytes)},
+                            0};
     return table;
 }
 
@@ -65,7 +79,7 @@ int main(int count, char **arguments)
     CHECK(code != MAP_FAILED);
 
     for (unsigned char round = 0; round < 3; round++) {
-        struct table *table = generate(24 + 32 * round);
+        struct table *table = generate(32 + 32 * round);
         register_frame((char *)table + offset);
         site_enter(1);
         deregister_frame((char *)table + offset);
@@ -74,7 +88,7 @@ int main(int count, char **arguments)
     site_enter(20);
 
     /* A runtime that throws no exception gets away with this. */
-    struct table *table = generate(40);
+    struct table *table = generate(48);
     register_frame((char *)table + offset);
     CHECK(munmap(table, PAGE) == 0);
     site_enter(300);

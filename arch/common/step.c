@@ -1,7 +1,8 @@
-#include "arch/x86_64/step.h"
+#include "arch/common/step.h"
 
 #include "signal_frame.h"
 
+/* A larger page is taken for several. */
 enum { WORD_BYTES = sizeof(uintptr_t), PAGE_BYTES = 4096, LARGEST_GUESSED_FRAME_BYTES = 1 << 20 };
 
 #define SURE_STACK_BYTES (8u << 20)
@@ -54,6 +55,7 @@ struct reader {
     uintptr_t slot;
     uintptr_t checked_page;
     bool has_failed;
+    bool is_interrupted; /* and its link register is known */
 };
 
 static uintptr_t read_word(struct reader *reader, uintptr_t address)
@@ -76,75 +78,111 @@ static uintptr_t read_word(struct reader *reader, uintptr_t address)
     return nmt_stack_word((const uintptr_t *)address);
 }
 
-/* rbp_address is 0 if the caller's rbp is still in the register. */
-static void arrive(struct reader *reader, struct nmt_step *step, uintptr_t slot,
-                   uintptr_t rbp_address)
+/* source holds the return address. fp_address is 0 if the caller's fp is still in the register.
+ * The slot is read in any case, since the next step takes it to be readable. */
+static void arrive(struct reader *reader, struct nmt_step *step, uintptr_t slot, uintptr_t source,
+                   uintptr_t fp_address)
 {
     step[1].slot = slot;
-    step[1].rbp = rbp_address != 0 ? read_word(reader, rbp_address) : step->rbp;
-    step[1].address = read_word(reader, slot);
+    step[1].gap = nmt_gap_of(slot - source);
+    step[1].fp = fp_address != 0 ? read_word(reader, fp_address) : step->fp;
+    step[1].address = read_word(reader, source);
+    if (NMT_HAS_LINK_REGISTER && source != slot)
+        read_word(reader, slot);
 }
 
 static void follow_plain(struct reader *reader, struct nmt_step *step, uintptr_t base)
 {
-    uintptr_t slot = base + nmt_rule_offset(step->rule), rbp_bytes = nmt_rule_rbp_bytes(step->rule);
-    arrive(reader, step, slot, rbp_bytes != 0 ? slot - rbp_bytes : 0);
+    uintptr_t slot = base + nmt_rule_offset(step->rule), fp_bytes = nmt_rule_fp_bytes(step->rule);
+    uintptr_t source = slot - nmt_gap_bytes(nmt_rule_gap(step->rule));
+    arrive(reader, step, slot, source, fp_bytes != 0 ? source - fp_bytes : 0);
 }
 
+static uintptr_t interrupted_register(struct reader *reader, const struct nmt_step *signal,
+                                      size_t offset)
+{
+    return read_word(reader, signal->slot + WORD_BYTES + offset);
+}
+
+/* Only a function that a signal has interrupted can have its return address in a register. */
 static void follow_unusual(struct reader *reader, struct nmt_step *step)
 {
     struct nmt_rule rule = nmt_rule_in_full(step->address);
-    bool is_from_rbp = rule.kind == NMT_RULE_RBP || rule.kind == NMT_RULE_REALIGNED;
-    uintptr_t cfa =
-        (is_from_rbp ? step->rbp : step->slot + WORD_BYTES) + (uintptr_t)rule.cfa_offset;
-    if (rule.kind == NMT_RULE_RSP_SAVED || rule.kind == NMT_RULE_REALIGNED)
+    bool is_from_fp = rule.kind == NMT_RULE_FP || rule.kind == NMT_RULE_REALIGNED;
+    uintptr_t cfa = (is_from_fp ? step->fp : step->slot + WORD_BYTES) + (uintptr_t)rule.cfa_offset;
+    if (rule.kind == NMT_RULE_SP_SAVED || rule.kind == NMT_RULE_REALIGNED)
         cfa = read_word(reader, cfa) + (uintptr_t)rule.cfa_addend;
-    uintptr_t rbp_address = rule.rbp_offset != 0 ? cfa + (uintptr_t)rule.rbp_offset : 0;
-    arrive(reader, step, cfa - WORD_BYTES,
-           rule.kind == NMT_RULE_REALIGNED ? step->rbp : rbp_address);
-    reader->has_failed |= rule.kind >= NMT_RULE_SIGNAL;
+    uintptr_t fp_address = rule.fp_offset != 0 ? cfa + (uintptr_t)rule.fp_offset : 0;
+    uintptr_t slot = cfa - WORD_BYTES;
+    arrive(reader, step, slot, rule.ra_offset != 0 ? cfa + (uintptr_t)rule.ra_offset : slot,
+           rule.kind == NMT_RULE_REALIGNED ? step->fp : fp_address);
+    if (rule.ra_offset == 0 && reader->is_interrupted)
+        step[1].address = interrupted_register(reader, step - 1, NMT_SIGNAL_LINK_OFFSET);
+    reader->has_failed |=
+        rule.kind >= NMT_RULE_SIGNAL || (rule.ra_offset == 0 && !reader->is_interrupted);
 }
 
 static void follow_signal(struct reader *reader, struct nmt_step *step)
 {
-    uintptr_t saved = step->slot + WORD_BYTES;
-    uintptr_t rsp = read_word(reader, saved + NMT_SIGNAL_RSP_OFFSET);
-    uintptr_t rip = read_word(reader, saved + NMT_SIGNAL_RIP_OFFSET);
-    arrive(reader, step, rsp - WORD_BYTES, saved + NMT_SIGNAL_RBP_OFFSET);
-    step[1].address = rip + 1;
+    uintptr_t slot = interrupted_register(reader, step, NMT_SIGNAL_SP_OFFSET) - WORD_BYTES;
+    uintptr_t pc = interrupted_register(reader, step, NMT_SIGNAL_PC_OFFSET);
+    arrive(reader, step, slot, slot, step->slot + WORD_BYTES + NMT_SIGNAL_FP_OFFSET);
+    step[1].address = pc + 1;
 }
 
 static bool leads_out_of(struct nmt_range stack, const struct nmt_step *step)
 {
-    return nmt_range_holds(stack, step->slot) && !nmt_range_holds(stack, step->rbp + WORD_BYTES);
+    return nmt_range_holds(stack, step->slot) && !nmt_range_holds(stack, step->fp + WORD_BYTES);
+}
+
+/* With a link register a frame record may lie anywhere in its frame, so it does not tell where the
+ * caller's frame begins. The caller's own record does, and its rule says how far into the frame. */
+static void place_by_own_record(struct reader *reader, struct nmt_step *caller,
+                                nmt_packed_rule rule)
+{
+    const uintptr_t source = caller->slot;
+    const uintptr_t slot =
+        caller->fp + WORD_BYTES + nmt_gap_bytes(nmt_rule_gap(rule)) - nmt_rule_offset(rule);
+    if (nmt_rule_kind(rule) != NMT_STEP_SP || nmt_rule_fp_bytes(rule) != WORD_BYTES ||
+        slot - source > LARGEST_GUESSED_FRAME_BYTES)
+        return;
+    caller->slot = slot;
+    caller->gap = nmt_gap_of(slot - source);
+    read_word(reader, slot);
+    /* Then no witness would stand for the caller's fp. */
+    reader->bounds->has_left_home |= reader->has_failed;
 }
 
 static bool follow_frame_pointer(struct reader *reader, struct nmt_step *step)
 {
     const struct nmt_bounds *bounds = reader->bounds;
-    if (step->rbp - step->slot > LARGEST_GUESSED_FRAME_BYTES ||
-        leads_out_of(bounds->thread, step) ||
+    if (step->fp - step->slot > LARGEST_GUESSED_FRAME_BYTES || leads_out_of(bounds->thread, step) ||
         (bounds->home.is_whole && leads_out_of(bounds->home.range, step)))
         return false;
-    arrive(reader, step, step->rbp + WORD_BYTES, step->rbp);
-    return !reader->has_failed && step->rbp > step->slot &&
-           nmt_rule_is_after_call(nmt_rule_for(step[1].address));
+    arrive(reader, step, step->fp + WORD_BYTES, step->fp + WORD_BYTES, step->fp);
+    if (reader->has_failed || step->fp <= step->slot)
+        return false;
+    const nmt_packed_rule rule = nmt_rule_for(step[1].address);
+    if (NMT_HAS_LINK_REGISTER && nmt_rule_is_after_call(rule))
+        place_by_own_record(reader, step + 1, rule);
+    return !reader->has_failed && nmt_rule_is_after_call(rule);
 }
 
 /* Returns why the stack ends here, or NMT_STACK_CUT if it goes on. */
 static enum nmt_stack_end follow(struct reader *reader, struct nmt_step *step)
 {
     switch (nmt_rule_kind(step->rule)) {
-    case NMT_STEP_RSP:
+    case NMT_STEP_SP:
         follow_plain(reader, step, step->slot);
         break;
-    case NMT_STEP_RBP:
-        follow_plain(reader, step, step->rbp);
+    case NMT_STEP_FP:
+        follow_plain(reader, step, step->fp);
         break;
-    case NMT_STEP_REALIGNED:
-        arrive(reader, step,
-               read_word(reader, step->rbp - nmt_rule_offset(step->rule)) - WORD_BYTES, step->rbp);
+    case NMT_STEP_REALIGNED: {
+        uintptr_t slot = read_word(reader, step->fp - nmt_rule_offset(step->rule)) - WORD_BYTES;
+        arrive(reader, step, slot, slot, step->fp);
         break;
+    }
     case NMT_STEP_SIGNAL:
         follow_signal(reader, step);
         return reader->has_failed ? NMT_STACK_UNREADABLE : NMT_STACK_CUT;
@@ -156,24 +194,27 @@ static enum nmt_stack_end follow(struct reader *reader, struct nmt_step *step)
         follow_unusual(reader, step);
         break;
     }
-    /* A caller lies above its callee, unless the callee moved to another stack. */
-    bool goes_back = step[1].slot <= step->slot && step->slot - step[1].slot < PAGE_BYTES;
+    /* A caller lies above its callee, unless the callee moved to another stack or has no frame. */
+    bool goes_back = step[1].slot <= step->slot && step->slot - step[1].slot < PAGE_BYTES &&
+                     !(reader->is_interrupted && step[1].slot == step->slot);
     return reader->has_failed || goes_back ? NMT_STACK_UNREADABLE : NMT_STACK_CUT;
 }
 
-enum nmt_step_outcome nmt_step_out(struct nmt_bounds *bounds, struct nmt_step *step, bool is_sure,
-                                   enum nmt_stack_end *end)
+enum nmt_step_outcome nmt_step_out(struct nmt_bounds *bounds, struct nmt_step *step,
+                                   enum nmt_step_origin origin, enum nmt_stack_end *end)
 {
     if (nmt_rule_code(step->rule) == 0)
         step->rule = nmt_rule_for(step->address);
     if (nmt_rule_code(step->rule) == 0) {
-        if (!is_sure && !nmt_rule_is_after_call(step->rule)) {
+        if (origin == NMT_FROM_CALLEE && !nmt_rule_is_after_call(step->rule)) {
             *end = step->address == 0 ? NMT_STACK_WHOLE : NMT_STACK_UNREADABLE;
             return NMT_STEP_NO_FRAME;
         }
         step->rule = nmt_rule_for_generated(step->address, step->slot, bounds->last_word);
     }
-    struct reader reader = {.bounds = bounds, .slot = step->slot};
+    struct reader reader = {.bounds = bounds,
+                            .slot = step->slot,
+                            .is_interrupted = NMT_HAS_LINK_REGISTER && origin == NMT_FROM_SIGNAL};
     step[1].slot = 0;
     *end = follow(&reader, step);
     if (*end != NMT_STACK_CUT) {

@@ -66,10 +66,18 @@ static void print(const char *name, const struct stack *stack)
     }
 }
 
+/* On Arm the PLT has no tables, so libgcc stops where a signal has interrupted that. An odd address
+ * is that of an interrupted frame. */
+static bool ends_in_plt(const struct stack *stack)
+{
+    char *last = stack->count > 0 ? stack->frames[stack->count - 1] : NULL;
+    return (uintptr_t)last % 2 == 1 && _Unwind_FindEnclosingFunction(last) == NULL;
+}
+
 static void expect_equal(const char *name, const struct stack *ours, const struct stack *theirs)
 {
-    if (ours->count == theirs->count &&
-        memcmp(ours->frames, theirs->frames, ours->count * sizeof *ours->frames) == 0)
+    if ((ours->count == theirs->count || (ours->count > theirs->count && ends_in_plt(theirs))) &&
+        memcmp(ours->frames, theirs->frames, theirs->count * sizeof *ours->frames) == 0)
         return;
     print(name, ours);
     print("other", theirs);

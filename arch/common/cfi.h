@@ -1,21 +1,21 @@
 /* Reduces a module's .eh_frame to the one small rule that steps out of a frame at a given address.
  * Allocates nothing, takes no lock, uses under 600 bytes of stack, and reads only inside the bounds
  * that it is given, whatever the tables hold. */
-#ifndef NMT_ARCH_X86_64_CFI_H
-#define NMT_ARCH_X86_64_CFI_H
+#ifndef NMT_ARCH_COMMON_CFI_H
+#define NMT_ARCH_COMMON_CFI_H
 
 #include <stddef.h>
 #include <stdint.h>
 
 struct nmt_unwind_entry;
 
-/* The CFA is the caller's rsp; the return address lies just below it. */
+/* The CFA is the caller's stack pointer, sp. fp is the frame pointer's register: rbp or x29. */
 enum nmt_rule_kind {
-    NMT_RULE_RSP = 1,   /* CFA = rsp + cfa_offset */
-    NMT_RULE_RBP,       /* CFA = rbp + cfa_offset */
-    NMT_RULE_REALIGNED, /* CFA = *(rbp + cfa_offset), and the caller's rbp = *rbp */
-    NMT_RULE_RSP_SAVED, /* CFA = *(rsp + cfa_offset) + cfa_addend: in assembly code */
-    NMT_RULE_SIGNAL,    /* rsp points at the ucontext_t of the interrupted code */
+    NMT_RULE_SP = 1,    /* CFA = sp + cfa_offset */
+    NMT_RULE_FP,        /* CFA = fp + cfa_offset */
+    NMT_RULE_REALIGNED, /* CFA = *(fp + cfa_offset), and the caller's fp = *fp */
+    NMT_RULE_SP_SAVED,  /* CFA = *(sp + cfa_offset) + cfa_addend: in assembly code */
+    NMT_RULE_SIGNAL,    /* sp points at the kernel's record of the interrupted code */
     NMT_RULE_OUTERMOST, /* the return address is undefined: there is no caller */
     NMT_RULE_NONE,      /* the tables do not cover the address, or say what no rule can */
 };
@@ -24,7 +24,8 @@ struct nmt_rule {
     enum nmt_rule_kind kind;
     int32_t cfa_offset;
     int32_t cfa_addend;
-    int32_t rbp_offset; /* the caller's rbp = *(CFA + rbp_offset); 0 if rbp still holds it */
+    int32_t fp_offset; /* the caller's fp = *(CFA + fp_offset); 0 if fp still holds it */
+    int32_t ra_offset; /* the return address = *(CFA + ra_offset); 0 if it is in a register */
 };
 
 struct nmt_unwind_tables {

@@ -1,24 +1,9 @@
-/* The x86-64 stack walker. It needs no frame pointers, and checks the bounds of every read. */
-#ifndef NMT_ARCH_X86_64_WALKER_H
-#define NMT_ARCH_X86_64_WALKER_H
+/* The stack walker for each CPU that has a cpu.h. It needs no frame pointers, and checks the bounds
+ * of every read. */
+#ifndef NMT_ARCH_COMMON_WALKER_H
+#define NMT_ARCH_COMMON_WALKER_H
 
-#include "arch/x86_64/step.h"
-
-/* Valid until the function that made it returns, also in a function that it tail-calls. */
-struct nmt_caller {
-    const uintptr_t *slot; /* holds the return address */
-    uintptr_t rbp;
-};
-
-/* Asking for the frame's address makes the function push its caller's rbp there. */
-#define NMT_CALLER()                                                                               \
-    ((struct nmt_caller){(const uintptr_t *)__builtin_frame_address(0) + 1,                        \
-                         *(const uintptr_t *)__builtin_frame_address(0)})
-
-NMT_INLINE uintptr_t nmt_caller_address(struct nmt_caller caller)
-{
-    return *caller.slot;
-}
+#include "arch/common/step.h"
 
 /* Where on its stack the caller is. */
 NMT_INLINE uintptr_t nmt_caller_slot(struct nmt_caller caller)
@@ -26,18 +11,19 @@ NMT_INLINE uintptr_t nmt_caller_slot(struct nmt_caller caller)
     return (uintptr_t)caller.slot;
 }
 
-/* Odd, so that an even value can stand for any rbp. */
-NMT_INLINE uintptr_t nmt_needed_rbp(uintptr_t rbp)
+/* Odd, so that an even value can stand for any fp. */
+NMT_INLINE uintptr_t nmt_needed_fp(uintptr_t fp)
 {
-    return 2 * rbp + 1;
+    return 2 * fp + 1;
 }
 
 /* A word of the stack that the last walk depended on. */
 struct nmt_witness {
     const uintptr_t *at;
     uintptr_t value;
-    uintptr_t rbp;  /* of a frame: nmt_needed_rbp() of its rbp, or 0 if nothing depended on it */
-    uint32_t frame; /* if value is a return address, its place in the trail; otherwise 0 */
+    uintptr_t fp;       /* of a frame: nmt_needed_fp() of its fp, or 0 if nothing depended on it */
+    uint32_t frame;     /* if value is a return address, its place in the trail; otherwise 0 */
+    struct nmt_gap gap; /* as in its step */
 };
 
 struct nmt_walker {
@@ -73,7 +59,9 @@ struct nmt_home nmt_walked_home(const struct nmt_walker *walker, uintptr_t limit
 /* After a walk that stayed at home: whether the stack ended before that home does. */
 NMT_INLINE bool nmt_walk_ended_below(const struct nmt_walker *walker, uintptr_t top)
 {
-    return walker->trail.end != NMT_STACK_CUT && (uintptr_t)(walker->witnesses[1].at + 1) < top;
+    const struct nmt_witness *outermost = &walker->witnesses[1];
+    return walker->trail.end != NMT_STACK_CUT &&
+           (uintptr_t)(outermost->at + 1) + nmt_gap_bytes(outermost->gap) < top;
 }
 
 #endif

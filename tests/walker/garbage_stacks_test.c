@@ -19,7 +19,9 @@ static void test_reuse_never_changes_a_stack_and_nothing_faults(void **state)
         if (results.disagreements != 0)
             fail_msg("round %d", round);
     }
-    print_message("%zu walks, %zu long\n", results.walks, results.long_walks);
+    print_message("%zu walks, %zu long, %zu fit\n", results.walks, results.long_walks,
+                  results.fits);
+    assert_true(results.fits > results.walks / 100);
     assert_true(results.long_walks > results.walks / 10);
 }
 

@@ -13,7 +13,7 @@
 
 #include <cmocka.h>
 
-enum { PAGE = 4096, STACK_BYTES = 64 * PAGE, DEEP = 100, ROUNDS = 2000 };
+enum { PAGE = NMT_OS_MAX_PAGE_BYTES, STACK_BYTES = 64 * PAGE, DEEP = 100, ROUNDS = 2000 };
 
 static unsigned probes;
 

@@ -157,7 +157,9 @@ int main(void)
     take_signals(0);
     take_signals(SA_ONSTACK);
 
+#ifndef __aarch64__ /* there libgcc goes astray: see aarch64/lazy_binding_test.c */
     open_plugin(1, RTLD_LAZY | RTLD_GLOBAL);
     ((void (*)(void))dlsym(open_plugin(2, RTLD_LAZY), "in_second"))();
+#endif
 }
 #endif

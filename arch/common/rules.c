@@ -1,8 +1,6 @@
-#include "arch/x86_64/rules.h"
+#include "arch/common/rules.h"
 
 #include "arch/common/unindexed.h"
-#include "arch/x86_64/call.h"
-#include "arch/x86_64/luajit.h"
 
 enum { FIRST_ENTRIES = 1024, GROWTH = 4, MOST_ENTRIES = 1 << 22, WORD_BYTES = sizeof(uintptr_t) };
 
@@ -39,46 +37,52 @@ static void remember(struct nmt_rule_table *table, uintptr_t address, nmt_packed
             !atomic_compare_exchange_strong(&entry->address, &empty, address))
             return;
     }
-    nmt_store(&entry->rule, rule);
+    /* Release, pairs with nmt_rule_cached(): a frame's code comes with its module's record. */
+    atomic_store_explicit(&entry->rule, rule, memory_order_release);
 }
 
-static nmt_packed_rule pack(enum nmt_step_kind kind, int64_t offset, int64_t rbp_bytes)
+static nmt_packed_rule bare(enum nmt_step_kind kind)
 {
-    if ((uint64_t)offset >> (64 - NMT_RULE_OFFSET_SHIFT) != 0 || rbp_bytes % WORD_BYTES != 0 ||
-        (uint64_t)rbp_bytes / WORD_BYTES > NMT_RULE_RBP_MOST_WORDS)
-        return (uint64_t)NMT_STEP_UNUSUAL << NMT_RULE_KIND_SHIFT;
-    return (uint64_t)offset << NMT_RULE_OFFSET_SHIFT |
-           (uint64_t)rbp_bytes / WORD_BYTES << NMT_RULE_RBP_SHIFT |
-           (uint64_t)kind << NMT_RULE_KIND_SHIFT;
+    return (uint64_t)kind << NMT_RULE_KIND_SHIFT;
+}
+
+static nmt_packed_rule pack(enum nmt_step_kind kind, int64_t offset, int64_t gap_bytes,
+                            int64_t fp_bytes)
+{
+    uint64_t distances;
+    return nmt_pack_distances(offset, gap_bytes, fp_bytes, &distances) ? distances | bare(kind)
+                                                                       : bare(NMT_STEP_UNUSUAL);
 }
 
 /* The walker's loop checks only the next slot, so a rule qualifies for it only if it moves up the
- * stack and finds rbp on the way. */
-static nmt_packed_rule pack_plain(enum nmt_step_kind kind, int64_t offset, int32_t rbp_offset)
+ * stack and finds the return address and fp on the way. */
+static nmt_packed_rule pack_plain(enum nmt_step_kind kind, int64_t offset, struct nmt_rule rule)
 {
-    int64_t rbp_bytes = rbp_offset != 0 ? -(int64_t)rbp_offset - WORD_BYTES : 0;
-    if (offset < WORD_BYTES || rbp_bytes > offset || (rbp_offset != 0 && rbp_bytes <= 0))
-        return pack(NMT_STEP_UNUSUAL, 0, 0);
-    return pack(kind, offset, rbp_bytes);
+    int64_t gap_bytes = -(int64_t)rule.ra_offset - WORD_BYTES;
+    int64_t fp_bytes = rule.fp_offset != 0 ? (int64_t)rule.ra_offset - rule.fp_offset : 0;
+    if (gap_bytes < 0 || offset - gap_bytes < NMT_MAX(fp_bytes, WORD_BYTES) ||
+        (rule.fp_offset != 0 && fp_bytes <= 0))
+        return bare(NMT_STEP_UNUSUAL);
+    return pack(kind, offset, gap_bytes, fp_bytes);
 }
 
 static nmt_packed_rule pack_rule(struct nmt_rule rule)
 {
     switch (rule.kind) {
-    case NMT_RULE_RSP:
-        return pack_plain(NMT_STEP_RSP, rule.cfa_offset, rule.rbp_offset);
-    case NMT_RULE_RBP:
-        return pack_plain(NMT_STEP_RBP, (int64_t)rule.cfa_offset - WORD_BYTES, rule.rbp_offset);
+    case NMT_RULE_SP:
+        return pack_plain(NMT_STEP_SP, rule.cfa_offset, rule);
+    case NMT_RULE_FP:
+        return pack_plain(NMT_STEP_FP, (int64_t)rule.cfa_offset - WORD_BYTES, rule);
     case NMT_RULE_REALIGNED:
-        return pack(NMT_STEP_REALIGNED, -(int64_t)rule.cfa_offset, 0);
+        return pack(NMT_STEP_REALIGNED, -(int64_t)rule.cfa_offset, 0, 0);
     case NMT_RULE_SIGNAL:
-        return pack(NMT_STEP_SIGNAL, 0, 0);
+        return bare(NMT_STEP_SIGNAL);
     case NMT_RULE_OUTERMOST:
-        return pack(NMT_STEP_OUTERMOST, 0, 0);
+        return bare(NMT_STEP_OUTERMOST);
     case NMT_RULE_NONE:
-        return pack(NMT_STEP_GUESS, 0, 0);
+        return bare(NMT_STEP_GUESS);
     default:
-        return pack(NMT_STEP_UNUSUAL, 0, 0);
+        return bare(NMT_STEP_UNUSUAL);
     }
 }
 
@@ -91,9 +95,10 @@ static struct nmt_rule read_rule(const struct nmt_os_module *module, uintptr_t a
                                        module->code_end,
                                        NULL,
                                        0};
-    if (tables.eh_frame_hdr == NULL && !nmt_find_unindexed_tables(module, &tables))
-        return (struct nmt_rule){.kind = NMT_RULE_NONE};
-    return nmt_cfi_rule(&tables, address - 1);
+    struct nmt_rule rule = {.kind = NMT_RULE_NONE};
+    if (tables.eh_frame_hdr != NULL || nmt_find_unindexed_tables(module, &tables))
+        rule = nmt_cfi_rule(&tables, address - 1);
+    return rule.kind != NMT_RULE_NONE ? rule : nmt_rule_without_tables(address);
 }
 
 static nmt_packed_rule call_bit(uintptr_t address)
@@ -112,7 +117,7 @@ static nmt_packed_rule learn_in_module(const struct nmt_os_module *module, uintp
     nmt_packed_rule rule = pack_rule(read_rule(module, address));
     /* The loader's entry point, which runs the libraries' constructors, has no tables. */
     if (nmt_rule_kind(rule) == NMT_STEP_GUESS && is_loader_entry(module, address))
-        rule = pack(NMT_STEP_OUTERMOST, 0, 0);
+        rule = bare(NMT_STEP_OUTERMOST);
     /* Code that unwind tables cover is mapped; a gap between two code segments may not be. */
     if (address - module->code_start >= NMT_CALL_MAX_BYTES &&
         (nmt_rule_kind(rule) != NMT_STEP_GUESS || nmt_os_is_readable(address - WORD_BYTES)))
@@ -134,6 +139,16 @@ static nmt_packed_rule recall(const struct nmt_rule_table *table, uintptr_t addr
     return rule;
 }
 
+/* Emulators return from a signal handler through code in no module. */
+static nmt_packed_rule learn_outside_modules(uintptr_t address)
+{
+    if (nmt_os_is_readable(address - WORD_BYTES) && call_bit(address) != 0)
+        return bare(NMT_STEP_GUESS) | call_bit(address);
+    return nmt_rule_without_tables(address).kind == NMT_RULE_SIGNAL
+               ? bare(NMT_STEP_SIGNAL) | nmt_upcalls.frame_code(address, NULL)
+               : 0;
+}
+
 nmt_packed_rule nmt_rule_for(uintptr_t address)
 {
     struct nmt_rule_table *table = atomic_load_explicit(&nmt_rules, memory_order_acquire);
@@ -145,8 +160,8 @@ nmt_packed_rule nmt_rule_for(uintptr_t address)
     if (nmt_rule_code(rule) == 0) {
         if (is_in_module(address, &module))
             rule = learn_in_module(&module, address);
-        else if (rule == 0 && nmt_os_is_readable(address - WORD_BYTES) && call_bit(address) != 0)
-            rule = pack(NMT_STEP_GUESS, 0, 0) | call_bit(address);
+        else if (rule == 0)
+            rule = learn_outside_modules(address);
     }
     if (rule != cached && address != 0)
         remember(table, address, rule);
@@ -160,7 +175,7 @@ nmt_packed_rule nmt_rule_for_generated(uintptr_t address, uintptr_t slot, uintpt
     if (nmt_upcalls.unwind_entry(address - 1, &entry)) {
         rule = nmt_cfi_rule_of_entry(&entry, address - 1);
         if (rule.kind == NMT_RULE_NONE)
-            rule = nmt_luajit_rule(slot, last_word);
+            rule = nmt_rule_of_trace(slot, last_word);
     }
     return pack_rule(rule) | nmt_upcalls.frame_code(address, NULL);
 }

@@ -1,11 +1,11 @@
-"""What the Python tests in this folder share."""
+"""For tests that compile programs of their own folder, and read their stacks."""
 
 import os
 from pathlib import Path
 
 from scratch import ScratchTest, attempt, run
 
-HERE = Path(__file__).resolve().parent
+HERE = Path.cwd()
 BUILD = Path(os.environ["NMT_BUILD_FOLDER"])
 NMT = BUILD / "bin/nmt"
 ROUNDS = int(os.environ.get("NMT_ATTACH_ROUNDS", "5"))

@@ -7,7 +7,8 @@
 
 struct garbage_results {
     size_t walks, long_walks;
-    size_t disagreements; /* between a walker that remembers and one that does not */
+    size_t fits;          /* of the pattern of one walk to the next stack */
+    size_t disagreements; /* of a walker that remembers, or a pattern, with one that does not */
 };
 
 void walk_garbage(const uint8_t *script, size_t bytes, struct garbage_results *results);

@@ -1,33 +1,28 @@
 /* The process's cache of unwind rules, by return address: one word each, read without a lock. */
-#ifndef NMT_ARCH_X86_64_RULES_H
-#define NMT_ARCH_X86_64_RULES_H
+#ifndef NMT_ARCH_COMMON_RULES_H
+#define NMT_ARCH_COMMON_RULES_H
 
+#include "arch/common/cfi.h"
 #include "arch/stack.h"
-#include "arch/x86_64/cfi.h"
+#include "cpu.h"
 
-/* How to get from the slot that holds a return address to the next such slot. */
+/* How to get from a frame's slot, the word below its stack pointer, to its caller's. */
 enum nmt_step_kind {
     NMT_STEP_UNKNOWN,
-    NMT_STEP_RSP,       /* next = slot + offset */
-    NMT_STEP_RBP,       /* next = rbp + offset */
-    NMT_STEP_REALIGNED, /* next = *(rbp - offset) - 8 */
+    NMT_STEP_SP,        /* next = slot + offset */
+    NMT_STEP_FP,        /* next = fp + offset */
+    NMT_STEP_REALIGNED, /* next = *(fp - offset) - 8 */
     NMT_STEP_SIGNAL,
     NMT_STEP_OUTERMOST,
-    NMT_STEP_GUESS,  /* no unwind tables: rbp may be a frame pointer */
+    NMT_STEP_GUESS,  /* no unwind tables: fp may be a frame pointer */
     NMT_STEP_UNUSUAL /* does not fit in a word: ask nmt_rule_in_full() */
 };
 
-/* From the top: the offset, the words from the next slot down to the saved rbp (0 if it is not
- * saved), whether a call precedes the address, the kind, and the frame's code. 0 is no rule. */
+/* From the top: 28 bits of distances, as cpu.h packs them; whether a call precedes the address; the
+ * kind; and the frame's code. 0 is no rule. */
 typedef uint64_t nmt_packed_rule;
 
-enum {
-    NMT_RULE_KIND_SHIFT = 32,
-    NMT_RULE_AFTER_CALL_SHIFT = 35,
-    NMT_RULE_RBP_SHIFT = 36,
-    NMT_RULE_RBP_MOST_WORDS = 127,
-    NMT_RULE_OFFSET_SHIFT = 43,
-};
+enum { NMT_RULE_KIND_SHIFT = 32, NMT_RULE_AFTER_CALL_SHIFT = 35 };
 
 NMT_INLINE uint32_t nmt_rule_code(nmt_packed_rule rule)
 {
@@ -44,18 +39,8 @@ NMT_INLINE bool nmt_rule_is_after_call(nmt_packed_rule rule)
     return (rule >> NMT_RULE_AFTER_CALL_SHIFT & 1) != 0;
 }
 
-NMT_INLINE uintptr_t nmt_rule_rbp_bytes(nmt_packed_rule rule)
-{
-    return (rule >> NMT_RULE_RBP_SHIFT & NMT_RULE_RBP_MOST_WORDS) * sizeof(uintptr_t);
-}
-
-NMT_INLINE uintptr_t nmt_rule_offset(nmt_packed_rule rule)
-{
-    return rule >> NMT_RULE_OFFSET_SHIFT;
-}
-
-/* Open addressing. An address is set once; its rule may come, go and come again. Both words are
- * complete in themselves, so relaxed access is enough. At least half of the entries stay empty. */
+/* Open addressing. An address is set once; its rule may come, go and come again. At least half of
+ * the entries stay empty. */
 struct nmt_rule_table {
     struct nmt_rule_entry {
         _Atomic uintptr_t address;
@@ -85,7 +70,7 @@ NMT_INLINE nmt_packed_rule nmt_rule_cached(struct nmt_rule_entry *entries, uintp
 {
     bool is_found;
     struct nmt_rule_entry *entry = nmt_rule_entry(entries, mask, address, &is_found);
-    return is_found ? nmt_load(&entry->rule) : 0;
+    return is_found ? atomic_load_explicit(&entry->rule, memory_order_acquire) : 0;
 }
 
 /* The rule for any word that is taken for a return address, or 0 if it lies in no module's code and

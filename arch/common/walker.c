@@ -1,11 +1,14 @@
 /* Consecutive stacks of a thread share most of their outer frames, so only the rest is walked.
  *
- * A walk from a frame outwards is a function of that frame's slot, its rbp, and the words that the
+ * A walk from a frame outwards is a function of that frame's slot, its fp, and the words that the
  * walk reads. The walker keeps those words of its last walk as witnesses. If a new walk comes to a
- * frame of the old one, with the same rbp where that mattered, and all the witnesses from there
+ * frame of the old one, with the same fp where that mattered, and all the witnesses from there
  * outwards still hold, then the rest would come out the same: whatever longjmp, alloca or a change
- * of coroutine did in between. Checking a witness does not wait for the one before; a step does. */
-#include "arch/x86_64/walker.h"
+ * of coroutine did in between. Checking a witness does not wait for the one before; a step does.
+ *
+ * With a link register the first frame's address is not on the stack. Its witness seldom holds, and
+ * the next walk takes one step more. */
+#include "arch/common/walker.h"
 
 /* Up to this depth, walking costs less than remembering. */
 enum { SHALLOW_DEPTH = 8 };
@@ -30,27 +33,30 @@ NMT_INLINE struct nmt_witness *innermost_valid(struct nmt_witness *witness)
 
 NMT_INLINE bool is_same_frame(const struct nmt_witness *witness, const struct nmt_step *step)
 {
-    return (uintptr_t)witness->at == step->slot && witness->value == step->address &&
-           witness->frame != 0 && (witness->rbp == 0 || witness->rbp == nmt_needed_rbp(step->rbp));
+    return (uintptr_t)witness->at == nmt_step_source(step) && witness->value == step->address &&
+           nmt_gap_bytes(witness->gap) == nmt_gap_bytes(step->gap) && witness->frame != 0 &&
+           (witness->fp == 0 || witness->fp == nmt_needed_fp(step->fp));
 }
 
 /* The step that nearly all frames take. By pack_plain(), its reads lie between the two slots. */
 NMT_INLINE bool step_plainly(struct nmt_step *step, uintptr_t last_word)
 {
     uintptr_t base = step->slot;
-    if (nmt_rule_kind(step->rule) != NMT_STEP_RSP) {
-        if (nmt_rule_kind(step->rule) != NMT_STEP_RBP || step->rbp <= base || step->rbp > last_word)
+    if (nmt_rule_kind(step->rule) != NMT_STEP_SP) {
+        if (nmt_rule_kind(step->rule) != NMT_STEP_FP || step->fp <= base || step->fp > last_word)
             return false;
-        base = step->rbp;
+        base = step->fp;
     }
     uintptr_t slot = base + nmt_rule_offset(step->rule);
     if (NMT_UNLIKELY(slot > last_word))
         return false;
-    uintptr_t rbp_bytes = nmt_rule_rbp_bytes(step->rule);
-    uintptr_t saved_rbp = nmt_stack_word((const uintptr_t *)(slot - rbp_bytes));
-    step->rbp = rbp_bytes != 0 ? saved_rbp : step->rbp;
+    uintptr_t fp_bytes = nmt_rule_fp_bytes(step->rule);
+    step->gap = nmt_rule_gap(step->rule);
+    uintptr_t source = slot - nmt_gap_bytes(step->gap);
+    uintptr_t saved_fp = nmt_stack_word((const uintptr_t *)(source - fp_bytes));
+    step->fp = fp_bytes != 0 ? saved_fp : step->fp;
     step->slot = slot;
-    step->address = nmt_stack_word((const uintptr_t *)slot);
+    step->address = nmt_stack_word((const uintptr_t *)source);
     return true;
 }
 
@@ -68,7 +74,7 @@ NMT_INLINE struct nmt_step *walk_new_frames(struct nmt_walker *walker, struct nm
     struct nmt_step *step = walker->steps, *limit = step + most;
     enum nmt_stack_end end = NMT_STACK_CUT;
     do {
-        while ((uintptr_t)witness->at < here.slot)
+        while ((uintptr_t)witness->at < nmt_step_source(&here))
             witness--;
         if (is_same_frame(witness, &here)) {
             *step = here;
@@ -78,8 +84,11 @@ NMT_INLINE struct nmt_step *walk_new_frames(struct nmt_walker *walker, struct nm
         here.rule = nmt_rule_cached(entries, mask, here.address);
         *step = here;
         if (NMT_UNLIKELY(!step_plainly(&here, walker->bounds.last_word))) {
-            bool is_sure = step == walker->steps || nmt_rule_kind(step[-1].rule) == NMT_STEP_SIGNAL;
-            enum nmt_step_outcome outcome = nmt_step_out(&walker->bounds, step, is_sure, &end);
+            enum nmt_step_origin origin = step == walker->steps ? NMT_FROM_START
+                                          : nmt_rule_kind(step[-1].rule) == NMT_STEP_SIGNAL
+                                              ? NMT_FROM_SIGNAL
+                                              : NMT_FROM_CALLEE;
+            enum nmt_step_outcome outcome = nmt_step_out(&walker->bounds, step, origin, &end);
             if (outcome != NMT_STEP_TAKEN) {
                 step += outcome == NMT_STEP_LAST;
                 break;
@@ -100,27 +109,28 @@ NMT_INLINE struct nmt_witness *add_word(struct nmt_witness *last, uintptr_t at, 
     return last + 1;
 }
 
-/* Adds what the step to step[1] read, beside the return address. *needs_rbp says whether the walk
- * depended on the rbp of step[1], and then on that of step. */
-NMT_INLINE struct nmt_witness *add_rbp_witnesses(struct nmt_witness *last,
-                                                 const struct nmt_step *step, bool *needs_rbp)
+/* Adds what the step to step[1] read, beside the return address. *needs_fp says whether the walk
+ * depended on the fp of step[1], and then on that of step. */
+NMT_INLINE struct nmt_witness *add_fp_witnesses(struct nmt_witness *last,
+                                                const struct nmt_step *step, bool *needs_fp)
 {
     enum nmt_step_kind kind = nmt_rule_kind(step->rule);
-    uintptr_t rbp_bytes = nmt_rule_rbp_bytes(step->rule);
-    uintptr_t saved_at = rbp_bytes != 0 ? step[1].slot - rbp_bytes : 0;
-    if (NMT_UNLIKELY(kind > NMT_STEP_RBP)) {
+    uintptr_t fp_bytes = nmt_rule_fp_bytes(step->rule);
+    uintptr_t saved_at = fp_bytes != 0 ? nmt_step_source(step + 1) - fp_bytes : 0;
+    if (NMT_UNLIKELY(kind > NMT_STEP_FP)) {
         if (kind != NMT_STEP_REALIGNED && kind != NMT_STEP_GUESS) {
             *++last = never; /* too rare to be worth describing */
             return last;
         }
         if (kind == NMT_STEP_REALIGNED)
-            last = add_word(last, step->rbp - nmt_rule_offset(step->rule),
+            last = add_word(last, step->fp - nmt_rule_offset(step->rule),
                             step[1].slot + sizeof(uintptr_t));
-        saved_at = step->rbp;
+        saved_at = step->fp;
+        *needs_fp |= NMT_HAS_LINK_REGISTER; /* for place_by_own_record() */
     }
-    if (*needs_rbp && saved_at != 0)
-        last = add_word(last, saved_at, step[1].rbp);
-    *needs_rbp = kind != NMT_STEP_RSP || saved_at == 0;
+    if (*needs_fp && saved_at != 0)
+        last = add_word(last, saved_at, step[1].fp);
+    *needs_fp = kind != NMT_STEP_SP || saved_at == 0;
     return last;
 }
 
@@ -130,20 +140,23 @@ NMT_INLINE void extend_trail(struct nmt_walker *walker, struct nmt_witness *last
 {
     uint32_t count = last->frame;
     struct nmt_trail_frame *frame = &walker->trail.frames[count];
-    bool needs_rbp = last->rbp != 0;
-    if (NMT_UNLIKELY(count == 0 && end->slot != 0))
-        last = add_word(last, end->slot, end->address);
+    bool needs_fp = last->fp != 0;
+    if (NMT_UNLIKELY(count == 0 && end->slot != 0)) {
+        last = add_word(last, nmt_step_source(end), end->address);
+        last->gap = end->gap;
+    }
     for (const struct nmt_step *step = end; step-- != walker->steps;) {
-        uintptr_t rbp = 0;
-        if (needs_rbp || nmt_rule_kind(step->rule) != NMT_STEP_RSP) {
+        uintptr_t fp = 0;
+        if (needs_fp || nmt_rule_kind(step->rule) != NMT_STEP_SP) {
             if (NMT_LIKELY(last != walker->witnesses))
-                last = add_rbp_witnesses(last, step, &needs_rbp);
+                last = add_fp_witnesses(last, step, &needs_fp);
             else
-                needs_rbp = nmt_rule_kind(step->rule) != NMT_STEP_OUTERMOST;
-            rbp = needs_rbp ? nmt_needed_rbp(step->rbp) : 0;
+                needs_fp = nmt_rule_kind(step->rule) != NMT_STEP_OUTERMOST;
+            fp = needs_fp ? nmt_needed_fp(step->fp) : 0;
         }
         nmt_frame_follow(frame++, step->address, nmt_rule_code(step->rule));
-        *++last = (struct nmt_witness){(const uintptr_t *)step->slot, step->address, rbp, ++count};
+        *++last = (struct nmt_witness){(const uintptr_t *)nmt_step_source(step), step->address, fp,
+                                       ++count, step->gap};
     }
     last[1].at = never.at;
     last[1].value = never.value;
@@ -157,7 +170,8 @@ NMT_INLINE bool walk_onto(struct nmt_walker *walker, struct nmt_witness *known,
     /* A stack that is deeper than asked is known some way further, so that it can shrink and grow
      * by depth frames before it has to be walked again. */
     uint32_t most_new = depth <= SHALLOW_DEPTH ? depth : NMT_MIN(2 * depth, NMT_TRAIL_FRAMES);
-    struct nmt_step first = {(uintptr_t)caller.slot, *caller.slot, caller.rbp, 0};
+    struct nmt_step first = {(uintptr_t)caller.slot, nmt_caller_address(caller), caller.fp, 0,
+                             nmt_gap_of(0)};
     walker->first_slot = first.slot;
     struct nmt_step *end = walk_new_frames(walker, first, most_new, &known);
     uint32_t count = known->frame + (uint32_t)(end - walker->steps);
@@ -200,6 +214,7 @@ static void drop_witnesses_below(struct nmt_walker *walker, uintptr_t start)
 struct nmt_stack nmt_walk(struct nmt_walker *walker, struct nmt_caller caller,
                           const struct nmt_home *home, uint32_t depth)
 {
+    NMT_SUSPEND_TAG_CHECKS();
     bool reuses = can_reuse(walker, home) && depth > SHALLOW_DEPTH;
     if (NMT_UNLIKELY(walker->first_slot < home->range.start) && reuses)
         drop_witnesses_below(walker, home->range.start);

@@ -1,12 +1,13 @@
 /* Every row of the unwind tables of real libraries, as libdw reads it and as we do. Both readings
  * are applied to the same made-up registers and memory, and must find the same caller. */
-#include "arch/x86_64/cfi.h"
-#include "base/compiler.h"
+#include "arch/common/cfi.h"
+#include "cpu.h"
 
 #include <dlfcn.h>
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <fcntl.h>
+#include <gnu/lib-names.h>
 #include <link.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -16,13 +17,14 @@
 
 #include <cmocka.h>
 
-enum { RBP = 6, RSP = 7, RIP = 16 };
-#define RBP_VALUE UINT64_C(0x7000100000)
-#define RSP_VALUE UINT64_C(0x7000000000)
+enum { FP = NMT_DWARF_FP, SP = NMT_DWARF_SP, RA = NMT_DWARF_RA };
+#define FP_VALUE UINT64_C(0x7000100000)
+#define RA_VALUE UINT64_C(0x7000200000) /* in the link register */
+#define SP_VALUE UINT64_C(0x7000000000)
 
 struct caller {
     bool known;
-    uint64_t cfa, rbp, rip;
+    uint64_t cfa, fp, ra;
 };
 
 static size_t rows_of_kind[NMT_RULE_NONE + 1];
@@ -34,20 +36,21 @@ static uint64_t memory(uint64_t address)
 
 static struct caller apply_rule(struct nmt_rule rule)
 {
-    bool from_rbp = rule.kind == NMT_RULE_RBP || rule.kind == NMT_RULE_REALIGNED;
-    uint64_t cfa = (from_rbp ? RBP_VALUE : RSP_VALUE) + (uint64_t)rule.cfa_offset;
-    if (rule.kind == NMT_RULE_REALIGNED || rule.kind == NMT_RULE_RSP_SAVED)
+    bool from_fp = rule.kind == NMT_RULE_FP || rule.kind == NMT_RULE_REALIGNED;
+    uint64_t cfa = (from_fp ? FP_VALUE : SP_VALUE) + (uint64_t)rule.cfa_offset;
+    if (rule.kind == NMT_RULE_REALIGNED || rule.kind == NMT_RULE_SP_SAVED)
         cfa = memory(cfa) + (uint64_t)rule.cfa_addend;
-    uint64_t rbp = rule.kind == NMT_RULE_REALIGNED ? memory(RBP_VALUE)
-                   : rule.rbp_offset               ? memory(cfa + (uint64_t)rule.rbp_offset)
-                                                   : RBP_VALUE;
-    return (struct caller){rule.kind < NMT_RULE_SIGNAL, cfa, rbp, memory(cfa - 8)};
+    uint64_t fp = rule.kind == NMT_RULE_REALIGNED ? memory(FP_VALUE)
+                  : rule.fp_offset                ? memory(cfa + (uint64_t)rule.fp_offset)
+                                                  : FP_VALUE;
+    uint64_t ra = rule.ra_offset ? memory(cfa + (uint64_t)rule.ra_offset) : RA_VALUE;
+    return (struct caller){rule.kind < NMT_RULE_SIGNAL, cfa, fp, ra};
 }
 
 static uint64_t register_value(uint64_t number, uint64_t pc, struct caller *caller)
 {
-    caller->known &= number == RBP || number == RSP || number == RIP;
-    return number == RBP ? RBP_VALUE : number == RSP ? RSP_VALUE : pc;
+    caller->known &= number == FP || number == SP || number == RA;
+    return number == FP ? FP_VALUE : number == SP ? SP_VALUE : pc;
 }
 
 static uint64_t combine(uint8_t atom, uint64_t left, uint64_t right, struct caller *caller)
@@ -102,6 +105,13 @@ static bool is_saved_at_offset(Dwarf_Frame *frame, int number)
     return dwarf_frame_register(frame, number, storage, &ops, &count) == 0 && ops == storage;
 }
 
+static bool is_unchanged(Dwarf_Frame *frame, int number)
+{
+    Dwarf_Op storage[3], *ops;
+    size_t count;
+    return dwarf_frame_register(frame, number, storage, &ops, &count) == 0 && ops == NULL;
+}
+
 static bool agrees(Dwarf_Frame *frame, uint64_t pc, struct nmt_rule rule)
 {
     bool is_signal;
@@ -110,23 +120,28 @@ static bool agrees(Dwarf_Frame *frame, uint64_t pc, struct nmt_rule rule)
     size_t count;
     if (dwarf_frame_cfa(frame, &ops, &count) != 0)
         return true; /* a register after an expression: libgcc accepts that, libdw does not */
-    struct caller theirs = {.known = true, .rbp = RBP_VALUE}, ours = apply_rule(rule);
+    struct caller theirs = {.known = true, .fp = FP_VALUE, .ra = RA_VALUE}, ours = apply_rule(rule);
     theirs.cfa = evaluate(ops, count, pc, &theirs);
-    read_saved(frame, RBP, &theirs, &theirs.rbp);
-    if (!read_saved(frame, RIP, &theirs, &theirs.rip))
+    read_saved(frame, FP, &theirs, &theirs.fp);
+    if (!read_saved(frame, RA, &theirs, &theirs.ra) && !is_unchanged(frame, RA))
         return rule.kind == NMT_RULE_OUTERMOST;
+    if (NMT_HAS_LINK_REGISTER && theirs.ra == memory(theirs.cfa + 8))
+        theirs.cfa += 16; /* lazy binding: see arch/aarch64/cfi_rule.c */
     if (is_signal)
         return rule.kind == NMT_RULE_SIGNAL;
     if (ours.known)
-        return theirs.known && ours.cfa == theirs.cfa && ours.rbp == theirs.rbp &&
-               ours.rip == theirs.rip;
+        return theirs.known && ours.cfa == theirs.cfa && ours.fp == theirs.fp &&
+               ours.ra == theirs.ra;
 
     /* No rule is right only for a row that none of the kinds can express. */
-    bool cfa_through_rbp = ops[0].atom == DW_OP_breg6 && ops[count - 1].atom != DW_OP_deref;
-    bool rbp_far_from_cfa =
-        theirs.rbp != RBP_VALUE && ops[0].atom != DW_OP_breg6 && !is_saved_at_offset(frame, RBP);
-    return rule.kind == NMT_RULE_NONE && (!theirs.known || theirs.rip != memory(theirs.cfa - 8) ||
-                                          cfa_through_rbp || rbp_far_from_cfa);
+    bool cfa_through_fp = ops[0].atom == DW_OP_breg0 + FP && ops[count - 1].atom != DW_OP_deref;
+    bool fp_far_from_cfa =
+        theirs.fp != FP_VALUE && ops[0].atom != DW_OP_breg0 + FP && !is_saved_at_offset(frame, FP);
+    bool is_ra_astray = NMT_HAS_LINK_REGISTER
+                            ? theirs.ra != RA_VALUE && !is_saved_at_offset(frame, RA)
+                            : theirs.ra != memory(theirs.cfa - 8);
+    return rule.kind == NMT_RULE_NONE &&
+           (!theirs.known || is_ra_astray || cfa_through_fp || fp_far_from_cfa);
 }
 
 /* Checks the first and last address of each row, and every address of a short one. */
@@ -145,8 +160,8 @@ static size_t compare_code(Dwarf_CFI *cfi, const struct nmt_unwind_tables *table
              at = at == pc + 32 ? NMT_MAX(at + 1, row_end - 1) : at + 1) {
             struct nmt_rule rule = nmt_cfi_rule(tables, map->l_addr + at);
             if (!agrees(frame, at, rule))
-                fail_msg("%s+%#lx: kind %d, CFA %+d %+d, rbp %+d", map->l_name, at, rule.kind,
-                         rule.cfa_offset, rule.cfa_addend, rule.rbp_offset);
+                fail_msg("%s+%#lx: kind %d, CFA %+d %+d, fp %+d", map->l_name, at, rule.kind,
+                         rule.cfa_offset, rule.cfa_addend, rule.fp_offset);
             rows_of_kind[rule.kind] += at == pc;
         }
         rows++;
@@ -164,6 +179,8 @@ static void test_library(void **state)
     struct dl_find_object object;
     assert_int_equal(dlinfo(handle, RTLD_DI_LINKMAP, &map), 0);
     assert_int_equal(_dl_find_object(map->l_ld, &object), 0);
+    /* Where a module has holes, the range is that of one segment. */
+    assert_int_equal(_dl_find_object(object.dlfo_eh_frame, &object), 0);
     struct nmt_unwind_tables tables = {
         object.dlfo_eh_frame, object.dlfo_map_start, object.dlfo_map_end, 0, 0, NULL, 0};
 
@@ -188,9 +205,9 @@ static void test_library(void **state)
 static void test_the_common_kinds_were_met(void **state)
 {
     (void)state;
-    assert_true(rows_of_kind[NMT_RULE_RSP] > 10000);
-    assert_true(rows_of_kind[NMT_RULE_RBP] > 100);
-    assert_true(rows_of_kind[NMT_RULE_SIGNAL] > 0);
+    assert_true(rows_of_kind[NMT_RULE_SP] > 10000);
+    assert_true(rows_of_kind[NMT_RULE_FP] > 100);
+    assert_true(rows_of_kind[NMT_RULE_SIGNAL] > 0 || NMT_HAS_LINK_REGISTER); /* not in libc there */
     assert_true(rows_of_kind[NMT_RULE_OUTERMOST] > 0);
     assert_true(rows_of_kind[NMT_RULE_NONE] > 0);
 }
@@ -205,7 +222,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         LIBRARY("libc.so.6"),
-        LIBRARY("ld-linux-x86-64.so.2"),
+        LIBRARY(LD_SO),
         LIBRARY("libstdc++.so.6"),
         LIBRARY("libcrypto.so.3"),
         LIBRARY("libgcrypt.so.20"),

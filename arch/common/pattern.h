@@ -1,9 +1,9 @@
 /* A pattern is the witnesses of one walk, relative to its first slot. It fits a stack, on any
  * thread, exactly if walking that stack would give the same frames. */
-#ifndef NMT_ARCH_X86_64_PATTERN_H
-#define NMT_ARCH_X86_64_PATTERN_H
+#ifndef NMT_ARCH_COMMON_PATTERN_H
+#define NMT_ARCH_COMMON_PATTERN_H
 
-#include "arch/x86_64/walker.h"
+#include "arch/common/walker.h"
 
 #define NMT_PATTERN_GROUP_WORDS 4
 
@@ -11,8 +11,8 @@ struct nmt_pattern {
     uint32_t reach_bytes;   /* from the first slot to the last word, inclusive */
     uint16_t address_bytes; /* of groups that hold return addresses */
     uint16_t pointer_bytes; /* of groups, after those, that hold distances from the first slot */
-    /* nmt_needed_rbp() of such a distance. If any will do, it is pointer_bytes. */
-    uintptr_t rbp;
+    /* nmt_needed_fp() of such a distance. If any will do, it is pointer_bytes. */
+    uintptr_t fp;
     uintptr_t first_address; /* which is in no group, unless there is no other */
     /* Innermost first. A group that is not full repeats its last word. */
     struct nmt_pattern_group {
@@ -48,7 +48,7 @@ NMT_INLINE bool nmt_pattern_fits(const struct nmt_pattern *pattern, struct nmt_c
     const uintptr_t base = (uintptr_t)caller.slot;
     /* The cast saves a load, and can only make a stack of over 4 GiB miss. */
     if (NMT_UNLIKELY(pattern->reach_bytes > (uint32_t)height ||
-                     pattern->first_address != nmt_caller_word(caller, 0)))
+                     pattern->first_address != nmt_caller_address(caller)))
         return false;
     const struct nmt_pattern_group *group = pattern->groups;
     const struct nmt_pattern_group *end = nmt_pattern_group_at(pattern, pattern->address_bytes);
@@ -56,13 +56,13 @@ NMT_INLINE bool nmt_pattern_fits(const struct nmt_pattern *pattern, struct nmt_c
         if (NMT_UNLIKELY(!nmt_pattern_group_fits(group, caller.slot, 0)))
             return false;
     } while (++group != end);
-    if (pattern->rbp == 0)
+    if (pattern->fp == 0)
         return true;
     nmt_signal_fence(); /* so that the test above loads nothing */
     for (end = (const void *)((const char *)end + pattern->pointer_bytes); group != end; group++)
         if (NMT_UNLIKELY(!nmt_pattern_group_fits(group, caller.slot, base)))
             return false;
-    return pattern->rbp % 2 == 0 || pattern->rbp == nmt_needed_rbp(caller.rbp - base);
+    return pattern->fp % 2 == 0 || pattern->fp == nmt_needed_fp(caller.fp - base);
 }
 
 /* The pattern of the innermost depth frames of the last walk, in the walker's scratch space, and

@@ -7,6 +7,7 @@
 
 typedef void thunk(size_t bytes, void *callee, void *callees_callee);
 
+#ifdef __x86_64__
 static const unsigned char code[] = {
     0x55,             /* push %rbp */
     0x48, 0x89, 0xe5, /* mov %rsp, %rbp */
@@ -16,6 +17,17 @@ static const unsigned char code[] = {
     0x5d,             /* pop %rbp */
     0xc3,             /* ret */
 };
+#else
+static const uint32_t code[] = {
+    0xa9be7bfd, /* stp x29, x30, [sp, -32]! */
+    0x910003fd, /* mov x29, sp */
+    0xaa0103e3, /* mov x3, x1 */
+    0xaa0203e1, /* mov x1, x2 */
+    0xd63f0060, /* blr x3 */
+    0xa8c27bfd, /* ldp x29, x30, [sp], 32 */
+    0xd65f03c0, /* ret */
+};
+#endif
 
 static SITE void site_leaf(size_t bytes)
 {
@@ -30,11 +42,13 @@ static SITE void site_enter(char *outer, char *inner, size_t bytes)
 
 int main(int argc, char **argv)
 {
-    static _Alignas(4096) char in_own_data[4096];
-    char *outer = argc > 1 ? in_own_data : mmap(NULL, PAGE, RW, ANON, -1, 0);
+    static char in_own_data[128 << 10];
+    char *outer = argc > 1 ? in_own_data + (-(uintptr_t)in_own_data & (PAGE - 1))
+                           : mmap(NULL, PAGE, RW, ANON, -1, 0);
     char *first = outer + 64, *second = outer + 128, path[64];
     for (char *copy = outer; copy <= second; copy += 64)
         memcpy(copy, code, sizeof code);
+    __builtin___clear_cache(outer, second + sizeof code);
     CHECK(mprotect(outer, PAGE, PROT_READ | PROT_EXEC) == 0);
 
     snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());

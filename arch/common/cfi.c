@@ -1,44 +1,16 @@
 /* Runs an FDE's call frame instructions (DWARF 5, section 6.4.2) up to one address, following only
  * the columns that a walker needs. Expressions are not evaluated: the few that compilers, linkers
  * and glibc write are recognised by their shape. */
-#include "arch/x86_64/cfi.h"
-
-#include "arch/common/eh_frame.h"
-#include "arch/x86_64/call.h"
+#include "arch/common/cfi_machine.h"
 
 #include <dwarf.h>
 
-enum { RBX = 3, RBP = 6, RSP = 7, RIP = 16, OTHER_REGISTER = 0xff };
-
 enum {
-    MAX_REMEMBERED_ROWS = 4, /* compilers nest one deep */
-    OPERAND_MASK = 0x3f,     /* of the three instructions that hold an operand in their opcode */
-    UCONTEXT_RSP_OFFSET = 160,
-};
-
-/* Where the caller's value of a register is: at this offset from the CFA, or one of these. */
-typedef int32_t place;
-enum { UNCHANGED = 0, UNDEFINED = INT32_MIN, AT_RBP, ELSEWHERE };
-
-enum cfa_form {
-    CFA_UNKNOWN,
-    CFA_BY_REGISTER, /* register + register_offset */
-    CFA_SUM,         /* an expression: register + offset */
-    CFA_LOADED,      /* an expression: *(register + offset) + addend */
-};
-
-struct row {
-    uint8_t cfa_form, cfa_register;
-    int32_t cfa_offset, cfa_addend;
-    int32_t register_offset; /* outlives an expression: OpenSSL's epilogues rely on that */
-    place rbp, rsp, rip;
-};
-
-struct machine {
-    struct row row, initial, remembered[MAX_REMEMBERED_ROWS];
-    unsigned remembered_count;
-    int32_t rbx_offset; /* where rbx was last saved, even if it has been restored since; or 0 */
-    uintptr_t location, pc;
+    OTHER_REGISTER = 0xff,
+    OPERAND_MASK = 0x3f, /* of the three instructions that hold an operand in their opcode */
+    /* Both say that the return address is signed from here on, or no longer. */
+    NEGATE_RA_STATE_WITH_PC = 0x2c,
+    NEGATE_RA_STATE = 0x2d,
 };
 
 /* An offset beyond 2 GiB describes no real frame. */
@@ -51,7 +23,7 @@ NMT_INLINE int32_t narrow(struct cursor *program, uint64_t value)
 NMT_INLINE uint8_t read_register(struct cursor *program)
 {
     uint64_t number = cursor_uleb(program);
-    return number <= RIP ? (uint8_t)number : OTHER_REGISTER;
+    return number < OTHER_REGISTER ? (uint8_t)number : OTHER_REGISTER;
 }
 
 NMT_INLINE struct cursor read_expression(struct cursor *program)
@@ -61,7 +33,7 @@ NMT_INLINE struct cursor read_expression(struct cursor *program)
 
 NMT_INLINE place *column(struct row *row, uint8_t number)
 {
-    return number == RBP ? &row->rbp : number == RIP ? &row->rip : number == RSP ? &row->rsp : NULL;
+    return number == FP ? &row->fp : number == RA ? &row->ra : number == SP ? &row->sp : NULL;
 }
 
 NMT_INLINE void set_place(struct row *row, uint8_t number, place where)
@@ -74,8 +46,8 @@ NMT_INLINE void set_place(struct row *row, uint8_t number, place where)
 NMT_INLINE void save_at(struct machine *machine, uint8_t number, struct cursor *program,
                         uint64_t offset)
 {
-    if (number == RBX)
-        machine->rbx_offset = narrow(program, offset);
+    if (number == BASE)
+        machine->base_offset = narrow(program, offset);
     set_place(&machine->row, number, offset ? narrow(program, offset) : ELSEWHERE);
 }
 
@@ -86,11 +58,11 @@ NMT_INLINE void restore(struct machine *machine, uint8_t number)
         set_place(&machine->row, number, *initial);
 }
 
-/* A lazy PLT entry pushes one word part of the way through its 16 bytes:
- * rsp + offset + (((rip & 15) >= threshold) << 3). Returns the last term, or -1. */
+/* On x86-64 a lazy PLT entry pushes one word part of the way through its 16 bytes:
+ * sp + offset + (((pc & 15) >= threshold) << 3). Returns the last term, or -1. */
 static int plt_push_bytes(struct cursor rest, uintptr_t pc)
 {
-    if (!(cursor_accept(&rest, DW_OP_breg16) && cursor_accept(&rest, 0) &&
+    if (!(cursor_accept(&rest, DW_OP_breg0 + RA) && cursor_accept(&rest, 0) &&
           cursor_accept(&rest, DW_OP_lit15) && cursor_accept(&rest, DW_OP_and)))
         return -1;
     unsigned threshold = cursor_byte(&rest) - (unsigned)DW_OP_lit0;
@@ -117,14 +89,14 @@ NMT_COLD static void define_cfa_by_expression(struct row *row, struct cursor res
     row->cfa_register = (uint8_t)number;
     row->cfa_offset = narrow(&rest, offset);
     row->cfa_addend = narrow(&rest, addend);
-    row->cfa_form = number < RIP && !rest.failed && !cursor_left(&rest) ? form : CFA_UNKNOWN;
+    row->cfa_form = number < RA && !rest.failed && !cursor_left(&rest) ? form : CFA_UNKNOWN;
 }
 
-/* After gcc has realigned a frame, it says that the caller's rbp is at the new rbp. */
+/* After gcc has realigned a frame, it says that the caller's fp is at the new fp. */
 NMT_COLD static place place_of_expression(struct cursor rest)
 {
-    bool at_rbp = cursor_accept(&rest, DW_OP_breg6) && cursor_accept(&rest, 0);
-    return at_rbp && !cursor_left(&rest) ? AT_RBP : ELSEWHERE;
+    bool at_fp = cursor_accept(&rest, DW_OP_breg0 + FP) && cursor_accept(&rest, 0);
+    return at_fp && !cursor_left(&rest) ? AT_FP : ELSEWHERE;
 }
 
 /* False if the opcode is of another kind. */
@@ -184,8 +156,8 @@ NMT_INLINE void define_place(struct machine *machine, const struct nmt_fde *fde,
         break;
     case DW_CFA_val_offset:
     case DW_CFA_val_offset_sf:
-        /* The caller's rsp is the CFA anyway, and some code says so. */
-        set_place(row, number, cursor_uleb(program) == 0 && number == RSP ? UNCHANGED : ELSEWHERE);
+        /* The caller's sp is the CFA anyway, and some code says so. */
+        set_place(row, number, cursor_uleb(program) == 0 && number == SP ? UNCHANGED : ELSEWHERE);
         break;
     case DW_CFA_expression:
         set_place(row, number, place_of_expression(read_expression(program)));
@@ -204,6 +176,8 @@ NMT_INLINE void execute_extended(struct machine *machine, const struct nmt_fde *
 {
     switch (opcode) {
     case DW_CFA_nop:
+    case NEGATE_RA_STATE: /* the walker strips every word that it reads */
+    case NEGATE_RA_STATE_WITH_PC:
         break;
     case DW_CFA_advance_loc1:
         machine->location += cursor_fixed(program, 1) * fde->code_factor;
@@ -258,36 +232,11 @@ static bool run(struct machine *machine, const struct nmt_fde *fde, const struct
     return !program.failed;
 }
 
-static bool is_offset(place where)
-{
-    return where > ELSEWHERE;
-}
-
-static enum nmt_rule_kind kind_of(const struct row *row, bool is_signal_frame)
-{
-    bool loaded = row->cfa_form == CFA_LOADED;
-    if (row->rip == UNDEFINED)
-        return NMT_RULE_OUTERMOST;
-    if (is_signal_frame && loaded && row->cfa_register == RSP &&
-        row->cfa_offset == UCONTEXT_RSP_OFFSET && row->cfa_addend == 0)
-        return NMT_RULE_SIGNAL;
-    if (row->cfa_form == CFA_UNKNOWN || row->rip != -8 || row->rsp != UNCHANGED)
-        return NMT_RULE_NONE;
-    if (loaded && row->cfa_register == RBP)
-        return row->rbp == AT_RBP && row->cfa_addend == 0 ? NMT_RULE_REALIGNED : NMT_RULE_NONE;
-    if (row->rbp == AT_RBP || row->rbp == ELSEWHERE)
-        return NMT_RULE_NONE;
-    if (row->cfa_register == RSP)
-        return loaded ? NMT_RULE_RSP_SAVED : NMT_RULE_RSP;
-    return row->cfa_register == RBP ? NMT_RULE_RBP : NMT_RULE_NONE;
-}
-
-/* Leaves the row for pc in the machine, whose remembered rows need no clearing. */
-static bool run_to(struct machine *machine, const struct nmt_fde *fde, uintptr_t pc)
+bool nmt_cfi_run_to(struct machine *machine, const struct nmt_fde *fde, uintptr_t pc)
 {
     machine->row = machine->initial = (struct row){0};
     machine->remembered_count = 0;
-    machine->rbx_offset = 0;
+    machine->base_offset = 0;
     machine->location = fde->first_pc;
     machine->pc = pc;
     if (!run(machine, fde, &fde->common_program))
@@ -296,56 +245,10 @@ static bool run_to(struct machine *machine, const struct nmt_fde *fde, uintptr_t
     return run(machine, fde, &fde->program);
 }
 
-/* The destination of the direct call that ends at the address, or 0. */
-static uintptr_t callee_before(const struct nmt_unwind_tables *tables, uintptr_t return_address)
-{
-    uintptr_t call = return_address - NMT_DIRECT_CALL_BYTES;
-    if (call < tables->code_start || call > return_address || return_address > tables->code_end)
-        return 0;
-    struct cursor code = {(const uint8_t *)call, (const uint8_t *)return_address, false};
-    if (!cursor_accept(&code, NMT_DIRECT_CALL_OPCODE))
-        return 0;
-    return return_address + (uintptr_t)(int32_t)cursor_fixed(&code, 4);
-}
-
-/* The loader's lazy-binding trampoline keeps its CFA in rbx, which the walker does not follow. But
- * the one function that it calls has saved rbx, in the frame just below. */
-static NMT_COLD struct nmt_rule rule_through_callee(const struct nmt_unwind_tables *tables,
-                                                    struct machine *machine, struct nmt_fde *fde)
-{
-    struct nmt_rule rule = {.kind = NMT_RULE_RSP_SAVED, .cfa_addend = machine->row.register_offset};
-    uintptr_t callee = callee_before(tables, machine->pc + 1);
-    if (callee == 0 || !nmt_eh_frame_find(tables, callee, fde) || fde->first_pc != callee ||
-        !run_to(machine, fde, callee + fde->code_bytes - 1) || machine->rbx_offset == 0)
-        return (struct nmt_rule){.kind = NMT_RULE_NONE};
-    rule.cfa_offset = machine->rbx_offset;
-    return rule;
-}
-
-static struct nmt_rule rule_in(const struct nmt_unwind_tables *tables, struct nmt_fde *fde,
-                               uintptr_t pc)
-{
-    struct machine machine;
-    if (!run_to(&machine, fde, pc))
-        return (struct nmt_rule){.kind = NMT_RULE_NONE};
-
-    const struct row *row = &machine.row;
-    if (row->cfa_form == CFA_BY_REGISTER && row->cfa_register == RBX && row->rip == -8 &&
-        row->rbp == UNCHANGED)
-        return rule_through_callee(tables, &machine, fde);
-    struct nmt_rule rule = {.kind = kind_of(row, fde->is_signal_frame)};
-    if (rule.kind < NMT_RULE_SIGNAL) {
-        rule.cfa_offset = row->cfa_form == CFA_BY_REGISTER ? row->register_offset : row->cfa_offset;
-        rule.cfa_addend = row->cfa_form == CFA_LOADED ? row->cfa_addend : 0;
-        rule.rbp_offset = is_offset(row->rbp) ? row->rbp : 0;
-    }
-    return rule;
-}
-
 struct nmt_rule nmt_cfi_rule(const struct nmt_unwind_tables *tables, uintptr_t pc)
 {
     struct nmt_fde fde;
-    return nmt_eh_frame_find(tables, pc, &fde) ? rule_in(tables, &fde, pc)
+    return nmt_eh_frame_find(tables, pc, &fde) ? nmt_rule_of_fde(tables, &fde, pc)
                                                : (struct nmt_rule){.kind = NMT_RULE_NONE};
 }
 
@@ -353,6 +256,6 @@ struct nmt_rule nmt_cfi_rule_of_entry(const struct nmt_unwind_entry *entry, uint
 {
     static const struct nmt_unwind_tables no_others;
     struct nmt_fde fde;
-    return nmt_eh_frame_parse(entry, &fde) ? rule_in(&no_others, &fde, pc)
+    return nmt_eh_frame_parse(entry, &fde) ? nmt_rule_of_fde(&no_others, &fde, pc)
                                            : (struct nmt_rule){.kind = NMT_RULE_NONE};
 }

@@ -3,7 +3,7 @@
 import re
 
 from scratch import run
-from support import HERE, Case, stacks, total_under
+from tracked import HERE, Case, stacks, total_under
 
 NO_INDEX = "-Wl,--no-eh-frame-hdr"
 

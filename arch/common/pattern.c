@@ -1,4 +1,4 @@
-#include "arch/x86_64/pattern.h"
+#include "arch/common/pattern.h"
 
 _Static_assert(sizeof(struct nmt_pattern) + (3 * NMT_MAX_DEPTH / NMT_PATTERN_GROUP_WORDS + 2) *
                                                 sizeof(struct nmt_pattern_group) <=
@@ -32,7 +32,8 @@ const struct nmt_pattern *nmt_pattern_of_walk(struct nmt_walker *walker, uint32_
                                               size_t *bytes)
 {
     const uint32_t count = walker->trail.count;
-    if (walker->trail.is_stale || depth == 0)
+    /* A pattern needs a return address that lies on the stack. */
+    if (walker->trail.is_stale || depth < (NMT_HAS_LINK_REGISTER ? 2 : 1))
         return NULL;
     const struct nmt_witness *outermost = walker->witnesses, *innermost;
     while (outermost->frame != count - depth + 1)
@@ -58,9 +59,8 @@ const struct nmt_pattern *nmt_pattern_of_walk(struct nmt_walker *walker, uint32_
     pattern->pointer_bytes =
         add_groups(&pattern->groups[pattern->address_bytes / sizeof *pattern->groups], innermost,
                    outermost, depth, false);
-    pattern->rbp = innermost->rbp != 0
-                       ? nmt_needed_rbp(innermost->rbp / 2 - (uintptr_t)innermost->at)
-                       : pattern->pointer_bytes;
+    pattern->fp = innermost->fp != 0 ? nmt_needed_fp(innermost->fp / 2 - (uintptr_t)innermost->at)
+                                     : pattern->pointer_bytes;
     *bytes = sizeof *pattern + pattern->address_bytes + pattern->pointer_bytes;
     return pattern;
 }

@@ -5,7 +5,7 @@ import shutil
 import unittest
 
 from scratch import run
-from support import BUILD, HERE, NMT, Case, stacks
+from tracked import BUILD, HERE, NMT, Case, stacks
 
 
 class GeneratedCode(Case):
