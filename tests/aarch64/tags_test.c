@@ -80,7 +80,8 @@ static void walk_under_a_wrong_tag(void)
     for (size_t i = 0; i < bytes / sizeof *words; i++)
         words[i] = caller.address;
     caller.slot = (const uintptr_t *)tagged((uintptr_t)words, 7);
-    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_tag_fault, .sa_flags = SA_SIGINFO}, NULL);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_tag_fault, .sa_flags = SA_SIGINFO},
+              NULL);
     prctl(PR_SET_TAGGED_ADDR_CTRL, PR_TAGGED_ADDR_ENABLE | PR_MTE_TCF_SYNC, 0, 0, 0);
     has_walked = nmt_walk(&walker, caller, &(struct nmt_home){0}, 4).depth == 4;
     _exit(2 + (*(const volatile uintptr_t *)caller.slot & 1));

@@ -180,8 +180,8 @@ static void play(struct arena arena, const uint8_t *script, size_t bytes,
 {
     static const uint32_t depths[] = {128, 4, 12, 40};
     for (size_t i = 0; i < WORDS; i++)
-        arena.words[i] =
-            i % 2 ? word_for(arena, i, 5, (uint8_t)(i / 2 % 8)) : word_for(arena, i, 2, NMT_HAS_LINK_REGISTER ? 7 : 1);
+        arena.words[i] = i % 2 ? word_for(arena, i, 5, (uint8_t)(i / 2 % 8))
+                               : word_for(arena, i, 2, NMT_HAS_LINK_REGISTER ? 7 : 1);
     remembering.trail.is_stale = true;
     struct nmt_caller caller = {0};
     for (const uint8_t *step = script + 1; step + STEP_BYTES <= script + bytes;

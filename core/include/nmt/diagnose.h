@@ -14,7 +14,7 @@ typedef enum nmt_extent_kind {
 } nmt_extent_kind;
 
 typedef struct nmt_extent {
-    uint64_t base, bytes;
+    uint64_t base, bytes; /* on AArch64, base lacks the tag in a pointer's top byte */
     nmt_extent_kind kind;
     nmt_category category;
     nmt_category pool; /* of a pool's block; otherwise NMT_NO_CATEGORY */

@@ -6,7 +6,7 @@
 
 /* A pool is named by a category; a short-lived one shares that of its nearest lasting ancestor. It
  * holds the blocks of one allocator, which do not overlap. nmt never touches them, so they need not
- * be readable.
+ * be readable. On AArch64 pointers that differ only in their top byte, the tag, are the same.
  *
  * A block counts as a heap block, unless it lies in memory that is counted already: a block, a
  * committed region or a thread stack. Then it counts as arena bytes, and in those of its budgets
