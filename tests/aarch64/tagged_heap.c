@@ -1,5 +1,4 @@
-/* Runs itself again with glibc's malloc tagging each block, and the CPU checking each access. A
- * coroutine has such a block for its stack. */
+/* Runs over tagging_allocator.c. A coroutine has a tagged block for its stack. */
 #include "case.h"
 
 #include <ucontext.h>
@@ -11,7 +10,7 @@ static uintptr_t tag_of(const void *pointer)
     return (uintptr_t)pointer >> 56;
 }
 
-/* Keeps every third block, of 20, 300 and 5000 bytes in turn. */
+/* Keeps every third block, of 20, 300 and 5000 bytes in turn. Some are freed without their tag. */
 static __attribute__((always_inline)) inline void churn(void)
 {
     static const size_t sizes[] = {20, 300, 5000};
@@ -19,7 +18,7 @@ static __attribute__((always_inline)) inline void churn(void)
         void *block = realloc(malloc(1), sizes[i / 3 % 3]);
         CHECK(tag_of(block) != 0);
         if (i % 3 != 0)
-            free(block);
+            free(i % 3 == 1 ? block : (void *)((uintptr_t)block << 8 >> 8));
     }
 }
 
@@ -39,18 +38,8 @@ SITE void site_mapping(void)
     CHECK(munmap(tagged, PAGE) == 0 && mprotect(tagged + PAGE, PAGE, PROT_NONE) == 0);
 }
 
-int main(int count, char **arguments)
+int main(void)
 {
-    (void)count;
-    if (getenv("GLIBC_TUNABLES") == NULL) {
-        CHECK(setenv("GLIBC_TUNABLES", "glibc.mem.tagging=3", 1) == 0);
-        CHECK(execv(self_path(), arguments) == 0);
-    }
-    if (tag_of(malloc(1)) == 0) {
-        fputs("skipped: needs a CPU and a glibc with memory tagging\n", stderr);
-        return 1;
-    }
-
     site_thread();
     ucontext_t origin, coroutine;
     getcontext(&coroutine);

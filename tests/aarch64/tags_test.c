@@ -84,7 +84,8 @@ static void walk_under_a_wrong_tag(void)
               NULL);
     prctl(PR_SET_TAGGED_ADDR_CTRL, PR_TAGGED_ADDR_ENABLE | PR_MTE_TCF_SYNC, 0, 0, 0);
     has_walked = nmt_walk(&walker, caller, &(struct nmt_home){0}, 4).depth == 4;
-    _exit(2 + (*(const volatile uintptr_t *)caller.slot & 1));
+    (void)*(const volatile uintptr_t *)caller.slot;
+    _exit(2);
 }
 
 static void test_the_walker_suspends_tag_checks_and_restores_them(void **state)
