@@ -59,7 +59,7 @@ static void live(void)
         REQUIRE(end_of_trial(start_trial(i % 2 == 0 ? allocate_first : map_first)) == 0);
 }
 
-static void test_a_hook_needs_two_kib_of_stack_at_most(void **state)
+static void test_a_hook_needs_little_stack(void **state)
 {
     (void)state;
     for (int i = 0; i < 64; i++)
@@ -72,7 +72,7 @@ static void test_a_hook_needs_two_kib_of_stack_at_most(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TRIAL_TEST(test_a_hook_needs_two_kib_of_stack_at_most),
+        TRIAL_TEST(test_a_hook_needs_little_stack),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

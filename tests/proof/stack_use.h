@@ -6,12 +6,14 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { MOST_BYTES = 2048, PAINTED_WORDS = 2048 };
+enum { PAINTED_WORDS = 2048 };
 
 #ifdef __x86_64__
-#define READ_SP "mov %%rsp, %0"
+#define READ_SP    "mov %%rsp, %0"
+#define MOST_BYTES 2048
 #else
-#define READ_SP "mov %0, sp"
+#define READ_SP    "mov %0, sp"
+#define MOST_BYTES 4096 /* a frame saves twice as many registers */
 #endif
 
 #define PAINT UINT64_C(0x5afe5afe5afe5afe)
