@@ -143,7 +143,7 @@ SCENE direct(void)
 
 static void *write_much(void *unused)
 {
-    static char bytes[1 << 20];
+    static char bytes[2 << 20]; /* a pipe holds 16 pages */
     return write(blocked_pipe[1], bytes, sizeof bytes) < 0 ? NULL : unused;
 }
 
