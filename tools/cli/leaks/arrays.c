@@ -1,9 +1,9 @@
 #include "leaks/arrays.h"
 
-#include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/uio.h>
+#include <unistd.h>
 
 enum { HUGE_PAGE_BYTES = 2 << 20 };
 
@@ -36,19 +36,31 @@ void leak_large_unmap(void *start, size_t bytes)
         munmap(start, mapped_bytes(bytes));
 }
 
+/* From the ends backwards: whoever fills the arrays comes from the front, and two threads that
+ * fault on one huge page would each clear one. Swapping 0 for 0 is a write that changes nothing.
+ * MADV_POPULATE_WRITE would hold the lock that every other thread needs to map memory. */
 static void *populate(void *context)
 {
-    const struct iovec *array = context;
-    madvise(array->iov_base, array->iov_len, MADV_POPULATE_WRITE);
+    const struct leak_populator *populator = context;
+    const size_t page_bytes = (size_t)getpagesize();
+    for (size_t page = populator->bytes_each / page_bytes; page-- > 0;)
+        for (size_t i = 0; i < NMT_COUNT_OF(populator->arrays); i++)
+            atomic_compare_exchange_strong((atomic_char *)populator->arrays[i] + page * page_bytes,
+                                           &(char){0}, 0);
     return NULL;
 }
 
-void leak_large_populate(void *one, void *other, size_t bytes_each)
+void leak_populator_start(struct leak_populator *populator, void *one, void *other,
+                          size_t bytes_each)
 {
-    pthread_t helper;
-    struct iovec first = {one, bytes_each}, second = {other, bytes_each};
-    if (bytes_each >= HUGE_PAGE_BYTES && pthread_create(&helper, NULL, populate, &first) == 0) {
-        populate(&second);
-        pthread_join(helper, NULL);
-    }
+    *populator = (struct leak_populator){{one, other}, .bytes_each = bytes_each};
+    populator->is_running = bytes_each >= HUGE_PAGE_BYTES &&
+                            pthread_create(&populator->thread, NULL, populate, populator) == 0;
+}
+
+void leak_populator_await(struct leak_populator *populator)
+{
+    if (populator->is_running)
+        pthread_join(populator->thread, NULL);
+    populator->is_running = false;
 }

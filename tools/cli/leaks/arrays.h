@@ -4,6 +4,7 @@
 
 #include "base/compiler.h"
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -18,8 +19,18 @@
 bool leak_large_grow(void *at, size_t *capacity, size_t wanted, size_t item_bytes);
 void leak_large_unmap(void *start, size_t bytes);
 
-/* Has the kernel supply the pages of two arrays, on two cores. */
-void leak_large_populate(void *one, void *other, size_t bytes_each);
+/* A thread that has the kernel supply the pages of two arrays, which takes longer than to fill
+ * them. They may be written meanwhile, but not moved. */
+struct leak_populator {
+    void *arrays[2];
+    size_t bytes_each;
+    pthread_t thread;
+    bool is_running;
+};
+
+void leak_populator_start(struct leak_populator *populator, void *one, void *other,
+                          size_t bytes_each);
+void leak_populator_await(struct leak_populator *populator);
 
 /* In an array of disjoint ranges by address, the index of the first that ends above the address. */
 #define LEAK_FIRST_ABOVE(array, address)                                                           \

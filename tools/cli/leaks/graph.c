@@ -31,25 +31,22 @@ struct linker {
     bool out_of_memory;
 };
 
-/* Holders come in order, so the list of the present one is the last. */
-static inline void add_edge(struct linker *linker, uint32_t holder, uint32_t target)
+/* Holders come in order, so the list of the present one is the last. Each call adds at most one
+ * item, but for a holder's second edge, which also moves its first there. */
+static inline void add_edge(leak_numbers *list, uint32_t *edges, uint32_t target)
 {
-    uint32_t *edges = &linker->index.nodes.at[holder].edges;
-    leak_numbers *list = &linker->list;
     if (*edges == LEAK_NO_BLOCK || *edges == target) {
         *edges = target;
-        return;
-    }
-    if (list->count + 2 >= LEAK_FLAG || !nmt_array_reserve(list, list->count + 2)) {
-        linker->out_of_memory = true;
         return;
     }
     if (*edges < LEAK_FLAG) {
         list->at[list->count] = *edges;
         *edges = LEAK_FLAG + (uint32_t)list->count++;
     }
-    list->at[list->count - 1] &= ~LEAK_FLAG;
-    list->count += list->at[list->count - 1] != target;
+    const uint32_t last = list->at[list->count - 1] & ~LEAK_FLAG;
+    list->at[list->count - 1] = last;
+    if (last != target)
+        list->count++;
     list->at[list->count - 1] = target | LEAK_FLAG;
 }
 
@@ -79,6 +76,12 @@ static void link_pointers(struct linker *linker, uint64_t address, const uint64_
         if (entry - 1 < LEAK_COVERED - 1)
             __builtin_prefetch(leak_index_rank(index, entry, pointers[i].target));
     }
+    const size_t most_edges = linker->list.count + count + 1;
+    if (most_edges >= LEAK_FLAG || !nmt_array_reserve(&linker->list, most_edges)) {
+        linker->out_of_memory = true;
+        return;
+    }
+    leak_numbers list = linker->list; /* in registers */
     size_t holder = linker->block;
     struct leak_block block = leak_block(index, holder);
     uint64_t next_address = leak_block_address(index, holder + 1);
@@ -95,9 +98,10 @@ static void link_pointers(struct linker *linker, uint64_t address, const uint64_
             continue;
         const uint32_t target = leak_index_find(index, pointers[i].target);
         if (target != LEAK_NO_BLOCK && target != holder && place >= block.address)
-            add_edge(linker, (uint32_t)holder, target);
+            add_edge(&list, &index->nodes.at[holder].edges, target);
     }
     linker->block = holder;
+    linker->list = list;
 }
 
 static void link_words(void *context, uint64_t address, const uint64_t *words, size_t count)

@@ -90,6 +90,8 @@ static bool add_blocks(struct leak_index *index, struct builder *state,
 
 static bool reserve(struct leak_index *index, size_t blocks)
 {
+    if (blocks >= index->blocks.capacity)
+        leak_populator_await(&index->populator);
     return leak_large_reserve(&index->blocks, blocks + 1) &&
            leak_large_reserve(&index->nodes, blocks + 1);
 }
@@ -98,8 +100,8 @@ void leak_index_prepare(struct leak_index *index, size_t expected_blocks)
 {
     _Static_assert(sizeof *index->blocks.at == sizeof *index->nodes.at, "one size serves both");
     if (reserve(index, expected_blocks + expected_blocks / 8))
-        leak_large_populate(index->blocks.at, index->nodes.at,
-                            expected_blocks * sizeof *index->blocks.at);
+        leak_populator_start(&index->populator, index->blocks.at, index->nodes.at,
+                             expected_blocks * sizeof *index->blocks.at);
 }
 
 bool leak_index_build(struct leak_index *index, struct nmt_block_reader *reader)
@@ -134,6 +136,7 @@ bool leak_index_build(struct leak_index *index, struct nmt_block_reader *reader)
 
 void leak_index_free(struct leak_index *index)
 {
+    leak_populator_await(&index->populator);
     for (size_t i = 0; index->directories != NULL && i < DIRECTORIES; i++)
         free(index->directories[i]);
     free(index->directories);

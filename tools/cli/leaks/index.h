@@ -54,6 +54,7 @@ struct leak_index {
     NMT_ARRAY(uint64_t) blocks;
     NMT_ARRAY(struct nmt_range) large_blocks; /* those whose size does not */
     NMT_ARRAY(struct leak_node) nodes;
+    struct leak_populator populator; /* of blocks and nodes */
     NMT_ARRAY(struct leak_rank) ranks;
     uint32_t **directories;
     uint64_t address_mask, lowest, span;
@@ -63,7 +64,7 @@ struct leak_index {
     NMT_ARRAY(struct nmt_range) odd_blocks;
 };
 
-/* Gets the memory for about so many blocks, which takes longer than to fill it. */
+/* Begins to get the memory for about so many blocks. */
 void leak_index_prepare(struct leak_index *index, size_t expected_blocks);
 /* False if there is no memory, or there are too many blocks. */
 bool leak_index_build(struct leak_index *index, struct nmt_block_reader *reader);

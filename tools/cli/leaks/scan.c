@@ -223,14 +223,16 @@ static void *trace(void *context)
     const struct leak_request *request = &tracer->scan->request;
     const bool may_fork = !request->never_forks && !request->is_exiting;
     tracer->outcome->why_not_forked = may_fork ? obstacle_before_stop(tracer) : NULL;
+    const bool forks = may_fork && tracer->outcome->why_not_forked == NULL;
     leak_index_prepare(&tracer->scan->graph.index, (size_t)tracer->expected_blocks);
+    if (!forks && !request->is_exiting)
+        leak_populator_await(&tracer->scan->graph.index.populator);
     leak_kernel_list(tracer->scan, tracer->live_thread);
     if (!request->is_exiting && !request->cuts_transfers &&
         !leak_threads_await_transfers(request->pid, tracer->error))
         return NULL;
     const int64_t stop_ns = nmt_clock_ns(CLOCK_MONOTONIC);
-    tracer->has_succeeded =
-        stop_and_read(tracer, may_fork && tracer->outcome->why_not_forked == NULL, stop_ns);
+    tracer->has_succeeded = stop_and_read(tracer, forks, stop_ns);
     resume(tracer, stop_ns);
     leak_copy_end(&tracer->copy);
     return NULL;

@@ -118,6 +118,19 @@ NMT_INLINE void prefetch(const struct leak_graph *graph, const uint32_t *next, s
     }
 }
 
+/* A list needs no queue while nothing else waits, and its blocks of one ticket have one chain.
+ * Returns the last block that this reaches. */
+static inline uint32_t follow_list(const struct leak_search *search, uint32_t block)
+{
+    struct leak_node *nodes = search->graph->index.nodes.at;
+    const uint32_t chain = nodes[block].mark;
+    const uint32_t unreached = LEAK_FLAG | search->chains.at[chain].ticket;
+    for (uint32_t next; (next = nodes[block].edges) < LEAK_FLAG && nodes[next].mark == unreached;
+         block = next)
+        nodes[next].mark = chain;
+    return block;
+}
+
 void leak_search_run(struct leak_search *search)
 {
     const struct leak_graph graph = *search->graph;
@@ -128,6 +141,8 @@ void leak_search_run(struct leak_search *search)
             memcpy(queue, queue + next, queued * sizeof *queue);
             next = 0;
         }
+        if (next + 1 == queued && !search->out_of_memory)
+            queue[next] = follow_list(search, queue[next]);
         prefetch(&graph, queue + next, queued - next);
         const uint32_t chain = graph.index.nodes.at[queue[next]].mark;
         LEAK_EACH_EDGE(target, &graph, queue[next])
