@@ -2,7 +2,6 @@
 
 #include "base/compiler.h"
 #include "os/linux/memory.h"
-#include "os/linux/proc.h"
 #include "report/files.h"
 
 #include <link.h>
@@ -22,7 +21,7 @@ struct search {
     pid_t live_thread;
     struct nmt_pages *pages;
     nmt_landmarks *found;
-    bool shows_no_reserve, out_of_memory;
+    bool out_of_memory;
 };
 
 /* Calls come by address, and the earlier one has the addresses that two claim. */
@@ -110,15 +109,13 @@ static uint64_t add_static_data(struct search *search, const struct nmt_mapping 
     return is_loaded ? end : 0;
 }
 
-/* For want of its contents. Where MAP_NORESERVE does not show, the shape has to do: a heap is full,
- * or its rest is inaccessible. */
+/* For want of its contents. Newer glibcs do not ask for MAP_NORESERVE, and then the shape has to
+ * do: a heap is full, or its rest is inaccessible. */
 static bool looks_like_arena(const struct search *search, const struct nmt_mapping *mapping)
 {
     if (mapping->start % ARENA_BYTES != 0)
         return false;
-    if (search->shows_no_reserve)
-        return mapping->no_reserve;
-    if (mapping->end % ARENA_BYTES == 0)
+    if (mapping->no_reserve || mapping->end % ARENA_BYTES == 0)
         return true;
     const struct nmt_mapping *above = mapping + 1;
     return above < search->end && above->start == mapping->end &&
@@ -174,13 +171,6 @@ static void add_stack_and_arenas(struct search *search, const struct nmt_mapping
         add(search, mapping->start, mapping->end, NMT_LANDMARK_THREAD_STACK, NULL);
 }
 
-static bool overcommits(void)
-{
-    char mode = '0';
-    nmt_read_small_file("/proc/sys/vm/overcommit_memory", &mode, 1);
-    return mode != '2';
-}
-
 /* nmt maps downwards from near its header, far from all else: see os/linux/memory.c. The range is
  * empty if a sandbox or an emulator has ignored that wish. */
 static struct nmt_range zone_around(const struct search *search, uint64_t header_address)
@@ -205,9 +195,7 @@ bool nmt_landmarks_find(nmt_landmarks *landmarks, const struct nmt_mappings *map
                             .end = mappings->all.at + mappings->all.count,
                             .live_thread = mappings->live_thread,
                             .pages = pages,
-                            .found = landmarks,
-                            .shows_no_reserve =
-                                mappings->depth == NMT_MAPPINGS_MEASURED && overcommits()};
+                            .found = landmarks};
     const struct nmt_range zone = zone_around(&search, header_address);
     const bool has_strayed = header_address != 0 && zone.end == 0;
     uint64_t module_end = 0;
