@@ -32,18 +32,27 @@ static void visit_part(struct sweep *sweep, uintptr_t start, uintptr_t end, bool
         NMT_SYSCALL(SYS_mlock2, start, end - start, sweep->flags & MCL_ONFAULT ? MLOCK_ONFAULT : 0);
 }
 
+/* Before glibc 2.34 the shim brings libpthread and libdl, which may have 2 MiB between their
+ * segments. Nobody gains from a lock on such a gap, whoever loaded the library. */
+static bool is_gap_in_library(struct nmt_range inaccessible)
+{
+    const struct link_map *map = nmt_link_map_at((const void *)inaccessible.start);
+    return map != NULL && inaccessible.start >= nmt_code_of(map).end &&
+           inaccessible.end <= (uintptr_t)map->l_ld;
+}
+
 /* The shim's data may be one mapping with a neighbour's. */
 static bool visit_mapping(void *context, struct nmt_range each, bool is_accessible)
 {
-    (void)is_accessible;
     struct sweep *sweep = context;
     const struct nmt_range zone = nmt_zone_in_use(), shim = sweep->shim;
     if ((intptr_t)each.start < 0)
         return false; /* the kernel's own */
-    bool is_in_zone = each.start >= zone.start && each.end <= zone.end;
-    visit_part(sweep, each.start, NMT_MIN(each.end, shim.start), is_in_zone);
+    bool is_ours = (each.start >= zone.start && each.end <= zone.end) ||
+                   (!is_accessible && is_gap_in_library(each));
+    visit_part(sweep, each.start, NMT_MIN(each.end, shim.start), is_ours);
     visit_part(sweep, NMT_MAX(each.start, shim.start), NMT_MIN(each.end, shim.end), true);
-    visit_part(sweep, NMT_MAX(each.start, shim.end), each.end, is_in_zone);
+    visit_part(sweep, NMT_MAX(each.start, shim.end), each.end, is_ours);
     return true;
 }
 

@@ -34,10 +34,11 @@ static struct layout {
     atomic_bool is_known;
 } known_layout;
 
-/* A static program that is not position-independent has no list. */
+/* A static program that is not position-independent has no list until its constructors have run. */
+static const struct link_map unlisted = {.l_name = ""};
+
 static const struct link_map *executable(void)
 {
-    static const struct link_map unlisted = {.l_name = ""};
     return _r_debug.r_map ?: &unlisted;
 }
 
@@ -200,8 +201,10 @@ const struct nmt_module_list nmt_glibc_modules = {version, visit_modules};
 READS_LOADER const struct link_map *nmt_glibc_link_map_at(const void *address)
 {
     const struct link_map *map = nmt_module_table_find(&nmt_glibc_modules, (uintptr_t)address);
-    if (map == NULL || map == executable())
-        return map;
+    if (map == NULL)
+        return NULL;
+    if (map == &unlisted || map == executable())
+        return executable();
     const volatile uint8_t *flags =
         (const uint8_t *)map + nmt_link_map_headers_offset() + FLAGS_FROM_HEADERS;
     return *flags & IS_RELOCATED ? map : NULL;
