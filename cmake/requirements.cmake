@@ -27,6 +27,10 @@ if(unsupported)
 endif()
 
 set(missing "")
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_LESS 11)
+  list(APPEND missing "GCC 11 or later, or Clang")
+endif()
+
 find_path(NMT_CK_HEADERS ck_epoch.h)
 find_library(NMT_CK_ARCHIVE libck.a)
 if(NOT NMT_CK_HEADERS OR NOT NMT_CK_ARCHIVE)

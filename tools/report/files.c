@@ -1,8 +1,9 @@
 #include "report/files.h"
 
+#include "os/linux/constants.h"
+
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,7 +25,10 @@ int nmt_find_under(const char *root, const char *path)
     const int folder = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0)
         return -1;
-    const struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    enum { RESOLVE_IN_ROOT = 0x10 }; /* headers before Linux 5.6 lack these */
+    const struct {
+        uint64_t flags, mode, resolve;
+    } how = {O_PATH | O_CLOEXEC, 0, RESOLVE_IN_ROOT};
     const int found = (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
     close(folder);
     return found;

@@ -1,6 +1,7 @@
 #include "report/replacement.h"
 
 #include "ledger/layout.h"
+#include "os/os.h"
 #include "report/files.h"
 
 #include <dirent.h>
@@ -80,7 +81,7 @@ bool nmt_replacement_begin(struct nmt_replacement *file, enum nmt_file_access ac
     if (access == NMT_FILE_USUAL)
         mode |= stat(file->path, &old) == 0 ? old.st_mode & DEFFILEMODE : DEFFILEMODE;
     nmt_format_path(file->draft, "%.*s" DRAFT_PREFIX "%" PRIx64,
-                    (int)(basename(file->path) - file->path), file->path, gettid(),
+                    (int)(basename(file->path) - file->path), file->path, (pid_t)nmt_os_thread_id(),
                     nmt_clock_ns(CLOCK_REALTIME));
     int fd = open(file->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (fd < 0) {

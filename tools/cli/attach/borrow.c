@@ -138,10 +138,13 @@ bool nmt_borrow_write(const struct nmt_borrowed *thread, uint64_t address, const
 /* The kernel aborts such a sequence only if the thread next resumes inside it. */
 static bool is_in_restartable_sequence(const struct nmt_borrowed *thread)
 {
-    struct __ptrace_rseq_configuration area;
+    enum { GET_RSEQ_CONFIGURATION = 0x420f }; /* glibc's headers have these from 2.35 */
+    struct {
+        uint64_t rseq_abi_pointer;
+    } area;
     uint64_t current;
     struct rseq_cs sequence;
-    return ptrace(PTRACE_GET_RSEQ_CONFIGURATION, thread->tid, sizeof area, &area) > 0 &&
+    return ptrace((int)GET_RSEQ_CONFIGURATION, thread->tid, sizeof area, &area) > 0 &&
            nmt_borrow_read(thread, area.rseq_abi_pointer + offsetof(struct rseq, rseq_cs), &current,
                            sizeof current) &&
            nmt_borrow_read(thread, current, &sequence, sizeof sequence) &&

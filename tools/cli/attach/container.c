@@ -2,6 +2,7 @@
 
 #include "base/compiler.h"
 #include "granting.h"
+#include "os/linux/constants.h"
 
 #include <elf.h>
 #include <fcntl.h>

@@ -2,6 +2,8 @@
  * reach. The pass knows the call's number and CPU, and takes both branches on anything else. */
 #include "attach/filters.h"
 
+#include "os/linux/constants.h"
+
 #include <errno.h>
 #include <linux/audit.h>
 #include <linux/filter.h>

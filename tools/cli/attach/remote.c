@@ -59,7 +59,8 @@ struct remote_functions remote_functions_of(const struct image *image)
 static bool fail_with_dlerror(struct visit *visit, struct nmt_error *error)
 {
     if (visit->functions->dlerror == 0)
-        return nmt_fail(error, "cannot load nmt, and its glibc does not say why");
+        return nmt_fail(error, "cannot load nmt, which needs libpthread.so.0 and libdl.so.2 there; "
+                               "its glibc gives no reason");
     char text[512] = "";
     uint64_t address = CALL(visit, visit->functions->dlerror, 0);
     for (size_t i = 0; i < sizeof text - 1 && (i == 0 || text[i - 1] != '\0'); i++)

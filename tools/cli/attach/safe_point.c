@@ -6,6 +6,7 @@
 #include "attach/safe_point.h"
 
 #include "base/compiler.h"
+#include "os/linux/constants.h"
 
 #include <linux/futex.h>
 #include <pthread.h>

@@ -1,5 +1,7 @@
 #include "leaks/arrays.h"
 
+#include "os/linux/constants.h"
+
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>

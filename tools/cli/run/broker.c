@@ -3,6 +3,7 @@
 #include "granting.h"
 #include "ledger/linux/grant.h"
 #include "ledger/linux/quota.h"
+#include "os/linux/constants.h"
 #include "report/proc.h"
 
 #include <poll.h>

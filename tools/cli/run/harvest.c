@@ -301,7 +301,12 @@ static void announce_room(struct cli_harvest *harvest)
         cli_prune_own_folder();
     harvest->removed_any = false;
     NMT_EACH (path, harvest->waiting) {
-        fchmodat(AT_FDCWD, *path, NMT_LEDGER_MODE, AT_SYMLINK_NOFOLLOW);
+        /* Before glibc 2.32 fchmodat() always follows a link. */
+        const int file = open(*path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+        if (file >= 0) {
+            chmod(NMT_PATH("/proc/self/fd/%d", file), NMT_LEDGER_MODE);
+            close(file);
+        }
         free(*path);
     }
     harvest->waiting.count = 0;

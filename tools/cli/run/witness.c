@@ -1,9 +1,12 @@
 #include "run/witness.h"
 
 #include "base/compiler.h"
+#include "base/digits.h"
+#include "ledger/linux/folder.h"
 #include "report/files.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -85,10 +88,22 @@ static void change_name(char **command)
     prctl(PR_SET_DUMPABLE, 0); /* hides /proc/PID/exe */
 }
 
+/* glibc has closefrom() only since 2.34. */
+static void close_all_but_input(void)
+{
+    struct nmt_listing open_files = {.folder = open("/proc/self/fd", O_RDONLY | O_DIRECTORY)};
+    for (const char *name; (name = nmt_listing_next(&open_files)) != NULL;) {
+        const int file = (int)nmt_read_digits(name);
+        if (file != STDIN_FILENO && file != open_files.folder)
+            close(file);
+    }
+    close(open_files.folder);
+}
+
 static _Noreturn void be_witness(int socket, const struct cli_output *output, pid_t nmt)
 {
     dup2(socket, STDIN_FILENO);
-    closefrom(STDIN_FILENO + 1);
+    close_all_but_input();
     change_name(output->command);
     answer_questions(STDIN_FILENO, nmt, output->launched);
     cli_output_rescue(output, nmt);

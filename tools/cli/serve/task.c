@@ -43,7 +43,7 @@ bool cli_thread_join(struct cli_thread *thread, int64_t deadline_ns)
 static bool await(struct cli_task *task, pthread_cond_t *condition, int64_t deadline_ns)
 {
     const struct timespec deadline = timespec_of(deadline_ns);
-    return pthread_cond_clockwait(condition, &task->lock, CLOCK_MONOTONIC, &deadline) == 0;
+    return pthread_cond_timedwait(condition, &task->lock, &deadline) == 0;
 }
 
 static void run_rounds(void *context)
@@ -69,8 +69,11 @@ static void run_rounds(void *context)
 void cli_task_start(struct cli_task *task)
 {
     pthread_mutex_init(&task->lock, NULL);
-    pthread_cond_init(&task->woken, NULL);
-    pthread_cond_init(&task->progressed, NULL);
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&task->woken, &monotonic);
+    pthread_cond_init(&task->progressed, &monotonic);
     task->thread.run = run_rounds;
     task->thread.context = task;
     cli_thread_start(&task->thread);

@@ -1,6 +1,7 @@
 /* The public calls that do work inside the host. They read its tables as the CLI reads a file. */
 #include "api/private.h"
 #include "ledger/table.h"
+#include "os/os.h"
 #include "report/diff.h"
 #include "report/format/format.h"
 #include "report/ledger/read.h"
@@ -61,7 +62,7 @@ nmt_status nmt_snapshot_take(nmt_level level, nmt_snapshot **out)
         .source = {read_own_tables, NULL, UINT64_MAX},
         .name = "this process",
         .running = true,
-        .live_pid = gettid(),
+        .live_pid = (pid_t)nmt_os_thread_id(),
         .symbols = level == NMT_LEVEL_DETAIL ? &symbols : NULL,
     };
     struct nmt_error error;

@@ -1,9 +1,11 @@
 #include "report/format/notes.h"
 
 #include "api/config.h"
+#include "base/compiler.h"
 #include "report/format/names.h"
 #include "report/format/wrappers.h"
 
+#include <signal.h>
 #include <string.h>
 
 const char *const nmt_loss_names[NMT_LOSS_KINDS] = {
@@ -193,6 +195,20 @@ struct nmt_notes nmt_page_notes(struct nmt_page *page)
     return notes;
 }
 
+/* glibc has sigabbrev_np() only since 2.32. */
+static const char *signal_name(int number)
+{
+#define NAME(signal) [signal] = #signal
+    static const char *const names[] = {
+        NAME(SIGHUP),    NAME(SIGINT),  NAME(SIGQUIT), NAME(SIGILL),    NAME(SIGTRAP),
+        NAME(SIGABRT),   NAME(SIGBUS),  NAME(SIGFPE),  NAME(SIGKILL),   NAME(SIGUSR1),
+        NAME(SIGSEGV),   NAME(SIGUSR2), NAME(SIGPIPE), NAME(SIGALRM),   NAME(SIGTERM),
+        NAME(SIGSTKFLT), NAME(SIGXCPU), NAME(SIGXFSZ), NAME(SIGVTALRM), NAME(SIGPROF),
+        NAME(SIGPOLL),   NAME(SIGPWR),  NAME(SIGSYS)};
+#undef NAME
+    return (size_t)number < NMT_COUNT_OF(names) ? names[number] : NULL;
+}
+
 const char *nmt_process_story(struct nmt_page *page)
 {
     const struct nmt_process *process = &page->snapshot->process;
@@ -200,9 +216,9 @@ const char *nmt_process_story(struct nmt_page *page)
     if (process->state == NMT_PROCESS_RUNNING)
         return nmt_page_text(page, "running, tracked for %s", age.text);
     if (process->signal != NMT_UNKNOWN) {
-        const char *name = sigabbrev_np(process->signal);
+        const char *name = signal_name(process->signal);
         return name != NULL
-                   ? nmt_page_text(page, "killed by SIG%s after %s", name, age.text)
+                   ? nmt_page_text(page, "killed by %s after %s", name, age.text)
                    : nmt_page_text(page, "killed by signal %d after %s", process->signal, age.text);
     }
     if (process->exit_status != NMT_UNKNOWN)

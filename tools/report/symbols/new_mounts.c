@@ -1,8 +1,10 @@
 #include "report/symbols/new_mounts.h"
 
 #include "base/compiler.h"
+#include "os/linux/proc.h"
 #include "os/os.h"
 #include "report/collections.h"
+#include "report/files.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -18,9 +20,10 @@ static NMT_ARRAY(uint64_t) old_mounts;
 /* 0 if it is unknown. */
 static uint64_t mount_of(int fd)
 {
-    struct statx status = {0};
-    statx(fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &status);
-    return status.stx_mnt_id;
+    char facts[256] = "";
+    nmt_read_small_file(NMT_PATH("/proc/self/fdinfo/%d", fd), facts, sizeof facts - 1);
+    const char *line = strstr(facts, "mnt_id:");
+    return line != NULL ? strtoull(line + strlen("mnt_id:"), NULL, 10) : 0;
 }
 
 void nmt_new_mounts_begin(void)
