@@ -48,7 +48,7 @@ function(nmt_add_python_test name module)
                        SKIP_REGULAR_EXPRESSION "OK \\(skipped=" FAIL_REGULAR_EXPRESSION "Ran 0 tests")
 endfunction()
 
-set(folders_without_tools api cases cli core embedded faults leaks preload tarball x86_64)
+set(folders_without_tools api cases cli core embedded faults leaks preload tarball walker x86_64)
 file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(list ${lists})
   cmake_path(GET list PARENT_PATH folder)

@@ -10,6 +10,7 @@ endif()
 
 if(TARGET nmt-preload)
   foreach(name launched attached)
-    nmt_add_python_test(embedded-${name} test_${name})
+    nmt_add_python_test(embedded-${name} test_${name}
+                        ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/x86_64)
   endforeach()
 endif()

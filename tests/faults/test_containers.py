@@ -10,10 +10,12 @@ import time
 from pathlib import Path
 
 import isolation
-from driver import NMT, children_of
+from driver import NMT, PRELOAD, children_of
 from support import KEPT, MIB, SHM, FaultTest
 
 ISOLATED = ["bwrap", "--unshare-all", "--die-with-parent"]
+# bubblewrap's own process 1 may outlive it for a moment, and so leave a ledger.
+SHORT_LIVED = [*ISOLATED, "--as-pid-1", "--ro-bind", "/", "/"]
 PROFILE = Path("/usr/share/containers/seccomp.json")  # Podman's, which follows Docker's
 
 
@@ -34,13 +36,15 @@ class ContainerTest(FaultTest):
         self.root = self.folder / "root"
         self.root.mkdir()
         self.install(self.program("life"), "/life")
+        # Before glibc 2.34 the shim needs libraries that a program may not.
+        listing = self.call("./life", env={"LD_TRACE_LOADED_OBJECTS": "1", "LD_PRELOAD": PRELOAD})
+        for library in set(re.findall(r"(/\S+) \(0x", listing.stdout)) - {PRELOAD}:
+            self.install(library, library)
 
-    def install(self, program, path):
-        """Copies a program and its libraries into the container's image."""
-        libraries = re.findall(r"(/\S+) \(0x", self.call("ldd", program).stdout)
-        for source, target in (program, path), *zip(libraries, libraries):
-            (self.root / target[1:]).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(source, self.root / target[1:])
+    def install(self, file, path):
+        """Copies it into the container's image."""
+        (self.root / path[1:]).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, self.root / path[1:])
 
     def kept(self, *target):
         """A dead container's files are in its image."""
@@ -104,7 +108,7 @@ class AttachTest(ContainerTest):
     def test_nothing_is_left_inside(self):
         self.private_shm(64 << 20)
         for name in "proc", "dev/shm", "tmp":
-            (self.root / name).mkdir(parents=True)
+            (self.root / name).mkdir(parents=True, exist_ok=True)
         before = sorted(self.root.rglob("*"))
         pid = self.contain("keep", "wait", "child", "keep", "wait",
                            options=["--bind", self.root, "/", "--proc", "/proc"])
@@ -207,7 +211,9 @@ class RunTest(ContainerTest):
         self.assertEqual(list(self.ledgers.glob("run-*")), [])
 
     def hiding(self, *options):
-        return ["unshare", "-rm", *options, "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"',
+        """The system's mount is setuid, and so goes untracked for any user but root."""
+        shutil.copyfile(shutil.which("mount"), self.folder / "mount").chmod(0o755)
+        return ["unshare", "-rm", *options, "sh", "-c", './mount -t tmpfs none "$0" && exec "$@"',
                 self.ledgers]
 
     def test_unshare(self):
@@ -220,10 +226,10 @@ class RunTest(ContainerTest):
 
     def test_bubblewrap_with_its_own_dev_shm(self):
         self.private_shm(64 << 20)
-        self.check_follows(*ISOLATED, "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
+        self.check_follows(*SHORT_LIVED, "--dev", "/dev", "--proc", "/proc")
 
     def test_bubblewrap_with_a_read_only_folder(self):
-        self.check_follows(*ISOLATED, "--ro-bind", "/", "/")
+        self.check_follows(*SHORT_LIVED)
 
     def test_clone(self):
         self.ledgers.mkdir()

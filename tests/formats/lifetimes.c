@@ -116,8 +116,10 @@ SITE static void uniform(void)
 
 SITE static void mixed(void)
 {
-    for (int i = 0; i < 1011; i++)
-        leak(i < 1000 ? 24 : i < 1010 ? 3000 : 1 << 20);
+    for (volatile int i = 0; i < 1011; i++) { /* or a compiler may make a call for each size */
+        const volatile size_t bytes = i < 1000 ? 24 : i < 1010 ? 3000 : 1 << 20;
+        leak(bytes);
+    }
 }
 
 int main(int argc, char **argv)
