@@ -54,8 +54,9 @@ static uint32_t checked_instruction_at(uintptr_t address)
 
 /* Neither the return from a signal handler nor the PLT has tables. The address of an interrupted
  * frame is one more than that of its next instruction. */
-struct nmt_rule nmt_rule_without_tables(uintptr_t address)
+struct nmt_rule nmt_rule_without_tables(uintptr_t address, struct nmt_range code)
 {
+    (void)code;
     const bool is_interrupted = address % INSTRUCTION_BYTES == 1;
     const uintptr_t pc = address - is_interrupted;
     const uint32_t next = pc % INSTRUCTION_BYTES == 0 ? checked_instruction_at(pc) : 0;

@@ -4,6 +4,7 @@
 
 #include "arch/common/cfi.h"
 #include "base/compiler.h"
+#include "os/os.h"
 
 #include <stdbool.h>
 
@@ -131,7 +132,7 @@ NMT_INLINE uintptr_t nmt_rule_fp_bytes(uint64_t rule)
 /* Whether the instruction before the address, which must be readable, is a call. */
 bool nmt_call_precedes(const uint8_t *return_address);
 
-struct nmt_rule nmt_rule_without_tables(uintptr_t address);
+struct nmt_rule nmt_rule_without_tables(uintptr_t address, struct nmt_range code);
 
 /* A trace leaves the interpreter's frame pointer in x29, which is enough. */
 NMT_INLINE struct nmt_rule nmt_rule_of_trace(uintptr_t slot, uintptr_t last_word)

@@ -86,7 +86,8 @@ static nmt_packed_rule pack_rule(struct nmt_rule rule)
     }
 }
 
-static struct nmt_rule read_rule(const struct nmt_os_module *module, uintptr_t address)
+static NMT_NOINLINE struct nmt_rule read_tables(const struct nmt_os_module *module,
+                                                uintptr_t address)
 {
     struct nmt_unwind_tables tables = {module->eh_frame_hdr,
                                        module->unwind_start,
@@ -95,10 +96,19 @@ static struct nmt_rule read_rule(const struct nmt_os_module *module, uintptr_t a
                                        module->code_end,
                                        NULL,
                                        0};
-    struct nmt_rule rule = {.kind = NMT_RULE_NONE};
-    if (tables.eh_frame_hdr != NULL || nmt_find_unindexed_tables(module, &tables))
-        rule = nmt_cfi_rule(&tables, address - 1);
-    return rule.kind != NMT_RULE_NONE ? rule : nmt_rule_without_tables(address);
+    if (tables.eh_frame_hdr == NULL && !nmt_find_unindexed_tables(module, &tables))
+        return (struct nmt_rule){.kind = NMT_RULE_NONE};
+    return nmt_cfi_rule(&tables, address - 1);
+}
+
+/* Both ways take much of a hook's stack, so neither runs beneath the other's frame. */
+NMT_INLINE struct nmt_rule read_rule(const struct nmt_os_module *module, uintptr_t address)
+{
+    const struct nmt_rule rule = read_tables(module, address);
+    return rule.kind != NMT_RULE_NONE
+               ? rule
+               : nmt_rule_without_tables(address,
+                                         (struct nmt_range){module->code_start, module->code_end});
 }
 
 static nmt_packed_rule call_bit(uintptr_t address)
@@ -144,7 +154,7 @@ static nmt_packed_rule learn_outside_modules(uintptr_t address)
 {
     if (nmt_os_is_readable(address - WORD_BYTES) && call_bit(address) != 0)
         return bare(NMT_STEP_GUESS) | call_bit(address);
-    return nmt_rule_without_tables(address).kind == NMT_RULE_SIGNAL
+    return nmt_rule_without_tables(address, (struct nmt_range){0}).kind == NMT_RULE_SIGNAL
                ? bare(NMT_STEP_SIGNAL) | nmt_upcalls.frame_code(address, NULL)
                : 0;
 }

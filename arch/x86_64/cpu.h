@@ -5,6 +5,7 @@
 #include "arch/common/cfi.h"
 #include "arch/x86_64/call.h"
 #include "base/compiler.h"
+#include "os/os.h"
 
 /* A call pushes its return address, which so lies in the frame's slot: the word below its sp. */
 #define NMT_HAS_LINK_REGISTER false
@@ -83,13 +84,9 @@ NMT_INLINE uintptr_t nmt_rule_fp_bytes(uint64_t rule)
     return (rule >> NMT_RULE_FP_SHIFT & NMT_RULE_FP_MOST_WORDS) * sizeof(uintptr_t);
 }
 
-/* For code that is known by its instructions. The address need not be readable. Here the linker
- * and libc write tables for all such code. */
-NMT_INLINE struct nmt_rule nmt_rule_without_tables(uintptr_t address)
-{
-    (void)address;
-    return (struct nmt_rule){.kind = NMT_RULE_NONE};
-}
+/* For code that is known by its instructions. address is a return address, or one more than where a
+ * signal came, and need not be readable. code is that of its module, or empty. */
+struct nmt_rule nmt_rule_without_tables(uintptr_t address, struct nmt_range code);
 
 /* The rule for the frame at slot, if that is a trace of LuaJIT's. The stack is known to be readable
  * from there up to last_word. */

@@ -7,6 +7,9 @@ if(NOT NMT_ARCH STREQUAL "x86_64")
 endif()
 
 nmt_add_test(cfi cfi_test.c LIBRARIES nmt_core)
+if(NMT_TOOLS)
+  nmt_add_test(epilogue epilogue_test.c LIBRARIES nmt_core ${ZYDIS_LIBRARY})
+endif()
 
 if(TARGET nmt-preload AND TARGET nmt-cli)
   file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
