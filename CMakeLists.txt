@@ -7,6 +7,7 @@ project(nmt VERSION ${version} LANGUAGES C
 
 option(NMT_TOOLS "Build libnmt-report and the nmt command" ${PROJECT_IS_TOP_LEVEL})
 option(NMT_INSTALL "Have `cmake --install` deliver nmt" ${PROJECT_IS_TOP_LEVEL})
+option(NMT_MUSL "Also build the libraries for musl, if musl-gcc is found" ${NMT_TOOLS})
 option(NMT_TESTS "Build the tests" OFF)
 option(NMT_BENCH "Build the benchmarks" OFF)
 option(NMT_FUZZ "Build the fuzzers (needs clang)" OFF)
@@ -48,8 +49,11 @@ endif()
 
 include(cmake/requirements.cmake)
 
-set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+if(NOT NMT_LIBRARY_FOLDER)
+  set(NMT_LIBRARY_FOLDER ${PROJECT_BINARY_DIR}/lib)
+endif()
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${NMT_LIBRARY_FOLDER})
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${NMT_LIBRARY_FOLDER})
 # A parent project builds only the libraries that it links.
 if(NOT PROJECT_IS_TOP_LEVEL AND NOT NMT_INSTALL)
   set(on_demand EXCLUDE_FROM_ALL)
@@ -57,6 +61,7 @@ else()
   set(on_demand "")
 endif()
 include(cmake/libraries.cmake)
+include(cmake/musl.cmake)
 add_subdirectory(core ${on_demand})
 if(NOT NMT_SANITIZE) # a sanitizer's run-time library must own malloc itself
   add_subdirectory(tools/preload ${on_demand})

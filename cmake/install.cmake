@@ -50,6 +50,10 @@ if(NMT_TOOLS)
   install(DIRECTORY docs/ DESTINATION share/doc/nmt OPTIONAL PATTERN nmt.1 EXCLUDE)
 endif()
 
+if(TARGET nmt-musl) # with the command, if there is one, which picks their shim
+  install(DIRECTORY ${NMT_MUSL_FOLDER} DESTINATION lib/nmt)
+endif()
+
 if(PROJECT_IS_TOP_LEVEL)
   install(SCRIPT ${CMAKE_CURRENT_LIST_DIR}/ldconfig.cmake ALL_COMPONENTS)
   include(${CMAKE_CURRENT_LIST_DIR}/packages.cmake)

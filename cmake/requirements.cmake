@@ -12,18 +12,30 @@ check_c_source_compiles("
   #include <features.h>
   int main(void) { return sizeof(char[__GLIBC_PREREQ(2, ${oldest_glibc}) ? 1 : -1]); }
 " NMT_HAS_GLIBC)
+check_c_source_compiles([[
+  #include <stdlib.h>
+  #ifndef __DEFINED_wchar_t /* musl gives itself no name */
+  #error
+  #endif
+  int main(void) { return 0; }
+]] NMT_HAS_MUSL)
 set(unsupported "")
 if(NOT NMT_OS STREQUAL linux)
   set(unsupported ${CMAKE_SYSTEM_NAME})
 elseif(NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
   set(unsupported "32-bit programs")
-elseif(NOT NMT_HAS_GLIBC)
+elseif(NMT_HAS_GLIBC)
+  set(NMT_LIBC glibc)
+elseif(NMT_HAS_MUSL AND NMT_ARCH STREQUAL x86_64)
+  set(NMT_LIBC musl)
+else()
   set(unsupported "this C library")
 endif()
 if(unsupported)
   unset(NMT_HAS_GLIBC CACHE)
+  unset(NMT_HAS_MUSL CACHE)
   message(FATAL_ERROR " nmt does not support ${unsupported}: "
-                      "it needs 64-bit Linux with glibc 2.${oldest_glibc} or later")
+                      "it needs 64-bit Linux with glibc 2.${oldest_glibc} or later, or musl on x86-64")
 endif()
 
 set(missing "")

@@ -1,9 +1,9 @@
 # nmt_core is the tracker as objects. Each of its libraries, and the tests, are made from these.
-file(GLOB sources CONFIGURE_DEPENDS */*.c */${NMT_OS}/*.c ../arch/${NMT_ARCH}/*.c
-     ../arch/${NMT_ARCH}/${NMT_OS}/*.c)
+file(GLOB sources CONFIGURE_DEPENDS */*.c */${NMT_OS}/*.c os/${NMT_OS}/${NMT_LIBC}/*.c
+     ../arch/${NMT_ARCH}/*.c ../arch/${NMT_ARCH}/${NMT_OS}/*.c)
 add_library(nmt_core OBJECT ${sources})
 set_target_properties(nmt_core PROPERTIES C_VISIBILITY_PRESET hidden)
-target_include_directories(nmt_core PUBLIC . include .. ../arch/${NMT_ARCH}
+target_include_directories(nmt_core PUBLIC . include os/${NMT_OS}/${NMT_LIBC} .. ../arch/${NMT_ARCH}
                            PRIVATE ../arch/${NMT_ARCH}/${NMT_OS} ${NMT_CK_HEADERS})
 if(NOT NMT_ARCH STREQUAL generic)
   file(GLOB walker CONFIGURE_DEPENDS ../arch/common/*.c)

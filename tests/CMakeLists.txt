@@ -49,6 +49,9 @@ function(nmt_add_python_test name module)
 endfunction()
 
 set(folders_without_tools api cases cli core embedded faults leaks preload tarball walker x86_64)
+if(NMT_LIBC STREQUAL musl) # the others need libraries that are built for glibc
+  set(folders_without_tools api cases core faults musl)
+endif()
 file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(list ${lists})
   cmake_path(GET list PARENT_PATH folder)

@@ -23,7 +23,10 @@
 #endif
 #define NMT_HIDDEN __attribute__((visibility(NMT_INNER_VISIBILITY)))
 /* Any other TLS model may call malloc() on first use. */
-#define NMT_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#ifndef NMT_TLS_MODEL
+#define NMT_TLS_MODEL "initial-exec"
+#endif
+#define NMT_THREAD_LOCAL __thread __attribute__((tls_model(NMT_TLS_MODEL)))
 
 #define NMT_CACHE_LINE_BYTES 64
 #define NMT_COUNT_OF(array)  (sizeof(array) / sizeof((array)[0]))

@@ -58,7 +58,7 @@ static void a_realloc_needs_room_for_what_it_adds(void **state)
     nmt_budget_set_hard(category, NMT_MAX_BLOCK_BYTES - 1);
     assert_null(nmt_realloc(category, block, NMT_MAX_BLOCK_BYTES / 2)); /* by the allocator */
     assert_true(has_room_for(category, NMT_MAX_BLOCK_BYTES - 501));
-    assert_null(nmt_realloc(category, block, 0));
+    nmt_free(nmt_realloc(category, block, 0)); /* musl returns a block */
     assert_true(has_room_for(category, NMT_MAX_BLOCK_BYTES - 1));
     nmt_budget_set_hard(category, NMT_NO_BUDGET);
 }

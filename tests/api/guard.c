@@ -88,12 +88,14 @@ static void sound_use_is_no_fault(void **state)
     nmt_free(malloc(10));
     for (int i = 0; i < 1000; i++)
         nmt_free(nmt_malloc(category, 1 << 20));
-#if __GLIBC__ == 2 && __GLIBC_MINOR__ < 33
+#ifdef __GLIBC__ /* musl tells nothing of its heap */
+#if __GLIBC_MINOR__ < 33
     struct mallinfo heap = mallinfo();
 #else
     struct mallinfo2 heap = mallinfo2();
 #endif
     assert_true(heap.uordblks + heap.hblkhd < 80 << 20);
+#endif
     assert_int_equal(faults.count, 0);
     assert_int_equal(stats_of(category).live_bytes, 0);
 }

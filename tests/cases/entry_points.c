@@ -43,6 +43,10 @@ SITE void site_valloc(void)
     PAIR(valloc(106), PAGE);
 }
 
+#ifndef __GLIBC__
+#define pvalloc valloc
+#endif
+
 SITE void site_pvalloc(void)
 {
     PAIR(pvalloc(2 * PAGE), PAGE);

@@ -24,6 +24,8 @@ SITE void site_until_flush(void)
 SITE ssize_t site_last_flush(void *cookie, const char *data, size_t n)
 {
     (void)cookie, (void)data;
+    if (n == 0) /* as musl also calls it */
+        return 0;
     free(held);
     CHECK(sink = malloc(602));
     return (ssize_t)n;

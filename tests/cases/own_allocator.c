@@ -8,6 +8,10 @@
 #include <stdint.h>
 #include <string.h>
 
+#ifndef PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP /* then a fault shows as a deadlock */
+#define PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP PTHREAD_MUTEX_INITIALIZER
+#endif
+
 enum { ARENA = 64 << 20, LARGE = 1 << 20 };
 typedef struct {
     size_t size, mapped;

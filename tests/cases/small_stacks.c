@@ -33,7 +33,8 @@ int main(void)
     pthread_attr_t attr;
     site_small_stack(); /* binds the lazy symbols on the big stack */
     CHECK(!pthread_barrier_init(&all_alive, NULL, THREADS));
-    CHECK(!pthread_attr_init(&attr) && !pthread_attr_setstacksize(&attr, PTHREAD_STACK_MIN));
+    const size_t bytes = PTHREAD_STACK_MIN > 6144 ? PTHREAD_STACK_MIN : 6144; /* musl's is 2 KiB */
+    CHECK(!pthread_attr_init(&attr) && !pthread_attr_setstacksize(&attr, bytes));
     for (int i = 0; i < THREADS; i++)
         CHECK(!pthread_create(&t[i], &attr, run, NULL));
     for (int i = 0; i < THREADS; i++)

@@ -5,7 +5,10 @@ endif()
 include(../cases/case.cmake)
 
 add_custom_target(faults-programs)
-foreach(name blank_tls fibers forks holes launcher life loader locker sandbox server stacks)
+if(NMT_LIBC STREQUAL glibc) # musl has no makecontext()
+  set(fibers fibers)
+endif()
+foreach(name blank_tls ${fibers} forks holes launcher life loader locker sandbox server stacks)
   add_executable(faults-${name} programs/${name}.c)
   nmt_case_options(faults-${name})
   set_target_properties(faults-${name} PROPERTIES OUTPUT_NAME ${name})
@@ -17,8 +20,8 @@ target_compile_options(faults-blank_tls PRIVATE -fno-stack-protector)
 target_link_options(faults-blank_tls PRIVATE LINKER:-z,now)
 
 # The tests build these, each in several ways. Here they get the warnings and clang-tidy.
-add_library(faults-variants OBJECT programs/hello.c programs/linked.c programs/plugin.c
-            programs/sanitized.c programs/sanitizer_options.c)
+add_library(faults-variants OBJECT programs/hello.c programs/linked.c programs/linked_plugin.c
+            programs/plugin.c programs/through_libc.c programs/sanitized.c programs/sanitizer_options.c)
 nmt_case_options(faults-variants)
 target_include_directories(faults-variants PRIVATE ${PROJECT_SOURCE_DIR}/core/include)
 target_compile_definitions(faults-variants PRIVATE OPTIONS="")

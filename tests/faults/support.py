@@ -13,6 +13,7 @@ from driver import NMT, PRELOAD, CliTest
 HERE = Path(__file__).resolve().parent
 SOURCES = HERE / "programs"
 PROGRAMS = Path(os.environ["NMT_TEST_PROGRAMS"])
+TREE = Path(NMT).resolve().parent.parent  # with bin and lib
 SHM = Path("/dev/shm")
 KIB, MIB = 1 << 10, 1 << 20
 KEPT = 70000  # by keep() in program.h
@@ -26,7 +27,7 @@ def outcome(result):
 class FaultTest(CliTest):
     def setUp(self):
         super().setUp()
-        self.prefix = Path(NMT).resolve().parent.parent
+        self.prefix = TREE
 
     # What a test may need
 
@@ -85,9 +86,12 @@ class FaultTest(CliTest):
 
     # Running them
 
+    def shim(self):
+        return self.prefix / Path(PRELOAD).resolve().relative_to(TREE)
+
     def preload(self):
         """A command prefix."""
-        return ["env", f"LD_PRELOAD={self.prefix / 'lib' / Path(PRELOAD).name}"]
+        return ["env", f"LD_PRELOAD={self.shim()}"]
 
     def untracked(self, *command, status=0):
         """With no input, a program passes its "wait" steps."""

@@ -237,8 +237,7 @@ class RunTest(ContainerTest):
         self.assertEqual(self.lives(), [KEPT, KEPT])
 
     def test_chroot_without_proc(self):
-        self.install(self.prefix / "lib/libnmt-preload.so",
-                     str(self.prefix / "lib/libnmt-preload.so"))
+        self.install(self.shim(), str(self.shim()))
         before = sorted(self.root.rglob("*"))
         self.record("unshare", "-r", f"--root={self.root}", "/life", "keep", "child", "keep")
         self.assertEqual(self.lives(), [KEPT, 2 * KEPT])

@@ -1,4 +1,4 @@
-"""Programs that cannot load the shim, being of another libc or word size, run as they did."""
+"""Programs of another libc or word size run as they did, with another shim or with none."""
 
 import shutil
 from pathlib import Path

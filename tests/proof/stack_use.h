@@ -9,8 +9,12 @@
 enum { PAINTED_WORDS = 2048 };
 
 #ifdef __x86_64__
-#define READ_SP    "mov %%rsp, %0"
+#define READ_SP "mov %%rsp, %0"
+#ifdef __GLIBC__
 #define MOST_BYTES 2048
+#else
+#define MOST_BYTES 2560 /* the walker reads musl's instructions */
+#endif
 #else
 #define READ_SP    "mov %0, sp"
 #define MOST_BYTES 4096 /* a frame saves twice as many registers */

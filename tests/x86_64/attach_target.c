@@ -19,6 +19,10 @@
 #include <sys/prctl.h>
 #include <time.h>
 
+#ifndef RTLD_DEEPBIND /* musl */
+#define RTLD_DEEPBIND 0
+#endif
+
 enum { WORKERS = 3, KEPT_BLOCKS = 10, KEPT_BYTES = 100, TRANSFER_BYTES = 1 << 20 };
 
 static _Atomic unsigned round_number, workers_done;

@@ -238,12 +238,16 @@ class Refusals(Attaching):
         self.assertFalse(has_shim(process))
         self.finish(process)
 
-    def test_no_safe_point(self):
-        for mode, reason in ("handler", "signal handler"), ("loader", "dynamic loader"):
-            with self.subTest(mode):
-                process = self.start(mode)
-                wait_until(lambda: state_of(process) == "S")
-                self.unharmed(process, f"no safe point.*{reason}", "--timeout", "0.1s")
+    def check_no_safe_point(self, mode, reason):
+        process = self.start(mode)
+        wait_until(lambda: state_of(process) == "S")
+        self.unharmed(process, f"no safe point.*{reason}", "--timeout", "0.1s")
+
+    def test_no_safe_point_in_a_handler(self):
+        self.check_no_safe_point("handler", "signal handler")
+
+    def test_no_safe_point_in_the_loader(self):
+        self.check_no_safe_point("loader", "dynamic loader")
 
     def test_an_operation_from_the_last_attachment(self):
         process = self.start("read")

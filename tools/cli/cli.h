@@ -81,5 +81,9 @@ void cli_quota_unlock(void);
 const char *cli_library_path(char path[PATH_MAX], const char *name);
 /* That of libnmt-preload.so, in static storage. */
 const char *cli_preload_path(void);
+/* The same for musl's, or NULL if this nmt came without it. CLI_NO_MUSL_SHIM then completes a
+ * sentence about a program. */
+const char *cli_musl_preload_path(void);
+#define CLI_NO_MUSL_SHIM "uses musl, and this nmt was built without musl-gcc (Debian: musl-tools)"
 
 #endif

@@ -25,6 +25,14 @@ const char *cli_preload_path(void)
     return cli_library_path(path, "libnmt-preload.so");
 }
 
+const char *cli_musl_preload_path(void)
+{
+    static char path[PATH_MAX];
+    const char *own = cli_preload_path(), *name = basename(own);
+    nmt_format_path(path, "%.*s" NMT_MUSL_FOLDER "%s", (int)(name - own), own, name);
+    return access(path, R_OK) == 0 ? path : NULL;
+}
+
 /* The versions that a module needs are among the names of its dynamic symbols. */
 static int newest_glibc_in(Elf *elf)
 {

@@ -1,6 +1,6 @@
 # The shim holds the whole tracker and exports the public API, so it interposes libnmt too.
-file(GLOB sources CONFIGURE_DEPENDS *.c embedded/*.c)
-if(NMT_ARCH STREQUAL x86_64)
+file(GLOB sources CONFIGURE_DEPENDS *.c embedded/*.c ${NMT_LIBC}/*.c)
+if(NMT_ARCH STREQUAL x86_64 AND NMT_LIBC STREQUAL glibc)
   list(APPEND sources ${CMAKE_CURRENT_SOURCE_DIR}/x86_64/lazy_binding.c)
 else()
   list(APPEND sources generic/lazy_binding.c)
@@ -21,6 +21,7 @@ target_link_options(nmt-preload PRIVATE ${hook_link_options})
 if(NMT_ARCH STREQUAL generic) # see generic/unwinder.c
   target_sources(nmt-preload PRIVATE generic/unwinder.c)
   target_link_options(nmt-preload PRIVATE -static-libgcc LINKER:--wrap=_dl_find_object,--wrap=pthread_once)
-elseif(NMT_ARCH STREQUAL x86_64) # nmt_track_process() must know the CPU's lazy binding
+elseif(NMT_ARCH STREQUAL x86_64 AND NMT_LIBC STREQUAL glibc)
+  # nmt_track_process() must know the CPU's lazy binding, and musl cannot leave a TLS import empty.
   add_subdirectory(linked)
 endif()

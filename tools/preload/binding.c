@@ -3,7 +3,7 @@
 #include "base/compiler.h"
 #include "diversion.h"
 #include "lookup.h"
-#include "os/linux/glibc.h"
+#include "os/linux/libc.h"
 #include "os/os.h"
 
 #include <string.h>
@@ -110,7 +110,7 @@ static void bypass_hook(const struct nmt_dynamic *module, struct nmt_import impo
 
 static void rebind_imports(void)
 {
-    for (const struct link_map *map = _r_debug.r_map; map != NULL; map = map->l_next) {
+    for (const struct link_map *map = nmt_first_module(); map != NULL; map = map->l_next) {
         struct nmt_dynamic module = nmt_dynamic_of(map);
         nmt_dynamic_visit_imports(
             &module, nmt_is_in_allocator(map->l_ld) ? bypass_hook : unbind_if_withdrawn, NULL);
@@ -131,7 +131,10 @@ void nmt_hooks_bind(void)
     nmt_malloc_hooks_bind();
     nmt_operator_hooks_bind();
     nmt_extension_hooks_bind();
-    nmt_binding_add("_Fork", true); /* not every libc has it */
+    /* Not every libc has these, and programs look for them. */
+    static const char *const optional[] = {"_Fork", "pkey_mprotect", "__sbrk"};
+    for (size_t i = 0; i < NMT_COUNT_OF(optional); i++)
+        nmt_binding_add(optional[i], true);
     withdraw_symbols();
     if (nmt_is_interposing())
         rebind_imports();

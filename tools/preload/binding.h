@@ -15,6 +15,10 @@ void *nmt_binding_add(const char *name, bool is_kept);
 /* For a hook that is reached before the hooks are bound, or although it was withdrawn. */
 void *nmt_binding_next(const char *name);
 
+/* nmt_binding_add() for one of libc's allocation functions, in each libc's folder. What it returns
+ * reaches no hook. */
+void *nmt_malloc_function_bind(const char *name);
+
 /* Each announces the hooks in its file. */
 void nmt_malloc_hooks_bind(void);
 void nmt_operator_hooks_bind(void);

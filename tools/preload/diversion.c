@@ -9,7 +9,7 @@
 #include "extensions.h"
 #include "loads.h"
 #include "lookup.h"
-#include "os/linux/glibc.h"
+#include "os/linux/libc.h"
 #include "stack/unwind_tables.h"
 
 #include <string.h>
@@ -41,7 +41,7 @@ static bool defines(const struct nmt_dynamic *module, const char *name)
 
 static bool is_libc(const struct nmt_dynamic *module)
 {
-    return defines(module, "gnu_get_libc_version");
+    return defines(module, NMT_LIBC_MARK);
 }
 
 struct sources {
@@ -61,7 +61,7 @@ static bool is_facade(const struct nmt_dynamic *module)
 {
     struct sources sources = {0};
     nmt_dynamic_visit_imports(module, note_source, &sources);
-    return (sources.has_malloc && !sources.has_mmap) || defines(module, "nmt_under_loader_lock");
+    return (sources.has_malloc && !sources.has_mmap) || defines(module, "nmt_private");
 }
 
 /* The name of the module's free(), if it is an allocator that is known to call no other. */
@@ -69,7 +69,7 @@ static const char *free_of(const struct nmt_dynamic *module)
 {
     static const struct {
         const char *mark, *free;
-    } kinds[] = {{"gnu_get_libc_version", "free"},
+    } kinds[] = {{NMT_LIBC_MARK, "free"},
                  {"mallocx", "free"},
                  {"tc_malloc", "tc_free"},
                  {"mi_malloc", "mi_free"},
@@ -138,7 +138,7 @@ static void divert_mappings(struct plan *plan)
     static const char *const names[] = {"mmap",     "mmap64",        "munmap", "mremap",
                                         "mprotect", "pkey_mprotect", "madvise"};
     for (size_t i = 0; i < NMT_COUNT_OF(names); i++)
-        if (!is_behind_hook(plan, names[i]))
+        if (defines(&plan->module, names[i]) && !is_behind_hook(plan, names[i]))
             return;
     for (size_t i = 0; i < NMT_COUNT_OF(names); i++)
         divert(plan, names[i], NULL);
@@ -247,7 +247,7 @@ static void divert_module(const struct link_map *map, bool is_initial)
     struct plan plan = {nmt_dynamic_of(map), .is_initial = is_initial};
     plan.is_libc = is_libc(&plan.module);
     const bool is_wrapped = has_wrapper && (is_initial || !plan.is_libc);
-    plan.is_allocator = map != _r_debug.r_map && free_of(&plan.module) != NULL &&
+    plan.is_allocator = map != nmt_first_module() && free_of(&plan.module) != NULL &&
                         !(is_wrapped && defines(&plan.module, "malloc"));
     divert_all(&plan);
     struct nmt_unprotected pages;
@@ -305,10 +305,10 @@ static void rebind_to_thunk(const struct nmt_dynamic *module, struct nmt_import 
 void nmt_diversion_start(void)
 {
     has_wrapper = is_heap_wrapped();
-    for (const struct link_map *map = _r_debug.r_map; map != NULL; map = map->l_next)
+    for (const struct link_map *map = nmt_first_module(); map != NULL; map = map->l_next)
         divert_module(map, true);
     /* These modules are relocated already. */
-    for (const struct link_map *map = _r_debug.r_map; diverted[0].map != NULL && map != NULL;
+    for (const struct link_map *map = nmt_first_module(); diverted[0].map != NULL && map != NULL;
          map = map->l_next) {
         const struct nmt_dynamic module = nmt_dynamic_of(map);
         if (map != nmt_shim_module() && !nmt_is_in_allocator(map->l_ld))

@@ -23,12 +23,17 @@ bool nmt_sets_variable(const char *entry, const char *name)
     return strncmp(entry, name, length) == 0 && entry[length] == '=';
 }
 
+static const char *file_name(const char *path, size_t length)
+{
+    const char *slash = memrchr(path, '/', length);
+    return slash != NULL ? slash + 1 : path;
+}
+
 /* By file name, since the path may be bare or hold $LIB. */
 static bool names_shim(const char *path, size_t length)
 {
-    const char *own_name = basename(nmt_shim_module()->l_name);
-    const char *slash = memrchr(path, '/', length);
-    const char *name = slash != NULL ? slash + 1 : path;
+    const char *own = nmt_shim_module()->l_name;
+    const char *own_name = file_name(own, strlen(own)), *name = file_name(path, length);
     return (size_t)(path + length - name) == strlen(own_name) &&
            memcmp(name, own_name, strlen(own_name)) == 0;
 }
@@ -44,6 +49,52 @@ const char *nmt_find_shim(const char *entry, size_t *length)
             return path;
     }
     return NULL;
+}
+
+const char *nmt_shims_entry(char *const *variables)
+{
+    while (*variables != NULL && nmt_find_shim(*variables, &(size_t){0}) == NULL)
+        variables++;
+    return *variables;
+}
+
+static char other_libcs_shim[PATH_MAX];
+
+static void locate_other_shim(enum nmt_libc own_libc)
+{
+    const char *own = nmt_shim_module()->l_name, *name = file_name(own, strlen(own));
+    const size_t folder_length = (size_t)(name - own), inner_length = strlen(NMT_MUSL_FOLDER);
+    if (strlen(own) + inner_length >= sizeof other_libcs_shim)
+        return;
+    if (own_libc == NMT_GLIBC)
+        stpcpy(stpcpy(mempcpy(other_libcs_shim, own, folder_length), NMT_MUSL_FOLDER), name);
+    else if (folder_length > inner_length &&
+             strncmp(name - inner_length, NMT_MUSL_FOLDER, inner_length) == 0)
+        stpcpy(mempcpy(other_libcs_shim, own, folder_length - inner_length), name);
+}
+
+const char *nmt_shim_for(enum nmt_libc libc)
+{
+    if (libc == NMT_THIS_LIBC)
+        return nmt_shim_module()->l_name;
+    return other_libcs_shim[0] != '\0' ? other_libcs_shim : NULL;
+}
+
+/* Any but the other libc's own path is taken for a shim of our libc. */
+bool nmt_names_unfit_shim(const char *entry, enum nmt_libc libc)
+{
+    size_t length;
+    const char *path = nmt_find_shim(entry, &length);
+    return path != NULL && (libc == NMT_THIS_LIBC) == (length == strlen(other_libcs_shim) &&
+                                                       memcmp(path, other_libcs_shim, length) == 0);
+}
+
+char *nmt_replace_shim(const char *entry, const char *shim, char *room)
+{
+    size_t length;
+    const char *path = nmt_find_shim(entry, &length);
+    stpcpy(stpcpy(mempcpy(room, entry, (size_t)(path - entry)), shim), path + length);
+    return room;
 }
 
 bool nmt_can_read_shim(const char *path, size_t length)
@@ -102,6 +153,7 @@ static void close_gap(char **end, char **old_end)
 /* unsetenv() would do nothing: libc has yet to point environ at this array. */
 void nmt_tidy_environment(char **variables, bool follows_children)
 {
+    locate_other_shim(NMT_THIS_LIBC);
     if (follows_children && nmt_current_level() != NMT_LEVEL_OFF)
         nmt_following_start();
     const uint32_t added = nmt_additions_received();

@@ -2,6 +2,8 @@
 #ifndef NMT_PRELOAD_ENVIRONMENT_H
 #define NMT_PRELOAD_ENVIRONMENT_H
 
+#include "os/linux/libc.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -14,8 +16,17 @@ bool nmt_sets_variable(const char *entry, const char *name);
 
 /* The shim in an entry for LD_PRELOAD, and the length of its path there; or NULL. */
 const char *nmt_find_shim(const char *entry, size_t *length);
-/* Takes it out, in place. Returns whether any library is left. */
+/* The first entry that names it, or NULL. */
+const char *nmt_shims_entry(char *const *variables);
+/* Takes it out of an entry, in place. Returns whether any library is left. */
 bool nmt_remove_shim(char *entry);
+
+/* The path of the shim for a program of that libc, or NULL if there is no telling where it lies. */
+const char *nmt_shim_for(enum nmt_libc libc);
+/* Whether an entry names a shim that is not the one for that libc, which nmt_shim_for() knows. */
+bool nmt_names_unfit_shim(const char *entry, enum nmt_libc libc);
+/* Copies an entry that names a shim to room, with this one in its place. */
+char *nmt_replace_shim(const char *entry, const char *shim, char *room);
 
 /* chroot or a change of user may have put it out of reach. */
 bool nmt_can_read_shim(const char *path, size_t length);

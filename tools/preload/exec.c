@@ -11,7 +11,9 @@
 #include "exec_memory.h"
 #include "following.h"
 #include "lookup.h"
+#include "os/linux/constants.h"
 #include "os/linux/seccomp.h"
+#include "os/linux/syscall.h"
 #include "program.h"
 #include "syscalls.h"
 #include "untracked.h"
@@ -34,12 +36,13 @@ struct launch {
     pid_t *child;
     const posix_spawn_file_actions_t *actions;
     const posix_spawnattr_t *attributes;
+    enum nmt_libc libc;
     bool is_likely_to_work; /* launchers try one folder after another */
 };
 
 int nmt_shim_glibc_minor(void)
 {
-    return __GLIBC_MINOR__;
+    return NMT_GLIBC_MINOR;
 }
 
 static bool is_spawn(const struct launch *launch)
@@ -110,7 +113,11 @@ static enum nmt_program_kind kind_of(struct launch *launch)
         nmt_program_inspect(launch->folder, launch->path, &program);
     }
     launch->is_likely_to_work = program.may_exist;
-    return program.kind;
+    launch->libc = program.libc;
+    const char *shim = nmt_shim_for(program.libc);
+    const bool has_shim =
+        program.libc == NMT_THIS_LIBC || (shim != NULL && nmt_can_read_shim(shim, strlen(shim)));
+    return has_shim ? program.kind : NMT_PROGRAM_OTHER_LIBC;
 }
 
 /* Whether it failed for the size of the arguments and the environment. */
@@ -135,9 +142,21 @@ static int carry_out_untracked(struct launch launch, char *const *variables)
     return result;
 }
 
-static bool can_hand_on(const char *filters)
+/* musl's loader is libc, so but for the shim it may have nothing to load. Its calls are tried with
+ * bad arguments, for which the kernel has other errors than a filter's EPERM. */
+static bool may_load_for_musl(void)
 {
-    return filters == NULL || strlen(filters) < NMT_LONGEST_ENTRY_BYTES;
+    return NMT_SYSCALL(NMT_SYS_OPEN, NULL, O_RDONLY | O_CLOEXEC) != -EPERM &&
+           NMT_SYSCALL(SYS_fcntl, -1, F_SETFD, FD_CLOEXEC) != -EPERM &&
+           NMT_SYSCALL(SYS_fstat, -1) != -EPERM && NMT_SYSCALL(SYS_read, -1) != -EPERM &&
+           NMT_SYSCALL(SYS_mmap, NULL, 0, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED, -1) !=
+               -EPERM;
+}
+
+static bool can_hand_on(const char *filters, enum nmt_libc libc)
+{
+    return filters == NULL ||
+           (strlen(filters) < NMT_LONGEST_ENTRY_BYTES && (libc != NMT_MUSL || may_load_for_musl()));
 }
 
 /* What becomes of the environment that the launcher gave. */
@@ -146,7 +165,18 @@ struct change {
     const char *shims_entry; /* the entry that names the shim, if the shim is to go */
     const char *filters;     /* an entry to add, or NULL */
     bool is_untracked;
+    bool replaces_shim; /* by the one for the program's libc; the other changes come afterwards */
 };
+
+static int launch_program(struct launch launch);
+
+static int carry_on(struct launch launch, const struct change *change, char *const *variables)
+{
+    if (change->is_untracked)
+        return carry_out_untracked(launch, variables);
+    launch.variables = variables;
+    return change->replaces_shim ? launch_program(launch) : carry_out(&launch, variables);
+}
 
 /* A mapping stays for a while in the parent of a vfork child, so an exec prefers the stack. */
 static bool needs_mapping(const struct launch *launch, size_t bytes)
@@ -179,7 +209,10 @@ static NMT_NOINLINE int carry_out_changed(const struct launch *launch, const str
         return carry_out_untracked(*launch, launch->variables);
     char **next = variables;
     for (char *const *entry = launch->variables; *entry != NULL; entry++) {
-        if (*entry == change->shims_entry) {
+        if (change->replaces_shim && nmt_names_unfit_shim(*entry, launch->libc)) {
+            const char *shim = nmt_shim_for(launch->libc);
+            *next++ = nmt_replace_shim(*entry, shim, alloca(strlen(*entry) + strlen(shim)));
+        } else if (*entry == change->shims_entry) {
             *next = alloca(strlen(*entry) + 1);
             stpcpy(*next, *entry);
             next += nmt_remove_shim(*next);
@@ -195,8 +228,7 @@ static NMT_NOINLINE int carry_out_changed(const struct launch *launch, const str
     if (change->filters != NULL)
         *next++ = (char *)change->filters;
     *next = NULL;
-    const int result = change->is_untracked ? carry_out_untracked(*launch, variables)
-                                            : carry_out(launch, variables);
+    const int result = carry_on(*launch, change, variables);
     nmt_exec_memory_unmap(memory);
     return result;
 }
@@ -204,14 +236,13 @@ static NMT_NOINLINE int carry_out_changed(const struct launch *launch, const str
 /* With the shim where the launcher left it, if anywhere. */
 static int launch_as_given(const struct launch *launch, enum nmt_program_kind kind)
 {
-    const char *entry = NULL, *shim = NULL, *filters = nmt_seccomp_filters();
+    const char *entry = nmt_shims_entry(launch->variables), *filters = nmt_seccomp_filters();
     size_t length = 0;
-    for (char *const *each = launch->variables; shim == NULL && *each != NULL; each++)
-        shim = nmt_find_shim(entry = *each, &length);
+    const char *shim = entry != NULL ? nmt_find_shim(entry, &length) : NULL;
     if (shim == NULL)
         return carry_out_untracked(*launch, launch->variables);
     if ((kind != NMT_PROGRAM_PRELOADABLE && kind != NMT_PROGRAM_STATIC) ||
-        !nmt_can_read_shim(shim, length) || !can_hand_on(filters))
+        !nmt_can_read_shim(shim, length) || !can_hand_on(filters, launch->libc))
         return carry_out_changed(launch,
                                  &(struct change){.shims_entry = entry, .is_untracked = true});
     const bool is_static = kind == NMT_PROGRAM_STATIC;
@@ -219,13 +250,6 @@ static int launch_as_given(const struct launch *launch, enum nmt_program_kind ki
         return carry_out_changed(launch,
                                  &(struct change){.filters = filters, .is_untracked = is_static});
     return carry_out(launch, launch->variables);
-}
-
-static bool names_shim(char *const *variables)
-{
-    while (*variables != NULL && nmt_find_shim(*variables, &(size_t){0}) == NULL)
-        variables++;
-    return *variables != NULL;
 }
 
 static int launch_program(struct launch launch)
@@ -240,15 +264,18 @@ static int launch_program(struct launch launch)
         nmt_os_is_unreadable((uintptr_t)launch.path & -sizeof(uint64_t)))
         return carry_out(&launch, launch.variables);
 
-    const struct change change = {nmt_additions_for(launch.variables),
-                                  .filters = nmt_seccomp_filters()};
-    if (change.additions.set == 0 && !names_shim(launch.variables))
+    struct change change = {nmt_additions_for(launch.variables), .filters = nmt_seccomp_filters()};
+    const char *preload = nmt_shims_entry(launch.variables);
+    if (change.additions.set == 0 && preload == NULL)
         return carry_out(&launch, launch.variables);
     /* Only a program that loads the shim gets additions, since no other would take them out. */
     const enum nmt_program_kind kind = kind_of(&launch);
-    const char *shim = nmt_shim_module()->l_name;
+    if (kind == NMT_PROGRAM_PRELOADABLE && preload != NULL &&
+        nmt_names_unfit_shim(preload, launch.libc))
+        return carry_out_changed(&launch, &(struct change){.replaces_shim = true});
+    const char *shim = change.additions.shim = nmt_shim_for(launch.libc);
     if (change.additions.set != 0 && kind == NMT_PROGRAM_PRELOADABLE &&
-        nmt_can_read_shim(shim, strlen(shim)) && can_hand_on(change.filters)) {
+        nmt_can_read_shim(shim, strlen(shim)) && can_hand_on(change.filters, launch.libc)) {
         int result = carry_out_changed(&launch, &change);
         if (!was_too_big(&launch, result))
             return result;
@@ -302,8 +329,8 @@ long nmt_exec_by_number(long number, const long arguments[5])
                       const posix_spawnattr_t *attributes, char *const arguments[],                \
                       char *const variables[])                                                     \
     {                                                                                              \
-        return LAUNCH(kind, AT_FDCWD, path, arguments, variables, 0, child, actions, attributes,   \
-                      false);                                                                      \
+        return LAUNCH(kind, AT_FDCWD, path, arguments, variables, 0, child, actions,               \
+                      .attributes = attributes);                                                   \
     }
 
 DEFINE_SPAWN(posix_spawn, SPAWN)

@@ -6,6 +6,7 @@
 #include "environment.h"
 #include "ledger/linux/folder.h"
 #include "lookup.h"
+#include "program.h"
 
 #include <string.h>
 
@@ -62,9 +63,9 @@ static bool begins_with_shim(const char *entry, size_t *length)
 
 struct nmt_additions nmt_additions_for(char *const *variables)
 {
-    struct nmt_additions additions = {0};
     if (folder == NULL)
-        return additions;
+        return (struct nmt_additions){0};
+    struct nmt_additions additions = {.shim = nmt_shim_module()->l_name};
     for (size_t i = 0; i < SETTINGS; i++)
         additions.set |= (uint32_t)(settings[i] != NULL) << i;
     const char *preload = NULL; /* the loader heeds the last */
@@ -79,8 +80,8 @@ struct nmt_additions nmt_additions_for(char *const *variables)
     if (preload == NULL || !begins_with_shim(preload, &(size_t){0})) {
         additions.set |= SHIM_BIT;
         additions.preload = preload;
-        additions.room_bytes +=
-            strlen(preload ?: NMT_PRELOAD_PREFIX) + strlen(nmt_shim_module()->l_name) + sizeof ":";
+        additions.room_bytes += strlen(preload ?: NMT_PRELOAD_PREFIX) + strlen(additions.shim) +
+                                sizeof NMT_MUSL_FOLDER ":";
     }
     return additions;
 }
@@ -90,7 +91,7 @@ char **nmt_additions_write(const struct nmt_additions *additions, char **entries
     char **next = entries;
     if (additions->set & SHIM_BIT) {
         *next++ = room;
-        room = stpcpy(stpcpy(room, NMT_PRELOAD_PREFIX), nmt_shim_module()->l_name);
+        room = stpcpy(stpcpy(room, NMT_PRELOAD_PREFIX), additions->shim);
         if (additions->preload != NULL)
             room = stpcpy(stpcpy(room, ":"), additions->preload + strlen(NMT_PRELOAD_PREFIX));
         room++;

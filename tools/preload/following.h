@@ -22,6 +22,7 @@ const char *nmt_run_folder(void);
 struct nmt_additions {
     uint32_t set;        /* 0 if the environment lacks nothing, or is meant for another run */
     const char *preload; /* its entry for LD_PRELOAD, if that is to be replaced */
+    const char *shim;    /* our own, which the caller may replace by another libc's */
     size_t room_bytes;
 };
 

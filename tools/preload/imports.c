@@ -1,22 +1,17 @@
 /* A slot is redirected only if it leads to the very function that the hook forwards to, so a module
  * keeps its allocator whatever that is, and undoing needs no journal. Each slot changes by one
- * atomic write. All patching happens under the loader's lock, which keeps the modules loaded and
- * lets one thread at a time lift the protection of a RELRO segment. */
+ * atomic write. */
 #include "imports.h"
 
 #include "api/lifecycle.h"
 #include "base/compiler.h"
 #include "lazy_binding.h"
 #include "lookup.h"
-#include "os/linux/glibc.h"
+#include "os/linux/libc.h"
 #include "os/os.h"
 
-#include <dlfcn.h>
 #include <string.h>
 #include <sys/mman.h>
-
-static _Atomic enum nmt_redirection process_redirection;
-static const struct link_map *last_initial_module;
 
 struct patch {
     enum nmt_redirection redirection;
@@ -49,7 +44,7 @@ static bool make_writable(struct patch *patch, const struct nmt_dynamic *module,
 static bool will_bind_to(const struct nmt_dynamic *module, const char *name, void *next)
 {
     void *found = nmt_look_up_from(module, name);
-    if (found != NULL && nmt_link_map_at(found) != _r_debug.r_map)
+    if (found != NULL && nmt_link_map_at(found) != nmt_first_module())
         return found == next;
     return !nmt_is_interposing();
 }
@@ -86,7 +81,7 @@ static void patch_import(const struct nmt_dynamic *module, struct nmt_import imp
 }
 
 /* The tracker's own calls must pass the hooks by, also where it is a module of its own. */
-static void patch_module(const struct link_map *map, enum nmt_redirection redirection)
+void nmt_imports_patch(const struct link_map *map, enum nmt_redirection redirection)
 {
     if (map == nmt_shim_module() || map == nmt_link_map_at(&nmt_state_page) ||
         nmt_link_map_at(map->l_ld) == NULL || nmt_is_in_allocator(map->l_ld))
@@ -95,66 +90,4 @@ static void patch_module(const struct link_map *map, enum nmt_redirection redire
     struct patch patch = {.redirection = redirection};
     nmt_dynamic_visit_imports(&module, patch_import, &patch);
     restore_protection(&patch);
-}
-
-static void do_nothing(void)
-{
-}
-
-/* dlsym() runs the resolver of an indirect function under the loader's lock. No other interface
- * both takes that lock and lets its holder call dlsym(). */
-static __attribute__((used)) void (*patch_all_modules(void))(void)
-{
-    enum nmt_redirection redirection = atomic_load(&process_redirection);
-    for (const struct link_map *map = _r_debug.r_map; map != NULL; map = map->l_next)
-        patch_module(map, redirection);
-    return do_nothing;
-}
-
-NMT_HOOK void nmt_under_loader_lock(void) __attribute__((ifunc("patch_all_modules")));
-
-void nmt_imports_redirect(enum nmt_redirection redirection)
-{
-    atomic_store(&process_redirection, redirection);
-    (void)dlsym(RTLD_DEFAULT, "nmt_under_loader_lock");
-}
-
-/* The first call comes from the shim's own _init, which under LD_PRELOAD runs before any other. */
-static bool is_initial(const struct link_map *wanted)
-{
-    if (last_initial_module == NULL)
-        for (const struct link_map *map = _r_debug.r_map; map != NULL; map = map->l_next)
-            last_initial_module = map;
-    const struct link_map *map = _r_debug.r_map;
-    while (map != wanted && map != last_initial_module)
-        map = map->l_next;
-    return map == wanted;
-}
-
-static bool announces_itself(const struct link_map *map)
-{
-    const Elf64_Dyn *entry = map->l_ld;
-    while (entry->d_tag != DT_NULL && entry->d_tag != DT_INIT)
-        entry++;
-    return entry->d_tag == DT_INIT;
-}
-
-/* The _init of every module calls this hook of gprof's, if anything defines it: under the loader's
- * lock, after relocation, and before the module's constructors. So dlopen() needs no wrapper, which
- * would come too late for those and would stand in for the caller whose search path applies. */
-NMT_HOOK void __gmon_start__(void);
-void __gmon_start__(void)
-{
-    if (!nmt_os_is_supported())
-        return;
-    const struct link_map *map = nmt_link_map_at(__builtin_return_address(0));
-    if (map == NULL)
-        return;
-    if (nmt_is_interposing() ? is_initial(map)
-                             : atomic_load(&process_redirection) == NMT_REDIRECT_NONE)
-        return;
-    patch_module(map, NMT_REDIRECT_ALL);
-    while ((map = map->l_next) != NULL) /* its dependencies */
-        if (!announces_itself(map))
-            patch_module(map, NMT_REDIRECT_ALL);
 }

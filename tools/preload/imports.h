@@ -3,6 +3,8 @@
 #ifndef NMT_PRELOAD_IMPORTS_H
 #define NMT_PRELOAD_IMPORTS_H
 
+#include <link.h>
+
 enum nmt_redirection {
     NMT_REDIRECT_NONE,
     NMT_REDIRECT_RELEASES, /* free(), munmap() and their like; the others stay as they are */
@@ -12,5 +14,8 @@ enum nmt_redirection {
 /* Redirects the imports of all modules, now and as they are loaded, or undoes that. Other threads
  * may run meanwhile. Takes the loader's lock, and clears a pending dlerror(). */
 void nmt_imports_redirect(enum nmt_redirection redirection);
+
+/* For that function, which each libc's folder has: one module's. One thread at a time. */
+void nmt_imports_patch(const struct link_map *map, enum nmt_redirection redirection);
 
 #endif

@@ -6,7 +6,7 @@
 
 /* Only at start-up. From then on each dlopen() or dlmopen() that loads something calls on_load, at
  * least once, under the loader's lock and before it relocates anything. It is never called if the
- * loader's calloc() is not the shim's. */
+ * loader's calloc() is not the shim's, as musl's never is. */
 void nmt_loads_watch(void (*on_load)(void));
 
 /* Only from on_load. */

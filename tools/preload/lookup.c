@@ -2,7 +2,7 @@
  * unloads them. */
 #include "lookup.h"
 
-#include "os/linux/glibc.h"
+#include "os/linux/libc.h"
 #include "os/os.h"
 
 #include <dlfcn.h>
@@ -34,6 +34,7 @@ static struct alias {
 static size_t alias_count;
 
 extern NMT_HIDDEN const char __ehdr_start[], _etext[]; /* NOLINT: the linker's names */
+extern Elf64_Dyn _DYNAMIC[];                           /* NOLINT: musl does not declare it */
 
 bool nmt_is_in_shim(uintptr_t address)
 {
@@ -79,7 +80,7 @@ static bool is_late(const struct layout *layout)
 
 static bool is_defined_ahead(const struct layout *layout, const char *name)
 {
-    const struct link_map *executable = _r_debug.r_map;
+    const struct link_map *executable = nmt_first_module();
     return first_definer(executable, is_late(layout) ? executable->l_next : layout->shim, name);
 }
 
@@ -104,15 +105,15 @@ static void bind_to_libc(const struct nmt_dynamic *shim, struct nmt_import impor
 
 static NMT_COLD void survey(struct layout *layout)
 {
-    for (const struct link_map *map = _r_debug.r_map; !layout->shim || !layout->libc;
+    for (const struct link_map *map = nmt_first_module(); !layout->shim || !layout->libc;
          map = map->l_next) {
         if ((layout->libc == NULL || map->l_ld == _DYNAMIC) &&
             layout->parsed_count < NMT_COUNT_OF(layout->parsed))
             layout->parsed[layout->parsed_count++] = nmt_dynamic_of(map);
         if (map->l_ld == _DYNAMIC) {
             layout->shim = map;
-            layout->first_behind = layout->libc != NULL ? _r_debug.r_map : map->l_next;
-        } else if (address_in(map, "gnu_get_libc_version") != NULL) {
+            layout->first_behind = layout->libc != NULL ? nmt_first_module() : map->l_next;
+        } else if (address_in(map, NMT_LIBC_MARK) != NULL) {
             layout->libc = map;
         }
     }

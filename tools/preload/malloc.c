@@ -25,7 +25,7 @@
         return nmt_next.name arguments;                                                            \
     }
 #define POINT_AT_STUB(result, name, ...) .name = first_##name,
-#define BIND(result, name, ...)          nmt_next.name = nmt_binding_add(#name, true);
+#define BIND(result, name, ...)          nmt_next.name = nmt_malloc_function_bind(#name);
 
 FUNCTIONS(DEFINE_STUB)
 
@@ -93,7 +93,8 @@ NMT_HOOK void *valloc(size_t bytes)
     return NMT_HOOK_ALLOCATE(bytes, NMT_CALLER(), nmt_next.valloc(bytes));
 }
 
-NMT_HOOK void *pvalloc(size_t bytes)
+NMT_HOOK void *pvalloc(size_t bytes); /* which musl lacks */
+void *pvalloc(size_t bytes)
 {
     return NMT_HOOK_ALLOCATE(bytes, NMT_CALLER(), nmt_next.pvalloc(bytes));
 }

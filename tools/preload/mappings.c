@@ -154,7 +154,8 @@ NMT_HOOK void *mmap(void *address, size_t bytes, int protection, int flags, int 
     return (void *)map(NMT_BY_NAME, address, bytes, protection, flags, file, offset);
 }
 
-NMT_HOOK __typeof__(mmap64) mmap64 __attribute__((alias("mmap")));
+#undef mmap64 /* musl's macro */
+NMT_HOOK __typeof__(mmap) mmap64 __attribute__((alias("mmap")));
 
 NMT_HOOK int munmap(void *base, size_t bytes)
 {

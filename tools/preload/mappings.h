@@ -12,6 +12,8 @@
 
 #define NMT_GUARD_INSTALL 102 /* MADV_GUARD_INSTALL, from Linux 6.13 */
 
+int pkey_mprotect(void *base, size_t bytes, int protection, int key); /* NOLINT: musl lacks it */
+
 struct nmt_origin {
     struct nmt_caller caller;
     bool is_by_number;

@@ -67,7 +67,21 @@ static bool is_suitable_loader(long file)
     return false;
 }
 
-static enum nmt_program_kind kind_by_loader(long file, const Elf64_Phdr *segment)
+static bool is_named(const char *path, const char *prefix)
+{
+    const char *slash = strrchr(path, '/');
+    return strncmp(slash != NULL ? slash + 1 : path, prefix, strlen(prefix)) == 0;
+}
+
+static enum nmt_program_kind kind_of_loader(long file, const char *path, enum nmt_libc *libc)
+{
+    *libc = is_named(path, "ld-musl-") ? NMT_MUSL : NMT_GLIBC;
+    return *libc == NMT_MUSL || is_suitable_loader(file) ? NMT_PROGRAM_PRELOADABLE
+                                                         : NMT_PROGRAM_OTHER_LIBC;
+}
+
+static enum nmt_program_kind kind_by_loader(long file, const Elf64_Phdr *segment,
+                                            enum nmt_libc *libc)
 {
     char path[256] = "";
     struct stat status = {0};
@@ -76,12 +90,13 @@ static enum nmt_program_kind kind_by_loader(long file, const Elf64_Phdr *segment
     long loader = open_regular(AT_FDCWD, path, &status);
     if (loader < 0)
         return NMT_PROGRAM_PRELOADABLE;
-    bool is_suitable = is_suitable_loader(loader);
+    const enum nmt_program_kind kind = kind_of_loader(loader, path, libc);
     NMT_SYSCALL(SYS_close, loader);
-    return is_suitable ? NMT_PROGRAM_PRELOADABLE : NMT_PROGRAM_OTHER_LIBC;
+    return kind;
 }
 
-static enum nmt_program_kind kind_of_elf(long file, const char *path, const Elf64_Ehdr *header)
+static enum nmt_program_kind kind_of_elf(long file, const char *path, const Elf64_Ehdr *header,
+                                         enum nmt_libc *libc)
 {
     bool is_other_cpu =
         header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != __ehdr_start.e_machine;
@@ -93,13 +108,10 @@ static enum nmt_program_kind kind_of_elf(long file, const char *path, const Elf6
                         header->e_phoff + i * sizeof segment) <= 0)
             return NMT_PROGRAM_PRELOADABLE;
         if (segment.p_type == PT_INTERP)
-            return kind_by_loader(file, &segment);
+            return kind_by_loader(file, &segment, libc);
     }
     /* A loader has no interpreter either, but runs the program that follows it. */
-    const char *slash = strrchr(path, '/');
-    if (strncmp(slash != NULL ? slash + 1 : path, "ld-", strlen("ld-")) != 0)
-        return NMT_PROGRAM_STATIC;
-    return is_suitable_loader(file) ? NMT_PROGRAM_PRELOADABLE : NMT_PROGRAM_OTHER_LIBC;
+    return is_named(path, "ld-") ? kind_of_loader(file, path, libc) : NMT_PROGRAM_STATIC;
 }
 
 static bool differs(long effective, long real)
@@ -139,7 +151,7 @@ static bool inspect_file(int folder, const char *path, struct nmt_program *progr
     } else if (S_ISREG(status.st_mode) && gains_privileges(file, &status)) {
         program->kind = NMT_PROGRAM_PRIVILEGED;
     } else if (memcmp(start.text, ELFMAG, SELFMAG) == 0) {
-        program->kind = kind_of_elf(file, path, &start.elf);
+        program->kind = kind_of_elf(file, path, &start.elf, &program->libc);
     }
     if (file >= 0 && borrowed < 0)
         NMT_SYSCALL(SYS_close, file);
@@ -150,6 +162,7 @@ void nmt_program_inspect(int folder, const char *path, struct nmt_program *progr
 {
     enum { MOST_INTERPRETERS = 4 };
     program->kind = NMT_PROGRAM_PRELOADABLE;
+    program->libc = NMT_THIS_LIBC;
     program->interpreter[0] = '\0';
     for (int i = 0; inspect_file(folder, path, program) && i < MOST_INTERPRETERS; i++) {
         folder = AT_FDCWD;

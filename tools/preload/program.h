@@ -4,6 +4,7 @@
 #define NMT_PRELOAD_PROGRAM_H
 
 #include "base/digits.h"
+#include "os/linux/libc.h"
 
 #include <limits.h>
 #include <stdbool.h>
@@ -20,12 +21,16 @@ enum nmt_program_kind {
 
 struct nmt_program {
     enum nmt_program_kind kind;
+    enum nmt_libc libc; /* of one that is preloadable; our own if that is not known */
     bool may_exist;
     char interpreter[256]; /* if it is a script, the program that kind speaks of; otherwise "" */
 };
 
 /* The shim needs glibc 2.N or later. It knows its own N, and `nmt` reads that from its file. */
 int nmt_shim_glibc_minor(void);
+
+/* Where musl's shim lies, from the folder of glibc's. They have the same name. */
+#define NMT_MUSL_FOLDER "nmt/musl/"
 
 /* folder and path are as for openat(). */
 void nmt_program_inspect(int folder, const char *path, struct nmt_program *program);

@@ -1,7 +1,7 @@
 /* Hooks for the calls that start a shell from within libc, with the process's own environment.
  *
- * Other threads may be using that, so what it lacks for `nmt run` goes in the command: the shell
- * exports it, and becomes a second shell that runs the program's command. */
+ * Other threads may be using that, so what it lacks, such as the shim for its libc, goes in the
+ * command: the shell exports it, and becomes a second shell that runs the program's command. */
 #include "environment.h"
 #include "following.h"
 #include "lookup.h"
@@ -57,12 +57,11 @@ static void compose(struct text *text, char **entries, char **end, const char *c
     add_letter(text, '\0');
 }
 
-static bool can_track_shell(void)
+static bool can_track(const struct nmt_program *shell)
 {
-    struct nmt_program shell;
-    const char *shim = nmt_shim_module()->l_name;
-    nmt_program_inspect(AT_FDCWD, _PATH_BSHELL, &shell);
-    return shell.kind == NMT_PROGRAM_PRELOADABLE && nmt_can_read_shim(shim, strlen(shim));
+    const char *shim = nmt_shim_for(shell->libc);
+    return shell->kind == NMT_PROGRAM_PRELOADABLE && shim != NULL &&
+           nmt_can_read_shim(shim, strlen(shim));
 }
 
 /* The command to run in place of this one; or no text, if this one will do. */
@@ -70,11 +69,27 @@ static struct text prepare(const char *command)
 {
     struct text text = {0};
     nmt_export_filters();
-    const struct nmt_additions additions = nmt_additions_for(environ ?: (char *[]){NULL});
-    if (command == NULL || additions.set == 0 || !can_track_shell())
+    if (command == NULL || !nmt_os_is_supported())
         return text;
-    char *entries[NMT_MOST_ADDITIONS];
-    char **end = nmt_additions_write(&additions, entries, alloca(additions.room_bytes));
+    char *const *variables = environ ?: (char *[]){NULL};
+    struct nmt_additions additions = nmt_additions_for(variables);
+    const char *preload = nmt_shims_entry(variables);
+    if (additions.set == 0 && preload == NULL)
+        return text;
+    struct nmt_program shell;
+    nmt_program_inspect(AT_FDCWD, _PATH_BSHELL, &shell);
+    if (!can_track(&shell))
+        return text;
+
+    char *entries[1 + NMT_MOST_ADDITIONS], **end = entries;
+    additions.shim = nmt_shim_for(shell.libc);
+    if (preload != NULL && nmt_names_unfit_shim(preload, shell.libc))
+        *end++ = nmt_replace_shim(preload, additions.shim,
+                                  alloca(strlen(preload) + strlen(additions.shim)));
+    if (additions.set != 0)
+        end = nmt_additions_write(&additions, end, alloca(additions.room_bytes));
+    if (end == entries)
+        return text;
     compose(&text, entries, end, command);
     if (text.bytes <= NMT_LONGEST_ENTRY_BYTES && (text.start = nmt_os_map(text.bytes)) != NULL)
         compose(&text, entries, end, command);

@@ -8,11 +8,12 @@ file(GLOB sources CONFIGURE_DEPENDS *.c ledger/*.c live/*.c symbols/*.c recordin
      format/*.c)
 # The tracker's code for folders and programs, which the command needs too.
 file(GLOB shared_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/os/*.c
-     ${PROJECT_SOURCE_DIR}/core/*/${NMT_OS}/*.c)
+     ${PROJECT_SOURCE_DIR}/core/*/${NMT_OS}/*.c ${PROJECT_SOURCE_DIR}/core/os/${NMT_OS}/${NMT_LIBC}/*.c)
 add_library(nmt-report-static STATIC ${sources} ${shared_sources})
 set_target_properties(nmt-report-static PROPERTIES C_VISIBILITY_PRESET hidden)
 target_include_directories(nmt-report-static PUBLIC ${PROJECT_SOURCE_DIR}/tools ${PROJECT_SOURCE_DIR}/core
-                           ${PROJECT_SOURCE_DIR}/core/include ${PROJECT_SOURCE_DIR}/arch)
+                           ${PROJECT_SOURCE_DIR}/core/include ${PROJECT_SOURCE_DIR}/arch
+                           ${PROJECT_SOURCE_DIR}/core/os/${NMT_OS}/${NMT_LIBC})
 # Figures come from untrusted files, so arithmetic on them must be defined for every value.
 target_compile_options(nmt-report-static PUBLIC -fwrapv)
 target_link_libraries(nmt-report-static PUBLIC PkgConfig::REPORT_LIBRARIES ${NMT_IBERTY_ARCHIVE} m)

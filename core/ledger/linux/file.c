@@ -5,6 +5,7 @@
 #include "ledger/linux/folder.h"
 #include "ledger/linux/grant.h"
 #include "ledger/linux/quota.h"
+#include "os/linux/constants.h"
 #include "os/linux/syscall.h"
 
 #include <errno.h>

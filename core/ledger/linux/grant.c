@@ -23,7 +23,9 @@ bool nmt_message_send(long socket, const void *body, size_t bytes, const int *fi
         message.msg_control = &rights;
         message.msg_controllen = CMSG_SPACE(count * sizeof *files);
         struct cmsghdr *header = CMSG_FIRSTHDR(&message);
-        *header = (struct cmsghdr){CMSG_LEN(count * sizeof *files), SOL_SOCKET, SCM_RIGHTS};
+        *header = (struct cmsghdr){.cmsg_len = CMSG_LEN(count * sizeof *files),
+                                   .cmsg_level = SOL_SOCKET,
+                                   .cmsg_type = SCM_RIGHTS};
         memcpy(CMSG_DATA(header), files, count * sizeof *files);
     }
     return NMT_SYSCALL(SYS_sendmsg, socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) == (long)bytes;

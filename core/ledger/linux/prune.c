@@ -7,6 +7,7 @@
 #include "ledger/layout.h"
 #include "ledger/linux/folder.h"
 #include "ledger/linux/quota.h"
+#include "os/linux/constants.h"
 #include "os/linux/syscall.h"
 
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-/* The kernel's numbers that the headers of an older C library lack. What the running kernel offers
+/* The kernel's numbers that the headers of some C libraries lack. What the running kernel offers
  * does not depend on those. */
 #ifndef NMT_OS_LINUX_CONSTANTS_H
 #define NMT_OS_LINUX_CONSTANTS_H
@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <linux/seccomp.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #ifndef MADV_POPULATE_WRITE
@@ -13,6 +14,12 @@
 #endif
 #ifndef MREMAP_DONTUNMAP
 #define MREMAP_DONTUNMAP 4
+#endif
+#ifndef ACCESSPERMS
+#define ACCESSPERMS 0777
+#endif
+#ifndef S_BLKSIZE
+#define S_BLKSIZE 512
 #endif
 #ifndef SYS_clone3
 #define SYS_clone3 435
@@ -28,8 +35,10 @@
 #endif
 #ifdef SYS_fork
 #define NMT_SYS_FORK SYS_fork
-#else
-#define NMT_SYS_FORK LONG_MIN /* newer CPUs have only clone */
+#define NMT_SYS_OPEN SYS_open
+#else /* newer CPUs have only clone and openat */
+#define NMT_SYS_FORK LONG_MIN
+#define NMT_SYS_OPEN SYS_openat
 #endif
 #ifndef SECCOMP_FILTER_FLAG_NEW_LISTENER
 #define SECCOMP_FILTER_FLAG_NEW_LISTENER (1UL << 3)

@@ -1,8 +1,6 @@
 #include "os/linux/dynamic.h"
 
 #include "base/compiler.h"
-#include "os/linux/glibc.h"
-#include "os/linux/glibc_modules.h"
 #include "os/linux/syscall.h"
 
 #include <sys/auxv.h>
@@ -59,12 +57,13 @@ struct nmt_dynamic nmt_dynamic_of(const struct link_map *map)
     return module;
 }
 
-const struct link_map *nmt_link_map_at(const void *address)
+const struct link_map *nmt_link_map_of(const struct dl_phdr_info *module)
 {
-    if (_dl_find_object == NULL)
-        return nmt_glibc_link_map_at(address);
-    struct dl_find_object object;
-    return _dl_find_object((void *)address, &object) == 0 ? object.dlfo_link_map : NULL;
+    for (size_t i = 0; i < module->dlpi_phnum; i++)
+        if (module->dlpi_phdr[i].p_type == PT_DYNAMIC)
+            return nmt_link_map_at(
+                (const void *)(module->dlpi_addr + module->dlpi_phdr[i].p_vaddr));
+    return NULL;
 }
 
 /* Not strcmp(), which a sanitizer may have replaced with one that does not work yet. */
@@ -150,43 +149,6 @@ void nmt_dynamic_visit_imports(const struct nmt_dynamic *module, nmt_import_visi
             visit(module, import, context);
         }
     }
-}
-
-/* How a link_map goes on, somewhere beyond its public part. dl_iterate_phdr() hands these out, but
- * takes the loader's lock. */
-struct header_fields {
-    const Elf64_Phdr *headers;
-    Elf64_Addr entry;
-    Elf64_Half count;
-};
-
-/* Where the executable's link_map holds what the kernel said of it. */
-__attribute__((no_sanitize("address"))) size_t nmt_link_map_headers_offset(void)
-{
-    enum { SEARCHED_BYTES = 1024 };
-    static _Atomic size_t found;
-    for (size_t at = sizeof(struct link_map); nmt_load(&found) == 0 && at < SEARCHED_BYTES;
-         at += sizeof(void *)) {
-        const struct header_fields *fields = (const void *)((const char *)_r_debug.r_map + at);
-        if ((uintptr_t)fields->headers == getauxval(AT_PHDR) &&
-            fields->count == getauxval(AT_PHNUM))
-            nmt_store(&found, at);
-    }
-    return nmt_load(&found);
-}
-
-struct nmt_program_headers nmt_program_headers_of(const struct link_map *map)
-{
-    /* A program that is static, and not position-independent, has no list of modules. */
-    if (map == _r_debug.r_map || _r_debug.r_map == NULL) {
-        const Elf64_Phdr *first = (const Elf64_Phdr *)getauxval(AT_PHDR);
-        return (struct nmt_program_headers){first, first + getauxval(AT_PHNUM)};
-    }
-    size_t offset = nmt_link_map_headers_offset();
-    const struct header_fields *fields = (const void *)((const char *)map + offset);
-    if (offset == 0 || fields->headers == NULL)
-        return (struct nmt_program_headers){NULL, NULL};
-    return (struct nmt_program_headers){fields->headers, fields->headers + fields->count};
 }
 
 struct nmt_range nmt_code_of(const struct link_map *map)

@@ -29,13 +29,13 @@ struct nmt_dynamic nmt_dynamic_of(const struct link_map *map);
 /* The module that holds address. NULL also if that is not relocated yet. */
 const struct link_map *nmt_link_map_at(const void *address);
 
+/* The same for a module that dl_iterate_phdr() shows. NULL also if it has no dynamic section. */
+const struct link_map *nmt_link_map_of(const struct dl_phdr_info *module);
+
 /* The loader's own copy, since a module need not map its headers. Empty if it cannot be found. */
 struct nmt_program_headers {
     const Elf64_Phdr *first, *end;
 } nmt_program_headers_of(const struct link_map *map);
-
-/* Where a link_map points to those, beyond its public part; 0 if that is not known. */
-size_t nmt_link_map_headers_offset(void);
 
 /* From the start of its first executable segment to the end of its last. */
 struct nmt_range nmt_code_of(const struct link_map *map);

@@ -3,7 +3,7 @@
 #include "base/digits.h"
 #include "os/linux/dynamic.h"
 #include "os/linux/elf_note.h"
-#include "os/linux/glibc.h"
+#include "os/linux/libc.h"
 #include "os/linux/syscall.h"
 #include "os/os.h"
 
@@ -33,7 +33,7 @@ bool nmt_os_find_module(uintptr_t address, struct nmt_os_module *module)
     const struct nmt_range code = nmt_code_of(map);
     *module = (struct nmt_os_module){
         .handle = map,
-        .name = map->l_name,
+        .name = nmt_module_name(map),
         .bias = map->l_addr,
         .start = UINTPTR_MAX,
         .code_start = code.start,
@@ -69,37 +69,15 @@ struct nmt_range nmt_os_module_segment(const struct nmt_os_module *module, unsig
     return (struct nmt_range){0, 0};
 }
 
-bool nmt_os_module_is_permanent(const struct nmt_os_module *module)
-{
-    /* dlopen() appends to the list, so all up to the loader's own entry came with the program, and
-     * that part of the list never changes. */
-    for (const struct link_map *map = _r_debug.r_map; map != NULL; map = map->l_next) {
-        if (map == module->handle)
-            return true;
-        if (map != _r_debug.r_map && map->l_addr == _r_debug.r_ldbase)
-            break;
-    }
-    return false;
-}
-
 uintptr_t nmt_os_loader_address(void)
 {
-    return _r_debug.r_brk;
+    return nmt_loader_state()->r_brk;
 }
 
 uintptr_t nmt_os_loader_entry(const struct nmt_os_module *module)
 {
     bool is_loader = nmt_os_loader_address() - module->start < module->end - module->start;
     return is_loader ? module->bias + ((const ElfW(Ehdr) *)module->start)->e_entry : 0;
-}
-
-/* glibc's smallest chunk. A static program's malloc may be any. */
-size_t nmt_os_malloc_spacing_bytes(uintptr_t malloc_address)
-{
-    struct nmt_os_module libc;
-    bool is_glibc = nmt_os_find_module((uintptr_t)gnu_get_libc_version(), &libc) &&
-                    libc.name[0] != '\0' && malloc_address - libc.start < libc.end - libc.start;
-    return is_glibc ? 32 : 0;
 }
 
 static bool find_mapping(void *context, struct nmt_range mapping, bool is_accessible)
@@ -130,8 +108,8 @@ size_t nmt_os_module_path(const struct nmt_os_module *module, char *path, size_t
     /* The working directory may have changed since dlopen(). And where the kernel has loaded no
      * interpreter, the executable that it knows may be the loader, given the program as a word. */
     if (module != NULL || getauxval(AT_BASE) == 0)
-        length =
-            read_mapped_path(module != NULL ? module->start : getauxval(AT_ENTRY), path, capacity);
+        length = read_mapped_path(module != NULL ? module->start : nmt_program_address(), path,
+                                  capacity);
     if (length < 0 && module == NULL) {
         length = NMT_SYSCALL(SYS_readlinkat, AT_FDCWD, "/proc/thread-self/exe", path, capacity - 1);
         if (length < 0)

@@ -5,13 +5,14 @@
 
 #include "base/compiler.h"
 #include "os/linux/constants.h"
-#include "os/linux/glibc.h"
+#include "os/linux/libc.h"
 #include "os/linux/syscall.h"
 #include "os/os.h"
 
 #include <errno.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 static _Atomic uintptr_t taken_bytes; /* of addresses, from the top of the zone downwards */
@@ -19,14 +20,14 @@ static atomic_bool avoids_locks;
 
 uintptr_t nmt_zone_limit(void)
 {
-    uintptr_t stack = (uintptr_t)__libc_stack_end;
+    uintptr_t stack = nmt_main_stack_top();
     return ((uintptr_t)2 << (63 - __builtin_clzl(stack))) / 3 * 2;
 }
 
 /* As random as the main stack, so that nmt's memory is no easier to guess than the host's. */
 static uintptr_t zone_top(void)
 {
-    uintptr_t limit = nmt_zone_limit(), below_the_end = limit / 2 * 3 - (uintptr_t)__libc_stack_end;
+    uintptr_t limit = nmt_zone_limit(), below_the_end = limit / 2 * 3 - nmt_main_stack_top();
     return (limit - below_the_end) & -(uintptr_t)NMT_OS_MAX_PAGE_BYTES;
 }
 
@@ -152,4 +153,21 @@ bool nmt_os_is_readable(uintptr_t address)
 bool nmt_os_is_unreadable(uintptr_t address)
 {
     return probe(address) == -EFAULT;
+}
+
+__attribute__((no_sanitize("address", "thread"))) bool nmt_copy_unstable(void *to, const void *from,
+                                                                         size_t bytes)
+{
+    const struct iovec here = {to, bytes}, there = {(void *)from, bytes};
+    if (nmt_os_sees_sandboxing() && NMT_SYSCALL(SYS_process_vm_readv, nmt_os_thread_id(), &here, 1,
+                                                &there, 1, 0) == (long)bytes)
+        return true;
+    typedef uintptr_t __attribute__((may_alias)) word;
+    for (size_t i = 0; i < bytes / sizeof(word); i++) {
+        const volatile word *source = (const word *)from + i;
+        if (nmt_os_is_unreadable((uintptr_t)source))
+            return false;
+        ((word *)to)[i] = *source;
+    }
+    return true;
 }

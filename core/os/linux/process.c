@@ -1,6 +1,5 @@
 #include "base/compiler.h"
 #include "base/digits.h"
-#include "os/linux/glibc.h"
 #include "os/linux/proc.h"
 #include "os/linux/seccomp.h"
 #include "os/linux/syscall.h"
@@ -8,7 +7,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <link.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
@@ -16,11 +14,6 @@
 #include <unistd.h>
 
 static atomic_bool sees_sandboxing;
-
-bool nmt_os_is_supported(void)
-{
-    return gnu_get_libc_version != NULL;
-}
 
 bool nmt_os_start(void)
 {
@@ -37,14 +30,6 @@ bool nmt_os_sees_sandboxing(void)
 void nmt_os_watch_sandboxing(bool on)
 {
     nmt_store(&sees_sandboxing, on);
-}
-
-void nmt_os_at_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void))
-{
-    int saved_errno = errno;
-    if (__register_atfork != NULL) /* a static program has it if it has fork() */
-        __register_atfork(before, in_parent, in_child, NULL);
-    errno = saved_errno;
 }
 
 uint32_t nmt_os_process_id(void)
@@ -108,14 +93,6 @@ static bool is_privileged(void)
     return nmt_load(&answer) == YES;
 }
 
-/* environ is also null after clearenv(). A static program, which has no loader, sets it first. */
-char **nmt_os_environment(void)
-{
-    if (environ != NULL || _r_debug.r_ldbase == 0)
-        return environ;
-    return (char **)__libc_stack_end + 1 + *(const long *)__libc_stack_end + 1;
-}
-
 const char *nmt_os_getenv(const char *name)
 {
     if (is_privileged())
@@ -141,13 +118,4 @@ void nmt_os_warn(const char *const parts[])
     }
     line[length++] = '\n';
     NMT_SYSCALL(SYS_write, STDERR_FILENO, line, length);
-}
-
-int __cxa_atexit(void (*function)(void *), void *argument, void *module); /* NOLINT: the ABI's */
-
-/* exit() also runs the handlers that are added meanwhile, and has just vacated a place for one. A
- * handler from atexit() would belong to this module, and run with its destructors. */
-void nmt_os_after_destructors(void (*function)(void))
-{
-    __cxa_atexit((void (*)(void *))function, NULL, NULL);
 }

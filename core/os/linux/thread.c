@@ -1,5 +1,5 @@
 #include "base/digits.h"
-#include "os/linux/glibc.h"
+#include "os/linux/libc.h"
 #include "os/linux/proc.h"
 #include "os/linux/syscall.h"
 #include "os/os.h"
@@ -11,43 +11,12 @@
 #include <sys/prctl.h>
 #include <time.h>
 
-/* No stack is taken to be deeper, unless its size is known. */
-#define DEEPEST_STACK_BYTES ((uintptr_t)256 << 20)
 /* No thread has this mask, as SIGKILL cannot be blocked. */
 #define NO_MASK UINT64_MAX
 
 static pthread_key_t exit_key;
 static bool has_exit_key;
 static void (*exit_hook)(void *);
-
-/* pthread_getattr_np() allocates and locks. But glibc puts a thread's descriptor at the top of its
- * stack, and in it the stack's base and size, side by side: only they add up to that top.
- * Returns 0 if there is no such pair. */
-__attribute__((no_sanitize("address", "thread"))) static uintptr_t stack_base(uintptr_t descriptor)
-{
-    enum { SEARCHED_WORDS = 224, DESCRIPTOR_REACH_BYTES = 8192 };
-    const uintptr_t *words = (const uintptr_t *)descriptor;
-    for (size_t i = 0; i + 1 < SEARCHED_WORDS; i++) {
-        uintptr_t base = words[i], bytes = words[i + 1];
-        if (base > bytes && base < descriptor && base + bytes - descriptor < DESCRIPTOR_REACH_BYTES)
-            return base;
-    }
-    return 0;
-}
-
-struct nmt_os_stack nmt_os_thread_stack(void)
-{
-    uintptr_t descriptor = (uintptr_t)pthread_self(), base = stack_base(descriptor);
-    /* A child has one thread, which may have been any of its parent's. */
-    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
-    if (base != 0 && here - base < descriptor - base)
-        return (struct nmt_os_stack){base, descriptor};
-    uintptr_t top = (uintptr_t)__libc_stack_end;
-    uint32_t thread_id = nmt_os_thread_id(), process_id = nmt_os_process_id();
-    if (thread_id != 0 && process_id != 0 ? thread_id == process_id : base == 0)
-        return (struct nmt_os_stack){top - DEEPEST_STACK_BYTES, top};
-    return (struct nmt_os_stack){base != 0 ? base : descriptor - DEEPEST_STACK_BYTES, descriptor};
-}
 
 uint32_t nmt_os_thread_id(void)
 {
@@ -91,8 +60,7 @@ void nmt_os_nap(long nanoseconds)
 
 uint64_t nmt_os_block_signals(void)
 {
-    /* Blocked, a fault of our own or a sandbox's SIGSYS would kill the process outright. And a
-     * thread in setuid() holds libc's locks until all others have taken its signal. */
+    /* Blocked, a fault of our own or a sandbox's SIGSYS would kill the process outright. */
     uint64_t all = ~(1ULL << (SIGSEGV - 1) | 1ULL << (SIGBUS - 1) | 1ULL << (SIGSYS - 1) |
                      1ULL << (NMT_SETUID_SIGNAL - 1));
     uint64_t before = NO_MASK;

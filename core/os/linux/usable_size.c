@@ -30,11 +30,7 @@ static void redirect(const struct nmt_dynamic *module, struct nmt_import import,
 static int visit_module(struct dl_phdr_info *info, size_t bytes, void *redirects)
 {
     (void)bytes;
-    const struct link_map *map = NULL;
-    for (const Elf64_Phdr *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;
-         part++)
-        if (part->p_type == PT_DYNAMIC)
-            map = nmt_link_map_at((const void *)(info->dlpi_addr + part->p_vaddr));
+    const struct link_map *map = nmt_link_map_of(info);
     if (map == NULL)
         return 0;
     const struct nmt_dynamic module = nmt_dynamic_of(map);

@@ -11,6 +11,10 @@
 #include <stddef.h>
 #include <sys/syscall.h>
 
+#ifndef __GLIBC__
+#define mallopt(...) 1
+#endif
+
 #define ALLOW(...) allow((const int[]){__VA_ARGS__}, COUNT_OF(((const int[]){__VA_ARGS__})))
 
 static struct sock_filter rules[256];

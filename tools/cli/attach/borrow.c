@@ -37,11 +37,10 @@ enum { SEARCHED_STACKS = 4, SEARCHED_STACK_BYTES = 256 << 10 };
 #define USER_SEGMENTS UINT64_C(0x002b000000000033) /* ss and cs, as a signal frame holds them */
 
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
-/* The kernel resets the handler of a fault that is blocked. A thread in setuid() holds a lock that
- * dlopen() needs until every other thread has taken glibc's second private signal. */
+/* The kernel resets the handler of a fault that is blocked. */
 #define NEVER_HELD_BACK                                                                            \
     (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |          \
-     SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(__SIGRTMIN + 1))
+     SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
 
 struct nmt_borrowed {
     pid_t tid;
@@ -236,7 +235,8 @@ static bool start_call(struct nmt_borrowed *thread, const struct nmt_remote_call
     registers.rax = 0;
     registers.orig_rax = (uint64_t)-1;
     registers.eflags &= ~(uint64_t)DIRECTION_FLAG;
-    uint64_t blocked = thread->saved.blocked_signals | ~NEVER_HELD_BACK;
+    const uint64_t open = call->open_signal != 0 ? SIGNAL_BIT(call->open_signal) : 0;
+    uint64_t blocked = thread->saved.blocked_signals | ~(NEVER_HELD_BACK | open);
     if (!nmt_borrow_write(thread, registers.rsp, &thread->landing, sizeof thread->landing) ||
         ptrace(PTRACE_SETREGS, thread->tid, NULL, &registers) != 0)
         return false;

@@ -72,6 +72,7 @@ struct nmt_remote_call {
     nmt_system_call_watcher *watcher; /* may be NULL */
     void *context;
     uint64_t result;
+    int open_signal; /* one more that is not held back, or 0 */
 };
 
 /* False with errno ESRCH or ETIMEDOUT; then only nmt_borrow_release() may follow. */

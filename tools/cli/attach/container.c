@@ -77,25 +77,30 @@ static void copy_shim(const char *path, const char *copy_path)
         close(copy);
 }
 
-static bool opens(const struct nmt_borrowed *thread, const struct nmt_system_call *call,
-                  const char *path)
+/* Where the call has that path, if it opens it; otherwise 0. */
+static uint64_t opened_path(const struct nmt_borrowed *thread, const struct nmt_system_call *call,
+                            const char *path)
 {
     char opened[PATH_MAX];
     const size_t bytes = strlen(path) + 1;
-    return call->number == SYS_openat &&
-           nmt_borrow_read(thread, call->arguments[1], opened, bytes) &&
-           memcmp(opened, path, bytes) == 0;
+    const uint64_t address = call->arguments[call->number == SYS_openat];
+    return (call->number == SYS_openat || call->number == SYS_open) &&
+                   nmt_borrow_read(thread, address, opened, bytes) &&
+                   memcmp(opened, path, bytes) == 0
+               ? address
+               : 0;
 }
 
 void container_supply_shim(struct nmt_borrowed *thread, struct nmt_system_call *call, void *context)
 {
     struct container_delivery *delivery = context;
     const char *path = delivery->path;
-    if (!call->has_returned && opens(thread, call, path)) {
+    const uint64_t address = call->has_returned ? 0 : opened_path(thread, call, path);
+    if (address != 0) {
         delivery->is_replacing = true;
         memcpy(delivery->arguments, call->arguments, sizeof delivery->arguments);
         call->number = SYS_memfd_create;
-        call->arguments[0] = call->arguments[1] + (uint64_t)(basename(path) - path);
+        call->arguments[0] = address + (uint64_t)(basename(path) - path);
         call->arguments[1] = MFD_CLOEXEC;
     } else if (call->has_returned && delivery->is_replacing) {
         delivery->is_replacing = false;

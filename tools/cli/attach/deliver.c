@@ -75,7 +75,7 @@ static bool try_thread(struct search *search, pid_t tid)
     if (thread == NULL)
         return false;
     check_filters(search, thread, tid);
-    const char *obstacle = safe_point_obstacle(&search->landmarks, tid, nmt_borrow_point(thread));
+    const char *obstacle = safe_point_obstacle(&search->landmarks, thread);
     if (obstacle == NULL && !nmt_borrow_prepare(thread, search->landing))
         obstacle = "had no room on its stack";
     struct nmt_error error;
@@ -113,12 +113,12 @@ static bool search_round(struct search *search, const struct image *image)
     search->landmarks.allocator_function_count = search->planned.functions.count;
     search->functions = remote_functions_of(image);
     search->landing = image_code_padding(image, NMT_BORROW_LANDING_BYTES);
-    if (image->nmt == NULL && !image_has_glibc(image, nmt_shim_glibc_minor()))
+    if (image->nmt == NULL && !image->is_musl && !image_has_glibc(image, nmt_shim_glibc_minor()))
         cli_fail("process %d has an older glibc than the 2.%d that this nmt needs; the tarball "
                  "from `./dev package` needs only 2.28",
                  search->pid, nmt_shim_glibc_minor());
     if (search->landing == 0)
-        cli_fail("process %d has a glibc with no room for nmt's calls to return to", search->pid);
+        cli_fail("process %d has a libc with no room for nmt's calls to return to", search->pid);
     if (image->nmt == NULL && search->request->action == NMT_CONTROL_DETACH)
         cli_fail("process %d is not attached to", search->pid);
     if (image->nmt != NULL && search->functions.control == 0)
@@ -146,7 +146,7 @@ static bool is_seen_outside_nmt(struct search *search, const struct image *image
     struct nmt_borrowed *thread = stop(search, tid);
     if (thread == NULL)
         return errno != EAGAIN;
-    bool is_inside = is_inside_nmt(image, tid) ||
+    bool is_inside = is_inside_nmt(image, thread) ||
                      patches_have_trampoline_at(&search->patches, nmt_borrow_point(thread).pc);
     nmt_borrow_release(thread);
     return !is_inside;
@@ -221,7 +221,8 @@ static void open_image(struct search *search, struct image *image)
             return;
         int64_t now_ns = nmt_borrow_now_ns();
         if (now_ns > start_ns + ROUND_NS && (image->loader == NULL || now_ns > search->deadline_ns))
-            cli_fail("process %d is statically linked or does not use glibc, so it cannot load nmt",
+            cli_fail("process %d is statically linked or uses neither glibc nor musl, so it cannot "
+                     "load nmt",
                      search->pid);
         image_close(image);
     }
@@ -301,10 +302,13 @@ static void tell_outcome(struct search *search, const char *obstacle, int64_t ti
     search->request->action = action;
 }
 
-static void locate_files(struct search *search, pid_t tid)
+static void locate_files(struct search *search, const struct image *image)
 {
+    const pid_t tid = image->tid;
     struct nmt_control *request = search->request;
-    const char *shim_path = cli_preload_path();
+    const char *shim_path = image->is_musl ? cli_musl_preload_path() : cli_preload_path();
+    if (shim_path == NULL)
+        cli_fail("process %d " CLI_NO_MUSL_SHIM, search->pid);
     const char *folder = request->folder[0] != '\0' ? request->folder : NMT_FOLDER_PARENT;
     request->grants_ledger =
         request->action == NMT_CONTROL_ATTACH && !container_shares_folder(tid, folder);
@@ -323,9 +327,9 @@ int64_t attach_deliver(pid_t pid, struct nmt_control *request, struct attach_lim
                             .deadline_ns = nmt_borrow_now_ns() + limits.timeout_ns};
     process_list_threads(pid, &search.threads);
     process_check(pid, search.threads.at[0]);
-    locate_files(&search, search.threads.at[0]);
     struct image image;
     open_image(&search, &image);
+    locate_files(&search, &image);
     plans_of_process(&image, &search.planned);
     image_close(&image);
     const bool attaches = request->action == NMT_CONTROL_ATTACH;

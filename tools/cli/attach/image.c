@@ -103,6 +103,10 @@ static bool is_part_of_libc(Dwfl_Module *module)
 
 static enum module_role classify(struct image *image, Dwfl_Module *module, bool is_executable)
 {
+    if (module == image->loader && image->is_musl) {
+        image->libc = image->threads = module;
+        return MODULE_LIBC;
+    }
     if (module == image->loader)
         return MODULE_LOADER;
     if (defines(module, "nmt_category_get")) {
@@ -130,7 +134,16 @@ static int find_loader(Dwfl_Module *module, void **data, const char *name, Dwarf
 {
     (void)data, (void)base;
     struct image *image = context;
-    if (strstr(name, "/ld-") == NULL || !defines(module, "_rtld_global"))
+    /* musl's loader may be a link to its libc.so. */
+    if (strstr(name, "/ld-") == NULL && strstr(name, "/libc.") == NULL)
+        return DWARF_CB_OK;
+    const uint64_t pointer = image_symbol(module, "_dl_debug_addr").address;
+    image->is_musl = pointer != 0;
+    if (image->is_musl)
+        image_read(image, pointer, &image->debug_address, sizeof image->debug_address);
+    else if (defines(module, "_rtld_global"))
+        image->debug_address = image_symbol(module, "_r_debug").address;
+    else
         return DWARF_CB_OK;
     image->loader = module;
     return DWARF_CB_ABORT;
@@ -147,7 +160,7 @@ bool image_read(const struct image *image, uint64_t address, void *bytes, size_t
 static bool classify_loaded_modules(struct image *image)
 {
     struct r_debug debug;
-    if (!image_read(image, image_symbol(image->loader, "_r_debug").address, &debug, sizeof debug))
+    if (!image_read(image, image->debug_address, &debug, sizeof debug))
         return errno != EPERM;
     struct link_map map = {.l_next = debug.r_map};
     for (int i = 0; i < MAX_MODULES && image_read(image, (uint64_t)map.l_next, &map, sizeof map);

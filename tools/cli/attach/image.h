@@ -17,11 +17,13 @@ enum module_role {
 struct image {
     pid_t tid;
     Dwfl *dwfl;                       /* ready to unwind threads that we have stopped */
-    Dwfl_Module *libc, *loader, *nmt; /* NULL if not loaded; the first two are glibc's */
+    Dwfl_Module *libc, *loader, *nmt; /* NULL if not loaded; musl is its own loader */
     Dwfl_Module *threads; /* libpthread before glibc 2.34, if it is loaded; otherwise libc */
     Dwfl_Module *executable;
     bool has_split_libc; /* before glibc 2.34 */
     bool executable_defines_malloc;
+    bool is_musl;
+    uint64_t debug_address; /* of the loader's struct r_debug */
 };
 
 struct image_symbol {

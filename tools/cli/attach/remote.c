@@ -2,6 +2,7 @@
 
 #include "attach/container.h"
 #include "base/compiler.h"
+#include "os/linux/libc.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -33,6 +34,7 @@ struct visit {
 
 static uint64_t call(struct visit *visit, struct nmt_remote_call remote)
 {
+    remote.open_signal = visit->functions->setuid_signal;
     remote.stack_top = visit->scratch != 0 ? IN_SCRATCH(visit, shim_path) : 0;
     if (!visit->lost &&
         !nmt_borrow_call(visit->thread, &remote, nmt_borrow_now_ns() + CALL_LIMIT_NS))
@@ -51,6 +53,7 @@ struct remote_functions remote_functions_of(const struct image *image)
         .dlopen = image_symbol(image->libc, is_split ? "__libc_dlopen_mode" : "dlopen").address,
         .dlsym = image_symbol(image->libc, is_split ? "__libc_dlsym" : "dlsym").address,
         .dlerror = image_symbol(image->libc, "dlerror").address,
+        .setuid_signal = image->is_musl ? NMT_MUSL_SETUID_SIGNAL : NMT_GLIBC_SETUID_SIGNAL,
         .control = image_symbol(image->nmt, NMT_CONTROL_NAME).address,
     };
 }

@@ -11,6 +11,7 @@
  * 2.34. */
 struct remote_functions {
     uint64_t mmap, munmap, errno_location, dlopen, dlsym, dlerror, control;
+    int setuid_signal;
 };
 
 struct remote_functions remote_functions_of(const struct image *image);

@@ -5,6 +5,7 @@
  * libc is unsafe unless it is known to be harmless. */
 #include "attach/safe_point.h"
 
+#include "attach/musl.h"
 #include "base/compiler.h"
 #include "os/linux/constants.h"
 
@@ -67,9 +68,11 @@ static const struct stack *unwind(const struct image *image, pid_t tid)
     return &stack;
 }
 
-bool is_inside_nmt(const struct image *image, pid_t tid)
+bool is_inside_nmt(const struct image *image, const struct nmt_borrowed *thread)
 {
-    const struct stack *stack = unwind(image, tid);
+    if (image->is_musl && musl_may_hide_nmt(image, thread))
+        return true;
+    const struct stack *stack = unwind(image, nmt_borrow_tid(thread));
     for (size_t i = 0; i < stack->depth; i++)
         if (stack->roles[i] == MODULE_NMT)
             return true;
@@ -185,12 +188,18 @@ static bool may_be_in_own_allocator(const struct landmarks *landmarks, const str
     return landmarks->allocator_function_count == 0;
 }
 
-const char *safe_point_obstacle(const struct landmarks *landmarks, pid_t tid,
-                                struct nmt_stopping_point point)
+const char *safe_point_obstacle(const struct landmarks *landmarks,
+                                const struct nmt_borrowed *thread)
 {
+    const struct nmt_stopping_point point = nmt_borrow_point(thread);
     if (point.in_restartable_sequence)
         return "was in a restartable sequence";
-    const struct stack *stack = unwind(landmarks->image, tid);
+    if (landmarks->image->is_musl)
+        return musl_obstacle(landmarks->image, thread)
+                   ?: !landmarks->allows_nmt_frames && is_inside_nmt(landmarks->image, thread)
+                      ? "was inside nmt"
+                      : NULL;
+    const struct stack *stack = unwind(landmarks->image, nmt_borrow_tid(thread));
     if (landmarks->image->executable_defines_malloc && !waits_for_input(point) &&
         may_be_in_own_allocator(landmarks, stack))
         return "may have been inside the executable's own allocator";

@@ -27,10 +27,10 @@ struct landmarks {
 struct landmarks landmarks_of(const struct image *image);
 
 /* NULL at a safe point. Otherwise the reason, which completes "the thread ...". */
-const char *safe_point_obstacle(const struct landmarks *landmarks, pid_t tid,
-                                struct nmt_stopping_point point);
+const char *safe_point_obstacle(const struct landmarks *landmarks,
+                                const struct nmt_borrowed *thread);
 
-/* Whether a stopped thread has a frame in nmt. */
-bool is_inside_nmt(const struct image *image, pid_t tid);
+/* Whether a stopped thread may have a frame in nmt. */
+bool is_inside_nmt(const struct image *image, const struct nmt_borrowed *thread);
 
 #endif

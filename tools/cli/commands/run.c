@@ -58,11 +58,13 @@ static const char *loadable_path(const char *path, char linked[PATH_MAX])
     return nmt_format_path(linked, "%s/%s", link, basename(path));
 }
 
-static void set_preload(const char *preload)
+static void set_preload(enum nmt_libc libc)
 {
-    const char *others = getenv("LD_PRELOAD");
     char linked[PATH_MAX], *list;
-    if (asprintf(&list, "%s%s%s", loadable_path(preload, linked), others != NULL ? ":" : "",
+    const char *others = getenv("LD_PRELOAD"), *shim = loadable_path(cli_preload_path(), linked);
+    const char *name = basename(shim);
+    if (asprintf(&list, "%.*s%s%s%s%s", (int)(name - shim), shim,
+                 libc == NMT_MUSL ? NMT_MUSL_FOLDER : "", name, others != NULL ? ":" : "",
                  others != NULL ? others : "") < 0)
         cli_fail("not enough memory");
     set_variable("LD_PRELOAD", list);
@@ -234,12 +236,12 @@ static int run(char **command)
     cli_output_plan(&output, output_name, command);
     output.wants_sum = quiet == NULL && timeline == NULL; /* that is the launched process's alone */
     struct nmt_error obstacle;
-    enum nmt_program_kind kind = cli_inspect_program(command[0], &obstacle);
-    bool preloadable = kind == NMT_PROGRAM_PRELOADABLE;
+    const struct nmt_program program = cli_inspect_program(command[0], &obstacle);
+    bool preloadable = program.kind == NMT_PROGRAM_PRELOADABLE;
     const int plans =
         preloadable && chosen_level != NMT_LEVEL_OFF ? cli_offer_plans(command[0]) : -1;
-    if (preloadable || kind == NMT_PROGRAM_STATIC)
-        set_preload(cli_preload_path());
+    if (preloadable || program.kind == NMT_PROGRAM_STATIC)
+        set_preload(program.libc);
     if (!preloadable)
         cli_note("%s", obstacle.text);
 

@@ -167,7 +167,8 @@ static void reach_from_spared(struct judge *judge)
     const struct nmt_process *process = &judge->snapshot->process;
     judge->first_spared_chain = leak_search_add_root(&judge->search);
     if (process->allocator[0] != '\0' && strcmp(process->allocator, process->executable) != 0 &&
-        !nmt_has_prefix(basename(process->allocator), "libc.so"))
+        !nmt_has_prefix(basename(process->allocator), "libc.so") &&
+        !nmt_has_prefix(basename(process->allocator), "ld-musl-"))
         spare_by_frame(judge, is_in_allocator);
     if (leak_has_suppressions())
         judge->suppressed = spare_by_frame(judge, is_suppressed);

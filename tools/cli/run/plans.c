@@ -11,19 +11,20 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define LOADER "/lib64/ld-linux-x86-64.so.2"
+static const char *const loaders[] = {
+    [NMT_GLIBC] = "/lib64/ld-linux-x86-64.so.2", [NMT_MUSL] = "/lib/ld-musl-x86_64.so.1"};
 
 /* As ldd does. The loader runs none of the program's code. */
-static _Noreturn void list_libraries(const char *program, int output)
+static _Noreturn void list_libraries(const char *program, enum nmt_libc libc, int output)
 {
     dup2(output, STDOUT_FILENO);
     fcntl(STDOUT_FILENO, F_SETFD, 0);
     dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
     unsetenv("LD_AUDIT");
     unsetenv("LD_DEBUG");
-    setenv("LD_TRACE_LOADED_OBJECTS", "1", true);
+    setenv("LD_TRACE_LOADED_OBJECTS", "1", true); /* musl goes by the name ldd instead */
     unsetenv("LD_WARN");
-    execl(LOADER, LOADER, program, (char *)NULL);
+    execl(loaders[libc], "ldd", program, (char *)NULL);
     _exit(EXIT_FAILURE);
 }
 
@@ -40,14 +41,14 @@ static void plan_library(struct nmt_plans *plans, char *line)
         planner_add(plans, &(struct planner_module){.path = path, .name = path});
 }
 
-static void plan_libraries(struct nmt_plans *plans, const char *program)
+static void plan_libraries(struct nmt_plans *plans, const char *program, enum nmt_libc libc)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return;
     pid_t loader = fork();
     if (loader == 0)
-        list_libraries(program, ends[1]);
+        list_libraries(program, libc, ends[1]);
     close(ends[1]);
     FILE *listing = fdopen(ends[0], "r");
     char line[2 * PATH_MAX];
@@ -86,7 +87,7 @@ int cli_offer_plans(const char *command)
         return -1;
     planner_add(&plans,
                 &(struct planner_module){.path = path, .name = path, .is_executable = true});
-    plan_libraries(&plans, path);
+    plan_libraries(&plans, path, program.libc);
     if (strstr(getenv("GLIBC_TUNABLES") ?: "", "SHSTK") != NULL)
         for (size_t i = 0; i < plans.count; i++)
             planner_refuse(&plans.at[i], "moved code does not work with a shadow stack. Take SHSTK "

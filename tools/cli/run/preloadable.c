@@ -1,8 +1,10 @@
 #include "run/preloadable.h"
 
+#include "cli.h"
+
 #include <fcntl.h>
 
-enum nmt_program_kind cli_inspect_program(const char *command, struct nmt_error *obstacle)
+struct nmt_program cli_inspect_program(const char *command, struct nmt_error *obstacle)
 {
     static const char *const reasons[] = {
         [NMT_PROGRAM_STATIC] = "is statically linked, so nmt cannot be preloaded; link it "
@@ -18,8 +20,13 @@ enum nmt_program_kind cli_inspect_program(const char *command, struct nmt_error 
     const char *path = nmt_program_find(command, room);
     struct nmt_program program;
     nmt_program_inspect(AT_FDCWD, path, &program);
+    const char *reason = reasons[program.kind];
+    if (program.libc == NMT_MUSL && cli_musl_preload_path() == NULL) {
+        program.kind = NMT_PROGRAM_OTHER_LIBC;
+        reason = CLI_NO_MUSL_SHIM;
+    }
     if (program.kind != NMT_PROGRAM_PRELOADABLE)
         nmt_fail(obstacle, "%s %s", program.interpreter[0] != '\0' ? program.interpreter : path,
-                 reasons[program.kind]);
-    return program.kind;
+                 reason);
+    return program;
 }

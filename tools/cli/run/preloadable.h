@@ -5,7 +5,7 @@
 #include "../../preload/program.h"
 #include "report/error.h"
 
-/* Unless it is NMT_PROGRAM_PRELOADABLE, obstacle says why not. */
-enum nmt_program_kind cli_inspect_program(const char *command, struct nmt_error *obstacle);
+/* Unless its kind is NMT_PROGRAM_PRELOADABLE, obstacle says why not. */
+struct nmt_program cli_inspect_program(const char *command, struct nmt_error *obstacle);
 
 #endif

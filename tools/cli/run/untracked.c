@@ -96,7 +96,7 @@ void cli_untracked_tell(struct cli_untracked *untracked, struct nmt_snapshot *sn
         struct nmt_error why;
         if (count++ >= MOST_NAMED)
             continue;
-        if (cli_inspect_program(*program, &why) == NMT_PROGRAM_PRELOADABLE)
+        if (cli_inspect_program(*program, &why).kind == NMT_PROGRAM_PRELOADABLE)
             nmt_fail(&why, "%s did not load nmt", *program);
         tell(snapshot, prints, why.text);
     }

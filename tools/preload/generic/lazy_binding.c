@@ -1,4 +1,4 @@
-/* No import counts as lazy here, so those stay unpatched. */
+/* No import counts as lazy here, so those stay unpatched. Under musl there are none. */
 #include "../lazy_binding.h"
 
 bool nmt_may_be_unbound(const struct nmt_dynamic *module, struct nmt_import import)

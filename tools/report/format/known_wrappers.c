@@ -31,7 +31,7 @@ static const char *const start_up_functions[] = {
 static const char *const malloc_words[] = {
     "malloc", "calloc", "realloc", "zalloc", "strdup", "strndup", "memalign", "mem_alloc", NULL};
 static const char *const runtime_libraries[] = {
-    "libc.so*", "ld-linux*", "libstdc++.so*", "libc++.so*", NULL};
+    "libc.so*", "ld-linux*", "ld-musl*", "libstdc++.so*", "libc++.so*", NULL};
 /* clang-format on */
 
 /* fnmatch() is slow, and the letters before the first wildcard rule out nearly every pair. */

@@ -1,20 +1,18 @@
 /* The entry points of libnmt.a. Calls into an archive cannot be interposed, so it holds the tracker
  * under other names, and each entry point is a jump to the keeper's. */
+#define NMT_STRONG_LIBC
+
 #include "api/library/linux/copy.h"
 #include "os/linux/dynamic.h"
+#include "os/linux/libc.h"
 
 #include "entry_list.h"
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <gnu/libc-version.h>
 
 /* The tracker's own references are weak, and would not bring these into a static link. */
-static const void *const needed[] __attribute__((used)) = {
-#ifdef DLFO_EH_SEGMENT_TYPE /* glibc 2.35 */
-    _dl_find_object,
-#endif
-    gnu_get_libc_version};
+static const void *const needed[] __attribute__((used)) = {NMT_WEAKLY_USED};
 
 const struct nmt_copy nmt_this_copy = {NMT_RANK_ARCHIVE, nmt_own_entries};
 
@@ -50,7 +48,7 @@ static NMT_COLD void join_keeper(void)
 static void stay_loaded(void)
 {
     const struct link_map *own = nmt_link_map_at(&nmt_this_copy);
-    if (own == NULL || own->l_name[0] == '\0')
+    if (own == NULL || nmt_module_name(own)[0] == '\0')
         return; /* the executable */
     /* Looked up, since the linker warns of every static program that names it. */
     __typeof__(dlopen) *open_module = dlsym(RTLD_DEFAULT, "dlopen");

@@ -1,6 +1,7 @@
 /* Finds the copy of the tracker that keeps the books, by the rule in copy.h. */
 #include "api/library/linux/copy.h"
 #include "os/linux/elf_note.h"
+#include "os/linux/libc.h"
 
 #include <string.h>
 
@@ -43,7 +44,7 @@ static int consider(struct dl_phdr_info *module, size_t bytes, void *context)
     if (copy != NULL && (search->best == NULL || copy->rank > search->best->rank) &&
         (copy == &nmt_this_copy || has_all_entries(copy)))
         search->best = copy;
-    search->is_past_loader |= module->dlpi_addr == _r_debug.r_ldbase;
+    search->is_past_loader |= module->dlpi_addr == nmt_loader_state()->r_ldbase;
     return search->is_past_loader && search->best != NULL;
 }
 

@@ -36,15 +36,10 @@ static void rebind_import(const struct nmt_dynamic *module, struct nmt_import im
 static int rebind_module(struct dl_phdr_info *info, size_t bytes, void *keeper)
 {
     (void)bytes;
-    for (const Elf64_Phdr *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;
-         part++) {
-        const struct link_map *map =
-            part->p_type == PT_DYNAMIC ? nmt_link_map_at((void *)(info->dlpi_addr + part->p_vaddr))
-                                       : NULL;
-        if (map != NULL) {
-            struct nmt_dynamic module = nmt_dynamic_of(map);
-            nmt_dynamic_visit_imports(&module, rebind_import, keeper);
-        }
+    const struct link_map *map = nmt_link_map_of(info);
+    if (map != NULL) {
+        struct nmt_dynamic module = nmt_dynamic_of(map);
+        nmt_dynamic_visit_imports(&module, rebind_import, keeper);
     }
     return 0;
 }

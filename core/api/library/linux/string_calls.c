@@ -5,10 +5,9 @@
  * compiler makes up included, into one of these jumps, which lead past any replacement. */
 #include "api/library/linux/jump.h"
 #include "os/linux/dynamic.h"
+#include "os/linux/libc.h"
 
 #include "string_list.h"
-
-#include <gnu/libc-version.h>
 
 #define DEFINE(name)                                                                               \
     nmt_any_function nmt_libc_##name, linked_##name __asm__(#name);                                \
@@ -25,8 +24,8 @@ static void bypass(const struct nmt_dynamic *libc, const char *name,
 
 __attribute__((constructor(101))) static void bind_to_libc(void)
 {
-    const struct link_map *map = nmt_link_map_at(gnu_get_libc_version());
-    if (map == NULL || map->l_name[0] == '\0')
+    const struct link_map *map = nmt_link_map_at(nmt_libc_address());
+    if (map == NULL || nmt_module_name(map)[0] == '\0')
         return; /* a static program */
     struct nmt_dynamic libc = nmt_dynamic_of(map);
 #define BYPASS(name) bypass(&libc, #name, &nmt_libc_##name##_target);

@@ -1,13 +1,12 @@
 /* Distributions add fields to the loader's structures, so offsets are found by what lies there. */
-#include "os/linux/glibc_modules.h"
+#include "os/linux/glibc/modules.h"
 
 #include "base/compiler.h"
 #include "os/linux/dynamic.h"
-#include "os/linux/glibc.h"
-#include "os/linux/syscall.h"
+#include "os/linux/libc.h"
+#include "os/linux/memory.h"
 
 #include <pthread.h>
-#include <sys/uio.h>
 
 #define READS_LOADER __attribute__((no_sanitize("address", "thread")))
 
@@ -146,25 +145,12 @@ struct link {
     struct nmt_range range;
 };
 
-/* dlclose() may free the map at any moment, and the allocator unmap it. So the kernel copies it,
- * where that call is known to be allowed. Otherwise it is probed right before it is read. */
-READS_LOADER static bool read_link(const struct link_map *map, struct link *link)
+/* dlclose() may free the map at any moment, and the allocator unmap it. */
+static bool read_link(const struct link_map *map, struct link *link)
 {
-    const volatile struct nmt_range *range =
-        (const void *)((uintptr_t)map + nmt_load(&known_layout.range_offset));
-    const struct iovec to = {link, sizeof *link};
-    const struct iovec from[] = {{(void *)&map->l_next, sizeof(void *)},
-                                 {(void *)range, sizeof *range}};
-    if (nmt_os_sees_sandboxing() && NMT_SYSCALL(SYS_process_vm_readv, nmt_os_thread_id(), &to, 1,
-                                                from, NMT_COUNT_OF(from), 0) == sizeof *link)
-        return true;
-    if (nmt_os_is_unreadable((uintptr_t)&map->l_next))
-        return false;
-    link->next = *(struct link_map *const volatile *)&map->l_next;
-    if (nmt_os_is_unreadable((uintptr_t)range))
-        return false;
-    link->range = (struct nmt_range){range->start, range->end};
-    return true;
+    const void *range = (const void *)((uintptr_t)map + nmt_load(&known_layout.range_offset));
+    return nmt_copy_unstable(&link->next, &map->l_next, sizeof(void *)) &&
+           nmt_copy_unstable(&link->range, range, sizeof link->range);
 }
 
 static bool follows(const struct link_map *map, const struct link_map *previous, size_t namespace)

@@ -2,12 +2,12 @@
  * search path applies, and another namespace sees none of the shim's symbols. But the loader
  * allocates a table of versions for each new module, after it has mapped them all and before it
  * relocates any, and it does so through a pointer to calloc(). */
-#include "loads.h"
+#include "../loads.h"
 
-#include "heap_hooks.h"
-#include "lookup.h"
-#include "os/linux/glibc.h"
-#include "os/linux/glibc_modules.h"
+#include "../heap_hooks.h"
+#include "../lookup.h"
+#include "os/linux/glibc/modules.h"
+#include "os/linux/libc.h"
 
 /* An entry of that table. The loader's only calloc() outside its lock, for a new thread, has
  * entries of two words. */

@@ -13,6 +13,10 @@ extern const struct nmt_module_list nmt_glibc_modules;
 /* As nmt_link_map_at(). */
 const struct link_map *nmt_glibc_link_map_at(const void *address);
 
+/* Where a link_map points to its program headers, beyond its public part; 0 if that is not known.
+ */
+size_t nmt_link_map_headers_offset(void);
+
 /* The first module of a link namespace, or NULL. */
 #define NMT_GLIBC_NAMESPACES 16
 const struct link_map *nmt_glibc_namespace(size_t number);
