@@ -36,17 +36,7 @@ cut -d' ' -f2 renames.txt >shared.txt
 "$OBJCOPY" --keep-global-symbols=entries.txt archive.o
 "$OBJCOPY" --globalize-symbols=shared.txt archive.o
 
-# write_at OFFSET: standard input goes into archive.o.
-write_at() {
-    dd of=archive.o bs=1 seek="$1" conv=notrunc status=none
-}
-
-# objcopy can neither make a symbol unique nor undo its hiding. A symbol's record has 24 bytes: the
-# fifth holds its binding and type (0xa6: unique TLS, 0xa1: unique object), the sixth its visibility.
-table_offset=$("$READELF" --wide --section-headers archive.o |
-    awk '{ for (i = 1; i <= NF; i++) if ($i == "SYMTAB") print $(i + 2) }')
-symbols 'number, type' "name ~ /^nmt_shared_${checksum}_/" archive.o | while read -r number type; do
-    if [ "$type" = TLS ]; then printf '\246\0'; else printf '\241\0'; fi |
-        write_at $((0x$table_offset + 24 * number + 4))
-done
-printf '\3' | write_at 7 # ELFOSABI_GNU, under which that binding has its meaning
+# objcopy can neither make a symbol unique nor undo its hiding.
+STB_GNU_UNIQUE=10
+rebind_symbols $STB_GNU_UNIQUE "name ~ /^nmt_shared_${checksum}_/" archive.o
+printf '\3' | write_at archive.o 7 # ELFOSABI_GNU, under which that binding has its meaning

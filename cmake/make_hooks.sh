@@ -15,5 +15,7 @@ inner_references() {
     inner_references 'type != "TLS"' | c_list NMT_INNER_LIST
     inner_references 'type == "TLS"' | c_list NMT_INNER_THREAD_LOCAL_LIST
 } >inner_list.h
-inner_references 1 >inner.txt
-"$OBJCOPY" --weaken-symbols=inner.txt hooks.o
+
+# An older objcopy does not weaken what is undefined.
+STB_WEAK=2
+rebind_symbols $STB_WEAK "name ~ /^($(inner_references 1 | paste -sd '|'))\$/" hooks.o

@@ -16,6 +16,24 @@ symbols() {
     }' | sort
 }
 
+# write_at FILE OFFSET: standard input goes there.
+write_at() {
+    dd of="$1" bs=1 seek="$2" conv=notrunc status=none
+}
+
+# rebind_symbols BINDING CONDITION FILE: gives those symbols a binding, by its number, and the default
+# visibility. A symbol's record has 24 bytes: the fifth holds its binding and type, the sixth its
+# visibility.
+rebind_symbols() {
+    table_offset=$("$READELF" --wide --section-headers "$3" |
+        awk '{ for (i = 1; i <= NF; i++) if ($i == "SYMTAB") print $(i + 2) }')
+    symbols 'number, (type == "OBJECT") + 2 * (type == "FUNC") + 6 * (type == "TLS")' "$2" "$3" |
+        while read -r number type; do
+            printf '%b' "\\0$(printf %o $((16 * $1 + type)))\\0" |
+                write_at "$3" $((0x$table_offset + 24 * number + 4))
+        done
+}
+
 # c_list MACRO: defines MACRO(X) as X(name) for each name on standard input.
 c_list() {
     echo "#define $1(X) \\"
