@@ -2,6 +2,7 @@
 #include "api/lifecycle.h"
 #include "base/hash.h"
 #include "ledger/mirror.h"
+#include "os/linux/constants.h"
 #include "os/linux/syscall.h"
 #include "work.h"
 

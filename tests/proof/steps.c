@@ -18,9 +18,14 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <ucontext.h>
 #include <unistd.h>
+
+#if !__GLIBC_PREREQ(2, 34)
+#define _Fork() (pid_t) syscall(SYS_fork) /* NOLINT: glibc's name */
+#endif
 
 enum {
     TRAP_FLAG = 0x100,

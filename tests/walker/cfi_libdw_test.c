@@ -2,6 +2,7 @@
  * are applied to the same made-up registers and memory, and must find the same caller. */
 #include "arch/common/cfi.h"
 #include "cpu.h"
+#include "os/os.h"
 
 #include <dlfcn.h>
 #include <dwarf.h>
@@ -176,13 +177,11 @@ static void test_library(void **state)
     if (!handle)
         skip();
     struct link_map *map;
-    struct dl_find_object object;
+    struct nmt_os_module module;
     assert_int_equal(dlinfo(handle, RTLD_DI_LINKMAP, &map), 0);
-    assert_int_equal(_dl_find_object(map->l_ld, &object), 0);
-    /* Where a module has holes, the range is that of one segment. */
-    assert_int_equal(_dl_find_object(object.dlfo_eh_frame, &object), 0);
+    assert_true(nmt_os_find_module((uintptr_t)map->l_ld, &module));
     struct nmt_unwind_tables tables = {
-        object.dlfo_eh_frame, object.dlfo_map_start, object.dlfo_map_end, 0, 0, NULL, 0};
+        module.eh_frame_hdr, module.unwind_start, module.unwind_end, 0, 0, NULL, 0};
 
     int file = open(map->l_name, O_RDONLY);
     elf_version(EV_CURRENT);

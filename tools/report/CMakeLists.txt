@@ -16,7 +16,8 @@ target_include_directories(nmt-report-static PUBLIC ${PROJECT_SOURCE_DIR}/tools 
                            ${PROJECT_SOURCE_DIR}/core/os/${NMT_OS}/${NMT_LIBC})
 # Figures come from untrusted files, so arithmetic on them must be defined for every value.
 target_compile_options(nmt-report-static PUBLIC -fwrapv)
-target_link_libraries(nmt-report-static PUBLIC PkgConfig::REPORT_LIBRARIES ${NMT_IBERTY_ARCHIVE} m)
+target_link_libraries(nmt-report-static PUBLIC PkgConfig::REPORT_LIBRARIES ${NMT_IBERTY_ARCHIVE} m
+                      ${NMT_LIBC_PARTS})
 
 # A part that needs further libraries or sources adds them in a file of its own.
 file(GLOB parts CONFIGURE_DEPENDS */*.cmake)

@@ -4,8 +4,8 @@
 #include "attach/filters.h"
 #include "attach/process.h"
 #include "leaks/headroom.h"
+#include "os/linux/constants.h"
 
-#include <linux/close_range.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/ptrace.h>
@@ -46,7 +46,7 @@ __asm__(".pushsection .rodata\n"
         "1: xor %esp, %esp\n"
         "xor %edi, %edi\n"
         "mov $-1, %esi\n"
-        "mov $2, %edx\n"
+        "mov $2, %edx\n" /* CLOSE_RANGE_UNSHARE */
         SYSTEM_CALL(close_range)
         "test %eax, %eax\n"
         "jnz 2f\n"
@@ -70,8 +70,6 @@ __asm__(".pushsection .rodata\n"
 extern const char copy_code[] __attribute__((visibility("hidden"))),
     last_call[] __attribute__((visibility("hidden"))),
     copy_code_end[] __attribute__((visibility("hidden")));
-
-_Static_assert(CLOSE_RANGE_UNSHARE == 2, "the assembler does not take the macro's suffix");
 
 static size_t code_bytes(void)
 {
