@@ -16,6 +16,9 @@ target_include_directories(nmt-report-static PUBLIC ${PROJECT_SOURCE_DIR}/tools 
                            ${PROJECT_SOURCE_DIR}/core/os/${NMT_OS}/${NMT_LIBC})
 # Figures come from untrusted files, so arithmetic on them must be defined for every value.
 target_compile_options(nmt-report-static PUBLIC -fwrapv)
+if(NMT_ASSERTIONS AND NOT NMT_SANITIZE) # as Ubuntu's compiler does unasked
+  target_compile_options(nmt-report-static PUBLIC -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3)
+endif()
 target_link_libraries(nmt-report-static PUBLIC PkgConfig::REPORT_LIBRARIES ${NMT_IBERTY_ARCHIVE} m
                       ${NMT_LIBC_PARTS})
 

@@ -97,7 +97,8 @@ static void *serve(void *context)
         .granter = {broker->folder, NMT_MOST_ALLOWANCE_BYTES, broker->listener, -1},
         .plans = broker->plans};
     add(&service, broker->listener, broker->closing);
-    while (poll(&service.sockets[0].input, 2 * service.count, -1) >= 0 &&
+    /* From the array, since _FORTIFY_SOURCE holds a pointer to a member to that member's size. */
+    while (poll((struct pollfd *)service.sockets, 2 * service.count, -1) >= 0 &&
            service.sockets[0].maker.revents == 0) {
         /* Backwards, since the last takes the place of one that goes. */
         for (size_t i = service.count; i-- > 0;) {
