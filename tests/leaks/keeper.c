@@ -267,6 +267,9 @@ static void *resize(void *unused)
 {
     enum { BYTES = 100 << 10 };
     const uintptr_t page = (uintptr_t)getpagesize();
+    static void *volatile spacer; /* keeps the arena's header out of the page that is hidden */
+    spacer = malloc(PAGE);
+    REQUIRE(spacer != NULL);
     char *old = calloc(1, BYTES);
     variable = malloc(BYTES); /* so that the first cannot grow where it is */
     *(void **)(old + BYTES / 2) = block();

@@ -1,6 +1,7 @@
 """What is lost, what is not, and how that is told."""
 
 import json
+import platform
 import re
 import shutil
 import sqlite3
@@ -22,6 +23,8 @@ SCENES = {
     "cache": (0, 0),
     "last-in-heap": (5000, 1),
 }
+if platform.machine() != "x86_64":  # the top of its stack is a root
+    del SCENES["ended-thread"]
 ALL = tuple(map(sum, zip(*SCENES.values())))
 
 

@@ -27,4 +27,14 @@ extern const unsigned leak_red_zone_bytes;
 /* From the thread pointer to the key with which glibc mangles a jmp_buf; 0 if it is not there. */
 extern const unsigned leak_pointer_guard_offset;
 
+/* A saved return address may be signed, which libdw cannot follow. Other addresses stay as they
+ * are. */
+uint64_t leak_without_signature(uint64_t word);
+
+/* Where the kernel gives a signal's frame no unwind tables: finds the first such frame from an
+ * address upwards, and in it the general registers of the interrupted code. */
+struct leak_memory;
+bool leak_registers_before_signal(struct leak_memory *memory, uint64_t from,
+                                  struct leak_registers *registers);
+
 #endif

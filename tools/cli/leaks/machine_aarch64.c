@@ -1,6 +1,10 @@
 #include "leaks/machine.h"
 
+#include "arch/aarch64/cpu.h"
+#include "leaks/memory.h"
+
 #include <elf.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
@@ -35,4 +39,27 @@ bool leak_registers_read(pid_t tid, struct leak_registers *registers)
 void leak_hide_interruption(pid_t tid)
 {
     (void)tid;
+}
+
+uint64_t leak_without_signature(uint64_t word)
+{
+    return nmt_without_signature(word);
+}
+
+/* The record of the vector registers follows the general ones, and begins with its tag and size. */
+bool leak_registers_before_signal(struct leak_memory *memory, uint64_t from,
+                                  struct leak_registers *registers)
+{
+    enum { MOST_SEARCHED_BYTES = 64 << 10, ALIGNMENT = 16 };
+    const uint64_t head = (uint64_t)sizeof(struct fpsimd_context) << 32 | FPSIMD_MAGIC;
+    uint64_t at = NMT_ROUND_UP(from, ALIGNMENT);
+    for (; leak_memory_word(memory, at) != head; at += ALIGNMENT)
+        if (at - from > MOST_SEARCHED_BYTES)
+            return false;
+    const uint64_t context = at - offsetof(mcontext_t, __reserved);
+    for (unsigned i = 0; i < registers->general_count; i++) /* sp is the last */
+        registers->general[i] =
+            leak_memory_word(memory, context + offsetof(mcontext_t, regs) + i * sizeof at);
+    registers->pc = leak_memory_word(memory, context + offsetof(mcontext_t, pc));
+    return true;
 }

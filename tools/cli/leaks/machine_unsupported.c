@@ -15,3 +15,15 @@ void leak_hide_interruption(pid_t tid)
 {
     (void)tid;
 }
+
+uint64_t leak_without_signature(uint64_t word)
+{
+    return word;
+}
+
+bool leak_registers_before_signal(struct leak_memory *memory, uint64_t from,
+                                  struct leak_registers *registers)
+{
+    (void)memory, (void)from, (void)registers;
+    return false;
+}

@@ -23,6 +23,8 @@ enum {
 struct unwinding {
     struct leak_scan *scan;
     const struct leak_thread *thread;
+    struct leak_registers registers; /* that libdw begins with */
+    bool begins_again, is_in_vdso;
     uint64_t last_read_end; /* the highest, on the way to the present frame */
     leak_words values;      /* all that were read */
 
@@ -60,14 +62,34 @@ static bool read_word(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *word, void *co
     *word = leak_memory_word(&scan->memory, address);
     unwinding->last_read_end = NMT_MAX(unwinding->last_read_end, address + sizeof *word);
     leak_scan_push(scan, &unwinding->values, *word);
+    *word = leak_without_signature(*word);
     return true;
 }
 
 static bool set_registers(Dwfl_Thread *thread, void *context)
 {
-    const struct leak_registers *registers = &((struct unwinding *)context)->thread->registers;
+    const struct leak_registers *registers = &((struct unwinding *)context)->registers;
     dwfl_thread_state_register_pc(thread, registers->pc);
-    return dwfl_thread_state_registers(thread, 0, registers->general_count, registers->general);
+    Dwarf_Word values[NMT_COUNT_OF(registers->general)];
+    for (unsigned i = 0; i < registers->general_count; i++)
+        values[i] = leak_without_signature(registers->general[i]);
+    return dwfl_thread_state_registers(thread, 0, registers->general_count, values);
+}
+
+/* The vDSO calls nothing outside it, so code that returns to there is a signal handler. */
+static bool crosses_signal_frame(struct unwinding *unwinding, uint64_t pc, bool was_interrupted,
+                                 uint64_t start)
+{
+    struct leak_scan *scan = unwinding->scan;
+    const struct nmt_mapping *mapping = leak_memory_mapping(&scan->memory, pc);
+    const bool was_in_vdso = unwinding->is_in_vdso;
+    unwinding->is_in_vdso = mapping != NULL && strcmp(mapping->name, "[vdso]") == 0;
+    if (!unwinding->is_in_vdso || was_in_vdso || was_interrupted ||
+        !leak_registers_before_signal(&scan->memory, start, &unwinding->registers))
+        return false;
+    for (unsigned i = 0; i < unwinding->registers.general_count; i++)
+        leak_scan_push(scan, &unwinding->values, unwinding->registers.general[i]);
+    return unwinding->begins_again = true;
 }
 
 /* To tell whether a frame was interrupted, libdw unwinds to the next. */
@@ -95,16 +117,21 @@ static int note_frame(Dwfl_Frame *frame, void *context)
     memmove(unwinding->last_roles + 1, unwinding->last_roles, 2 * sizeof role);
     unwinding->last_roles[0] = role;
     unwinding->depth++;
-    return DWARF_CB_OK;
+    return crosses_signal_frame(unwinding, pc, was_interrupted, start) ? DWARF_CB_ABORT
+                                                                       : DWARF_CB_OK;
 }
 
 /* Free its values. */
 static struct unwinding unwind(struct leak_scan *scan, const struct leak_thread *thread)
 {
-    struct unwinding unwinding = {scan, thread, .last_read_end = thread->registers.stack_pointer};
+    struct unwinding unwinding = {scan, thread, thread->registers,
+                                  .last_read_end = thread->registers.stack_pointer};
     scan->unwinding = &unwinding;
-    unwinding.is_whole =
-        dwfl_getthread_frames(scan->modules.image.dwfl, thread->tid, note_frame, &unwinding) == 0;
+    do {
+        unwinding.begins_again = false;
+        unwinding.is_whole = dwfl_getthread_frames(scan->modules.image.dwfl, thread->tid,
+                                                   note_frame, &unwinding) == 0;
+    } while (unwinding.begins_again);
     scan->unwinding = NULL;
     return unwinding;
 }
