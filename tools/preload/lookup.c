@@ -103,7 +103,9 @@ static void bind_to_libc(const struct nmt_dynamic *shim, struct nmt_import impor
         *import.slot = function;
 }
 
-static NMT_COLD void survey(struct layout *layout)
+/* Not cold: code that is optimised for size copies a struct with memcpy(), which is not bound yet.
+ */
+static NMT_NOINLINE void survey(struct layout *layout)
 {
     for (const struct link_map *map = nmt_first_module(); !layout->shim || !layout->libc;
          map = map->l_next) {
