@@ -33,13 +33,14 @@ static SITE void site_leaf(void)
 #define PROGRAM(bytes) 0x44, 0x0e, bytes, 0x46, 0x0e, 8
 #else
 #define TEXT(bytes) (const uint32_t[]){ \
-    0xf8000ffe | (-(bytes) & 0x1ff) << 12, /* str x30, [sp, -bytes]! */ \
-    0xd63f0000,                            /* blr x0 */ \
-    0xf84007fe | (bytes) << 12,            /* ldr x30, [sp], bytes */ \
-    0xd65f03c0}                            /* ret */
+    0xa9807bfd | (-(bytes) / 8 & 0x7f) << 15, /* stp x29, x30, [sp, -bytes]! */ \
+    0xd280001d,                               /* mov x29, 0 */ \
+    0xd63f0000,                               /* blr x0 */ \
+    0xa8c07bfd | (bytes) / 8 << 15,           /* ldp x29, x30, [sp], bytes */ \
+    0xd65f03c0}                               /* ret */
 /* The CFA is sp. */
 #define CIE 4, 0x78, 30, 0x0c, 31, 0
-#define PROGRAM(bytes) 0x41, 0x0e, bytes, 0x9e, (bytes) / 8
+#define PROGRAM(bytes) 0x41, 0x0e, bytes, 0x9d, (bytes) / 8, 0x9e, (bytes) / 8 - 1
 #endif
 /* clang-format on */
 

@@ -1,11 +1,13 @@
 """Stacks are whole where unwind tables have no index, or are registered by a runtime."""
 
+import platform
 import re
 
 from scratch import run
 from tracked import HERE, Case, stacks, total_under
 
 NO_INDEX = "-Wl,--no-eh-frame-hdr"
+RESTORED = ["site_wrapper"] if platform.machine() == "x86_64" else []  # of a tail call
 
 
 def is_generated(name):
@@ -25,7 +27,7 @@ class UnwindTables(Case):
                 self.assertNotIn("GNU_EH_FRAME", run("readelf", "-l", program))
                 [names] = [names for names, value in self.whole_stacks(program) if value == 70000]
                 self.assertEqual(names[names.index("main"):],
-                                 ["main", "site_outer", "site_inner", "site_wrapper"])
+                                 ["main", "site_outer", "site_inner", *RESTORED])
 
     def test_a_library_with_no_index_that_moves(self):
         library = self.library("unindexed.so", "unindexed.c", "-DPLUGIN", NO_INDEX)
