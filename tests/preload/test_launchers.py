@@ -80,8 +80,10 @@ class Launchers(unittest.TestCase):
         self.assertNotIn("main", folded)
 
     def test_an_environment_that_only_just_fits(self):
-        library = "libm.so.6"
-        entry = "LD_PRELOAD=".ljust((128 << 10) - 1 - len(library), ":") + library
+        library, longest_bytes = "libm.so.6", 32 * os.sysconf("SC_PAGESIZE")
+        if 2 * longest_bytes > os.sysconf("SC_ARG_MAX"):
+            self.skipTest("with these pages, all entries together reach their limit first")
+        entry = "LD_PRELOAD=".ljust(longest_bytes - 1 - len(library), ":") + library
         run = self.record(LAUNCHER, "posix_spawn", LAUNCHER, entry)
         self.assertEqual(run.stdout, entry + "\n")
         self.assertIn(f"Not tracked: {LAUNCHER} did not load nmt", self.notes(run))

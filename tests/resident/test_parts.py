@@ -2,6 +2,7 @@
 
 import os
 import re
+import unittest
 from pathlib import Path
 
 from driver import PRELOAD
@@ -18,6 +19,7 @@ def cached_bytes(pid):
                if not re.search(r"/libnmt[^/]*$|\.ledger$|^/SYSV", path)) * 1024
 
 
+@unittest.skipIf(os.sysconf("SC_PAGESIZE") > 4096, "the truths are known for pages of 4 KiB")
 class Parts(ResidentTest):
     def fragment(self, *libraries, **variables):
         process, pid = self.launch(FRAGMENTED, libraries=libraries, **variables,
