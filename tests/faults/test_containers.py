@@ -38,7 +38,8 @@ class ContainerTest(FaultTest):
         self.install(self.program("life"), "/life")
         # Before glibc 2.34 the shim needs libraries that a program may not.
         listing = self.call("./life", env={"LD_TRACE_LOADED_OBJECTS": "1", "LD_PRELOAD": PRELOAD})
-        for library in set(re.findall(r"(/\S+) \(0x", listing.stdout)) - {PRELOAD}:
+        loader = re.findall(r"interpreter: (\S+)]", self.call("readelf", "-l", "life").stdout)
+        for library in {*loader, *re.findall(r"(/\S+) \(0x", listing.stdout)} - {PRELOAD}:
             self.install(library, library)
 
     def install(self, file, path):
