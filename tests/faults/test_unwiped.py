@@ -3,7 +3,7 @@
 import errno
 
 from driver import NMT
-from support import FaultTest
+from support import KEPT, FaultTest
 
 HELD, CHILDS = 3000, 500  # by hold() and in_child()
 
@@ -38,6 +38,13 @@ class UnwipedTest(FaultTest):
 
     def test_clone3_by_number(self):
         self.check("SYS_clone3")
+
+    def test_linked_program_is_read_from_its_memory(self):
+        _, linked = self.link()
+        self.env.update(NMT_LEVEL="detail", NMT_PUBLISH="1")
+        self.untracked(self.forks, "unwiped=0", "true")
+        _, pid = self.start(self.forks, "unwiped=0", linked, "charge", "wait")
+        self.assertEqual((self.under("charge_inner", pid), self.left()), (KEPT, []))
 
     def test_killed_parent_of_a_live_child(self):
         process, first = self.track(self.forks, "hold", "idle-child", "wait",

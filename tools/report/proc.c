@@ -18,6 +18,11 @@ uint64_t nmt_proc_own_namespace(void)
     return nmt_namespace_at("/proc/self/ns/pid");
 }
 
+bool nmt_proc_is_gvisor(void)
+{
+    return nmt_proc_own_namespace() == NMT_GVISOR_NAMESPACE;
+}
+
 /* Returns the length. On failure that is 0, and text is as it was. */
 static size_t read_text(const char *path, char *text, size_t size)
 {
@@ -264,7 +269,9 @@ bool nmt_proc_tracker_maps(pid_t live_thread, enum nmt_maps_search search,
         if (is_private && start == end_of_lone_page && end - start >= NMT_HEAD_BYTES &&
             maps->candidate_count < NMT_COUNT_OF(maps->candidates))
             maps->candidates[maps->candidate_count++] = start;
-        end_of_lone_page = is_private && end - start == (uint64_t)getpagesize() ? end : 0;
+        const bool is_unwiped = nmt_has_prefix(rest, " -w-p "); /* see nmt_os_wipe_on_fork() */
+        end_of_lone_page =
+            (is_private || is_unwiped) && end - start == (uint64_t)getpagesize() ? end : 0;
         if (nmt_has_prefix(rest, " ---s ") && path != NULL &&
             nmt_has_suffix(path, NMT_LEDGER_SUFFIX))
             nmt_format_path(maps->ledger, "%s", path);

@@ -21,6 +21,8 @@ static inline bool nmt_proc_is_same(const struct nmt_proc_identity *a,
 }
 
 uint64_t nmt_proc_own_namespace(void);
+/* There a thread that ptrace has stopped in a system call does not resume as on Linux. */
+bool nmt_proc_is_gvisor(void);
 
 /* False if there is no such process; any of its threads will do for pid. A namespace that we may
  * not see is taken to be ours. */

@@ -110,8 +110,12 @@ void nmt_os_unmap(void *start, size_t bytes)
 /* An emulator that drops the advice also accepts it for the null page, where nothing is mapped. */
 bool nmt_os_wipe_on_fork(void *start, size_t bytes)
 {
-    return NMT_SYSCALL(SYS_madvise, start, bytes, MADV_WIPEONFORK) == 0 &&
-           NMT_SYSCALL(SYS_madvise, NULL, bytes, MADV_WIPEONFORK) == -ENOMEM;
+    if (NMT_SYSCALL(SYS_madvise, start, bytes, MADV_WIPEONFORK) == 0 &&
+        NMT_SYSCALL(SYS_madvise, NULL, bytes, MADV_WIPEONFORK) == -ENOMEM)
+        return true;
+    /* A reader outside looks for a mapping of its own here. Writable pages can still be read. */
+    NMT_SYSCALL(SYS_mprotect, start, bytes, PROT_WRITE);
+    return false;
 }
 
 /* The kernel adds zero to a word, atomically, and reports a fault in place of raising it. */

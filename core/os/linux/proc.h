@@ -20,6 +20,8 @@ static inline size_t nmt_read_small_file(const char *path, char *text, size_t ca
     return length > 0 ? (size_t)length : 0;
 }
 
+enum { NMT_GVISOR_NAMESPACE = 1 };
+
 /* The number of the namespace that a link in /proc leads to, or 0. Linux's are all above INT32_MAX.
  * gVisor makes up a small one at each look, so its namespaces count as one. */
 static inline uint64_t nmt_namespace_at(const char *path)
@@ -27,7 +29,7 @@ static inline uint64_t nmt_namespace_at(const char *path)
     struct stat status = {0};
     if (NMT_SYSCALL(SYS_newfstatat, AT_FDCWD, path, &status, 0) != 0)
         return 0;
-    return status.st_ino > INT32_MAX ? status.st_ino : 1;
+    return status.st_ino > INT32_MAX ? status.st_ino : NMT_GVISOR_NAMESPACE;
 }
 
 enum nmt_stat_field {

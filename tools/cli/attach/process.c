@@ -1,6 +1,7 @@
 #include "attach/process.h"
 
 #include "cli.h"
+#include "report/proc.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -150,6 +151,8 @@ void process_check(pid_t pid, pid_t live_thread)
     long group = status_number(pid, "Tgid:");
     if (group != pid && group != 0)
         cli_fail("%d is a thread of process %ld", pid, group);
+    if (nmt_proc_is_gvisor())
+        cli_fail("under gVisor, attaching could harm process %d: start it with `nmt run`", pid);
     if (pid == getpid())
         cli_fail("process %d is nmt itself", pid);
     reject_if_traced(pid, live_thread);

@@ -54,6 +54,8 @@ static bool find_tables(struct tracer *tracer)
     nmt_snapshot_destroy(summary);
     if (tables.header.level == NMT_LEVEL_OFF)
         return nmt_fail(tracer->error, "its tracking is off; `nmt attach` turns it on");
+    if (nmt_proc_is_gvisor())
+        return nmt_fail(tracer->error, "under gVisor, stopping its threads could harm it");
     if (tracer->expected_blocks >= LEAK_MOST_BLOCKS)
         return nmt_fail(tracer->error, "it has over a billion blocks");
     const int64_t headroom = leak_headroom_bytes(getpid());
