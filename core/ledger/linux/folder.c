@@ -26,8 +26,8 @@ const char *nmt_listing_next(struct nmt_listing *listing)
     if (listing->end <= 0)
         return NULL;
     const char *entry = listing->entries + listing->next;
-    listing->next += ((const struct dirent64 *)entry)->d_reclen;
-    return entry + offsetof(struct dirent64, d_name);
+    listing->next += ((const struct dirent *)entry)->d_reclen;
+    return entry + offsetof(struct dirent, d_name);
 }
 
 bool nmt_file_is_held(int file)
