@@ -169,9 +169,10 @@ SCENE in_epoll(void)
 
 SCENE in_timer(void)
 {
+    static timer_t timer; /* a block of its own before glibc 2.34 */
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR2};
     event.sigev_value.sival_ptr = block();
-    REQUIRE(timer_create(CLOCK_MONOTONIC, &event, &(timer_t){0}) == 0);
+    REQUIRE(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
 }
 
 SCENE as_signal_stack(void)

@@ -63,6 +63,17 @@ class TarballTest(FaultTest):
                 self.assertEqual(self.under("keep", pid), KEPT)
                 self.finish(process)
 
+    def test_the_host_attaches_to_musl(self):
+        life = self.compile("life.c", "life", f"-I{TESTS}/cases", compiler="musl-gcc")
+        musl = Path("/lib/ld-musl-x86_64.so.1")
+        process, _ = self.start(*ISOLATED, "--ro-bind", musl.resolve(), musl,
+                                "--ro-bind", life, "/life", "/life", "wait", "keep", "wait")
+        pid = last_descendant(process.pid)
+        self.attach(pid)
+        self.advance(process)
+        self.assertEqual(self.under("keep", pid), KEPT)
+        self.finish(process)
+
     def test_a_build_for_a_later_glibc_refuses_and_does_no_harm(self):
         process, _ = self.start(*self.container(GLIBCS[0], self.portable("life.c", "life")),
                                 "wait", "keep", "wait")
