@@ -67,6 +67,16 @@ class MuslTest(FaultTest):
         self.assertEqual(sum(value for stack, value in self.stacks(recording)
                              if {"main", "plugin_entry"} <= set(stack)), count * KEPT)
 
+    def test_allocator_in_the_executable(self):
+        """Debian's jemalloc names a few things that musl lacks, and that this does not use."""
+        archive = Path(self.call("gcc", "-print-file-name=libjemalloc_pic.a").stdout.strip())
+        program = self.musl("life.c", archive, "-Wl,--unresolved-symbols=ignore-all")
+        if self.call(program, "keep", status=None).returncode != 0:
+            self.skipTest("this jemalloc does not run on musl")
+        recording = self.record(program, "keep")
+        self.assertEqual(self.under("keep", recording), KEPT)
+        self.assertNotIn("not visible", self.nmt("report", recording).stdout)
+
     def test_scan_for_leaks(self):
         recording = self.record("--leaks", self.musl("life.c"), "keep")
         self.assertEqual(self.under("keep", recording, "--metric", "lost"), KEPT)

@@ -6,6 +6,7 @@
 #include "ledger/linux/grant.h"
 #include "ledger/notes.h"
 #include "ledger/table.h"
+#include "os/linux/libc.h"
 #include "os/linux/syscall.h"
 #include "os/os.h"
 #include "trampolines.h"
@@ -173,8 +174,9 @@ static int visit_module(struct dl_phdr_info *info, size_t bytes, void *context)
     const char *obstacle = plan->entry_count != 0 ? follow(&module, survey->writes_patches) : NULL;
     add_line(survey, plan, obstacle);
     if (plan->entry_count != 0 && obstacle == NULL) {
-        survey->allocator = survey->allocator ?: info->dlpi_name;
-        survey->follows_malloc |= plan->has_malloc && info->dlpi_name[0] == '\0';
+        const bool is_executable = info->dlpi_name == nmt_first_module()->l_name;
+        survey->allocator = survey->allocator ?: is_executable ? "" : info->dlpi_name;
+        survey->follows_malloc |= plan->has_malloc && is_executable;
     }
     return 0;
 }
