@@ -1,8 +1,9 @@
 """Ledgers leave the host its shared memory."""
 
+import os
 import shutil
 
-from support import KEPT, KIB, MIB, SHM, FaultTest
+from support import KEPT, MIB, SHM, FaultTest
 
 CACHED = 100 * 1000  # by the step "cache"
 
@@ -62,7 +63,7 @@ class ShmTest(FaultTest):
         self.fork(server, 1)  # the first fork may set up what all workers share
         before = used_bytes()
         self.fork(server, 10)
-        self.assertLessEqual((used_bytes() - before) / 10 / KIB, 100)
+        self.assertLessEqual((used_bytes() - before) / 10 / os.sysconf("SC_PAGESIZE"), 25)
 
     def assert_inherited(self, pid, kept_bytes):
         stacks = self.stacks(pid)

@@ -234,6 +234,8 @@ static void append_first_record(void)
 static void test_a_table_is_backed_before_it_grows(void **state)
 {
     (void)state;
+    if (nmt_os_page_bytes() >= NMT_HEAD_BYTES) /* the head is backed from the start */
+        skip();
     sabotage = NULL;
     *shared = (struct shared){0};
     run_trial(append_first_record);

@@ -128,7 +128,7 @@ static void test_a_full_folder(void **state)
 /* A container's /dev/shm is small, and the host may need it too. */
 static void outgrow_the_disk(void)
 {
-    mount_small_disk("ledgers", 4 << 20);
+    mount_small_disk("ledgers", NMT_MAX(4 << 20, 128 * nmt_os_page_bytes()));
     work(expected, 6 * MANY);
     for (uintptr_t page = 0; page < 100000; page++, expected->reserved_bytes++)
         REQUIRE(nmt_region_reserve(NMT_ALL, (void *)(page * 4096), 1) == NMT_OK);
@@ -253,7 +253,7 @@ static void test_file_size_limits(void **state)
     (void)state;
     room_bytes = 32 << 10;
     assert_false(ledger_after(start_with_small_files).is_there);
-    room_bytes = 512 << 10;
+    room_bytes = NMT_MAX(512 << 10, 18 * nmt_os_page_bytes()); /* each table takes a page */
     assert_true(ledger_after(start_with_small_files).flags & NMT_LEDGER_TRUNCATED);
     expect_nothing_lost(forbid_files_later);
 }
