@@ -1,5 +1,8 @@
 # What the folders that make nmt's libraries share.
 set(NMT_LIBC_PARTS pthread dl) # libraries of their own before glibc 2.34, and empty since
+# Ubuntu's compiler turns it on unasked. Its calls would keep the shim from loading under musl, and
+# pass by the jumps that hide the tracker's string calls from ThreadSanitizer.
+set(NMT_NO_FORTIFY -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=0)
 set(NMT_GENERATED ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${NMT_GENERATED})
 

@@ -16,6 +16,7 @@ target_compile_options(nmt_core PRIVATE -fno-plt -fno-semantic-interposition -fn
 target_compile_options(nmt_core PRIVATE -fno-stack-protector)
 # cmake/make_archive.sh needs each thread-local variable to be reached by its own name.
 target_compile_options(nmt_core PRIVATE $<$<C_COMPILER_ID:GNU>:-fno-section-anchors>)
+target_compile_options(nmt_core PRIVATE ${NMT_NO_FORTIFY})
 # A project that adds this one without a build type still gets a fast tracker.
 target_compile_options(nmt_core PUBLIC $<$<CONFIG:>:-O2>)
 # Concurrency Kit goes in privately: one library fewer to load, and none shared with the host.

@@ -1,6 +1,7 @@
 """Builds the programs of this folder over each allocator."""
 
 import json
+import re
 import unittest
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from scratch import run
 from tracked import NMT, Case, stacks
 
 HERE = Path(__file__).resolve().parent
+# Frames that depend on how the allocator was built. jemalloc 5.2 leaves aligned new to libstdc++.
+VARYING = re.compile("strdup|operator new|^aligned_alloc$")
 # Each allocator's archive, and its shared library.
 ALLOCATORS = {"jemalloc": ("libjemalloc_pic.a", "-ljemalloc"),
               "tcmalloc": ("libtcmalloc_minimal.a", "-ltcmalloc_minimal")}
@@ -35,7 +38,7 @@ def by_site(target):
         for names, value in stacks(target, metric):
             sites = [at for at, name in enumerate(names) if name.startswith("site_")]
             if sites:
-                key = metric, *(name for name in names[sites[0]:] if "strdup" not in name)
+                key = metric, *(name for name in names[sites[0]:] if not VARYING.search(name))
                 figures[key] = figures.get(key, 0) + value
     return figures
 

@@ -11,7 +11,7 @@ target_link_libraries(nmt-preload PRIVATE nmt_core)
 nmt_export_tracker(nmt-preload WITH_HOOKS)
 set_target_properties(nmt-preload PROPERTIES C_VISIBILITY_PRESET hidden)
 target_compile_options(nmt-preload PRIVATE -fno-plt -fno-builtin -fasynchronous-unwind-tables
-                       -fno-stack-protector)
+                       -fno-stack-protector ${NMT_NO_FORTIFY})
 set_source_files_properties(syscalls.c PROPERTIES COMPILE_OPTIONS -O2) # for its tail call
 # initfirst: see lifecycle.c. norelro: lookup.c writes to the shim's imports. separate-code: the
 # symbol table, which binding.c writes to, shares no page with code.
