@@ -54,6 +54,9 @@ if(NOT NMT_LIBRARY_FOLDER)
 endif()
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${NMT_LIBRARY_FOLDER})
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${NMT_LIBRARY_FOLDER})
+if(WIN32) # a program finds its DLLs beside it
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endif()
 # A parent project builds only the libraries that it links.
 if(NOT PROJECT_IS_TOP_LEVEL AND NOT NMT_INSTALL)
   set(on_demand EXCLUDE_FROM_ALL)
@@ -63,7 +66,7 @@ endif()
 include(cmake/libraries.cmake)
 include(cmake/musl.cmake)
 add_subdirectory(core ${on_demand})
-if(NOT NMT_SANITIZE) # a sanitizer's run-time library must own malloc itself
+if(NOT NMT_SANITIZE AND NOT WIN32) # a sanitizer's run-time library must own malloc itself
   add_subdirectory(tools/preload ${on_demand})
 endif()
 add_subdirectory(core/api/library/${NMT_OS} ${on_demand})

@@ -1,5 +1,9 @@
 # What the folders that make nmt's libraries share.
-set(NMT_LIBC_PARTS pthread dl) # libraries of their own before glibc 2.34, and empty since
+if(WIN32)
+  set(NMT_LIBC_PARTS ntdll advapi32)
+else()
+  set(NMT_LIBC_PARTS pthread dl) # libraries of their own before glibc 2.34, and empty since
+endif()
 # Ubuntu's compiler turns it on unasked. Its calls would keep the shim from loading under musl, and
 # pass by the jumps that hide the tracker's string calls from ThreadSanitizer.
 set(NMT_NO_FORTIFY -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=0)
@@ -44,4 +48,20 @@ function(nmt_export_tracker target)
   target_link_libraries(${target} PRIVATE nmt_entries)
   target_link_options(${target} PRIVATE ${NMT_LIBC_LINK_OPTIONS})
   target_link_options(${target} PRIVATE -Wl,@${NMT_GENERATED}/own_names.txt)
+endfunction()
+
+# nmt_list_exports(NAME HEADER...): writes NAME.def to NMT_GENERATED, with the functions that the
+# headers declare NMT_API.
+function(nmt_list_exports name)
+  set(exports "")
+  foreach(header ${ARGN})
+    file(READ ${header} text)
+    string(REGEX MATCHALL "\nNMT_API [^(;]*nmt_[a-z0-9_]+\\(" declarations "${text}")
+    list(TRANSFORM declarations REPLACE ".*(nmt_[a-z0-9_]+)\\($" "\\1")
+    list(APPEND exports ${declarations})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
+  endforeach()
+  list(REMOVE_DUPLICATES exports)
+  list(JOIN exports "\n" exports)
+  file(CONFIGURE OUTPUT ${NMT_GENERATED}/${name}.def CONTENT "EXPORTS\n${exports}\n")
 endfunction()

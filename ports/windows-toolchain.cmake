@@ -10,7 +10,7 @@ set(CMAKE_C_COMPILER_TARGET ${triple})
 set(CMAKE_RC_COMPILER ${triple}-windres)
 # Left to itself, clang reads the headers of Linux and misses libgcc.
 set(CMAKE_C_FLAGS_INIT "-nostdlibinc -isystem /usr/${triple}/include")
-set(CMAKE_EXE_LINKER_FLAGS_INIT "-fuse-ld=lld -static-libgcc -L${gcc_folder}")
+set(CMAKE_EXE_LINKER_FLAGS_INIT "-Qunused-arguments -fuse-ld=lld -static-libgcc -L${gcc_folder}")
 set(CMAKE_SHARED_LINKER_FLAGS_INIT ${CMAKE_EXE_LINKER_FLAGS_INIT})
 set(CMAKE_MODULE_LINKER_FLAGS_INIT ${CMAKE_EXE_LINKER_FLAGS_INIT})
 

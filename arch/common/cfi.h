@@ -20,6 +20,9 @@ enum nmt_rule_kind {
     NMT_RULE_NONE,      /* the tables do not cover the address, or say what no rule can */
 };
 
+/* In place of an fp_offset of 0, which Windows has. No word lies at an odd offset. */
+#define NMT_SAVED_AT_CFA 1
+
 struct nmt_rule {
     enum nmt_rule_kind kind;
     int32_t cfa_offset;
@@ -27,6 +30,11 @@ struct nmt_rule {
     int32_t fp_offset; /* the caller's fp = *(CFA + fp_offset); 0 if fp still holds it */
     int32_t ra_offset; /* the return address = *(CFA + ra_offset); 0 if it is in a register */
 };
+
+static inline int64_t nmt_fp_offset_of(struct nmt_rule rule)
+{
+    return rule.fp_offset != NMT_SAVED_AT_CFA ? rule.fp_offset : 0;
+}
 
 struct nmt_unwind_tables {
     const uint8_t *eh_frame_hdr;

@@ -1,6 +1,6 @@
 #include "arch/common/rules.h"
 
-#include "arch/common/unindexed.h"
+#include "arch/common/tables.h"
 
 enum { FIRST_ENTRIES = 1024, GROWTH = 4, MOST_ENTRIES = 1 << 22, WORD_BYTES = sizeof(uintptr_t) };
 
@@ -55,13 +55,13 @@ static nmt_packed_rule pack(enum nmt_step_kind kind, int64_t offset, int64_t gap
 }
 
 /* The walker's loop checks only the next slot, so a rule qualifies for it only if it moves up the
- * stack and finds the return address and fp on the way. */
+ * stack and finds the return address and fp on the way, or fp in the home space above them. */
 static nmt_packed_rule pack_plain(enum nmt_step_kind kind, int64_t offset, struct nmt_rule rule)
 {
     int64_t gap_bytes = -(int64_t)rule.ra_offset - WORD_BYTES;
-    int64_t fp_bytes = rule.fp_offset != 0 ? (int64_t)rule.ra_offset - rule.fp_offset : 0;
+    int64_t fp_bytes = rule.fp_offset != 0 ? rule.ra_offset - nmt_fp_offset_of(rule) : 0;
     if (gap_bytes < 0 || offset - gap_bytes < NMT_MAX(fp_bytes, WORD_BYTES) ||
-        (rule.fp_offset != 0 && fp_bytes <= 0))
+        (rule.fp_offset != 0 && (fp_bytes == 0 || fp_bytes < -NMT_OS_HOME_SPACE_BYTES)))
         return bare(NMT_STEP_UNUSUAL);
     return pack(kind, offset, gap_bytes, fp_bytes);
 }
@@ -86,25 +86,10 @@ static nmt_packed_rule pack_rule(struct nmt_rule rule)
     }
 }
 
-static NMT_NOINLINE struct nmt_rule read_tables(const struct nmt_os_module *module,
-                                                uintptr_t address)
-{
-    struct nmt_unwind_tables tables = {module->eh_frame_hdr,
-                                       module->unwind_start,
-                                       module->unwind_end,
-                                       module->code_start,
-                                       module->code_end,
-                                       NULL,
-                                       0};
-    if (tables.eh_frame_hdr == NULL && !nmt_find_unindexed_tables(module, &tables))
-        return (struct nmt_rule){.kind = NMT_RULE_NONE};
-    return nmt_cfi_rule(&tables, address - 1);
-}
-
 /* Both ways take much of a hook's stack, so neither runs beneath the other's frame. */
 NMT_INLINE struct nmt_rule read_rule(const struct nmt_os_module *module, uintptr_t address)
 {
-    const struct nmt_rule rule = read_tables(module, address);
+    const struct nmt_rule rule = nmt_module_rule(module, address - 1);
     return rule.kind != NMT_RULE_NONE
                ? rule
                : nmt_rule_without_tables(address,

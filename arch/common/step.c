@@ -47,7 +47,7 @@ void nmt_bounds_move(struct nmt_bounds *bounds, uintptr_t slot)
         end = nmt_bounds_reach(bounds, slot) ? bounds->thread.end : (slot | (PAGE_BYTES - 1)) + 1;
         bounds->has_left_home = true;
     }
-    bounds->last_word = end - WORD_BYTES;
+    bounds->last_word = end - WORD_BYTES - NMT_OS_HOME_SPACE_BYTES;
 }
 
 struct reader {
@@ -112,7 +112,7 @@ static void follow_unusual(struct reader *reader, struct nmt_step *step)
     uintptr_t cfa = (is_from_fp ? step->fp : step->slot + WORD_BYTES) + (uintptr_t)rule.cfa_offset;
     if (rule.kind == NMT_RULE_SP_SAVED || rule.kind == NMT_RULE_REALIGNED)
         cfa = read_word(reader, cfa) + (uintptr_t)rule.cfa_addend;
-    uintptr_t fp_address = rule.fp_offset != 0 ? cfa + (uintptr_t)rule.fp_offset : 0;
+    uintptr_t fp_address = rule.fp_offset != 0 ? cfa + (uintptr_t)nmt_fp_offset_of(rule) : 0;
     uintptr_t slot = cfa - WORD_BYTES;
     arrive(reader, step, slot, rule.ra_offset != 0 ? cfa + (uintptr_t)rule.ra_offset : slot,
            rule.kind == NMT_RULE_REALIGNED ? step->fp : fp_address);

@@ -32,8 +32,8 @@ struct nmt_bounds {
     struct nmt_home home;
     struct nmt_range thread;
     uintptr_t thread_floor; /* the thread's stack reaches no lower */
-    uintptr_t last_word;    /* readable from the current frame's slot up to this word */
-    bool has_left_home;     /* during this walk */
+    uintptr_t last_word; /* readable from the current frame's slot up to this word's home space */
+    bool has_left_home;  /* during this walk */
 };
 
 /* Whether a slot that is known to be readable lies on the thread's own stack. */

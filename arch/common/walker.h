@@ -41,6 +41,10 @@ NMT_INLINE bool nmt_walker_thread_home(struct nmt_walker *walker, struct nmt_cal
                                        struct nmt_home *home)
 {
     struct nmt_bounds *bounds = &walker->bounds;
+    if (NMT_OS_TRACKS_STACKS) {
+        bounds->thread = nmt_os_current_stack();
+        bounds->thread_floor = bounds->thread.start;
+    }
     bool is_own = NMT_LIKELY(nmt_range_holds(bounds->thread, (uintptr_t)caller.slot)) ||
                   nmt_bounds_reach(bounds, (uintptr_t)caller.slot);
     *home = (struct nmt_home){bounds->thread, .is_whole = true};

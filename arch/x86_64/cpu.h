@@ -19,10 +19,19 @@ struct nmt_caller {
     uintptr_t fp;
 };
 
-/* Asking for the frame's address makes the function push its caller's rbp there. */
-#define NMT_CALLER()                                                                               \
-    ((struct nmt_caller){(const uintptr_t *)__builtin_frame_address(0) + 1,                        \
-                         *(const uintptr_t *)__builtin_frame_address(0)})
+/* Asking for the frame's address makes the function push its caller's rbp first of all. On Windows
+ * rbp then points further down. */
+#ifdef _WIN32
+#define NMT_OWN_SLOT()                                                                             \
+    __extension__({                                                                                \
+        __asm__("" ::"r"(__builtin_frame_address(0)));                                             \
+        (const uintptr_t *)_AddressOfReturnAddress();                                              \
+    })
+void *_AddressOfReturnAddress(void); /* NOLINT: built in, with -fms-extensions */
+#else
+#define NMT_OWN_SLOT() ((const uintptr_t *)__builtin_frame_address(0) + 1)
+#endif
+#define NMT_CALLER() ((struct nmt_caller){NMT_OWN_SLOT(), NMT_OWN_SLOT()[-1]})
 
 NMT_INLINE uintptr_t nmt_caller_address(struct nmt_caller caller)
 {
@@ -55,14 +64,15 @@ NMT_INLINE uintptr_t nmt_gap_bytes(struct nmt_gap gap)
 }
 
 /* The top 28 bits of a packed rule hold three distances: the offset to the next slot, the gap, and
- * that from the return address down to the saved fp, which is 0 if fp is not saved. */
+ * that from the return address down to the saved fp, which is 0 if fp is not saved. That one is
+ * biased, since fp may lie in the home space. */
 enum { NMT_RULE_FP_SHIFT = 36, NMT_RULE_FP_MOST_WORDS = 127, NMT_RULE_OFFSET_SHIFT = 43 };
 
 /* False if they do not fit. */
 NMT_INLINE bool nmt_pack_distances(uint64_t offset, uint64_t gap_bytes, uint64_t fp_bytes,
                                    uint64_t *bits)
 {
-    const uint64_t fp_words = fp_bytes / sizeof(uintptr_t);
+    const uint64_t fp_words = (fp_bytes + NMT_OS_HOME_SPACE_BYTES) / sizeof(uintptr_t);
     *bits = offset << NMT_RULE_OFFSET_SHIFT | fp_words << NMT_RULE_FP_SHIFT;
     return offset >> (64 - NMT_RULE_OFFSET_SHIFT) == 0 && gap_bytes == 0 &&
            fp_bytes % sizeof(uintptr_t) == 0 && fp_words <= NMT_RULE_FP_MOST_WORDS;
@@ -81,7 +91,8 @@ NMT_INLINE struct nmt_gap nmt_rule_gap(uint64_t rule)
 
 NMT_INLINE uintptr_t nmt_rule_fp_bytes(uint64_t rule)
 {
-    return (rule >> NMT_RULE_FP_SHIFT & NMT_RULE_FP_MOST_WORDS) * sizeof(uintptr_t);
+    return (rule >> NMT_RULE_FP_SHIFT & NMT_RULE_FP_MOST_WORDS) * sizeof(uintptr_t) -
+           NMT_OS_HOME_SPACE_BYTES;
 }
 
 /* For code that is known by its instructions. address is a return address, or one more than where a

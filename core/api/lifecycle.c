@@ -83,11 +83,11 @@ static bool publish(void)
     return is_open;
 }
 
-/* A fork may cut this short at any point, and the child then does it again. So each step must bear
- * repeating. */
+/* A fork or the thread's death may cut this short at any point, and the child or another thread
+ * then does it again. So each step must bear repeating. */
 static void start_first(struct nmt_state_page *page)
 {
-    nmt_tables_start((char *)page + nmt_os_page_bytes());
+    nmt_tables_start((char *)page + nmt_os_window_bytes());
     nmt_mirror_abandon();
     atomic_store(&nmt_header()->publishing, NMT_PHASE_STOPPED);
     config = nmt_config_read();
@@ -105,6 +105,7 @@ static void start_first(struct nmt_state_page *page)
     nmt_cap_set(config.memory_bytes);
     nmt_categories_start();
     nmt_shards_start();
+    nmt_modules_start();
     nmt_settings_unlock();
     if (config.limits != NULL && config.level != NMT_LEVEL_OFF)
         nmt_limits_apply(config.limits);
@@ -145,7 +146,8 @@ static void start_child(void)
 
 static void start_in(struct nmt_state_page *page)
 {
-    const bool is_first = !has_started;
+    const bool is_first = !has_started || atomic_load(&page->starter) != 0;
+    atomic_store(&page->starter, nmt_os_killable_thread());
     if (is_first)
         start_first(page);
     else
@@ -163,9 +165,10 @@ static void start_in(struct nmt_state_page *page)
  * to be wiped before anyone can use it. */
 static void make_state_page(struct nmt_state_page *placeholder)
 {
-    size_t bytes = nmt_os_page_bytes() + NMT_HEAD_SPANS * NMT_SPAN_BYTES;
-    struct nmt_state_page *page = nmt_os_start() ? nmt_os_map(bytes) : NULL;
-    if (page == NULL) {
+    size_t bytes = nmt_os_window_bytes() + NMT_HEAD_SPANS * NMT_SPAN_BYTES;
+    struct nmt_state_page *page = nmt_os_start() ? nmt_os_reserve(bytes) : NULL;
+    if (page == NULL || !nmt_os_commit(page, sizeof *page) ||
+        !nmt_tables_prepare((char *)page + nmt_os_window_bytes())) {
         atomic_store(&placeholder->phase, NMT_PHASE_FAILED);
         return;
     }
@@ -189,8 +192,14 @@ NMT_COLD bool nmt_start_slow(void)
                                        NMT_PHASE_STARTING))
         start_in(page);
     nmt_os_restore_signals(signals);
-    while (atomic_load(&page->phase) == NMT_PHASE_STARTING)
+    while (atomic_load(&page->phase) == NMT_PHASE_STARTING) {
+        uint32_t starter = atomic_load(&page->starter);
+        if (nmt_os_thread_was_killed(starter) &&
+            atomic_compare_exchange_strong(&page->starter, &starter, nmt_os_killable_thread()) &&
+            atomic_load(&page->phase) == NMT_PHASE_STARTING)
+            start_in(page);
         nmt_os_yield();
+    }
     return true;
 }
 

@@ -5,10 +5,7 @@
 #include "ledger/notes.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
-struct nmt_allocator nmt_allocator = {malloc, free, calloc, realloc,
-                                      .posix_memalign = posix_memalign};
 atomic_bool nmt_allocator_is_programs;
 struct nmt_block_table nmt_heap_blocks = NMT_EMPTY_BLOCK_TABLE;
 

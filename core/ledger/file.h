@@ -33,6 +33,12 @@ void nmt_file_give_back_room(size_t bytes);
  * before nmt_file_close() the pages are not to be written. */
 bool nmt_file_map(uint64_t offset, void *previous_page, void *window, size_t bytes);
 
+/* Puts private memory in the place of windows, if it can. */
+bool nmt_file_unmap(void *window, size_t bytes);
+/* Only with an NMT_OS_WINDOW_DISTANCE. Any thread, lock-free: makes nmt_os_window_bytes() writable,
+ * with private memory unless there is a window. */
+bool nmt_file_plug(void *window);
+
 /* If `nmt run` collects the ledgers in the folder, waits, for a bounded time, until that has read
  * this process's memory. In a full folder nmt_file_create() waits likewise, for room. */
 void nmt_file_await_reading(void);

@@ -1,5 +1,6 @@
 /* A store to a page of a file that has no storage raises SIGBUS. So a mirror begins as private
- * memory that nobody reads, and pages of the file replace that only once they have storage.
+ * memory that nobody reads, and pages of the file replace that only once they have storage. Where
+ * windows cannot replace pages it begins as a hole, which gets private memory only if it must.
  *
  * The file grows by extents, one after the other. A CAS on the log decides what the next one is.
  * Putting it in place is idempotent, so every thread that needs more does that: none waits. */
@@ -15,6 +16,8 @@ _Atomic ptrdiff_t nmt_mirror_distance;
 static struct {
     _Atomic uint32_t end_bytes; /* of the part that lies in the file */
     atomic_bool is_cut_off;     /* it grows no further */
+    _Atomic uint32_t
+        plugged_bytes; /* the end of the private memory that follows a hole's windows */
 } mirrors[NMT_LEDGER_TABLES];
 
 /* The extents that are in place: their number, and above it the offset at which they end. */
@@ -27,7 +30,7 @@ static atomic_bool has_windows;
 
 static char *mirror_at(unsigned table, uint32_t offset)
 {
-    return (char *)nmt_table_at(table, offset) + NMT_SEGMENT_BYTES;
+    return (char *)nmt_table_at(table, offset) + NMT_MIRROR_DISTANCE;
 }
 
 static _Atomic nmt_extent_entry *log_entry(uint64_t number)
@@ -40,9 +43,9 @@ static _Atomic nmt_extent_entry *log_entry(uint64_t number)
 static char *page_before(uint64_t number)
 {
     if (number == 0)
-        return mirror_at(NMT_TABLE_HEADER, NMT_HEAD_BYTES - (uint32_t)nmt_os_page_bytes());
+        return mirror_at(NMT_TABLE_HEADER, NMT_HEAD_BYTES - (uint32_t)nmt_os_window_bytes());
     struct nmt_file_extent last = nmt_extent_unpack(atomic_load(log_entry(number - 1)));
-    return mirror_at(last.table, last.offset) + last.bytes - nmt_os_page_bytes();
+    return mirror_at(last.table, last.offset) + last.bytes - nmt_os_window_bytes();
 }
 
 static bool holds_detail(unsigned table)
@@ -55,7 +58,7 @@ static struct nmt_file_extent next_extent(unsigned table, uint32_t wanted_end)
 {
     uint32_t start = atomic_load(&mirrors[table].end_bytes);
     uint32_t end = NMT_MAX(wanted_end, start + (start - nmt_table_first_byte(table)) / 2);
-    end = NMT_MIN(NMT_ROUND_UP(end, (uint32_t)nmt_os_page_bytes()), nmt_segment_end(start));
+    end = NMT_MIN(NMT_ROUND_UP(end, (uint32_t)nmt_os_window_bytes()), nmt_segment_end(start));
     return (struct nmt_file_extent){table, start, end - start};
 }
 
@@ -63,8 +66,8 @@ static struct nmt_file_extent next_extent(unsigned table, uint32_t wanted_end)
 static bool propose(uint64_t number, uint64_t file_offset, struct nmt_file_extent extent)
 {
     /* The log's own pages get their storage as it reaches them. */
-    size_t page_bytes = nmt_os_page_bytes();
-    char *entry = (char *)log_entry(number) + NMT_SEGMENT_BYTES;
+    size_t page_bytes = nmt_os_window_bytes();
+    char *entry = (char *)log_entry(number) + NMT_MIRROR_DISTANCE;
     size_t log_bytes = (uintptr_t)entry % page_bytes == 0 ? page_bytes : 0;
     size_t bytes = extent.bytes + log_bytes;
     if (!nmt_file_take_room(file_offset + extent.bytes, bytes, holds_detail(extent.table)))
@@ -96,7 +99,7 @@ static bool grow(unsigned table, uint32_t wanted_end)
     if (!nmt_file_map(file_offset, page_before(number), mirror_at(extent.table, extent.offset),
                       extent.bytes))
         return false;
-    atomic_store(NMT_MIRROR_AT(log_entry(number), NMT_SEGMENT_BYTES), entry);
+    atomic_store(NMT_MIRROR_AT(log_entry(number), NMT_MIRROR_DISTANCE), entry);
     nmt_raise(&mirrors[extent.table].end_bytes, extent.offset + extent.bytes);
     atomic_compare_exchange_strong(&progress, &before,
                                    before + 1 + ((uint64_t)extent.bytes << PROGRESS_COUNT_BITS));
@@ -125,13 +128,25 @@ static void cut_off(unsigned table)
     nmt_note_flag(NMT_LEDGER_TRUNCATED);
 }
 
-void nmt_mirror_cover(unsigned table, uint32_t end_bytes)
+static bool plug_hole(unsigned table, uint32_t end_bytes)
+{
+    for (uint32_t at; (at = atomic_load(&mirrors[table].plugged_bytes)) < end_bytes;) {
+        if (!nmt_file_plug(mirror_at(table, at)))
+            return false;
+        nmt_raise(&mirrors[table].plugged_bytes, at + (uint32_t)nmt_os_window_bytes());
+    }
+    return true;
+}
+
+bool nmt_mirror_cover(unsigned table, uint32_t end_bytes)
 {
     if (table >= NMT_LEDGER_TABLES || !atomic_load(&is_open))
-        return;
-    if (!back(table, end_bytes))
+        return true;
+    const bool is_backed = back(table, end_bytes);
+    if (!is_backed)
         cut_off(table);
     announce(table, end_bytes);
+    return is_backed || NMT_OS_WINDOW_DISTANCE == 0 || plug_hole(table, end_bytes);
 }
 
 void nmt_mirror_bytes(const void *start, size_t bytes)
@@ -159,7 +174,7 @@ __attribute__((no_sanitize("thread"))) void nmt_copy_changing(void *to, const vo
 __attribute__((no_sanitize("thread"))) static void catch_up(const char *part, size_t bytes)
 {
     enum { MOST_TRIES = 1000 };
-    char *mirror = (char *)part + NMT_SEGMENT_BYTES;
+    char *mirror = (char *)part + NMT_MIRROR_DISTANCE;
     for (int tries = 0; tries < MOST_TRIES; tries++) {
         nmt_copy_changing(mirror, part, bytes);
         nmt_fence();
@@ -183,7 +198,7 @@ static void fill_table(unsigned table)
 static void fill_header(void)
 {
     struct nmt_ledger_header *header = nmt_header();
-    struct nmt_ledger_header *mirror = NMT_MIRROR_AT(header, NMT_SEGMENT_BYTES);
+    struct nmt_ledger_header *mirror = NMT_MIRROR_AT(header, NMT_MIRROR_DISTANCE);
     for (unsigned table = 0; table < NMT_LEDGER_TABLES; table++)
         mirror->tables[table].first_byte = nmt_table_first_byte(table);
     catch_up((const char *)&header->pid, sizeof *header - offsetof(struct nmt_ledger_header, pid));
@@ -198,12 +213,12 @@ static void unmap_windows(void)
 {
     bool is_any_left = false;
     for (unsigned span = 0; span < NMT_HEAD_SPANS; span++)
-        is_any_left |= !nmt_os_map_over(mirror_at(span * NMT_HEADS_PER_SPAN, 0), NMT_SEGMENT_BYTES);
+        is_any_left |= !nmt_file_unmap(mirror_at(span * NMT_HEADS_PER_SPAN, 0), NMT_SEGMENT_BYTES);
     for (unsigned table = 0; table < NMT_LEDGER_TABLES; table++)
         for (uint32_t at = NMT_MAX(nmt_table_first_byte(table), NMT_HEAD_BYTES);
-             at <= atomic_load(&mirrors[table].end_bytes) && nmt_table_reaches(table, at);
+             at <= atomic_load(&mirrors[table].end_bytes) && nmt_table_has_segment(table, at);
              at += NMT_SEGMENT_BYTES)
-            is_any_left |= !nmt_os_map_over(mirror_at(table, at), NMT_SEGMENT_BYTES);
+            is_any_left |= !nmt_file_unmap(mirror_at(table, at), NMT_SEGMENT_BYTES);
     atomic_store(&has_windows, is_any_left);
 }
 
@@ -222,7 +237,7 @@ static bool back_tables(bool detail)
 /* The header's part of the file is mapped whole, though only its first page has storage yet. */
 static bool map_header(void)
 {
-    const size_t page_bytes = nmt_os_page_bytes();
+    const size_t page_bytes = nmt_os_window_bytes();
     if (!nmt_file_take_room(NMT_HEAD_BYTES, page_bytes, false))
         return false;
     atomic_store(&has_windows, true);
@@ -250,7 +265,8 @@ static bool map_first_windows(void)
 
 bool nmt_mirror_open(const char *folder, uint64_t size_bytes)
 {
-    if (atomic_load(&has_windows) || !nmt_file_create(folder, nmt_header(), size_bytes))
+    if (atomic_load(&has_windows) || !nmt_os_commit(nmt_header(), NMT_HEAD_BYTES) ||
+        !nmt_file_create(folder, nmt_header(), size_bytes))
         return false;
     bool is_mapped = map_first_windows();
     if (!is_mapped)
@@ -261,9 +277,13 @@ bool nmt_mirror_open(const char *folder, uint64_t size_bytes)
 
     /* Sequentially consistent, against the CAS in nmt_table_append(). */
     atomic_store(&is_open, true);
-    for (unsigned table = NMT_TABLE_HEADER + 1; table < NMT_LEDGER_TABLES; table++)
-        nmt_mirror_cover(table, nmt_table_used_bytes(table));
-    atomic_store(&nmt_mirror_distance, NMT_SEGMENT_BYTES);
+    for (unsigned table = NMT_TABLE_HEADER + 1; table < NMT_LEDGER_TABLES; table++) {
+        if (!nmt_mirror_cover(table, nmt_table_used_bytes(table))) {
+            atomic_store(&is_open, false);
+            return false;
+        }
+    }
+    atomic_store(&nmt_mirror_distance, NMT_MIRROR_DISTANCE);
     for (unsigned table = NMT_TABLE_HEADER + 1; table < NMT_LEDGER_TABLES; table++)
         fill_table(table);
     fill_header();

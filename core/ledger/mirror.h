@@ -59,8 +59,8 @@ bool nmt_mirror_open(const char *folder, uint64_t size_bytes);
 void nmt_mirror_abandon(void);
 
 /* Mirrors a table's first end_bytes from now on, and tells readers of them. If the file cannot grow
- * they go unpublished. */
-void nmt_mirror_cover(unsigned table, uint32_t end_bytes);
+ * they go unpublished. False if they must not be written, for lack of memory. */
+bool nmt_mirror_cover(unsigned table, uint32_t end_bytes);
 
 /* Copies records that are being written, without tearing any aligned word. */
 void nmt_copy_changing(void *to, const void *from, size_t bytes);

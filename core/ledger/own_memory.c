@@ -14,7 +14,7 @@ static atomic_bool room_is_short;
 
 void *nmt_map_room(size_t bytes)
 {
-    void *room = nmt_os_map(bytes);
+    void *room = nmt_os_reserve(bytes);
     nmt_store(&room_is_short, room == NULL);
     return room;
 }
@@ -22,6 +22,15 @@ void *nmt_map_room(size_t bytes)
 bool nmt_room_is_short(void)
 {
     return nmt_load(&room_is_short);
+}
+
+static void *map_committed(size_t bytes, size_t committed_bytes)
+{
+    void *room = nmt_map_room(bytes);
+    if (room == NULL || nmt_os_commit(room, committed_bytes))
+        return room;
+    nmt_os_unmap(room, bytes);
+    return NULL;
 }
 
 static void *cut(struct chunk *chunk, size_t bytes)
@@ -48,10 +57,10 @@ static void keep_as_spare(struct chunk *chunk)
 static bool replace_chunk(struct chunk *full)
 {
     struct chunk *fresh = atomic_exchange(&spare, NULL);
-    if (fresh == NULL && (fresh = nmt_map_room(CHUNK_BYTES)) == NULL)
+    if (fresh == NULL && (fresh = map_committed(CHUNK_BYTES, sizeof *fresh)) == NULL)
         return atomic_load(&current) != full;
     if (atomic_compare_exchange_strong(&current, &full, fresh))
-        fresh = nmt_map_room(CHUNK_BYTES);
+        fresh = map_committed(CHUNK_BYTES, sizeof *fresh);
     keep_as_spare(fresh);
     return true;
 }
@@ -60,14 +69,18 @@ void *nmt_own_sparse_memory(size_t bytes, size_t touched_bytes)
 {
     void *memory = NULL;
     if (bytes > CHUNK_BYTES / 2) {
-        memory = nmt_map_room(bytes);
+        memory = map_committed(bytes, bytes);
     } else {
         struct chunk *chunk;
         do {
             chunk = atomic_load(&current);
             memory = chunk != NULL ? cut(chunk, bytes) : NULL;
         } while (memory == NULL && replace_chunk(chunk));
+        if (memory != NULL && !nmt_os_commit(memory, bytes))
+            memory = NULL;
     }
+    if (NMT_OS_CHARGES_COMMITS)
+        touched_bytes = bytes;
     if (memory != NULL)
         nmt_note_own_bytes(NMT_MIN(NMT_ROUND_UP(touched_bytes, nmt_os_page_bytes()), bytes));
     return memory;

@@ -11,7 +11,7 @@ void *nmt_own_memory(size_t bytes);
 /* The same, for memory of which only about touched_bytes will ever be used. */
 void *nmt_own_sparse_memory(size_t bytes, size_t touched_bytes);
 
-/* nmt_os_map(), and whether the last such call failed. */
+/* nmt_os_reserve(), and whether the last such call failed. */
 void *nmt_map_room(size_t bytes);
 bool nmt_room_is_short(void);
 

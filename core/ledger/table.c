@@ -1,5 +1,6 @@
 /* T1: a table's segments exist in order, and used_bytes never reaches past them.
- * T2: used_bytes passes an offset only once its mirror is in place, or never will be. */
+ * T2: used_bytes passes an offset only once its mirror is in place, or never will be.
+ * T3: the pages below used_bytes are committed, and their mirror can be written. */
 #include "ledger/table.h"
 
 #include "ledger/mirror.h"
@@ -19,12 +20,23 @@ static _Atomic uint32_t *used_bytes_of(unsigned table)
     return &private_used_bytes[table - NMT_LEDGER_TABLES];
 }
 
+static char *head_of(char *spans, unsigned table)
+{
+    return spans + table / NMT_HEADS_PER_SPAN * NMT_SPAN_BYTES +
+           table % NMT_HEADS_PER_SPAN * NMT_HEAD_BYTES;
+}
+
+bool nmt_tables_prepare(char *spans)
+{
+    return nmt_os_commit(head_of(spans, NMT_TABLE_HEADER), sizeof(struct nmt_ledger_header)) &&
+           nmt_os_commit(head_of(spans, NMT_TABLE_TEXT), 1) &&
+           nmt_os_commit(head_of(spans, NMT_TABLE_PRIVATE), 1);
+}
+
 void nmt_tables_start(char *spans)
 {
     for (unsigned table = 0; table < NMT_TABLES; table++)
-        nmt_store(&nmt_directory[0][table], (uintptr_t)spans +
-                                                table / NMT_HEADS_PER_SPAN * NMT_SPAN_BYTES +
-                                                table % NMT_HEADS_PER_SPAN * NMT_HEAD_BYTES);
+        nmt_store(&nmt_directory[0][table], (uintptr_t)head_of(spans, table));
     struct nmt_ledger_header *header = nmt_header();
     header->version = NMT_LEDGER_VERSION;
     header->address = (uintptr_t)header;
@@ -39,7 +51,7 @@ static bool add_segment(unsigned table, uint32_t offset)
 {
     if (offset >= NMT_TABLE_MAX_BYTES)
         return false;
-    if (nmt_table_reaches(table, offset))
+    if (nmt_table_has_segment(table, offset))
         return true;
     size_t bytes = table < NMT_LEDGER_TABLES ? NMT_SPAN_BYTES : NMT_SEGMENT_BYTES;
     char *segment = nmt_map_room(bytes);
@@ -67,6 +79,16 @@ bool nmt_tables_restart_stacks(void)
     return true;
 }
 
+static bool commit(unsigned table, uint32_t used, uint32_t end)
+{
+    for (uint32_t at = NMT_ROUND_UP(used, (uint32_t)nmt_os_page_bytes()); at < end;
+         at = nmt_segment_end(at)) {
+        if (!nmt_os_commit(nmt_table_at(table, at), NMT_MIN(end, nmt_segment_end(at)) - at))
+            return false;
+    }
+    return true;
+}
+
 uint32_t nmt_table_append(unsigned table, uint32_t bytes, uint32_t alignment)
 {
     _Atomic uint32_t *used = used_bytes_of(table);
@@ -78,19 +100,20 @@ uint32_t nmt_table_append(unsigned table, uint32_t bytes, uint32_t alignment)
         if (start + bytes > nmt_segment_end(start))
             start = nmt_segment_end(start);
         end = start + bytes;
-        if (end > NMT_TABLE_MAX_BYTES || !add_segment(table, start))
+        if (end > NMT_TABLE_MAX_BYTES || !add_segment(table, start) ||
+            (NMT_OS_CHARGES_COMMITS && !commit(table, before, end)) ||
+            !nmt_mirror_cover(table, end))
             return NMT_TABLE_FULL;
-        nmt_mirror_cover(table, end);
         /* Sequentially consistent: nmt_mirror_open() sees this room, or we see its mirror. */
     } while (!atomic_compare_exchange_weak(used, &before, end));
-    NMT_ASSERT(nmt_table_reaches(table, end - (bytes > 0))); /* T1 */
+    NMT_ASSERT(nmt_table_has_segment(table, end - (bytes > 0))); /* T1 */
 
     /* Counted by the page, which keeps most calls off the header's cache line. */
     const uint32_t page_bytes = (uint32_t)nmt_os_page_bytes();
     nmt_note_own_bytes(NMT_ROUND_UP(end, page_bytes) - NMT_ROUND_UP(before, page_bytes));
     add_segment(table, end + NMT_MIN(end, NMT_SPARE_BYTES));
-    nmt_mirror_cover(table, end); /* again, in case publishing has begun meanwhile */
-    return start;
+    /* Again, in case publishing has begun meanwhile. */
+    return nmt_mirror_cover(table, end) ? start : NMT_TABLE_FULL;
 }
 
 uint32_t nmt_batch_take(struct nmt_batch *batch, unsigned table, uint32_t bytes,
@@ -128,12 +151,21 @@ uint32_t nmt_text_add(const char *text, size_t length)
     return offset;
 }
 
+static uint32_t readable_bytes(unsigned table)
+{
+    if (!NMT_OS_CHARGES_COMMITS)
+        return NMT_TABLE_MAX_BYTES;
+    return table == NMT_TABLE_HEADER ? sizeof(struct nmt_ledger_header)
+                                     : nmt_table_used_bytes(table);
+}
+
 void nmt_table_read(unsigned table, uint32_t offset, void *out, size_t bytes)
 {
+    const uint32_t end = readable_bytes(table);
     for (char *to = out; bytes > 0;) {
         size_t part = NMT_MIN(bytes, nmt_segment_end(offset) - offset);
-        if (offset < NMT_TABLE_MAX_BYTES && nmt_table_reaches(table, offset))
-            nmt_copy_changing(to, nmt_table_at(table, offset), part);
+        if (offset < end && nmt_table_has_segment(table, offset))
+            nmt_copy_changing(to, nmt_table_at(table, offset), part = NMT_MIN(part, end - offset));
         else
             memset(to, 0, part);
         to += part;

@@ -21,14 +21,17 @@ enum nmt_private_table {
 
 _Static_assert(NMT_TABLES <= NMT_DIRECTORY_COLUMNS, "a row has a segment of each table");
 
-/* A span is a segment's worth of memory, and its mirror. */
-#define NMT_SPAN_BYTES     (2 * NMT_SEGMENT_BYTES)
-#define NMT_HEADS_PER_SPAN (NMT_SEGMENT_BYTES / NMT_HEAD_BYTES)
-#define NMT_HEAD_SPANS     (NMT_DIRECTORY_COLUMNS / NMT_HEADS_PER_SPAN)
+/* A span is a segment's worth of memory, and room for its mirror. */
+#define NMT_MIRROR_DISTANCE ((ptrdiff_t)(NMT_OS_WINDOW_DISTANCE ?: NMT_SEGMENT_BYTES))
+#define NMT_SPAN_BYTES      (2 * NMT_SEGMENT_BYTES)
+#define NMT_HEADS_PER_SPAN  (NMT_SEGMENT_BYTES / NMT_HEAD_BYTES)
+#define NMT_HEAD_SPANS      (NMT_DIRECTORY_COLUMNS / NMT_HEADS_PER_SPAN)
 
 extern NMT_HIDDEN _Atomic uintptr_t nmt_directory[NMT_DIRECTORY_ROWS][NMT_DIRECTORY_COLUMNS];
 
-/* Lays the heads out in NMT_HEAD_SPANS of zeroed memory, and makes the header. Before any other
+/* Commits what nmt_tables_start() needs of NMT_HEAD_SPANS of reserved memory. */
+bool nmt_tables_prepare(char *spans);
+/* Lays the heads out there, and makes the header. Before any other
  * call; repeating it does no harm. */
 void nmt_tables_start(char *spans);
 
@@ -60,10 +63,17 @@ NMT_INLINE void *nmt_table_at(unsigned table, uint32_t offset)
                     offset);
 }
 
-/* Whether an offset below NMT_TABLE_MAX_BYTES has memory, in use or not. */
-NMT_INLINE bool nmt_table_reaches(unsigned table, uint32_t offset)
+/* These two take an offset below NMT_TABLE_MAX_BYTES. */
+NMT_INLINE bool nmt_table_has_segment(unsigned table, uint32_t offset)
 {
     return nmt_load(&nmt_directory[nmt_directory_row(offset)][table]) != 0;
+}
+
+/* Whether it can be read, in use or not. */
+NMT_INLINE bool nmt_table_reaches(unsigned table, uint32_t offset)
+{
+    return NMT_OS_CHARGES_COMMITS ? offset < nmt_table_used_bytes(table)
+                                  : nmt_table_has_segment(table, offset);
 }
 
 /* The record numbered index in a table of records whose size is a power of two. */

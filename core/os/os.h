@@ -1,8 +1,8 @@
 /* What the tracker asks of the operating system, apart from the ledger's file and signal frames.
  *
  * Every function here is async-signal-safe, calls no allocator, takes no lock, is no cancellation
- * point and leaves errno alone. None of them passes through an interposed mmap(), or makes a system
- * call that the host's sandbox is known to forbid. */
+ * point and leaves errno, and the last error of Windows, alone. None of them passes through an
+ * interposed mmap(), or makes a system call that the host's sandbox is known to forbid. */
 #ifndef NMT_OS_OS_H
 #define NMT_OS_OS_H
 
@@ -10,15 +10,25 @@
 #include <stddef.h>
 #include <stdint.h>
 
+struct nmt_range {
+    uintptr_t start, end;
+};
+
+static inline bool nmt_range_holds(struct nmt_range range, uintptr_t address)
+{
+    return address - range.start < range.end - range.start;
+}
+
+#ifdef _WIN32
+#include "os/windows/traits.h"
+#else
+#include "os/linux/traits.h"
+#endif
+
 /* Memory */
 
-/* The first is a multiple of every supported page size. The second is how many of a pointer's top
- * bits the CPU ignores, so that programs and allocators keep a tag there. */
-#ifdef __x86_64__
-#define NMT_OS_MAX_PAGE_BYTES (4u << 10)
-#else
-#define NMT_OS_MAX_PAGE_BYTES (64u << 10)
-#endif
+/* How many of a pointer's top bits the CPU ignores, so that programs and allocators keep a tag
+ * there. */
 #ifdef __aarch64__
 #define NMT_OS_TAG_BITS 8
 #else
@@ -47,15 +57,6 @@ bool nmt_os_populate(void *start, size_t bytes);
 bool nmt_os_is_readable(uintptr_t address);
 bool nmt_os_is_unreadable(uintptr_t address);
 
-struct nmt_range {
-    uintptr_t start, end;
-};
-
-static inline bool nmt_range_holds(struct nmt_range range, uintptr_t address)
-{
-    return address - range.start < range.end - range.start;
-}
-
 /* Visits the process's mappings in rising order, until visit returns false. Holds a descriptor
  * meanwhile. False if they cannot be listed. */
 typedef bool nmt_mapping_visitor(void *context, struct nmt_range mapping, bool is_accessible);
@@ -74,6 +75,13 @@ struct nmt_os_stack nmt_os_thread_stack(void);
 /* 0 if the host forbids the question. */
 uint32_t nmt_os_thread_id(void);
 bool nmt_os_thread_has_ended(uint32_t thread_id);
+
+/* For what nmt_os_killable_thread() gave, while that thread held something. */
+static inline bool nmt_os_thread_was_killed(uint32_t holder)
+{
+    return nmt_os_killable_thread() != 0 && holder != 0 && nmt_os_thread_has_ended(holder);
+}
+
 void nmt_os_thread_name(char name[NMT_OS_THREAD_NAME_BYTES]);
 /* Of any thread of this process. Holds a descriptor for a moment. */
 bool nmt_os_name_of_thread(uint32_t thread_id, char name[NMT_OS_THREAD_NAME_BYTES]);
@@ -134,6 +142,7 @@ const char *nmt_os_getenv(const char *name);
 size_t nmt_os_command(char *text, size_t capacity);
 /* Writes "nmt: ", the parts up to a NULL, and a newline to standard error, as printable text. */
 void nmt_os_warn(const char *const parts[]);
+void nmt_os_write_error(const char *text, size_t length);
 
 /* Loaded modules */
 
@@ -142,7 +151,7 @@ struct nmt_os_module {
     const char *name;   /* as the loader has it: maybe relative, or empty for the executable */
     uintptr_t start, end, bias;
     uintptr_t code_start, code_end;
-    const uint8_t *eh_frame_hdr; /* NULL if there is none */
+    const uint8_t *unwind_index; /* .eh_frame_hdr or .pdata; NULL if there is none */
     const uint8_t *unwind_start, *unwind_end;
     const uint8_t *build_id;
     uint32_t build_id_bytes;

@@ -165,12 +165,33 @@ uint64_t nmt_contexts_sweep(void)
     return total;
 }
 
+/* Its chains may be half linked, so it stays claimed and its nodes are lost. */
+static void abandon(struct nmt_context *context)
+{
+    context->is_abandoned = true;
+    nmt_store(&context->garbage_count, 0);
+    ck_epoch_unregister(&context->record);
+}
+
+/* A thread that was killed in a read section would hold all garbage back for good. */
+static void abandon_those_of_killed_threads(void)
+{
+    EACH_CONTEXT(context)
+    {
+        uint32_t reader = atomic_load(&context->reader);
+        if (nmt_os_thread_was_killed(reader) &&
+            atomic_compare_exchange_strong(&context->reader, &reader, 0))
+            abandon(context);
+    }
+}
+
 /* Someone was preempted in a read section. Left alone, we would gather garbage for the rest of our
  * time slice, and so would every other runnable writer. But yields do not help a thread that is
  * stopped, and on a busy machine they cost whole slices: so after a failure they come more rarely.
  */
 static uint32_t yield_to_readers(struct nmt_context *context)
 {
+    abandon_those_of_killed_threads();
     uint32_t garbage = poll_until_clean(context);
     for (unsigned yields = 0; garbage > BACKLOG_NODES && yields < MAX_YIELDS; yields++) {
         if ((uint64_t)garbage * nmt_load(&context_count) > NAP_NODES)
@@ -203,11 +224,8 @@ bool nmt_contexts_after_fork(void)
     {
         if (nmt_load(&context->claim) == NMT_CONTEXT_IDLE || context->is_abandoned)
             continue;
-        /* Its chains may be half linked, so it stays claimed and its nodes are lost. */
-        context->is_abandoned = true;
         was_changing |= context->record.active != 0 && context->draft != NULL;
-        nmt_store(&context->garbage_count, 0);
-        ck_epoch_unregister(&context->record);
+        abandon(context);
     }
     return was_changing;
 }

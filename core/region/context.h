@@ -27,7 +27,8 @@ enum nmt_context_claim {
 struct nmt_context {
     ck_epoch_record_t record;
     _Atomic uint32_t claim;
-    bool is_abandoned; /* its thread vanished in a fork */
+    _Atomic uint32_t reader; /* nmt_os_killable_thread(), within its read section */
+    bool is_abandoned;       /* its thread vanished in a fork, or was killed */
     struct nmt_context *next;
 
     uint32_t unused, unused_count; /* a chain whose first nodes the draft has taken */
@@ -83,6 +84,8 @@ NMT_INLINE void nmt_context_release(struct nmt_context *context)
 
 NMT_INLINE void nmt_context_enter(struct nmt_context *context)
 {
+    if (nmt_os_killable_thread() != 0)
+        nmt_store(&context->reader, nmt_os_killable_thread());
     ck_epoch_begin(&context->record, NULL);
     nmt_acquire_fence(); /* the epoch before the root, which ck 0.7 leaves open on weak CPUs */
 }
@@ -91,6 +94,8 @@ NMT_INLINE void nmt_context_leave(struct nmt_context *context)
 {
     nmt_epoch_annotate(release, context);
     ck_epoch_end(&context->record, NULL);
+    if (nmt_os_killable_thread() != 0)
+        nmt_store(&context->reader, 0);
 }
 
 /* Starts a draft: the nodes taken from now on stay unused until nmt_context_keep_draft(). */

@@ -70,7 +70,7 @@ static uint32_t intern(struct nmt_shard *shard, nmt_ticket ticket, uint64_t char
     const struct nmt_trail *trail = &walker->trail;
     bool is_transient = (trail->frames[trail->count].code_bits & NMT_CODE_IS_TRANSIENT) != 0;
     if (site->depth != NMT_MIN(trail->count, shard->depth) ||
-        (is_transient && !nmt_modules_are_watched()))
+        (is_transient && !nmt_unloads_are_seen()))
         return 0;
     size_t bytes = 0;
     const struct nmt_pattern *pattern = nmt_pattern_of_walk(walker, site->depth, &bytes);

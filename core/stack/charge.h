@@ -12,8 +12,14 @@
 NMT_INLINE bool nmt_site_find_fast(const struct nmt_shard *shard, struct nmt_caller caller,
                                    const struct nmt_cached_stack **cached)
 {
-    const uintptr_t height = shard->stack_top - nmt_caller_slot(caller);
-    return NMT_LIKELY(height < shard->stack_bytes) &&
+    uintptr_t top = shard->stack_top, bytes = shard->stack_bytes;
+    if (NMT_OS_TRACKS_STACKS && bytes != 0) {
+        const struct nmt_range stack = nmt_os_current_stack();
+        top = stack.end;
+        bytes = stack.end - stack.start;
+    }
+    const uintptr_t height = top - nmt_caller_slot(caller);
+    return NMT_LIKELY(height < bytes) &&
            nmt_stack_cache_find(shard, shard->streak.in.category, caller, height, cached);
 }
 

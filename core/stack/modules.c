@@ -82,10 +82,10 @@ static uint64_t fingerprint(const struct nmt_os_module *module)
     if (module->build_id_bytes != 0)
         return nmt_hash_bytes(hash, module->build_id, module->build_id_bytes);
     hash = nmt_hash_bytes(hash, module->name, strlen(module->name));
-    if (module->eh_frame_hdr == NULL)
+    if (module->unwind_index == NULL)
         return hash;
-    size_t bytes = (size_t)(module->unwind_end - module->eh_frame_hdr);
-    return nmt_hash_bytes(hash, module->eh_frame_hdr, NMT_MIN(bytes, SAMPLE_BYTES));
+    size_t bytes = (size_t)(module->unwind_end - module->unwind_index);
+    return nmt_hash_bytes(hash, module->unwind_index, NMT_MIN(bytes, SAMPLE_BYTES));
 }
 
 static NMT_COLD uint32_t intern(uint64_t key, uintptr_t start, const struct nmt_os_module *module)
@@ -160,6 +160,11 @@ static void note_unload(void)
 {
     nmt_walkers_forget_transient_code();
     nmt_code_has_changed();
+}
+
+void nmt_modules_start(void)
+{
+    nmt_os_watch_unloads(note_unload);
 }
 
 bool nmt_modules_confirm(const struct nmt_trail *trail, uint32_t depth)

@@ -36,6 +36,13 @@ NMT_INLINE bool nmt_modules_are_watched(void)
     return nmt_load(&nmt_watched_loader.bytes) != 0;
 }
 
+void nmt_modules_start(void);
+
+NMT_INLINE bool nmt_unloads_are_seen(void)
+{
+    return NMT_OS_TELLS_UNLOADS || nmt_modules_are_watched();
+}
+
 NMT_INLINE bool nmt_is_watched_loader(uintptr_t address)
 {
     return address - nmt_load(&nmt_watched_loader.start) < nmt_load(&nmt_watched_loader.bytes);

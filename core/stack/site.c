@@ -84,7 +84,7 @@ struct nmt_stack nmt_stack_here(struct nmt_walker *walker, struct nmt_caller cal
 {
     struct nmt_trail *trail = &walker->trail;
     struct nmt_stack stack = nmt_walk(walker, caller, home, depth);
-    if (!nmt_modules_are_watched() &&
+    if (!nmt_unloads_are_seen() &&
         (trail->frames[trail->count].code_bits & NMT_CODE_IS_TRANSIENT) != 0 &&
         !nmt_modules_confirm(trail, stack.depth)) {
         trail->is_stale = true;

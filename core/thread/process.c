@@ -6,7 +6,7 @@ static struct nmt_state_page before_start = {.generation = NMT_GENERATION_BEFORE
 struct nmt_state_page *_Atomic nmt_state_page = &before_start;
 
 atomic_bool nmt_is_detached, nmt_has_shut_down;
-static atomic_flag settings_are_locked = ATOMIC_FLAG_INIT;
+static _Atomic uint32_t settings_holder; /* 0 if they are not locked */
 
 void nmt_generation_advance(void)
 {
@@ -55,11 +55,14 @@ void nmt_thread_exit_end(void)
 
 void nmt_settings_lock(void)
 {
-    while (atomic_flag_test_and_set(&settings_are_locked))
+    const uint32_t self = nmt_os_killable_thread() ?: 1;
+    for (uint32_t holder = 0; !atomic_compare_exchange_strong(&settings_holder, &holder, self);) {
+        holder = nmt_os_thread_was_killed(holder) ? holder : 0;
         nmt_os_yield();
+    }
 }
 
 void nmt_settings_unlock(void)
 {
-    atomic_flag_clear(&settings_are_locked);
+    atomic_store(&settings_holder, 0);
 }

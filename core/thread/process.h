@@ -17,7 +17,8 @@ struct nmt_state_page {
     _Atomic uint64_t generation;
     _Atomic uint32_t phase;
     _Atomic uint32_t ending_threads;
-    bool survives_fork; /* the kernel cannot wipe the page */
+    _Atomic uint32_t starter; /* nmt_os_killable_thread() of the one that set out to start nmt */
+    bool survives_fork;       /* the kernel cannot wipe the page */
 };
 
 /* A running process's generation is at least this. Lower values are free for threads' keys. */

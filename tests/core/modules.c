@@ -118,7 +118,7 @@ static void *load(unsigned number, uintptr_t *function)
 static bool is_in_module(uintptr_t function, unsigned number)
 {
     struct nmt_os_module module;
-    return nmt_os_find_module(function, &module) && module.eh_frame_hdr != NULL &&
+    return nmt_os_find_module(function, &module) && module.unwind_index != NULL &&
            module.code_start <= function && function < module.code_end &&
            module.name[strlen(module.name) - strlen("0.so")] == (char)('0' + number);
 }

@@ -29,7 +29,7 @@ static struct counts compare(const char *library, const char *function)
     struct nmt_os_module module;
     assert_true(nmt_os_find_module((uintptr_t)dlsym(dlopen(library, RTLD_NOW), function), &module));
     const struct nmt_range code = {module.code_start, module.code_end};
-    const struct nmt_unwind_tables tables = {module.eh_frame_hdr, module.unwind_start,
+    const struct nmt_unwind_tables tables = {module.unwind_index, module.unwind_start,
                                              module.unwind_end, code.start, .code_end = code.end};
     struct counts counts = {0};
     for (uintptr_t pc = code.start; pc < code.end - NMT_INSTRUCTION_MAX_BYTES;) {

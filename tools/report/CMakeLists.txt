@@ -8,7 +8,9 @@ file(GLOB sources CONFIGURE_DEPENDS *.c ledger/*.c live/*.c symbols/*.c recordin
      format/*.c)
 # The tracker's code for folders and programs, which the command needs too.
 file(GLOB shared_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/os/*.c
-     ${PROJECT_SOURCE_DIR}/core/*/${NMT_OS}/*.c ${PROJECT_SOURCE_DIR}/core/os/${NMT_OS}/${NMT_LIBC}/*.c)
+     ${PROJECT_SOURCE_DIR}/core/os/${NMT_OS}/*.c ${PROJECT_SOURCE_DIR}/core/os/${NMT_OS}/${NMT_LIBC}/*.c
+     ${PROJECT_SOURCE_DIR}/core/ledger/${NMT_OS}/*.c ${PROJECT_SOURCE_DIR}/core/ledger/names.c
+     ${PROJECT_SOURCE_DIR}/core/ledger/worth.c)
 add_library(nmt-report-static STATIC ${sources} ${shared_sources})
 set_target_properties(nmt-report-static PROPERTIES C_VISIBILITY_PRESET hidden)
 target_include_directories(nmt-report-static PUBLIC ${PROJECT_SOURCE_DIR}/tools ${PROJECT_SOURCE_DIR}/core

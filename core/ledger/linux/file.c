@@ -109,15 +109,9 @@ static void ask_collector(enum nmt_ledger_mode mode, int most_seconds)
     nmt_quota_refresh();
 }
 
-static void write_name(char *name, const struct nmt_ledger_header *identity)
-{
-    char *end = append_number(append_number(name, "", identity->pid), "-", identity->pid_namespace);
-    stpcpy(append_number(end, "-", identity->start_ticks), NMT_LEDGER_SUFFIX);
-}
-
 static long create_named(long folder, char *name, const struct nmt_ledger_header *identity)
 {
-    write_name(name, identity);
+    nmt_write_ledger_name(name, identity);
     remove_predecessor(folder, name);
     return create_live(folder, name);
 }
@@ -152,7 +146,7 @@ static long create_unnamed(long folder, char *name, struct nmt_ledger_header *id
     NMT_SYSCALL(SYS_clock_gettime, CLOCK_BOOTTIME, &now);
     identity->start_ticks = (uint64_t)(now.tv_sec * TICKS_PER_SECOND + now.tv_nsec / NS_PER_TICK);
     for (;; identity->start_ticks++) {
-        write_name(name, identity);
+        nmt_write_ledger_name(name, identity);
         const long file = create_live(folder, name);
         if (file != -EEXIST)
             return file;
@@ -348,6 +342,17 @@ bool nmt_file_map(uint64_t offset, void *previous_page, void *window, size_t byt
                      NMT_SYSCALL(SYS_mremap, view + page_bytes, bytes, bytes, moves, window) >= 0;
     nmt_os_unmap(view, is_mapped ? page_bytes : view_bytes);
     return is_mapped;
+}
+
+bool nmt_file_unmap(void *window, size_t bytes)
+{
+    return nmt_os_map_over(window, bytes);
+}
+
+bool nmt_file_plug(void *window)
+{
+    (void)window;
+    return true;
 }
 
 void nmt_file_await_reading(void)

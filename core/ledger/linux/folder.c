@@ -14,8 +14,6 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-enum { NAME_ROOM_BYTES = 80 };
-
 const char *nmt_listing_next(struct nmt_listing *listing)
 {
     if (listing->next >= listing->end) {
@@ -36,45 +34,6 @@ bool nmt_file_is_held(int file)
     if (result == 0)
         NMT_SYSCALL(SYS_flock, file, LOCK_UN);
     return result == -EWOULDBLOCK;
-}
-
-/* Moves past a number and the text that follows it. NULL if they are not there. */
-static const char *past_number(const char *name, const char *then)
-{
-    const char *end = name;
-    while (end != NULL && *end >= '0' && *end <= '9')
-        end++;
-    return end != name && strncmp(end, then, strlen(then)) == 0 ? end + strlen(then) : NULL;
-}
-
-static bool is_number_and(const char *name, const char *suffix)
-{
-    name = past_number(name, suffix);
-    return name != NULL && *name == '\0';
-}
-
-bool nmt_is_ledger_name(const char *name)
-{
-    return is_number_and(past_number(past_number(name, "-"), "-"), NMT_LEDGER_SUFFIX);
-}
-
-bool nmt_is_note_name(const char *name)
-{
-    return is_number_and(name, NMT_UNTRACKED_SUFFIX);
-}
-
-bool nmt_is_allowance_name(const char *name)
-{
-    return is_number_and(name, NMT_ALLOWANCE_SUFFIX);
-}
-
-const char *nmt_run_folder_name(const char *path)
-{
-    const char *slash = strrchr(path, '/'), *name = slash != NULL ? slash + 1 : path;
-    const size_t length = strlen(NMT_RUN_FOLDER_PREFIX);
-    const char *rest =
-        strncmp(name, NMT_RUN_FOLDER_PREFIX, length) == 0 ? past_number(name + length, "-") : NULL;
-    return rest != NULL && strlen(rest) == strlen("XXXXXX") ? name : NULL;
 }
 
 /* `nmt run` holds no lock on the folder that a process made after it had become another user. */
@@ -99,7 +58,7 @@ static int open_folder(const char *path, int flags)
 static int open_chosen_folder(const char *chosen, char path[PATH_MAX])
 {
     long length = chosen[0] == '/' ? 0 : NMT_SYSCALL(SYS_getcwd, path, PATH_MAX);
-    if (length < 0 || (size_t)length + strlen(chosen) + NAME_ROOM_BYTES >= PATH_MAX)
+    if (length < 0 || (size_t)length + strlen(chosen) + NMT_NAME_ROOM_BYTES >= PATH_MAX)
         return length < 0 ? (int)length : -ENAMETOOLONG;
     if (length > 0)
         path[length - 1] = '/';

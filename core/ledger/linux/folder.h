@@ -3,6 +3,8 @@
 #ifndef NMT_LEDGER_LINUX_FOLDER_H
 #define NMT_LEDGER_LINUX_FOLDER_H
 
+#include "ledger/names.h"
+
 #include <limits.h>
 #include <stdbool.h>
 
@@ -10,16 +12,6 @@
  * and a random number follow. */
 #define NMT_FOLDER_PARENT "/dev/shm"
 #define NMT_FOLDER_PREFIX NMT_FOLDER_PARENT "/nmt-"
-/* `nmt run` gives its processes a subfolder, and holds a flock() on it until it has saved them. Its
- * PID, a dash and six random letters follow this in the name. */
-#define NMT_RUN_FOLDER_PREFIX "run-"
-#define NMT_MAX_NESTED_RUNS   4
-/* The note of a program that could not be tracked: a link in the run's folder, named by the PID and
- * this, whose target is the program's path. */
-#define NMT_UNTRACKED_SUFFIX ".untracked"
-
-/* A struct nmt_allowance, in a file that is named by a number and this. */
-#define NMT_ALLOWANCE_SUFFIX ".allowance"
 
 /* A process asks something of its `nmt run` through the mode of its ledger, and waits until that
  * has put the usual mode back or has removed the file. */
@@ -33,14 +25,6 @@ enum nmt_ledger_mode {
 /* Opens the chosen folder or, for NULL, the user's default one, making it if need be. Stores its
  * absolute path, which leaves room for a ledger's name. Returns a descriptor, or -errno. */
 int nmt_folder_open(const char *chosen, char path[PATH_MAX]);
-
-/* NMT_DIR may hold other files, which are not nmt's to prune. */
-bool nmt_is_ledger_name(const char *name);
-bool nmt_is_note_name(const char *name);
-bool nmt_is_allowance_name(const char *name);
-
-/* The name of the run folder that path ends in, or NULL. */
-const char *nmt_run_folder_name(const char *path);
 
 /* Whether an `nmt run` has yet to save the ledgers in a run folder. */
 bool nmt_run_folder_is_in_use(int folder, const char *name);

@@ -2,10 +2,7 @@
 #ifndef NMT_LEDGER_LINUX_PRUNE_H
 #define NMT_LEDGER_LINUX_PRUNE_H
 
-#include <stdint.h>
-
-#define NMT_MAX_DEAD_LEDGERS 32
-#define NMT_MAX_DEAD_BYTES   (256u << 20)
+#include "ledger/worth.h"
 
 struct nmt_folder_contents {
     int64_t ledgers, bytes, dead_bytes;

@@ -19,7 +19,7 @@ static void add_segment(const ElfW(Phdr) * segment, struct nmt_os_module *module
     uintptr_t start = module->bias + segment->p_vaddr, end = start + segment->p_memsz;
     module->start = NMT_MIN(module->start, start);
     module->end = NMT_MAX(module->end, end);
-    if ((uintptr_t)module->eh_frame_hdr - start < end - start) {
+    if ((uintptr_t)module->unwind_index - start < end - start) {
         module->unwind_start = (const uint8_t *)start;
         module->unwind_end = (const uint8_t *)end;
     }
@@ -42,14 +42,14 @@ bool nmt_os_find_module(uintptr_t address, struct nmt_os_module *module)
     struct nmt_program_headers segments = nmt_program_headers_of(map);
     for (const ElfW(Phdr) *segment = segments.first; segment != segments.end; segment++)
         if (segment->p_type == PT_GNU_EH_FRAME)
-            module->eh_frame_hdr = (const uint8_t *)(module->bias + segment->p_vaddr);
+            module->unwind_index = (const uint8_t *)(module->bias + segment->p_vaddr);
     for (const ElfW(Phdr) *segment = segments.first; segment != segments.end; segment++)
         if (segment->p_type == PT_LOAD)
             add_segment(segment, module);
     module->build_id =
         nmt_elf_note_find(module->bias, segments, "GNU", NT_GNU_BUILD_ID, &module->build_id_bytes);
     if (module->unwind_start == NULL)
-        module->eh_frame_hdr = NULL;
+        module->unwind_index = NULL;
     return module->code_start < module->code_end;
 }
 

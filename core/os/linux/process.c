@@ -104,18 +104,7 @@ const char *nmt_os_getenv(const char *name)
     return NULL;
 }
 
-void nmt_os_warn(const char *const parts[])
+void nmt_os_write_error(const char *text, size_t length)
 {
-    enum { LONGEST_PART = 120 };
-    char line[400] = "nmt: ";
-    size_t length = strlen(line);
-    for (; *parts != NULL; parts++) {
-        for (size_t i = 0; (*parts)[i] != '\0' && i < LONGEST_PART && length < sizeof line - 1;
-             i++) {
-            char letter = (*parts)[i];
-            line[length++] = (char)(letter >= ' ' && letter <= '~' ? letter : '?');
-        }
-    }
-    line[length++] = '\n';
-    NMT_SYSCALL(SYS_write, STDERR_FILENO, line, length);
+    NMT_SYSCALL(SYS_write, STDERR_FILENO, text, length);
 }

@@ -1,0 +1,66 @@
+/* What the files of this OS share: its headers, and the parts of ntdll that those leave out. */
+#ifndef NMT_OS_WINDOWS_SYSTEM_H
+#define NMT_OS_WINDOWS_SYSTEM_H
+
+#include "base/compiler.h"
+#include "os/os.h"
+
+#define WIN32_LEAN_AND_MEAN
+#include <windows.h>
+#include <winternl.h>
+
+/* NOLINTBEGIN(readability-identifier-naming) */
+BOOLEAN NTAPI RtlDllShutdownInProgress(void);
+NTSTATUS NTAPI RtlUnicodeToUTF8N(char *text, ULONG capacity, ULONG *length, const wchar_t *wide,
+                                 ULONG wide_bytes);
+/* NOLINTEND(readability-identifier-naming) */
+
+static inline void nmt_restore_last_error(const DWORD *error)
+{
+    SetLastError(*error);
+}
+
+/* To the end of the block. */
+#define NMT_KEEP_LAST_ERROR()                                                                      \
+    __attribute__((cleanup(nmt_restore_last_error), unused)) const DWORD last_error_ =             \
+        GetLastError()
+
+/* Writes whole characters as UTF-8, with no NUL, and returns their length. */
+static inline size_t nmt_narrow(char *text, size_t capacity, const wchar_t *wide, size_t count)
+{
+    ULONG length = 0;
+    if (capacity > 0 && count > 0)
+        RtlUnicodeToUTF8N(text, (ULONG)capacity, &length, wide, (ULONG)(count * sizeof *wide));
+    return length;
+}
+
+/* In characters. Only paths with the prefix \\?\ can be longer. */
+enum { NMT_WIDE_PATH_MAX = 2048 };
+
+static inline bool nmt_widen(wchar_t path[NMT_WIDE_PATH_MAX], const char *text)
+{
+    return MultiByteToWideChar(CP_UTF8, 0, text, -1, path, NMT_WIDE_PATH_MAX) > 0;
+}
+
+/* Windows counts in units of 100 ns, from the year 1601. */
+static inline uint64_t nmt_ticks_of(FILETIME time)
+{
+    return (uint64_t)time.dwHighDateTime << 32 | time.dwLowDateTime;
+}
+
+static inline uint64_t nmt_unix_ns_of(FILETIME time)
+{
+    return (nmt_ticks_of(time) - UINT64_C(116444736000000000)) * 100;
+}
+
+/* nmt's pages lie from here up, and their windows in as much room again. Windows fills the address
+ * space from its two ends, so it comes to this part only if asked. */
+#define NMT_OWN_ADDRESSES ((uintptr_t)1 << 46)
+
+/* Has the loader call a function as the process and each thread begins and ends. For the process
+ * that is before all constructors, with the loader's lock held. */
+#define NMT_TLS_CALLBACK(function)                                                                 \
+    __attribute__((section(".CRT$XLY"), used)) static const PIMAGE_TLS_CALLBACK function##_entry = \
+        function
+
+#endif
