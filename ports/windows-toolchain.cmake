@@ -9,6 +9,7 @@ set(CMAKE_C_COMPILER clang)
 set(CMAKE_C_COMPILER_TARGET ${triple})
 set(CMAKE_CXX_COMPILER clang++)
 set(CMAKE_CXX_COMPILER_TARGET ${triple})
+set(CMAKE_ASM_COMPILER_TARGET ${triple})
 set(CMAKE_RC_COMPILER ${triple}-windres)
 # Left to itself, clang reads the headers of Linux and misses libgcc.
 set(CMAKE_C_FLAGS_INIT "-nostdlibinc -isystem /usr/${triple}/include")

@@ -1,0 +1,53 @@
+/* Frames as Microsoft's compiler makes them, and MinGW's do not. Each calls the function in rcx. */
+
+/* rbp is saved above the return address, at a place in the home space, and then used for data. */
+.macro home_space name, place
+    .globl \name
+    .seh_proc \name
+\name:
+    mov %rbp, \place(%rsp)
+    push %rdi
+    .seh_pushreg %rdi
+    sub $32, %rsp
+    .seh_stackalloc 32
+    .seh_savereg %rbp, 40 + \place
+    .seh_endprologue
+    mov $1, %ebp
+    call *%rcx
+    mov 40 + \place(%rsp), %rbp
+    add $32, %rsp
+    pop %rdi
+    ret
+    .seh_endproc
+.endm
+
+    .text
+home_space call_saving_fp_in_first_home, 8
+home_space call_saving_fp_in_last_home, 32
+
+/* A part of the function saves rbp late, and has an entry of its own that continues the first. */
+    .globl call_from_chained_part
+call_from_chained_part:
+    push %rbx
+    sub $48, %rsp
+.Lpart:
+    mov %rbp, 40(%rsp)
+    xor %ebp, %ebp
+    call *%rcx
+    mov 40(%rsp), %rbp
+    add $48, %rsp
+    pop %rbx
+    ret
+.Lend:
+
+    .section .xdata, "dr"
+    .p2align 2
+.Lfirst_info:
+    .byte 0x01, 5, 2, 0, 5, 0x52, 1, 0x30
+.Lpart_info:
+    .byte 0x21, 5, 2, 0, 5, 0x54, 5, 0
+    .rva call_from_chained_part, .Lpart, .Lfirst_info
+
+    .section .pdata, "dr"
+    .rva call_from_chained_part, .Lpart, .Lfirst_info
+    .rva .Lpart, .Lend, .Lpart_info
