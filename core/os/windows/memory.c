@@ -13,10 +13,12 @@ void *nmt_os_reserve(size_t bytes)
 {
     NMT_KEEP_LAST_ERROR();
     static _Atomic uintptr_t used_bytes;
+    const uintptr_t half = NMT_OS_WINDOW_DISTANCE / 2;
     const uintptr_t first = nmt_mix((uintptr_t)&used_bytes) & -nmt_os_window_bytes();
-    for (unsigned tries = 0; tries < MOST_TRIES; tries++) {
+    for (unsigned tries = 0; tries < MOST_TRIES && bytes < half; tries++) {
         const uintptr_t step = NMT_ROUND_UP(bytes, nmt_os_window_bytes()) << tries / 4;
-        const uintptr_t offset = (first + nmt_add(&used_bytes, step)) % NMT_OS_WINDOW_DISTANCE;
+        /* So that it ends below the windows. */
+        const uintptr_t offset = (first + nmt_add(&used_bytes, step)) % half;
         void *start =
             VirtualAlloc((void *)(NMT_OWN_ADDRESSES + offset), bytes, MEM_RESERVE, PAGE_READWRITE);
         if (start != NULL)
