@@ -98,12 +98,6 @@ static void follow_plain(struct reader *reader, struct nmt_step *step, uintptr_t
     arrive(reader, step, slot, source, fp_bytes != 0 ? source - fp_bytes : 0);
 }
 
-static uintptr_t interrupted_register(struct reader *reader, const struct nmt_step *signal,
-                                      size_t offset)
-{
-    return read_word(reader, signal->slot + WORD_BYTES + offset);
-}
-
 /* Only a function that a signal has interrupted can have its return address in a register. */
 static void follow_unusual(struct reader *reader, struct nmt_step *step)
 {
@@ -117,16 +111,18 @@ static void follow_unusual(struct reader *reader, struct nmt_step *step)
     arrive(reader, step, slot, rule.ra_offset != 0 ? cfa + (uintptr_t)rule.ra_offset : slot,
            rule.kind == NMT_RULE_REALIGNED ? step->fp : fp_address);
     if (rule.ra_offset == 0 && reader->is_interrupted)
-        step[1].address = interrupted_register(reader, step - 1, NMT_SIGNAL_LINK_OFFSET);
+        step[1].address = read_word(reader, step[-1].slot + WORD_BYTES + NMT_SIGNAL_LINK_OFFSET);
     reader->has_failed |=
         rule.kind >= NMT_RULE_SIGNAL || (rule.ra_offset == 0 && !reader->is_interrupted);
 }
 
 static void follow_signal(struct reader *reader, struct nmt_step *step)
 {
-    uintptr_t slot = interrupted_register(reader, step, NMT_SIGNAL_SP_OFFSET) - WORD_BYTES;
-    uintptr_t pc = interrupted_register(reader, step, NMT_SIGNAL_PC_OFFSET);
-    arrive(reader, step, slot, slot, step->slot + WORD_BYTES + NMT_SIGNAL_FP_OFFSET);
+    const struct nmt_signal_frame saved =
+        nmt_signal_frame_of(step->slot + WORD_BYTES, step->address);
+    uintptr_t slot = read_word(reader, saved.sp) - WORD_BYTES;
+    uintptr_t pc = read_word(reader, saved.pc);
+    arrive(reader, step, slot, slot, saved.fp);
     step[1].address = pc + 1;
 }
 

@@ -42,6 +42,12 @@ bool nmt_bounds_reach(struct nmt_bounds *bounds, uintptr_t slot);
 /* Sets last_word for a frame whose slot is known to be readable. */
 void nmt_bounds_move(struct nmt_bounds *bounds, uintptr_t slot);
 
+/* Where the registers of interrupted code lie, as each signal_frame.h tells. fp is 0 if it is still
+ * in its register. */
+struct nmt_signal_frame {
+    uintptr_t sp, pc, fp;
+};
+
 /* How the walk came to a frame. */
 enum nmt_step_origin { NMT_FROM_CALLEE, NMT_FROM_START, NMT_FROM_SIGNAL /* which is step[-1] */ };
 

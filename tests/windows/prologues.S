@@ -25,6 +25,42 @@
 home_space call_saving_fp_in_first_home, 8
 home_space call_saving_fp_in_last_home, 32
 
+/* As the kernel and ntdll call back: from below a machine frame, which Wine 8 never makes. */
+.macro machine_frame name, bytes, fp_place
+    .globl \name
+\name:
+    mov (%rsp), %rax
+    lea 8(%rsp), %rdx
+    push $0
+    push %rdx
+    push $0
+    push $0
+    push %rax
+    .seh_proc \name\()_dispatcher
+\name\()_dispatcher:
+    .seh_pushframe
+    sub $\bytes, %rsp
+    .seh_stackalloc \bytes
+.if \fp_place
+    mov %rbp, \fp_place(%rsp)
+    .seh_savereg %rbp, \fp_place
+.endif
+    .seh_endprologue
+.if \fp_place
+    xor %ebp, %ebp
+.endif
+    call *%rcx
+.if \fp_place
+    mov \fp_place(%rsp), %rbp
+.endif
+    add $\bytes + 40, %rsp
+    ret
+    .seh_endproc
+.endm
+
+machine_frame call_as_window_procedure, 0x30, 0
+machine_frame call_as_handler, 0x590, 0xa0
+
 /* A part of the function saves rbp late, and has an entry of its own that continues the first. */
     .globl call_from_chained_part
 call_from_chained_part:

@@ -11,6 +11,7 @@ enum { MOST_FRAMES = 400 };
 typedef void callback(void);
 typedef void caller(callback *function);
 caller call_saving_fp_in_first_home, call_saving_fp_in_last_home, call_from_chained_part;
+caller call_as_window_procedure, call_as_handler;
 
 static unsigned comparisons, differences;
 static size_t depth;
@@ -183,6 +184,23 @@ static void test_a_handler_of_exceptions(void **state)
     check(4);
 }
 
+/* With alloca(), the step out of this frame needs the rbp that was interrupted. */
+static FRAME void call_through(caller *dispatcher)
+{
+    volatile char *room = alloca(16 + comparisons % 3 * 64);
+    room[0] = 0;
+    dispatcher(compare);
+    room[1] = room[0];
+}
+
+static void test_calls_from_the_kernel(void **state)
+{
+    (void)state;
+    for (int i = 0; i < 1000; i++)
+        call_through(i % 4 < 2 ? call_as_window_procedure : call_as_handler);
+    check(1000);
+}
+
 static void *scheduler;
 
 static void WINAPI run_fiber(void *seed)
@@ -323,6 +341,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(test_all_kinds_of_frames, begin),
         cmocka_unit_test_setup(test_a_handler_of_exceptions, begin),
+        cmocka_unit_test_setup(test_calls_from_the_kernel, begin),
         cmocka_unit_test_setup(test_fibers, begin),
         cmocka_unit_test_setup(test_dlls_that_come_and_go, begin),
         cmocka_unit_test_setup(test_no_walk_waits_for_the_loader, begin),

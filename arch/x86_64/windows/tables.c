@@ -127,8 +127,9 @@ static void undo(struct frame *frame, const struct unwind_info *info, const unio
     case SAVE_FAR:
         save(frame, code->operand, frame->base + bytes_after(code));
         break;
-    case MACHINE_FRAME: /* ntdll's dispatchers keep the interrupted registers below it */
-        frame->rule.kind = frame->sp >= (int64_t)sizeof(CONTEXT) ? NMT_RULE_SIGNAL : NMT_RULE_NONE;
+    case MACHINE_FRAME: /* see signal_frame.h; an error code may lie below it */
+        frame->rule.kind = frame->rule.kind == NMT_RULE_SP ? NMT_RULE_SIGNAL : NMT_RULE_NONE;
+        frame->sp += code->operand != 0 ? WORD_BYTES : 0;
         break;
     default:
         break;
