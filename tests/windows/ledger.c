@@ -136,6 +136,12 @@ static void test_a_full_disk(void **state)
     assert_int_equal(exit_code_of(start_self(L"fill").hProcess), WAS_TRUNCATED);
 }
 
+static void test_the_hosts_memory_is_never_taken_for_a_window(void **state)
+{
+    (void)state;
+    assert_int_equal(exit_code_of(start_self(L"cover").hProcess), WAS_TRUNCATED);
+}
+
 static void fill_the_disk(void)
 {
     static char zeros[4096];
@@ -153,6 +159,20 @@ static DWORD WINAPI reserve_many(void *thread)
     return 0;
 }
 
+/* Reserves where the windows of the tables' next segments would go. */
+static int cover_the_holes(void)
+{
+    const size_t bytes = (size_t)1 << 30;
+    char *start = (char *)nmt_os_reserve(1) + NMT_OS_WINDOW_DISTANCE;
+    if (VirtualAlloc(start, bytes, MEM_RESERVE, PAGE_READWRITE) == NULL)
+        return 1;
+    reserve_many(0);
+    MEMORY_BASIC_INFORMATION pages;
+    VirtualQuery(start, &pages, sizeof pages);
+    const bool is_untouched = pages.State == MEM_RESERVE && pages.RegionSize == bytes;
+    return is_untouched && (nmt_header()->flags & NMT_LEDGER_TRUNCATED) ? WAS_TRUNCATED : 2;
+}
+
 static int be_child(const char *mode)
 {
     const nmt_status status = nmt_publish();
@@ -161,6 +181,8 @@ static int be_child(const char *mode)
     if (strcmp(mode, "wait") == 0)
         SignalObjectAndWait(OpenEventW(EVENT_MODIFY_STATE, FALSE, L"nmt-test-is-ready"),
                             GetCurrentProcess(), INFINITE, FALSE);
+    if (strcmp(mode, "cover") == 0)
+        return cover_the_holes();
     if (strcmp(mode, "fill") == 0)
         fill_the_disk();
     HANDLE threads[] = {start_thread(reserve_many, 0), start_thread(reserve_many, 1)};
@@ -180,6 +202,7 @@ int main(int count, char **arguments)
         cmocka_unit_test_setup(test_dead_ones_are_pruned, empty_the_folder),
         cmocka_unit_test_setup(test_a_folder_that_cannot_be_made, empty_the_folder),
         cmocka_unit_test_setup(test_a_full_disk, empty_the_folder),
+        cmocka_unit_test_setup(test_the_hosts_memory_is_never_taken_for_a_window, empty_the_folder),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

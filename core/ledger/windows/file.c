@@ -5,6 +5,7 @@
  * Making and removing the file take the lock of the process's heap. */
 #include "ledger/file.h"
 
+#include "ledger/storage.h"
 #include "ledger/windows/folder.h"
 
 #include <string.h>
@@ -140,10 +141,20 @@ static bool is_own_hole(const void *window)
            (uintptr_t)NMT_OS_WINDOW_DISTANCE;
 }
 
-static bool is_mapped(const void *window)
+/* MEM_MAPPED or MEM_PRIVATE, if some thread has filled the hole; otherwise 0. A host that reserves
+ * terabytes, or at random, may cover it too: but not with so little, beginning just there. */
+static DWORD filling_of(const char *window)
 {
-    MEMORY_BASIC_INFORMATION pages;
-    return VirtualQuery(window, &pages, sizeof pages) != 0 && pages.Type == MEM_MAPPED;
+    MEMORY_BASIC_INFORMATION pages, beyond;
+    if (VirtualQuery(window, &pages, sizeof pages) == 0 || pages.State != MEM_COMMIT ||
+        pages.Protect != PAGE_READWRITE)
+        return 0;
+    const char *start = pages.AllocationBase;
+    const size_t most_bytes = pages.Type == MEM_MAPPED ? NMT_SEGMENT_BYTES : nmt_os_window_bytes();
+    return VirtualQuery(start + most_bytes, &beyond, sizeof beyond) != 0 &&
+                   beyond.AllocationBase != start
+               ? pages.Type
+               : 0;
 }
 
 bool nmt_file_map(uint64_t offset, void *previous_page, void *window, size_t bytes)
@@ -158,7 +169,7 @@ bool nmt_file_map(uint64_t offset, void *previous_page, void *window, size_t byt
                         window);
         CloseHandle(section);
     }
-    return is_mapped(window);
+    return filling_of(window) == MEM_MAPPED;
 }
 
 bool nmt_file_map_start(void *window, size_t bytes)
@@ -171,8 +182,8 @@ bool nmt_file_plug(void *window)
     NMT_KEEP_LAST_ERROR();
     if (!is_own_hole(window))
         return false;
-    VirtualAlloc(window, nmt_os_window_bytes(), MEM_RESERVE, PAGE_READWRITE);
-    return is_mapped(window) || nmt_os_commit(window, nmt_os_window_bytes());
+    VirtualAlloc(window, nmt_os_window_bytes(), MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE);
+    return filling_of(window) != 0;
 }
 
 bool nmt_file_unmap(void *window, size_t bytes)
