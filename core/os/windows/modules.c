@@ -50,17 +50,26 @@ static const IMAGE_NT_HEADERS64 *headers_at(uintptr_t base)
     return (const IMAGE_NT_HEADERS64 *)(base + (DWORD)((const IMAGE_DOS_HEADER *)base)->e_lfanew);
 }
 
-static struct entry *entry_at(const void *base)
+static void remove_modules(uintptr_t start, uintptr_t bytes)
 {
-    struct entry *entry = nmt_load(&newest);
-    while (entry != NULL && nmt_load(&entry->base) != (uintptr_t)base)
-        entry = entry->older;
-    return entry;
+    for (struct entry *entry = nmt_load(&newest); entry != NULL; entry = entry->older) {
+        const uintptr_t base = nmt_load(&entry->base);
+        if (base == 0 || base >= start + bytes || base + nmt_load(&entry->bytes) <= start)
+            continue;
+        atomic_store(&entry->base, 0);
+        atomic_fetch_add(&changes, 1);
+        void (*hook)(void) = atomic_load(&unload_hook);
+        if (hook != NULL)
+            hook();
+    }
 }
 
 static void add_module(const void *base, const UNICODE_STRING *path)
 {
-    struct entry *entry = entry_at(base) == NULL ? entry_for(path) : NULL;
+    const uintptr_t bytes = headers_at((uintptr_t)base)->OptionalHeader.SizeOfImage;
+    /* The first list may have held this one, or one that was never initialized and went untold. */
+    remove_modules((uintptr_t)base, bytes);
+    struct entry *entry = entry_for(path);
     if (entry == NULL)
         return;
     /* Now, since opening a path takes the heap's lock. */
@@ -68,20 +77,9 @@ static void add_module(const void *base, const UNICODE_STRING *path)
     GetFileAttributesExW(path->Buffer, GetFileExInfoStandard, &file);
     nmt_store(&entry->file_bytes, (uint64_t)file.nFileSizeHigh << 32 | file.nFileSizeLow);
     nmt_store(&entry->modified_unix_ns, nmt_unix_ns_of(file.ftLastWriteTime));
-    nmt_store(&entry->bytes, headers_at((uintptr_t)base)->OptionalHeader.SizeOfImage);
+    nmt_store(&entry->bytes, bytes);
     atomic_store(&entry->base, (uintptr_t)base); /* pairs with the loads of base below */
     atomic_fetch_add(&changes, 1);
-}
-
-static void remove_module(const void *base)
-{
-    struct entry *entry = entry_at(base);
-    if (entry != NULL)
-        atomic_store(&entry->base, 0);
-    atomic_fetch_add(&changes, 1);
-    void (*hook)(void) = atomic_load(&unload_hook);
-    if (hook != NULL)
-        hook();
 }
 
 void nmt_os_watch_unloads(void (*function)(void))
@@ -103,7 +101,7 @@ static void NTAPI notice(ULONG reason, const struct notification *module, void *
     if (reason == LOADED)
         add_module(module->base, module->path);
     else
-        remove_module(module->base);
+        remove_modules((uintptr_t)module->base, 1);
 }
 
 /* nmt's own module is pinned, since the loader and ending threads call it. */
