@@ -147,7 +147,6 @@ static void start_child(void)
 static void start_in(struct nmt_state_page *page)
 {
     const bool is_first = !has_started || atomic_load(&page->starter) != 0;
-    atomic_store(&page->starter, nmt_os_killable_thread());
     if (is_first)
         start_first(page);
     else
@@ -177,6 +176,13 @@ static void make_state_page(struct nmt_state_page *placeholder)
         nmt_os_unmap(page, bytes);
 }
 
+static bool is_starting(struct nmt_state_page *page)
+{
+    const enum nmt_phase phase = atomic_load(&page->phase);
+    return phase == NMT_PHASE_STARTING ||
+           (phase == NMT_PHASE_STOPPED && atomic_load(&page->starter) != 0);
+}
+
 NMT_COLD bool nmt_start_slow(void)
 {
     struct nmt_state_page *page = atomic_load(&nmt_state_page);
@@ -188,15 +194,17 @@ NMT_COLD bool nmt_start_slow(void)
         return false;
     /* A handler that allocated would wait here for the very code that it interrupted. */
     uint64_t signals = nmt_os_block_signals();
-    if (atomic_compare_exchange_strong(&page->phase, &(uint32_t){NMT_PHASE_STOPPED},
+    /* A thread that can be killed gives its name first, and so keeps the others out. */
+    if (atomic_compare_exchange_strong(&page->starter, &(uint32_t){0}, nmt_os_killable_thread()) &&
+        atomic_compare_exchange_strong(&page->phase, &(uint32_t){NMT_PHASE_STOPPED},
                                        NMT_PHASE_STARTING))
         start_in(page);
     nmt_os_restore_signals(signals);
-    while (atomic_load(&page->phase) == NMT_PHASE_STARTING) {
+    while (is_starting(page)) {
         uint32_t starter = atomic_load(&page->starter);
         if (nmt_os_thread_was_killed(starter) &&
             atomic_compare_exchange_strong(&page->starter, &starter, nmt_os_killable_thread()) &&
-            atomic_load(&page->phase) == NMT_PHASE_STARTING)
+            is_starting(page))
             start_in(page);
         nmt_os_yield();
     }
