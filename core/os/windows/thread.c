@@ -82,9 +82,20 @@ void nmt_os_yield(void)
     SwitchToThread();
 }
 
+/* Sleep() would last to the clock's next tick, which may be 15 ms away. */
 void nmt_os_nap(long nanoseconds)
 {
-    Sleep((DWORD)(nanoseconds / 1000000 + 1));
+    enum { HIGH_RESOLUTION = 2, NS_PER_TICK = 100 };
+    NMT_KEEP_LAST_ERROR();
+    const LARGE_INTEGER from_now = {.QuadPart = -nanoseconds / NS_PER_TICK};
+    HANDLE timer = CreateWaitableTimerExW(NULL, NULL, HIGH_RESOLUTION, TIMER_ALL_ACCESS);
+    if (timer == NULL) {
+        nmt_os_yield();
+        return;
+    }
+    if (SetWaitableTimer(timer, &from_now, 0, NULL, NULL, FALSE))
+        WaitForSingleObject(timer, INFINITE);
+    CloseHandle(timer);
 }
 
 /* No handler interrupts a thread but for its own faults. */
