@@ -45,6 +45,7 @@ static void call_on_crossing(struct nmt_budget_state *budget)
 
 void nmt_budgets_run_callbacks(void)
 {
+    NMT_KEEP_LAST_ERROR();
     const int saved_errno = errno;
     for (uint32_t link;
          may_call_back() && (link = nmt_free_list_pop(&nmt_crossed_budgets, link_of)) != 0;) {
@@ -110,6 +111,7 @@ static bool call_for_room(struct nmt_budget_state *budget, int64_t requested_byt
 /* With no credit and no fast path, the budget sees each byte that the callbacks give back. */
 static bool make_room(struct nmt_budget_state *budget, int64_t requested_bytes, unsigned *tries)
 {
+    NMT_KEEP_LAST_ERROR();
     const int saved_errno = errno;
     nmt_reclaiming = (struct nmt_reclaiming){budget->category, 0};
     atomic_fetch_add(&budget->recallers, 1);

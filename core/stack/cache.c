@@ -29,10 +29,14 @@ static _Atomic uint32_t used_bytes, count;
 static bool make_slots(void)
 {
     _Atomic uint64_t *none = &no_slot, *slots = atomic_load(&nmt_stack_cache.slots);
+    if (slots != none)
+        return true;
     /* Where two threads race, the loser's memory is lost, but was never touched. */
-    if (slots == none && (slots = nmt_own_sparse_memory(MOST_SLOTS * sizeof *slots, 0)) != NULL)
-        atomic_compare_exchange_strong(&nmt_stack_cache.slots, &none, slots);
-    return slots != NULL;
+    slots = nmt_map_room(MOST_SLOTS * sizeof *slots);
+    if (slots == NULL || !nmt_os_commit(slots, sizeof *slots))
+        return false;
+    atomic_compare_exchange_strong(&nmt_stack_cache.slots, &none, slots);
+    return true;
 }
 
 static void count_cached(size_t bytes)
@@ -42,7 +46,9 @@ static void count_cached(size_t bytes)
     uint64_t mask = nmt_load(&nmt_stack_cache.mask);
     uint64_t larger = NMT_MIN(NMT_MAX(mask * 4 + 3, LEAST_SLOTS - 1), MOST_SLOTS - 1);
     size_t slot_bytes = 0;
-    if (wanted_slots > mask && atomic_compare_exchange_strong(&nmt_stack_cache.mask, &mask, larger))
+    if (wanted_slots > mask &&
+        nmt_os_commit(atomic_load(&nmt_stack_cache.slots), (larger + 1) * sizeof no_slot) &&
+        atomic_compare_exchange_strong(&nmt_stack_cache.mask, &mask, larger))
         slot_bytes = (larger - mask) * sizeof no_slot;
     nmt_note_own_bytes(slot_bytes);
     nmt_cap_count(bytes + slot_bytes);

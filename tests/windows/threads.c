@@ -1,5 +1,6 @@
 /* Threads that end in every way, and what a call leaves alone. */
 #include "base/hash.h"
+#include "stack/cache.h"
 #include "support.h"
 #include "thread/shard.h"
 
@@ -39,6 +40,12 @@ static void test_pages_are_committed_as_they_are_needed(void **state)
     const size_t told = nmt_load(&nmt_header()->own_bytes);
     assert_in_range(own_committed_bytes(), told - told / 16, told + (64 << 10));
     assert_int_equal(nmt_region_release((void *)(1 << 20), 20000ULL << 20), NMT_OK);
+
+    const size_t before_cache = own_committed_bytes();
+    for (int i = 0; i < 10000; i++)
+        nmt_discharge(nmt_charge(category, 100), 100);
+    assert_int_not_equal(nmt_cache_table().mask, 0);
+    assert_in_range(own_committed_bytes() - before_cache, 1, 64 << 10);
 }
 
 static struct block {
@@ -179,6 +186,16 @@ static void test_killed_threads_hold_nobody_up(void **state)
     assert_int_equal(stats_of(category).reserved_bytes, 0);
 }
 
+static unsigned callback_count;
+
+static void fail_in_callback(nmt_category crossed, void *unused)
+{
+    (void)crossed, (void)unused;
+    callback_count++;
+    SetLastError(ERROR_DISK_FULL);
+    errno = ENOSPC;
+}
+
 static DWORD WINAPI use_everything(void *unused)
 {
     (void)unused;
@@ -187,6 +204,7 @@ static DWORD WINAPI use_everything(void *unused)
     const nmt_category own = nmt_category_get("errors/kept");
     void *frames[8];
     nmt_stack_capture(frames, 8, 0);
+    nmt_budget_set_soft(own, 1 << 10, fail_in_callback, NULL);
     nmt_scope_push(own);
     for (uintptr_t i = 1; i <= 5000; i++) {
         nmt_discharge(nmt_charge(own, i), i);
@@ -205,6 +223,7 @@ static void test_the_last_error_and_errno_are_left_alone(void **state)
     GetExitCodeThread(thread, &were_kept);
     join(thread);
     assert_int_equal(were_kept, 1);
+    assert_int_not_equal(callback_count, 0);
 }
 
 static void test_aligned_blocks_go_back_like_any_other(void **state)

@@ -25,6 +25,9 @@ static inline bool nmt_os_commit(void *start, size_t bytes)
     return true;
 }
 
+/* To the end of the block, keeps the error that the system has beside errno. */
+#define NMT_KEEP_LAST_ERROR() ((void)0)
+
 /* The readable part of the stack that the thread or its fiber is on, if that can be had for free.
  */
 #define NMT_OS_TRACKS_STACKS false

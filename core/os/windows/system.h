@@ -15,16 +15,6 @@ NTSTATUS NTAPI RtlUnicodeToUTF8N(char *text, ULONG capacity, ULONG *length, cons
                                  ULONG wide_bytes);
 /* NOLINTEND(readability-identifier-naming) */
 
-static inline void nmt_restore_last_error(const DWORD *error)
-{
-    SetLastError(*error);
-}
-
-/* To the end of the block. */
-#define NMT_KEEP_LAST_ERROR()                                                                      \
-    __attribute__((cleanup(nmt_restore_last_error), unused)) const DWORD last_error_ =             \
-        GetLastError()
-
 /* Writes whole characters as UTF-8, with no NUL, and returns their length. */
 static inline size_t nmt_narrow(char *text, size_t capacity, const wchar_t *wide, size_t count)
 {

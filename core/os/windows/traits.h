@@ -14,6 +14,17 @@ bool nmt_os_commit(void *start, size_t bytes);
 #define NMT_TEB_WORD(offset) (*(const volatile __seg_gs uintptr_t *)(offset))
 enum { NMT_TEB_STACK_BASE = 0x08, NMT_TEB_STACK_LIMIT = 0x10, NMT_TEB_THREAD_ID = 0x48 };
 
+#define NMT_TEB_LAST_ERROR (*(volatile __seg_gs uint32_t *)0x68)
+
+static inline void nmt_restore_last_error(const uint32_t *error)
+{
+    NMT_TEB_LAST_ERROR = *error;
+}
+
+#define NMT_KEEP_LAST_ERROR()                                                                      \
+    __attribute__((cleanup(nmt_restore_last_error), unused)) const uint32_t last_error_ =          \
+        NMT_TEB_LAST_ERROR
+
 #define NMT_OS_TRACKS_STACKS true
 
 static inline struct nmt_range nmt_os_current_stack(void)
