@@ -57,7 +57,9 @@ void nmt_settings_lock(void)
 {
     const uint32_t self = nmt_os_killable_thread() ?: 1;
     for (uint32_t holder = 0; !atomic_compare_exchange_strong(&settings_holder, &holder, self);) {
-        holder = nmt_os_thread_was_killed(holder) ? holder : 0;
+        /* This thread may have been given the id of the one that was killed. */
+        if (holder != nmt_os_killable_thread() && !nmt_os_thread_was_killed(holder))
+            holder = 0;
         nmt_os_yield();
     }
 }

@@ -186,6 +186,26 @@ static void test_killed_threads_hold_nobody_up(void **state)
     assert_int_equal(stats_of(category).reserved_bytes, 0);
 }
 
+static DWORD WINAPI inherit_the_lock(void *unused)
+{
+    (void)unused;
+    nmt_settings_lock(); /* as a killed thread with this id would have left it */
+    return nmt_budget_set_hard(nmt_category_get("heir"), 1 << 30);
+}
+
+static void test_ids_that_go_to_other_threads(void **state)
+{
+    (void)state;
+    join(start_thread(inherit_the_lock, 0));
+
+    const PROCESS_INFORMATION other = start_self(L"wait");
+    const bool has_ended = nmt_os_thread_has_ended(other.dwThreadId);
+    TerminateProcess(other.hProcess, 0);
+    join(other.hProcess);
+    assert_true(has_ended);
+    assert_false(nmt_os_thread_has_ended(GetCurrentThreadId()));
+}
+
 static unsigned callback_count;
 
 static void fail_in_callback(nmt_category crossed, void *unused)
@@ -248,8 +268,11 @@ static void test_aligned_blocks_go_back_like_any_other(void **state)
     assert_int_equal(errno, ENOMEM);
 }
 
-int main(void)
+int main(int count, char **arguments)
 {
+    (void)arguments;
+    if (count > 1)
+        Sleep(INFINITE);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_pages_are_committed_as_they_are_needed),
         cmocka_unit_test(test_64_threads_that_free_each_others_blocks_end_exact),
@@ -257,6 +280,7 @@ int main(void)
         cmocka_unit_test(test_the_last_error_and_errno_are_left_alone),
         cmocka_unit_test(test_aligned_blocks_go_back_like_any_other),
         cmocka_unit_test(test_killed_threads_hold_nobody_up),
+        cmocka_unit_test(test_ids_that_go_to_other_threads),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

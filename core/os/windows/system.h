@@ -10,6 +10,8 @@
 #include <winternl.h>
 
 /* NOLINTBEGIN(readability-identifier-naming) */
+NTSTATUS NTAPI NtOpenThread(HANDLE *thread, ACCESS_MASK access, OBJECT_ATTRIBUTES *attributes,
+                            CLIENT_ID *id);
 BOOLEAN NTAPI RtlDllShutdownInProgress(void);
 NTSTATUS NTAPI RtlUnicodeToUTF8N(char *text, ULONG capacity, ULONG *length, const wchar_t *wide,
                                  ULONG wide_bytes);

@@ -16,19 +16,34 @@ uint32_t nmt_os_thread_id(void)
     return nmt_os_killable_thread();
 }
 
-/* ExitProcess() has killed all others by the time that it tells the modules. An id may since have
- * gone to a thread of another process. */
+/* The id may since have gone to a thread of another process, which OpenThread() might be denied.
+ * Told the process, Windows says instead that there is no such thread; Wine opens it. */
+static DWORD open_own_thread(uint32_t thread_id, ACCESS_MASK access, HANDLE *thread)
+{
+    OBJECT_ATTRIBUTES attributes = {.Length = sizeof attributes};
+    CLIENT_ID id = {ULongToHandle(GetCurrentProcessId()), ULongToHandle(thread_id)};
+    const NTSTATUS status =
+        NtOpenThread(thread, access | THREAD_QUERY_LIMITED_INFORMATION, &attributes, &id);
+    if (!NT_SUCCESS(status))
+        return RtlNtStatusToDosError(status);
+    const DWORD process = GetProcessIdOfThread(*thread);
+    if (process == 0 || process == GetCurrentProcessId())
+        return ERROR_SUCCESS;
+    CloseHandle(*thread);
+    return ERROR_INVALID_PARAMETER;
+}
+
+/* ExitProcess() has killed all others by the time that it tells the modules. */
 bool nmt_os_thread_has_ended(uint32_t thread_id)
 {
     NMT_KEEP_LAST_ERROR();
     if (RtlDllShutdownInProgress())
         return thread_id != nmt_os_thread_id();
-    HANDLE thread = OpenThread(SYNCHRONIZE | THREAD_QUERY_LIMITED_INFORMATION, FALSE, thread_id);
-    if (thread == NULL)
-        return GetLastError() == ERROR_INVALID_PARAMETER;
-    const DWORD process = GetProcessIdOfThread(thread);
-    const bool has_ended = WaitForSingleObject(thread, 0) == WAIT_OBJECT_0 ||
-                           (process != 0 && process != GetCurrentProcessId());
+    HANDLE thread;
+    const DWORD error = open_own_thread(thread_id, SYNCHRONIZE, &thread);
+    if (error != ERROR_SUCCESS)
+        return error == ERROR_INVALID_PARAMETER;
+    const bool has_ended = WaitForSingleObject(thread, 0) == WAIT_OBJECT_0;
     CloseHandle(thread);
     return has_ended;
 }
@@ -58,11 +73,10 @@ void nmt_os_thread_name(char name[NMT_OS_THREAD_NAME_BYTES])
 bool nmt_os_name_of_thread(uint32_t thread_id, char name[NMT_OS_THREAD_NAME_BYTES])
 {
     NMT_KEEP_LAST_ERROR();
-    HANDLE thread = OpenThread(THREAD_QUERY_LIMITED_INFORMATION, FALSE, thread_id);
-    if (thread == NULL)
+    HANDLE thread;
+    if (open_own_thread(thread_id, 0, &thread) != ERROR_SUCCESS)
         return false;
-    const bool is_read =
-        GetProcessIdOfThread(thread) == GetCurrentProcessId() && read_name(thread, name);
+    const bool is_read = read_name(thread, name);
     CloseHandle(thread);
     return is_read;
 }
