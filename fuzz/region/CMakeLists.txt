@@ -14,7 +14,7 @@ target_link_libraries(region-tracker PUBLIC nmt_core)
 
 find_package(Threads REQUIRED)
 add_library(region-player OBJECT ${pausable} ${harness})
-target_include_directories(region-player PUBLIC ..)
+target_include_directories(region-player PUBLIC .. PRIVATE ${NMT_CK_HEADERS})
 target_link_libraries(region-player PUBLIC region-tracker Threads::Threads)
 
 add_executable(region-trace main.c)

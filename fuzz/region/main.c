@@ -1,16 +1,19 @@
 /* region-trace replay|minimise FILE */
 #include "model.h"
 #include "player.h"
+#include "tests/portable.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+static struct trace trace;
+
+#if HAS_POSIX
 #include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 enum { HANG_SECONDS = 5, SHIFT_TRIES = 1000, LONGEST_SHIFT = 100 };
 
-static struct trace trace, candidate;
+static struct trace candidate;
 
 /* In a child, since a failure leaves the tracker in any state. */
 static bool fails(const struct trace *tried)
@@ -132,6 +135,13 @@ static int minimise(void)
     trace_write(stdout, &trace);
     return EXIT_SUCCESS;
 }
+#else
+static int minimise(void)
+{
+    fputs("region-trace: minimise needs fork()\n", stderr);
+    return 2;
+}
+#endif
 
 int main(int argc, char **argv)
 {

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "region/space.h"
 #include "region/tree.h"
+#include "tests/portable.h"
 
 #include <inttypes.h>
 #include <nmt/category.h>

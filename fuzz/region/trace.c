@@ -1,5 +1,7 @@
 #include "trace.h"
 
+#include "tests/portable.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>

@@ -5,8 +5,8 @@ foreach(name allocator budgets budget_races changes diagnose guard levels limits
   target_compile_options(test-api-${name} PRIVATE $<$<C_COMPILER_ID:GNU>:-Wno-alloc-size-larger-than>)
 endforeach()
 
-if(NOT NMT_TOOLS)
-  nmt_skip_test(api-programs "needs NMT_TOOLS")
+if(WIN32 OR NOT NMT_TOOLS)
+  nmt_skip_test(api-programs "needs Linux and NMT_TOOLS")
   return()
 endif()
 add_subdirectory(${PROJECT_SOURCE_DIR}/examples examples)

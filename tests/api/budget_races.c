@@ -3,8 +3,6 @@
 #include "room.h"
 
 #include <pthread.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 enum { STEPS = 2000, MIB = 1 << 20 };
 
@@ -121,6 +119,7 @@ static void a_budget_that_comes_and_goes_does_not_drift(void **state)
     disperse();
 }
 
+#if HAS_POSIX
 static _Atomic unsigned forks, wrong_children;
 
 static void churn_and_fork(unsigned index)
@@ -148,6 +147,7 @@ static void a_child_has_the_room_that_its_books_leave(void **state)
     assert_int_equal(wrong_children, 0);
     disperse();
 }
+#endif
 
 int main(void)
 {
@@ -156,7 +156,7 @@ int main(void)
         cmocka_unit_test(what_fits_is_never_refused),
         cmocka_unit_test(idle_threads_hold_nothing_back),
         cmocka_unit_test(a_budget_that_comes_and_goes_does_not_drift),
-        cmocka_unit_test(a_child_has_the_room_that_its_books_leave),
+        posix_unit_test(a_child_has_the_room_that_its_books_leave),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,8 +4,6 @@
 #include "thread/settings.h"
 
 #include <errno.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 static nmt_category category_of_next_block(void)
 {
@@ -186,6 +184,7 @@ static void ignored_blocks_leave_no_trace(void **state)
     assert_true(is_on_fast_path());
 }
 
+#if HAS_POSIX
 static void a_child_starts_afresh_whatever_its_thread_was_doing(void **state)
 {
     (void)state;
@@ -202,6 +201,7 @@ static void a_child_starts_afresh_whatever_its_thread_was_doing(void **state)
     assert_int_equal(status, 0);
     nmt_budget_set_hard(NMT_ALL, NMT_NO_BUDGET);
 }
+#endif
 
 int main(void)
 {
@@ -213,7 +213,7 @@ int main(void)
         cmocka_unit_test(a_watch_sees_the_first_stack_of_this_thread),
         cmocka_unit_test(the_nth_allocation_fails_once),
         cmocka_unit_test(ignored_blocks_leave_no_trace),
-        cmocka_unit_test(a_child_starts_afresh_whatever_its_thread_was_doing),
+        posix_unit_test(a_child_starts_afresh_whatever_its_thread_was_doing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

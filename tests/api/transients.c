@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 static const size_t page = 4096;
 static const char *const unmapped = (const char *)0x123400000000;
@@ -363,6 +361,7 @@ static void dropping_its_pool_leaves_other_blocks(void **state)
     nmt_pool_drop(pool);
 }
 
+#if HAS_POSIX
 static void a_child_inherits_them_with_their_budgets(void **state)
 {
     (void)state;
@@ -380,6 +379,7 @@ static void a_child_inherits_them_with_their_budgets(void **state)
     nmt_discharge(ticket, page);
     assert_int_equal(nmt_category_close(query), NMT_OK);
 }
+#endif
 
 static void expect_alias_of(nmt_category alias, nmt_category parent)
 {
@@ -464,7 +464,7 @@ int main(void)
         cmocka_unit_test(a_tree_agrees_with_a_model),
         cmocka_unit_test(sites_do_not_multiply),
         cmocka_unit_test(dropping_its_pool_leaves_other_blocks),
-        cmocka_unit_test(a_child_inherits_them_with_their_budgets),
+        posix_unit_test(a_child_inherits_them_with_their_budgets),
         cmocka_unit_test(when_they_run_out_memory_stays_under_the_parent),
         cmocka_unit_test(millions_may_leave_a_block_behind),
         cmocka_unit_test(when_names_run_out_memory_stays_under_the_nearest),

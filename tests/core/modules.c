@@ -3,7 +3,6 @@
 #include "os/module_table.h"
 #include "support.h"
 
-#include <dlfcn.h>
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
@@ -109,7 +108,7 @@ static void test_lasting_ranges_are_found_while_others_change(void **state)
 static void *load(unsigned number, uintptr_t *function)
 {
     char path[4096];
-    snprintf(path, sizeof path, "%s/module-%u.so", MODULE_FOLDER, number);
+    snprintf(path, sizeof path, "%s/module-%u" MODULE_SUFFIX, MODULE_FOLDER, number);
     void *handle = dlopen(path, RTLD_NOW);
     *function = handle != NULL ? (uintptr_t)dlsym(handle, "module_function") : 0;
     return handle;
@@ -120,7 +119,7 @@ static bool is_in_module(uintptr_t function, unsigned number)
     struct nmt_os_module module;
     return nmt_os_find_module(function, &module) && module.unwind_index != NULL &&
            module.code_start <= function && function < module.code_end &&
-           module.name[strlen(module.name) - strlen("0.so")] == (char)('0' + number);
+           module.name[strlen(module.name) - strlen("0" MODULE_SUFFIX)] == (char)('0' + number);
 }
 
 static void test_modules_come_and_go(void **state)
@@ -135,9 +134,8 @@ static void test_modules_come_and_go(void **state)
         void *handle = load(number, &function);
         assert_true(is_in_module(function, number));
         assert_int_equal(dlclose(handle), 0);
-        Dl_info info; /* musl never unloads */
-        assert_int_equal(nmt_os_find_module(function, &module),
-                         dladdr((void *)function, &info) != 0);
+        /* musl never unloads. */
+        assert_int_equal(nmt_os_find_module(function, &module), is_loaded((void *)function));
     }
 }
 
@@ -149,7 +147,7 @@ static void load_and_look(unsigned number)
     for (unsigned round = 0; round < 200 || overtaken_lookups < 5; round++) {
         uintptr_t function;
         void *handle = load(number, &function);
-        for (unsigned i = 0; i < 50; i++) {
+        for (unsigned i = 0; i < 50 || (i < 100000 && overtaken_lookups < 5); i++) {
             const unsigned unloads_before = unloads;
             wrong_answers += !is_in_module(function, number);
             overtaken_lookups += unloads != unloads_before;

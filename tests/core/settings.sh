@@ -2,12 +2,12 @@
 # Settings as people type them. The program prints the level as a number, the depth and
 # the cap in MiB.
 set -u
-program=$1 failures=0
+program=("$@") failures=0
 
 expect() {
     local got
-    got=$(env -u NMT_LEVEL -u NMT_DEPTH -u NMT_MEMORY -u NMT_SAMPLE "$1" "$program" 2>&1)
-    [[ $got == "$2" ]] && return
+    got=$(env -u NMT_LEVEL -u NMT_DEPTH -u NMT_MEMORY -u NMT_SAMPLE "$1" "${program[@]}" 2>&1)
+    [[ ${got//$'\r\n'/$'\n'} == "$2" ]] && return
     printf '%q gave %q\n' "$1" "$got"
     failures=$((failures + 1))
 }

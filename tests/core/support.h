@@ -11,6 +11,8 @@
 
 #include <cmocka.h>
 
+#include "portable.h"
+
 /* Keeps a function out of line, and its last call from becoming a jump. */
 #define FRAME         __attribute__((noinline))
 #define KEEP_FRAME(n) __asm__ volatile("" : : "i"(n) : "memory")

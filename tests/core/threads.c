@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <pthread.h>
 #include <signal.h>
-#include <sys/time.h>
 
 enum { THREADS = 8, LEVELS = 12, PATHS = 1 << LEVELS, SLOTS = 64, STEPS = 40000 };
 
@@ -88,6 +87,7 @@ static void test_shards_are_reused_also_after_threads_that_never_say_goodbye(voi
     assert_in_range(nmt_shard_count(), 1, 50);
 }
 
+#if HAS_POSIX
 static _Atomic unsigned handled, interruptions;
 
 static void charge_in_handler(int signal_number)
@@ -118,13 +118,14 @@ static void test_signal_handlers_that_interrupt_nmt(void **state)
     assert_int_equal(stats_of(category).total_blocks, pairs + handled);
     assert_int_equal(stats_of(category).live_bytes, 7 * handled);
 }
+#endif
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_threads_that_share_sites_and_free_for_each_other),
         cmocka_unit_test(test_shards_are_reused_also_after_threads_that_never_say_goodbye),
-        cmocka_unit_test(test_signal_handlers_that_interrupt_nmt),
+        posix_unit_test(test_signal_handlers_that_interrupt_nmt),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,7 +3,6 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <sys/resource.h>
 
 static void test_bad_input_changes_nothing(void **state)
 {
@@ -155,6 +154,7 @@ static void test_a_hard_budget_refuses_whole_changes(void **state)
     nmt_budget_set_hard(capped, NMT_NO_BUDGET);
 }
 
+#if HAS_POSIX
 static int run_out_of_memory(void)
 {
     struct rlimit limit;
@@ -185,13 +185,14 @@ static void test_running_out_of_memory_leaves_the_tree(void **state)
         skip();
     assert_in_child(run_out_of_memory);
 }
+#endif
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(test_bad_input_changes_nothing, release_everything),
         cmocka_unit_test_setup(test_ranges_are_bytes_up_to_both_ends, release_everything),
-        cmocka_unit_test_setup(test_running_out_of_memory_leaves_the_tree, release_everything),
+        posix_unit_test_setup(test_running_out_of_memory_leaves_the_tree, release_everything),
         cmocka_unit_test_setup(test_one_change_may_touch_thousands_of_owners, release_everything),
         cmocka_unit_test_setup(test_a_hard_budget_refuses_whole_changes, release_everything),
         cmocka_unit_test_setup(test_spaces_are_apart, release_everything),

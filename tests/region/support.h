@@ -6,10 +6,10 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdlib.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <cmocka.h>
+
+#include "portable.h"
 
 #define PAGE      UINT64_C(4096)
 #define AT(pages) ((const void *)((pages)*PAGE))
@@ -40,6 +40,7 @@ static inline int release_everything(void **state)
     return (int)nmt_region_release(NULL, SIZE_MAX);
 }
 
+#if HAS_POSIX
 /* body returns 0, or a number that tells which of its checks failed. */
 static inline void assert_in_child(int (*body)(void))
 {
@@ -51,6 +52,7 @@ static inline void assert_in_child(int (*body)(void))
     assert_true(WIFEXITED(status));
     assert_int_equal(WEXITSTATUS(status), 0);
 }
+#endif
 
 /* A herd is HERD_REGIONS regions that only ever move as a whole, within a field of their own, and
  * are committed and uncommitted in parts. So every version holds all of each herd's bytes. */

@@ -100,7 +100,8 @@ static void test_64_writers_and_readers(void **state)
             overhead().node_bytes - bytes_before < ROUND_CHANGES * BYTES_RETIRED_BY_A_CHANGE / 10;
     }
     stop_and_check();
-    print_message("%lu changes needed %lu KiB of nodes\n", changes, overhead().node_bytes >> 10);
+    print_message("%lu changes needed %u KiB of nodes\n", changes,
+                  (unsigned)(overhead().node_bytes >> 10));
     assert_true(is_flat);
 }
 
@@ -123,6 +124,7 @@ static void test_small_changes_do_not_starve_a_large_one(void **state)
     stop_and_check();
 }
 
+#if HAS_POSIX
 static sem_t has_stopped;
 static atomic_bool may_resume;
 
@@ -175,12 +177,13 @@ static void test_a_child_inherits_whole_books(void **state)
     }
     stop_and_check();
 }
+#endif
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup(test_a_child_inherits_whole_books, release_everything),
-        cmocka_unit_test_setup(test_a_stopped_writer_holds_only_garbage, release_everything),
+        posix_unit_test_setup(test_a_child_inherits_whole_books, release_everything),
+        posix_unit_test_setup(test_a_stopped_writer_holds_only_garbage, release_everything),
         cmocka_unit_test_setup(test_64_writers_and_readers, release_everything),
         cmocka_unit_test_setup(test_small_changes_do_not_starve_a_large_one, release_everything),
     };
