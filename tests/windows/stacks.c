@@ -103,7 +103,7 @@ static int call_sorted(const void *a, const void *b)
 static FRAME void call_from_libc(callback *function)
 {
     sorted = function;
-    bsearch("", "", 1, 1, call_sorted);
+    (void)bsearch("", "", 1, 1, call_sorted);
     KEEP_FRAME();
 }
 
