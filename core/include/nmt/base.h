@@ -20,11 +20,18 @@
 #define NMT_VERSION_PATCH 0
 #define NMT_VERSION       (NMT_VERSION_MAJOR * 10000 + NMT_VERSION_MINOR * 100 + NMT_VERSION_PATCH)
 
-#if __has_attribute(__noplt__) /* a jump less on each call, and no lazy binding in a signal        \
-                                  handler */
+#ifdef _WIN32
+#ifdef NMT_DLL /* optional: a jump less on each call of nmt.dll */
+#define NMT_EXPORT __declspec(dllimport)
+#else
+#define NMT_EXPORT
+#endif
+#else
+#if __has_attribute(__noplt__) /* a jump less too, and no lazy binding in a signal handler */
 #define NMT_EXPORT __attribute__((__visibility__("default"), __noplt__))
 #else
 #define NMT_EXPORT __attribute__((__visibility__("default")))
+#endif
 #endif
 
 #if defined(NMT_DISABLE)
@@ -36,8 +43,13 @@
 #endif
 
 /* The result is a new block; its size is the product of the parameters with these numbers. */
+#ifdef __GNUC__
 #define NMT_NEW_BLOCK       __attribute__((__malloc__))
 #define NMT_BLOCK_SIZE(...) __attribute__((__alloc_size__(__VA_ARGS__)))
+#else
+#define NMT_NEW_BLOCK
+#define NMT_BLOCK_SIZE(...)
+#endif
 
 typedef enum nmt_status {
     NMT_OK = 0,

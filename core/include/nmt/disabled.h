@@ -20,20 +20,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-#pragma GCC system_header /* nearly every parameter is unused */
-
-/* Strict C11 hides it. */
-#if !defined(__cplusplus) && !defined(_POSIX_C_SOURCE)
-int posix_memalign(void **block, size_t alignment, size_t bytes);
+/* Nearly every parameter is unused. */
+#if defined(__GNUC__) || defined(__clang__)
+#pragma GCC system_header
+#endif
+#ifdef _MSC_VER
+#pragma warning(push)
+#pragma warning(disable : 4100)
 #endif
 
-NMT_API void *nmt_aligned_alloc(nmt_category category, size_t alignment, size_t bytes)
-{
-    void *block = NULL;
-    while (alignment != 0 && alignment < sizeof block)
-        alignment *= 2;
-    return posix_memalign(&block, alignment, bytes) == 0 ? block : NULL;
-}
+#include <nmt/disabled_heap.h>
 
 NMT_API char *nmt_strdup(nmt_category category, const char *text)
 {
@@ -59,15 +55,9 @@ NMT_API char *nmt_strdup(nmt_category category, const char *text)
     {                                                                                              \
     }
 
-NMT_API void nmt_free(void *block)
-{
-    free(block);
-}
-
 /* clang-format off */
 NMT_PLAIN(malloc(bytes), void *nmt_malloc(nmt_category category, size_t bytes))
 NMT_PLAIN(calloc(count, bytes), void *nmt_calloc(nmt_category category, size_t count, size_t bytes))
-NMT_PLAIN(realloc(block, bytes), void *nmt_realloc(nmt_category c, void *block, size_t bytes))
 NMT_PLAIN(0, size_t nmt_block_bytes(const void *block))
 NMT_PLAIN(1, nmt_ticket nmt_charge(nmt_category category, size_t bytes))
 NMT_EMPTY(void nmt_discharge(nmt_ticket ticket, size_t bytes))
@@ -185,5 +175,9 @@ NMT_ZEROS(false, bool nmt_snapshot_next_frame(const nmt_snapshot *snapshot, nmt_
 #undef NMT_PLAIN
 #undef NMT_ZEROS
 #undef NMT_EMPTY
+
+#ifdef _MSC_VER
+#pragma warning(pop)
+#endif
 
 #endif
