@@ -41,7 +41,8 @@ endfunction()
 # current folder.
 function(nmt_add_python_test name module)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "ARGUMENTS;ENVIRONMENT")
-  add_test(NAME ${name} COMMAND Python3::Interpreter -B -m unittest -v ${module} ${arg_ARGUMENTS}
+  # By its path, or a cross build would run it in the emulator, and Wine drops its exit status.
+  add_test(NAME ${name} COMMAND ${Python3_EXECUTABLE} -B -m unittest -v ${module} ${arg_ARGUMENTS}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   list(APPEND arg_ENVIRONMENT NMT_BUILD_FOLDER=${PROJECT_BINARY_DIR})
   set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "${arg_ENVIRONMENT}"
@@ -53,7 +54,7 @@ set(folders_without_tools api cases cli core embedded faults leaks preload tarba
 if(NMT_LIBC STREQUAL musl) # the others need libraries that are built for glibc
   set(folders_without_tools api cases core faults musl)
 endif()
-set(folders_on_windows api core region windows)
+set(folders_on_windows api core examples packaging region windows)
 file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(list ${lists})
   cmake_path(GET list PARENT_PATH folder)

@@ -50,6 +50,8 @@ static inline void skip_test(void **state)
 #define dlopen(path, flags)   LoadLibraryA(path)
 #define dlsym(handle, name)   GetProcAddress(handle, name)
 #define dlclose(handle)       (!FreeLibrary(handle))
+#define malloc_usable_size    _msize
+#define pause()               Sleep(INFINITE)
 #define setenv(name, text, _) _putenv_s(name, text)
 
 static inline bool is_loaded(const void *address)

@@ -5,6 +5,17 @@ foreach(name allocator budgets budget_races changes diagnose guard levels limits
   target_compile_options(test-api-${name} PRIVATE $<$<C_COMPILER_ID:GNU>:-Wno-alloc-size-larger-than>)
 endforeach()
 
+# Without libnmt.
+nmt_add_test(api-disabled-heap disabled_heap.c)
+target_compile_definitions(test-api-disabled-heap PRIVATE NMT_DISABLE)
+target_include_directories(test-api-disabled-heap PRIVATE ${PROJECT_SOURCE_DIR}/core/include)
+
+if(WIN32)
+  add_executable(api-linked linked.c)
+  target_link_libraries(api-linked PRIVATE nmt Threads::Threads)
+  nmt_add_python_test(api-limit-settings test_programs.Limits
+                      ENVIRONMENT EMULATOR=${CMAKE_CROSSCOMPILING_EMULATOR})
+endif()
 if(WIN32 OR NOT NMT_TOOLS)
   nmt_skip_test(api-programs "needs Linux and NMT_TOOLS")
   return()

@@ -10,6 +10,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ["NMT_BUILD_FOLDER"])
 HERE = BUILD / "tests/api"
 MIB = 1 << 20
+EMULATOR = os.environ.get("EMULATOR")  # Wine
+LINKED = [EMULATOR, BUILD / "bin/api-linked.exe"] if EMULATOR else [HERE / "api-linked"]
 
 
 def run(*command, text=None, status=0, **variables):
@@ -79,9 +81,9 @@ class Disabled(unittest.TestCase):
                                      f"int main(void) {{ {uses} }}", text=True, check=True)
 
 
-class Settings(unittest.TestCase):
+class Limits(unittest.TestCase):
     def limits(self, value):
-        done = run(HERE / "api-linked", "limits", "", "db/cache", "net", NMT_LIMIT=value)
+        done = run(*LINKED, "limits", "", "db/cache", "net", NMT_LIMIT=value)
         return [int(line) for line in done.stdout.split()], done.stderr
 
     def test_limits_as_people_type_them(self):
@@ -104,6 +106,8 @@ class Settings(unittest.TestCase):
             self.assertEqual(limits, [-1, -1, 7], item)
             self.assertRegex(message, f'^nmt: NMT_LIMIT: "{item[:100]}.*; ignoring it\n$')
 
+
+class GuardMode(unittest.TestCase):
     def test_guard_mode_names_the_allocating_function(self):
         message = run(HERE / "api-linked", "misuse", NMT_GUARD="1").stderr
         faults = re.findall(r"nmt: (.*) of the block of 5 bytes .*\nnmt: +(.*)\+(0x.*)", message)

@@ -1,3 +1,8 @@
+if(WIN32)
+  nmt_add_python_test(packaging-windows test_windows)
+  return()
+endif()
+
 if(NMT_SANITIZE OR NOT NMT_TOOLS)
   return()
 endif()
