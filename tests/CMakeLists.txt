@@ -4,7 +4,7 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 target_compile_options(PkgConfig::CMOCKA INTERFACE
   $<$<VERSION_GREATER_EQUAL:${CMOCKA_VERSION},2>:-Wno-deprecated-declarations>)
 find_package(Threads REQUIRED)
-link_libraries(${NMT_LIBC_PARTS} rt)
+link_libraries(${NMT_LIBC_PARTS} $<$<PLATFORM_ID:Linux>:rt>)
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
 # A port that builds only the libraries has installed another build's command beside them.
