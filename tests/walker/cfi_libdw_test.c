@@ -181,7 +181,7 @@ static void test_library(void **state)
     assert_int_equal(dlinfo(handle, RTLD_DI_LINKMAP, &map), 0);
     assert_true(nmt_os_find_module((uintptr_t)map->l_ld, &module));
     struct nmt_unwind_tables tables = {
-        module.eh_frame_hdr, module.unwind_start, module.unwind_end, 0, 0, NULL, 0};
+        module.unwind_index, module.unwind_start, module.unwind_end, 0, 0, NULL, 0};
 
     int file = open(map->l_name, O_RDONLY);
     elf_version(EV_CURRENT);
