@@ -54,7 +54,7 @@ set(folders_without_tools api cases cli core embedded faults leaks preload tarba
 if(NMT_LIBC STREQUAL musl) # the others need libraries that are built for glibc
   set(folders_without_tools api cases core faults musl)
 endif()
-set(folders_on_windows api core examples packaging region windows)
+set(folders_on_windows api core examples packaging region report windows)
 file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(list ${lists})
   cmake_path(GET list PARENT_PATH folder)

@@ -60,6 +60,7 @@ static inline bool is_loaded(const void *address)
 }
 
 /* With 31 bits, as in glibc. */
+#undef rand_r
 static inline int rand_r(unsigned *seed)
 {
     *seed = *seed * 1103515245 + 12345;

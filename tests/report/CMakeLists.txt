@@ -1,7 +1,14 @@
 foreach(name allocators diff folder names recording timeline)
+  if(WIN32 AND name MATCHES "allocators|folder")
+    nmt_skip_test(report-${name} "needs Linux")
+    continue()
+  endif()
   nmt_add_test(report-${name} ${name}_test.c LIBRARIES nmt-report-static)
 endforeach()
 nmt_add_test(report-api api_test.c LIBRARIES nmt-report)
+if(WIN32) # for the calls of POSIX
+  target_link_libraries(test-report-api PRIVATE nmt-report-static)
+endif()
 set_tests_properties(report-api PROPERTIES ENVIRONMENT NMT_LEVEL=detail)
 target_compile_options(test-report-api PRIVATE -g)
 

@@ -6,7 +6,13 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdatomic.h>
+#ifdef _WIN32
+#include <windows.h>
+#define main_thread_id GetCurrentThreadId
+#else
 #include <sys/wait.h>
+#define main_thread_id getpid
+#endif
 
 #include <cmocka.h>
 
@@ -17,6 +23,17 @@ static nmt_snapshot *take(nmt_level level)
     nmt_snapshot *snapshot;
     assert_int_equal(nmt_snapshot_take(level, &snapshot), NMT_OK);
     return snapshot;
+}
+
+static const char *text_in(const char *path)
+{
+    static char text[1 << 16];
+    FILE *file = fopen(path, "r");
+    const size_t length = fread(text, 1, sizeof text - 1, file);
+    fclose(file);
+    assert_true(length > 0);
+    text[length] = '\0';
+    return text;
 }
 
 static nmt_figures figures_of(const nmt_snapshot *snapshot, const char *path)
@@ -82,13 +99,12 @@ static void a_diff_names_what_changed(void **state)
     assert_int_equal(live_bytes_under(diff, "inlined_filler"), 2072);
     assert_int_equal(figures_of(diff, "db").live_bytes, 2072);
 
-    char text[1 << 16] = "";
-    FILE *out = fmemopen(text, sizeof text - 1, "w");
+    FILE *out = fopen("diff.txt", "w");
     assert_int_equal(nmt_snapshot_print(diff, out, NMT_LEVEL_DETAIL, 1), NMT_OK);
     assert_int_equal(nmt_snapshot_print(diff, out, NMT_LEVEL_DETAIL, 1000), NMT_EINVAL);
     fclose(out);
-    assert_non_null(strstr(text, "+3072"));
-    assert_non_null(strstr(text, "late_filler"));
+    assert_non_null(strstr(text_in("diff.txt"), "+3072"));
+    assert_non_null(strstr(text_in("diff.txt"), "late_filler"));
     assert_int_equal(nmt_snapshot_save(diff, "diff.nmt"), NMT_EINVAL);
     nmt_snapshot_free(diff);
 }
@@ -109,13 +125,12 @@ static void snapshots_are_not_on_the_books(void **state)
     assert_memory_equal(&before, &after, sizeof before);
     fclose(out);
 
-    char text[1 << 14] = "";
-    out = fmemopen(text, sizeof text - 1, "w");
+    out = fopen("summary.txt", "w");
     snapshot = take(NMT_LEVEL_SUMMARY);
     assert_int_equal(nmt_snapshot_print(snapshot, out, NMT_LEVEL_SUMMARY, 0), NMT_OK);
     nmt_snapshot_free(snapshot);
     fclose(out);
-    assert_null(strstr(text, "free"));
+    assert_null(strstr(text_in("summary.txt"), "free"));
 }
 
 static void regions_and_threads_are_listed(void **state)
@@ -138,7 +153,7 @@ static void regions_and_threads_are_listed(void **state)
 
     nmt_thread_info thread;
     assert_true(nmt_snapshot_thread_at(snapshot, 0, &thread));
-    assert_int_equal(thread.tid, getpid());
+    assert_int_equal(thread.tid, main_thread_id());
     assert_int_equal(thread.allocated_bytes, figures_of(snapshot, "").total_bytes);
     nmt_snapshot_free(snapshot);
 }
@@ -172,6 +187,7 @@ static void finished_operations_are_never_missed(void **state)
         pthread_join(threads[i], NULL);
 }
 
+#ifndef _WIN32 /* tests/windows/test_command.py has this one */
 static void a_report_follows_exit(void **state)
 {
     (void)state;
@@ -185,12 +201,9 @@ static void a_report_follows_exit(void **state)
     int status;
     assert_int_equal(waitpid(child, &status, 0), child);
     assert_int_equal(status, 0);
-    char text[1 << 14] = "";
-    FILE *report = fopen("report.txt", "r");
-    assert_true(fread(text, 1, sizeof text - 1, report) > 0);
-    fclose(report);
-    assert_non_null(strstr(text, "farewell"));
+    assert_non_null(strstr(text_in("report.txt"), "farewell"));
 }
+#endif
 
 static void bad_arguments_are_errors(void **state)
 {
@@ -213,7 +226,9 @@ int main(void)
         SCRATCH_TEST(snapshots_are_not_on_the_books),
         cmocka_unit_test(regions_and_threads_are_listed),
         cmocka_unit_test(finished_operations_are_never_missed),
+#ifndef _WIN32
         SCRATCH_TEST(a_report_follows_exit),
+#endif
         cmocka_unit_test(bad_arguments_are_errors),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,13 +2,11 @@
 #include "report/recording/recording.h"
 #include "report/recording/spool.h"
 
+#include "file_limit.h"
 #include "model.h"
 #include "scratch.h"
 
-#include <glob.h>
-#include <signal.h>
 #include <sqlite3.h>
-#include <sys/resource.h>
 
 #define PATH "test.nmt"
 
@@ -77,15 +75,6 @@ static int64_t number_from(const char *sql)
     return number;
 }
 
-static void limit_file_size(rlim_t bytes)
-{
-    struct rlimit limit;
-    getrlimit(RLIMIT_FSIZE, &limit);
-    signal(SIGXFSZ, SIG_IGN);
-    setrlimit(RLIMIT_FSIZE,
-              &(struct rlimit){bytes < limit.rlim_max ? bytes : limit.rlim_max, limit.rlim_max});
-}
-
 static void everything_comes_back(void **state)
 {
     (void)state;
@@ -149,7 +138,7 @@ static void a_spool_goes_on_wherever_its_file_fails(void **state)
     (void)state;
     enum { PROCESSES = 60 };
     int later_failures = 0;
-    for (rlim_t bytes = 0; bytes < 200000; bytes += 8000) {
+    for (uint64_t bytes = 0; bytes < 200000; bytes += 8000) {
         struct nmt_spool spool;
         start(&spool);
         bool committed = true;
@@ -160,7 +149,7 @@ static void a_spool_goes_on_wherever_its_file_fails(void **state)
                 committed &= commit_example(&spool, pid);
             }
         }
-        limit_file_size(RLIM_INFINITY);
+        limit_file_size(UINT64_MAX);
         assert_true(committed && finish(&spool));
         for (uint32_t pid = 1; pid <= PROCESSES; pid++) {
             struct nmt_snapshot *loaded = nmt_recording_load(PATH, pid, NMT_READ_DETAIL, &error);
@@ -253,16 +242,18 @@ static void a_failed_save_keeps_the_old_file(void **state)
     struct nmt_snapshot *snapshot = example(3);
     limit_file_size(10000);
     bool saved = nmt_recording_save(PATH, snapshot, &error);
-    limit_file_size(RLIM_INFINITY);
+    limit_file_size(UINT64_MAX);
     nmt_snapshot_destroy(snapshot);
     assert_false(saved);
-    assert_non_null(strstr(error.text, "too large"));
+    assert_non_null(strstr(error.text, LIMIT_CAUSE));
 
     struct nmt_snapshot *loaded = nmt_recording_load(PATH, 0, NMT_READ_DETAIL, &error);
     assert_non_null(loaded);
     nmt_snapshot_destroy(loaded);
-    glob_t drafts;
-    assert_int_equal(glob("*draft*", 0, NULL, &drafts), GLOB_NOMATCH);
+    DIR *folder = opendir(".");
+    for (const struct dirent *entry; (entry = readdir(folder)) != NULL;)
+        assert_null(strstr(entry->d_name, "draft"));
+    closedir(folder);
 }
 
 int main(void)

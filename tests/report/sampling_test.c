@@ -109,6 +109,8 @@ static struct nmt_site sum_of_category(const struct nmt_snapshot *snapshot, nmt_
 static void check_estimates(void **state)
 {
     static int number;
+    if (!HAS_POSIX && *state == from_short_threads)
+        skip(); /* Wine takes many minutes to start 24,000 threads */
     nmt_category first = 0;
     for (int trial = 0; trial < TRIALS; trial++) {
         char name[16];

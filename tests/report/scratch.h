@@ -2,30 +2,47 @@
 #ifndef NMT_TESTS_REPORT_SCRATCH_H
 #define NMT_TESTS_REPORT_SCRATCH_H
 
-#include <ftw.h>
+#include <dirent.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+static inline void remove_tree(const char *path)
+{
+    DIR *listing = unlink(path) != 0 ? opendir(path) : NULL;
+    if (listing == NULL)
+        return;
+    for (const struct dirent *entry; (entry = readdir(listing)) != NULL;) {
+        char *inner;
+        if (entry->d_name[strspn(entry->d_name, ".")] != '\0' &&
+            asprintf(&inner, "%s/%s", path, entry->d_name) > 0) {
+            remove_tree(inner);
+            free(inner);
+        }
+    }
+    closedir(listing);
+    rmdir(path);
+}
 
 static inline int enter_scratch(void **folder)
 {
-    *folder = mkdtemp(strdup("/tmp/nmt-test-XXXXXX"));
-    return chdir(*folder);
-}
-
-static inline int remove_entry(const char *path, const struct stat *status, int kind,
-                               struct FTW *at)
-{
-    (void)status, (void)kind, (void)at;
-    return remove(path);
+    char *name;
+    if (asprintf(&name, "scratch-%d", getpid()) < 0)
+        return -1;
+    remove_tree(*folder = name);
+    return mkdir(name, S_IRWXU) != 0 || chdir(name) != 0;
 }
 
 static inline int leave_scratch(void **folder)
 {
-    int result = chdir("/") | nftw(*folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    const int result = chdir("..");
+    remove_tree(*folder);
+    const bool is_left = access(*folder, F_OK) == 0;
     free(*folder);
-    return result;
+    return result != 0 || is_left;
 }
 
 #define SCRATCH_TEST(test) cmocka_unit_test_setup_teardown(test, enter_scratch, leave_scratch)

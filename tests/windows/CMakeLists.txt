@@ -31,3 +31,24 @@ add_dependencies(test-windows-loading holder plugin-16 plugin-96)
 add_library(last-words SHARED last_words.c)
 target_link_libraries(last-words PUBLIC nmt)
 nmt_add_test(windows-shutdown shutdown.c LIBRARIES last-words)
+
+# nmt.exe, on one program with each kind of debug information.
+set(flags_pdb -gcodeview)
+set(flags_dwarf4 -gdwarf-4)
+foreach(kind pdb dwarf4)
+  add_executable(subject-${kind} subject.c)
+  target_compile_options(subject-${kind} PRIVATE -O2 -g ${flags_${kind}})
+  target_link_options(subject-${kind} PRIVATE -municode)
+  target_link_libraries(subject-${kind} PRIVATE nmt-report)
+endforeach()
+# With a bare name in the program, the PDB is found only where nmt looks.
+target_link_options(subject-pdb PRIVATE -s LINKER:--pdb=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/subject-pdb.pdb
+                    LINKER:-Xlink=-pdbaltpath:subject-pdb.pdb)
+# GCC makes the DWARF 5, since the line tables of Clang 14's are broken on Windows.
+find_program(MINGW_GCC ${CMAKE_C_COMPILER_TARGET}-gcc REQUIRED)
+set(program ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/subject-dwarf5.exe)
+add_custom_command(OUTPUT ${program} DEPENDS subject.c nmt nmt-report VERBATIM
+  COMMAND ${MINGW_GCC} -O2 -gdwarf-5 -municode -I${PROJECT_SOURCE_DIR}/core/include -o ${program}
+          ${CMAKE_CURRENT_SOURCE_DIR}/subject.c $<TARGET_LINKER_FILE:nmt-report> $<TARGET_LINKER_FILE:nmt>)
+add_custom_target(subject-dwarf5 ALL DEPENDS ${program})
+nmt_add_python_test(windows-command test_command ENVIRONMENT WINE=${CMAKE_CROSSCOMPILING_EMULATOR})

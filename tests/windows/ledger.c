@@ -28,9 +28,11 @@ static unsigned find_ledgers(DWORD process, wchar_t path[MAX_PATH])
 
 static bool is_live(const wchar_t *path)
 {
-    char text[NMT_FOLDER_PATH_BYTES];
-    text[nmt_narrow(text, sizeof text - 1, path, wcslen(path))] = '\0';
-    return nmt_ledger_is_live(text);
+    HANDLE file = CreateFileW(path, GENERIC_READ, NMT_SHARE_ALL, NULL, OPEN_EXISTING, 0, NULL);
+    assert_ptr_not_equal(file, INVALID_HANDLE_VALUE);
+    const bool is_held = nmt_ledger_is_live(file);
+    CloseHandle(file);
+    return is_held;
 }
 
 static int empty_the_folder(void **state)

@@ -1,5 +1,8 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c ${NMT_OS}/*.c)
 file(GLOB commands CONFIGURE_DEPENDS commands/*.c)
+# A command that needs further libraries or sources adds them in commands/NAME.cmake.
+file(GLOB parts CONFIGURE_DEPENDS commands/*.cmake)
+include(${NMT_OS}/commands.cmake OPTIONAL) # a system that lacks some changes these lists
 
 # commands/NAME.c defines NAME_command.
 set(command_list "")
@@ -16,8 +19,6 @@ target_include_directories(nmt-cli PRIVATE . ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(nmt-cli PRIVATE NMT_VERSION_TEXT="${PROJECT_VERSION}")
 target_link_libraries(nmt-cli PRIVATE nmt-report-static)
 
-# A command that needs further libraries or sources adds them in commands/NAME.cmake.
-file(GLOB parts CONFIGURE_DEPENDS commands/*.cmake)
 foreach(part ${parts})
   include(${part})
 endforeach()

@@ -1,11 +1,11 @@
 /* Picks the command, parses its options and prints its help. */
 #include "base/compiler.h"
 #include "cli.h"
+#include "os.h"
 #include "report/symbols/cache.h"
 #include "report/symbols/search.h"
 
 #include <getopt.h>
-#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -112,6 +112,7 @@ static const struct cli_command *find_command(const char *name)
         if (strcasecmp((*command)->name, name) == 0)
             return *command;
     }
+    cli_refuse_absent_command(name);
     cli_usage_error("unknown command '%s'; `nmt --help` lists the commands", name);
 }
 
@@ -175,7 +176,9 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    setlocale(LC_CTYPE, "");
+    argv = cli_os_start(argv);
+    for (argc = 0; argv[argc] != NULL;)
+        argc++;
     nmt_symbol_cache_enable();
     nmt_search_settings.asks_servers = true;
     int status = dispatch(argc, argv);

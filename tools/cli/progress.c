@@ -1,10 +1,10 @@
 /* A status line on a terminal. A thread draws it, since one step can take seconds. */
 #include "report/progress.h"
 #include "cli.h"
+#include "os.h"
 #include "report/files.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -42,16 +42,8 @@ static void *draw(void *unused)
 
 void cli_progress_begin(void)
 {
-    pthread_t thread;
-    sigset_t all, earlier; /* the thread must take no signal that another waits for */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &earlier);
-    if (nmt_progress_hook == NULL && isatty(STDERR_FILENO) &&
-        pthread_create(&thread, NULL, draw, NULL) == 0) {
-        pthread_detach(thread);
+    if (nmt_progress_hook == NULL && isatty(STDERR_FILENO) && cli_start_thread(draw))
         nmt_progress_hook = set_status;
-    }
-    pthread_sigmask(SIG_SETMASK, &earlier, NULL);
     pthread_mutex_lock(&lock);
     began_ns = nmt_clock_ns(CLOCK_MONOTONIC);
     pthread_mutex_unlock(&lock);

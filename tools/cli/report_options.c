@@ -1,11 +1,11 @@
 #include "report_options.h"
 
 #include "base/compiler.h"
+#include "os.h"
 #include "output_file.h"
 
 #include <ctype.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 static const char *scale, *view, *metric, *filter, *top, *detail, *summary, *format, *output;
@@ -105,17 +105,6 @@ static enum nmt_scale parse_scale(const char *text)
     return cli_parse_choice("--scale", text, nmt_scale_names, NMT_SCALES);
 }
 
-static void fit_terminal(struct nmt_render_options *options, int fd)
-{
-    struct winsize size;
-    if (ioctl(fd, TIOCGWINSZ, &size) != 0)
-        return;
-    const char *term = getenv("TERM"), *no_colour = getenv("NO_COLOR");
-    options->columns = size.ws_col;
-    options->colour =
-        term != NULL && strcmp(term, "dumb") != 0 && (no_colour == NULL || no_colour[0] == '\0');
-}
-
 void cli_prefer_metric(enum nmt_metric preferred)
 {
     metric = metric != NULL ? metric : nmt_metric_names[preferred];
@@ -138,7 +127,7 @@ struct nmt_render_options cli_render_options(FILE *out)
         options.scale = parse_scale(scale);
     if (top != NULL)
         options.top = cli_parse_number("--top", top, 1, UINT32_MAX);
-    fit_terminal(&options, fileno(out));
+    cli_fit_terminal(&options, fileno(out));
     return options;
 }
 

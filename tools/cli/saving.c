@@ -35,12 +35,3 @@ int64_t cli_next_sample_ns(const struct nmt_timeline *timeline, int64_t began_ns
     /* However short the interval, sampling takes at most half of one CPU. */
     return began_ns + NMT_MAX(nmt_timeline_interval_ns(timeline), 2 * took_ns);
 }
-
-int cli_wait_for_signal(const sigset_t *signals, int64_t deadline_ns, siginfo_t *info)
-{
-    int64_t left_ns = deadline_ns - nmt_clock_ns(CLOCK_MONOTONIC);
-    left_ns = NMT_MAX(left_ns, 0);
-    struct timespec left = {left_ns / NMT_NS_PER_SECOND, left_ns % NMT_NS_PER_SECOND};
-    int signal = sigtimedwait(signals, info, &left);
-    return NMT_MAX(signal, 0);
-}

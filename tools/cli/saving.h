@@ -5,8 +5,6 @@
 #include "cli.h"
 #include "report/timeline.h"
 
-#include <signal.h>
-
 /* PROGRAM.PID.nmt, in the current folder. The result is in static storage. */
 const char *cli_default_recording(const char *program, uint32_t pid);
 
@@ -15,8 +13,5 @@ struct nmt_timeline *cli_start_timeline(const char *interval);
 
 /* When to take the sample after one that began at began_ns, on CLOCK_MONOTONIC. */
 int64_t cli_next_sample_ns(const struct nmt_timeline *timeline, int64_t began_ns);
-
-/* Waits for one of the blocked signals until deadline_ns. Returns it, or 0. */
-int cli_wait_for_signal(const sigset_t *signals, int64_t deadline_ns, siginfo_t *info);
 
 #endif

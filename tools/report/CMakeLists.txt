@@ -1,11 +1,9 @@
 # nmt-report-static holds all of the reading and rendering, for the CLI, the tests and the fuzzers.
-pkg_check_modules(REPORT_LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf sqlite3 zlib liblzma)
 # binutils' demangler comes only as an archive.
 find_library(NMT_IBERTY_ARCHIVE libiberty.a REQUIRED)
-find_path(NMT_DEBUGINFOD_HEADERS elfutils/debuginfod.h REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c ledger/*.c live/*.c symbols/*.c recording/*.c tree/*.c
-     format/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c ledger/*.c symbols/*.c recording/*.c tree/*.c format/*.c
+     ${NMT_OS}/*.c */${NMT_OS}/*.c)
 # The tracker's code for folders and programs, which the command needs too.
 file(GLOB shared_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/os/*.c
      ${PROJECT_SOURCE_DIR}/core/os/${NMT_OS}/*.c ${PROJECT_SOURCE_DIR}/core/os/${NMT_OS}/${NMT_LIBC}/*.c
@@ -21,11 +19,8 @@ target_compile_options(nmt-report-static PUBLIC -fwrapv)
 if(NMT_ASSERTIONS AND NOT NMT_SANITIZE) # as Ubuntu's compiler does unasked
   target_compile_options(nmt-report-static PUBLIC -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3)
 endif()
-target_link_libraries(nmt-report-static PUBLIC PkgConfig::REPORT_LIBRARIES ${NMT_IBERTY_ARCHIVE} m
-                      ${NMT_LIBC_PARTS})
+target_link_libraries(nmt-report-static PUBLIC ${NMT_IBERTY_ARCHIVE} m ${NMT_LIBC_PARTS})
 
-# A part that needs further libraries or sources adds them in a file of its own.
-file(GLOB parts CONFIGURE_DEPENDS */*.cmake)
-foreach(part ${parts})
-  include(${part})
-endforeach()
+include(api/api.cmake)
+include(format/format.cmake)
+include(${NMT_OS}/libraries.cmake)

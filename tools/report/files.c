@@ -1,13 +1,10 @@
 #include "report/files.h"
 
-#include "os/linux/constants.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 char *nmt_format_path(char path[PATH_MAX], const char *format, ...)
@@ -18,20 +15,6 @@ char *nmt_format_path(char path[PATH_MAX], const char *format, ...)
         path[0] = '\0';
     va_end(arguments);
     return path;
-}
-
-int nmt_find_under(const char *root, const char *path)
-{
-    const int folder = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0)
-        return -1;
-    enum { RESOLVE_IN_ROOT = 0x10 }; /* headers before Linux 5.6 lack these */
-    const struct {
-        uint64_t flags, mode, resolve;
-    } how = {O_PATH | O_CLOEXEC, 0, RESOLVE_IN_ROOT};
-    const int found = (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
-    close(folder);
-    return found;
 }
 
 int nmt_open_regular(const char *path, struct stat *status)

@@ -1,4 +1,4 @@
-/* What /proc says about other processes. */
+/* What the OS says about other processes: on Linux, /proc. */
 #ifndef NMT_REPORT_PROC_H
 #define NMT_REPORT_PROC_H
 
@@ -45,6 +45,9 @@ bool nmt_proc_is_scan_copy(pid_t pid);
  * but /proc/TID does. */
 pid_t nmt_proc_live_thread(pid_t pid);
 
+/* The same for the caller. */
+pid_t nmt_proc_own_thread(void);
+
 int64_t nmt_proc_start_unix_ns(uint64_t start_ticks);
 
 /* Where a thread that waits in the kernel has its stack pointer; 0 for any other. */
@@ -90,6 +93,15 @@ enum nmt_maps_search { NMT_SEARCH_ZONE, NMT_SEARCH_EVERYWHERE };
 /* On failure errno says why. */
 bool nmt_proc_tracker_maps(pid_t live_thread, enum nmt_maps_search search,
                            struct nmt_tracker_maps *maps);
+
+/* Its memory, for the two calls below; or -1, with errno set. */
+int nmt_proc_open_memory(pid_t live_thread);
+/* Fails with ESRCH once the process has ended, or runs another program. */
+bool nmt_proc_read_memory(int memory, uint64_t address, void *out, size_t bytes);
+void nmt_proc_close_memory(int memory);
+
+/* A descriptor of its /proc/PID/pagemap, or -1. */
+int nmt_proc_open_pagemap(pid_t live_thread);
 
 void nmt_proc_each(void (*visit)(pid_t pid, void *context), void *context);
 

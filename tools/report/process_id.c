@@ -18,7 +18,7 @@ nmt_process_id nmt_id_tagged(const struct nmt_proc_identity *identity)
 nmt_process_id nmt_id_parse(const char *text)
 {
     char *end;
-    const long pid = strtol(text, &end, 10);
+    const long long pid = strtoll(text, &end, 10);
     const bool is_tagged = end[0] == '@' && isxdigit((unsigned char)end[1]);
     const uint64_t tag = is_tagged ? strtoull(end + 1, &end, 16) : 0;
     if (end[strspn(end, " \t\r\n")] != '\0' || pid <= 0 || pid > INT_MAX || tag > MOST_TAG)

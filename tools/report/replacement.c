@@ -3,9 +3,9 @@
 #include "ledger/layout.h"
 #include "os/os.h"
 #include "report/files.h"
+#include "report/os.h"
 
 #include <dirent.h>
-#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -36,7 +36,8 @@ static const char *protected_kind(const char *path)
     uint64_t magic = 0;
     bool has_bytes = read(fd, &magic, sizeof magic) > 0;
     close(fd);
-    if (has_bytes && (memcmp(&magic, ELFMAG, SELFMAG) == 0 || memcmp(&magic, "#!", 2) == 0))
+    if (has_bytes && (memcmp(&magic, nmt_program_magic, strlen(nmt_program_magic)) == 0 ||
+                      memcmp(&magic, "#!", 2) == 0))
         return "a program";
     return magic == NMT_LEDGER_MAGIC ? "a ledger" : NULL;
 }
@@ -132,13 +133,14 @@ bool nmt_is_draft_name(const char *name)
 
 void nmt_remove_drafts(const char *path, pid_t tid)
 {
-    DIR *folder = opendir(NMT_PATH("%.*s", (int)(basename(path) - path), path));
+    const char *folder_path = NMT_PATH("%.*s", (int)(basename(path) - path), path);
+    DIR *folder = opendir(folder_path);
     if (folder == NULL)
         return;
     const char *prefix = NMT_PATH(DRAFT_PREFIX, tid);
     for (const struct dirent *entry; (entry = readdir(folder)) != NULL;) {
         if (nmt_has_prefix(entry->d_name, prefix))
-            unlinkat(dirfd(folder), entry->d_name, 0);
+            unlink(NMT_PATH("%s%s", folder_path, entry->d_name));
     }
     closedir(folder);
 }

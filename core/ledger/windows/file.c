@@ -13,33 +13,6 @@
 static wchar_t path[NMT_WIDE_PATH_MAX + NMT_NAME_ROOM_BYTES]; /* absolute; "" if there is none */
 static HANDLE file = INVALID_HANDLE_VALUE;
 
-/* Lets only the process's user in, whatever the folder passes on. */
-static SECURITY_ATTRIBUTES *private_to_user(void)
-{
-    static union {
-        TOKEN_USER user;
-        char room[sizeof(TOKEN_USER) + SECURITY_MAX_SID_SIZE];
-    } owner;
-    static union {
-        _Alignas(DWORD) ACL list;
-        char room[sizeof(ACL) + sizeof(ACCESS_ALLOWED_ACE) + SECURITY_MAX_SID_SIZE];
-    } access;
-    static SECURITY_DESCRIPTOR descriptor;
-    static SECURITY_ATTRIBUTES attributes = {sizeof attributes, &descriptor, FALSE};
-    HANDLE token;
-    if (!OpenProcessToken(GetCurrentProcess(), TOKEN_QUERY, &token))
-        return NULL;
-    const bool is_made =
-        GetTokenInformation(token, TokenUser, &owner, sizeof owner, &(DWORD){0}) &&
-        InitializeAcl(&access.list, sizeof access, ACL_REVISION) &&
-        AddAccessAllowedAce(&access.list, ACL_REVISION, FILE_ALL_ACCESS, owner.user.User.Sid) &&
-        InitializeSecurityDescriptor(&descriptor, SECURITY_DESCRIPTOR_REVISION) &&
-        SetSecurityDescriptorDacl(&descriptor, TRUE, &access.list, FALSE) &&
-        SetSecurityDescriptorControl(&descriptor, SE_DACL_PROTECTED, SE_DACL_PROTECTED);
-    CloseHandle(token);
-    return is_made ? &attributes : NULL;
-}
-
 /* Makes the folder too. */
 static bool choose_path(const char *folder, const struct nmt_ledger_header *header)
 {
@@ -66,7 +39,8 @@ bool nmt_file_create(const char *folder, struct nmt_ledger_header *header, uint6
 {
     NMT_KEEP_LAST_ERROR();
     (void)size_bytes;
-    SECURITY_ATTRIBUTES *security = private_to_user();
+    struct nmt_privacy privacy;
+    SECURITY_ATTRIBUTES *security = nmt_private_to_user(&privacy);
     if (security != NULL && choose_path(folder, header))
         file = CreateFileW(path, GENERIC_READ | GENERIC_WRITE, NMT_SHARE_ALL, security, CREATE_NEW,
                            FILE_ATTRIBUTE_TEMPORARY | FILE_ATTRIBUTE_NOT_CONTENT_INDEXED, NULL);

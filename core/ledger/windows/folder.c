@@ -18,6 +18,24 @@ bool nmt_folder_default(char path[NMT_FOLDER_PATH_BYTES])
     return true;
 }
 
+SECURITY_ATTRIBUTES *nmt_private_to_user(struct nmt_privacy *room)
+{
+    room->attributes = (SECURITY_ATTRIBUTES){sizeof room->attributes, &room->descriptor, FALSE};
+    HANDLE token;
+    if (!OpenProcessToken(GetCurrentProcess(), TOKEN_QUERY, &token))
+        return NULL;
+    const bool is_made =
+        GetTokenInformation(token, TokenUser, &room->owner, sizeof room->owner, &(DWORD){0}) &&
+        InitializeAcl(&room->access.list, sizeof room->access, ACL_REVISION) &&
+        AddAccessAllowedAce(&room->access.list, ACL_REVISION, FILE_ALL_ACCESS,
+                            room->owner.user.User.Sid) &&
+        InitializeSecurityDescriptor(&room->descriptor, SECURITY_DESCRIPTOR_REVISION) &&
+        SetSecurityDescriptorDacl(&room->descriptor, TRUE, &room->access.list, FALSE) &&
+        SetSecurityDescriptorControl(&room->descriptor, SE_DACL_PROTECTED, SE_DACL_PROTECTED);
+    CloseHandle(token);
+    return is_made ? &room->attributes : NULL;
+}
+
 static bool lock(HANDLE file, DWORD flags)
 {
     return LockFileEx(file, flags, 0, 1, 0, &(OVERLAPPED){.OffsetHigh = INT32_MAX});
@@ -29,7 +47,7 @@ bool nmt_ledger_mark_live(HANDLE file)
     return lock(file, LOCKFILE_EXCLUSIVE_LOCK);
 }
 
-static bool is_held(HANDLE file)
+bool nmt_ledger_is_live(HANDLE file)
 {
     if (!lock(file, LOCKFILE_FAIL_IMMEDIATELY))
         return true;
@@ -41,18 +59,6 @@ static HANDLE open_existing(const wchar_t *path, DWORD access, DWORD flags)
 {
     return CreateFileW(path, access, NMT_SHARE_ALL, NULL, OPEN_EXISTING,
                        flags | FILE_FLAG_OPEN_REPARSE_POINT, NULL);
-}
-
-bool nmt_ledger_is_live(const char *path)
-{
-    wchar_t wide[NMT_WIDE_PATH_MAX];
-    HANDLE file =
-        nmt_widen(wide, path) ? open_existing(wide, GENERIC_READ, 0) : INVALID_HANDLE_VALUE;
-    if (file == INVALID_HANDLE_VALUE)
-        return false;
-    const bool is_live = is_held(file);
-    CloseHandle(file);
-    return is_live;
 }
 
 /* DeleteFile() refuses a file that is mapped. */
@@ -79,7 +85,7 @@ static uint64_t rank_of(HANDLE file)
     BY_HANDLE_FILE_INFORMATION facts;
     FILETIME now;
     GetSystemTimeAsFileTime(&now);
-    if (is_held(file)) {
+    if (nmt_ledger_is_live(file)) {
         SetFileTime(file, NULL, NULL, &now);
         return NMT_KEEP;
     }
@@ -132,7 +138,7 @@ void nmt_prune(const char *folder)
 {
     memset(&pruning, 0, sizeof pruning);
     pruning.dead.now_ms = (int64_t)(nmt_os_unix_ns() / NS_PER_MS);
-    if (!nmt_widen(pruning.path, folder))
+    if (nmt_run_folder_name(folder) != NULL || !nmt_widen(pruning.path, folder))
         return;
     wchar_t *name = pruning.path + wcslen(pruning.path);
     *name++ = L'\\';

@@ -34,6 +34,7 @@ static struct entry *entry_for(const UNICODE_STRING *wide_path)
     const size_t length =
         nmt_narrow(path, sizeof path - 1, wide_path->Buffer, wide_path->Length / sizeof(wchar_t));
     path[length] = '\0';
+    nmt_use_forward_slashes(path);
     struct entry *entry = nmt_load(&newest);
     while (entry != NULL && (nmt_load(&entry->base) != 0 || strcmp(entry->path, path) != 0))
         entry = entry->older;

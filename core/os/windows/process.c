@@ -37,14 +37,7 @@ uint32_t nmt_os_process_id(void)
 struct nmt_os_identity nmt_os_identity(void)
 {
     NMT_KEEP_LAST_ERROR();
-    PROCESS_BASIC_INFORMATION process = {0};
-    FILETIME created = {0}, unused;
-    NtQueryInformationProcess(GetCurrentProcess(), ProcessBasicInformation, &process,
-                              sizeof process, NULL);
-    GetProcessTimes(GetCurrentProcess(), &created, &unused, &unused, &unused);
-    return (struct nmt_os_identity){GetCurrentProcessId(),
-                                    (uint32_t)process.InheritedFromUniqueProcessId,
-                                    .start_ticks = nmt_ticks_of(created)};
+    return nmt_identity_of(GetCurrentProcess());
 }
 
 uint64_t nmt_os_unix_ns(void)

@@ -26,6 +26,13 @@ static inline size_t nmt_narrow(char *text, size_t capacity, const wchar_t *wide
     return length;
 }
 
+/* Windows takes either kind, and reports on any system split a path at this one. */
+static inline void nmt_use_forward_slashes(char *path)
+{
+    for (; *path != '\0'; path++)
+        *path = *path == '\\' ? '/' : *path;
+}
+
 /* In characters. Only paths with the prefix \\?\ can be longer. */
 enum { NMT_WIDE_PATH_MAX = 2048 };
 
@@ -43,6 +50,17 @@ static inline uint64_t nmt_ticks_of(FILETIME time)
 static inline uint64_t nmt_unix_ns_of(FILETIME time)
 {
     return (nmt_ticks_of(time) - UINT64_C(116444736000000000)) * 100;
+}
+
+static inline struct nmt_os_identity nmt_identity_of(HANDLE process)
+{
+    PROCESS_BASIC_INFORMATION facts = {0};
+    FILETIME created = {0}, unused;
+    NtQueryInformationProcess(process, ProcessBasicInformation, &facts, sizeof facts, NULL);
+    GetProcessTimes(process, &created, &unused, &unused, &unused);
+    return (struct nmt_os_identity){(uint32_t)facts.UniqueProcessId,
+                                    (uint32_t)facts.InheritedFromUniqueProcessId,
+                                    .start_ticks = nmt_ticks_of(created)};
 }
 
 /* nmt's pages lie from here up, and their windows in as much room again. Windows fills the address

@@ -1,11 +1,10 @@
-#include "api/config.h"
 #include "base/compiler.h"
-#include "base/size.h"
 #include "leaks/suppressions.h"
 #include "report/files.h"
 #include "report/symbols/new_mounts.h"
 #include "report_options.h"
 #include "run/broker.h"
+#include "run/common.h"
 #include "run/harvest.h"
 #include "run/launch.h"
 #include "run/plans.h"
@@ -17,33 +16,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* As env and timeout use them. */
-enum {
-    EXIT_NOT_RECORDED = 125,
-    EXIT_NOT_EXECUTABLE = 126,
-    EXIT_NOT_FOUND = 127,
-};
-
-static const char *output_name, *level, *depth, *interval, *no_follow, *leaks, *quiet;
+static const char *no_follow, *leaks;
 
 static const struct cli_option options[] = {
-    {"output", 'o', "FILE", "the recording to write (default: PROGRAM.PID.nmt)", &output_name,
-     NULL},
-    {"level", 'l', "LEVEL", "detail (default), sampled, summary for no stacks, or off", &level,
-     NULL},
-    {"depth", 0, "N", "keep the N innermost frames of a stack (default: 128)", &depth, NULL},
-    {"interval", 'i', "TIME", "keep a timeline with a point every TIME", &interval, NULL},
     {"no-follow", 0, NULL, "let the program's children run untracked", &no_follow, NULL},
     {"leaks", 0, NULL, "scan each process for leaks as it exits", &leaks, NULL},
-    {"quiet", 'q', NULL, "print no summary", &quiet, NULL},
     {0},
 };
-
-static void set_variable(const char *name, const char *value)
-{
-    if (setenv(name, value, true) != 0)
-        cli_fail("cannot set %s: %m", name);
-}
 
 /* LD_PRELOAD cannot quote its separators, so a folder that has one is reached through a link. */
 static const char *loadable_path(const char *path, char linked[PATH_MAX])
@@ -67,65 +46,24 @@ static void set_preload(enum nmt_libc libc)
                  libc == NMT_MUSL ? NMT_MUSL_FOLDER : "", name, others != NULL ? ":" : "",
                  others != NULL ? others : "") < 0)
         cli_fail("not enough memory");
-    set_variable("LD_PRELOAD", list);
+    cli_set_variable("LD_PRELOAD", list);
     free(list);
-}
-
-/* An option overrides its variable. Both are checked now, and not by each process. */
-static const char *setting(const char *option, const char *variable)
-{
-    const char *value = option != NULL ? option : getenv(variable);
-    return value != NULL && (option != NULL || value[0] != '\0') ? value : NULL;
-}
-
-static void check_size(const char *variable, uint64_t least, uint64_t most, const char *hint)
-{
-    const char *text = setting(NULL, variable);
-    uint64_t bytes;
-    if (text != NULL && (!nmt_parse_size(text, &bytes) || bytes < least || bytes > most))
-        cli_usage_error("%s must be %s, not '%s'", variable, hint, text);
 }
 
 static nmt_level set_tracking_variables(void)
 {
-    const char *text = setting(level, "NMT_LEVEL");
-    nmt_level chosen = NMT_LEVEL_DETAIL;
-    if (text != NULL)
-        chosen = cli_parse_choice(level != NULL ? "--level" : "NMT_LEVEL", text, cli_level_names,
-                                  NMT_COUNT_OF(cli_level_names));
-    set_variable("NMT_LEVEL", cli_level_names[chosen]);
-    text = setting(depth, "NMT_DEPTH");
-    if (text != NULL) {
-        char number[32];
-        snprintf(number, sizeof number, "%" PRIu64,
-                 cli_parse_number(depth != NULL ? "--depth" : "NMT_DEPTH", text, 1, NMT_MAX_DEPTH));
-        set_variable("NMT_DEPTH", number);
-    }
-    check_size("NMT_SAMPLE", 1, NMT_MOST_SAMPLE_BYTES, NMT_SAMPLE_HINT);
-    check_size("NMT_MEMORY", NMT_LEAST_MEMORY_BYTES, UINT64_MAX, NMT_MEMORY_HINT);
-    set_variable("NMT_MEMORY", setting(NULL, "NMT_MEMORY") ?: "512M");
-    set_variable("NMT_PUBLISH", "1");
-    set_variable("NMT_KEEP", "1");
+    const nmt_level chosen = cli_run_set_variables();
     if (no_follow != NULL)
-        set_variable("NMT_FOLLOW", "0");
+        cli_set_variable("NMT_FOLLOW", "0");
     if (leaks == NULL && leak_has_suppressions())
         cli_usage_error("--suppressions needs --leaks");
     if (leaks != NULL && chosen == NMT_LEVEL_OFF)
         cli_usage_error("--leaks needs tracking, and the level is off");
     if (leaks != NULL)
-        set_variable("NMT_LEAKS", "1");
+        cli_set_variable("NMT_LEAKS", "1");
     else
         unsetenv("NMT_LEAKS"); /* an outer run's */
     return chosen;
-}
-
-static void sample(struct cli_harvest *harvest, struct nmt_timeline *timeline)
-{
-    struct nmt_error ignored; /* it may not have begun to publish */
-    struct nmt_snapshot *snapshot = cli_harvest_read_launched(harvest, &ignored);
-    if (snapshot != NULL && snapshot->process.state == NMT_PROCESS_RUNNING)
-        nmt_timeline_add(timeline, snapshot);
-    nmt_snapshot_destroy(snapshot);
 }
 
 static void supervise(struct cli_launch *launch, struct cli_harvest *harvest,
@@ -137,7 +75,7 @@ static void supervise(struct cli_launch *launch, struct cli_harvest *harvest,
     while (!cli_launch_wait(launch, NMT_MIN(sample_ns, harvest_ns))) {
         now_ns = nmt_clock_ns(CLOCK_MONOTONIC);
         if (now_ns >= sample_ns) {
-            sample(harvest, timeline);
+            cli_run_sample(timeline, cli_harvest_read_launched(harvest, &(struct nmt_error){0}));
             sample_ns = cli_next_sample_ns(timeline, now_ns);
         }
         int64_t pause_ns = cli_harvest_ended(harvest);
@@ -157,40 +95,14 @@ static void note_end(struct nmt_snapshot *snapshot, int wait_status)
     process->exit_status = WEXITSTATUS(wait_status);
 }
 
-static void print_summary(struct nmt_snapshot *snapshot, const struct cli_harvest *harvest)
-{
-    struct nmt_render_options render = cli_render_options(stderr);
-    struct nmt_error error;
-    const struct cli_output *output = harvest->output;
-    for (size_t i = 0; snapshot != NULL && i < harvest->roll->others.count; i++)
-        nmt_snapshot_push(snapshot, others, harvest->roll->others.at[i]);
-    struct nmt_snapshot *shown = output->sum ?: snapshot;
-    if (snapshot != NULL && !nmt_render_summary(stderr, shown, &render, &error))
-        cli_note("%s", error.text);
-    if (harvest->still_running > 0)
-        cli_note("%zu process%s still ran when the recording was saved; see `nmt ps`",
-                 harvest->still_running, harvest->still_running == 1 ? "" : "es");
-    if (!output->file.discards)
-        cli_note("saved %s; `nmt %s %s%s` shows more", output->name,
-                 shown != NULL && shown->has_lost ? "leaks" : "report",
-                 output->sum != NULL ? "--tree " : "", output->name);
-}
-
 /* Returns whether there now is a recording at the output. */
 static bool save(struct cli_harvest *harvest, struct nmt_snapshot *launched)
 {
     cli_harvest_rest(harvest);
-    cli_harvest_name_untracked(harvest, launched, launched == NULL && quiet == NULL);
+    cli_harvest_name_untracked(harvest, launched, launched == NULL && cli_run.quiet == NULL);
     if (launched != NULL)
         cli_others_lost_tell(&harvest->others_lost, launched);
-    if (harvest->missing > 0) {
-        const char *text = NMT_PATH("%zu process%s missing from the recording", harvest->missing,
-                                    harvest->missing == 1 ? " is" : "es are");
-        if (launched != NULL)
-            nmt_snapshot_warn(launched, "%s.", text);
-        if (launched == NULL || quiet != NULL) /* otherwise the summary shows the warning */
-            cli_note("%s", text);
-    }
+    cli_run_tell_missing(harvest->missing, launched);
     return cli_output_finish(harvest->output, launched) &&
            (launched != NULL || harvest->roll->others.count > 0);
 }
@@ -219,8 +131,8 @@ static bool record(const struct cli_launch *launch, struct cli_harvest *harvest,
         cli_scan_finish(&harvest->launched_scan, snapshot);
     bool saved = save(harvest, snapshot);
     cli_progress_end();
-    if (saved && quiet == NULL)
-        print_summary(snapshot, harvest);
+    if (saved && cli_run.quiet == NULL)
+        cli_run_print_summary(snapshot, harvest->roll, harvest->output, harvest->still_running);
     cli_harvest_close(harvest, !saved || snapshot == NULL || WIFSIGNALED(launch->wait_status));
     nmt_snapshot_destroy(harvest->output->sum);
     nmt_snapshot_destroy(snapshot);
@@ -231,10 +143,11 @@ static int run(char **command)
 {
     cli_render_options(stderr); /* rejects bad ones before the program starts */
     nmt_level chosen_level = set_tracking_variables();
-    struct nmt_timeline *timeline = cli_start_timeline(interval);
+    struct nmt_timeline *timeline = cli_start_timeline(cli_run.interval);
     struct cli_output output;
-    cli_output_plan(&output, output_name, command);
-    output.wants_sum = quiet == NULL && timeline == NULL; /* that is the launched process's alone */
+    cli_output_plan(&output, cli_run.output_name, command);
+    output.wants_sum =
+        cli_run.quiet == NULL && timeline == NULL; /* that is the launched process's alone */
     struct nmt_error obstacle;
     const struct nmt_program program = cli_inspect_program(command[0], &obstacle);
     bool preloadable = program.kind == NMT_PROGRAM_PRELOADABLE;
@@ -251,10 +164,10 @@ static int run(char **command)
     nmt_search_settings.asks_servers = false; /* signals and children would wait for a download */
     nmt_new_mounts_begin();
     cli_harvest_open(&harvest);
-    set_variable("NMT_DIR", harvest.folder);
+    cli_set_variable("NMT_DIR", harvest.folder);
     cli_broker_open(&broker, harvest.folder, plans);
     if (!cli_launch_start(&launch, &output)) {
-        int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
+        int status = errno == ENOENT ? CLI_EXIT_NOT_FOUND : CLI_EXIT_NOT_EXECUTABLE;
         cli_note("cannot run %s: %m", command[0]);
         cli_broker_close(&broker);
         cli_harvest_close(&harvest, false);
@@ -270,7 +183,7 @@ static int run(char **command)
     bool saved = record(&launch, &harvest, timeline, preloadable && tracks);
     nmt_timeline_free(timeline);
     int status = cli_launch_imitate_end(&launch);
-    return status == 0 && tracks && !saved ? EXIT_NOT_RECORDED : status;
+    return status == 0 && tracks && !saved ? CLI_EXIT_NOT_RECORDED : status;
 }
 
 const struct cli_command run_command = {
@@ -285,8 +198,8 @@ const struct cli_command run_command = {
                 "nmt run -o server.nmt --interval 10s -- ./server --port 8080\n"
                 "nmt run --leaks -- ./unit-tests\n"
                 "nmt run --level summary --no-follow -- ./batch\n",
-    .options = {options, leak_suppression_options, cli_skip_options, cli_scale_options,
-                cli_symbol_options},
+    .options = {cli_run_options, options, leak_suppression_options, cli_skip_options,
+                cli_scale_options, cli_symbol_options},
     .min_operands = 1,
     .max_operands = INT_MAX,
     .options_come_first = true,

@@ -1,4 +1,4 @@
-target_sources(nmt-cli PRIVATE run/broker.c run/harvest.c run/launch.c run/output.c run/preloadable.c
+target_sources(nmt-cli PRIVATE run/broker.c run/common.c run/harvest.c run/launch.c run/output.c run/preloadable.c
                run/relay.c run/scans.c run/untracked.c run/watch.c run/witness.c
                ../preload/program.c)
 if(NMT_ARCH STREQUAL "x86_64")

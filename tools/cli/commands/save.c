@@ -1,6 +1,7 @@
 #include "base/compiler.h"
 #include "leaks/live.h"
 #include "leaks/suppressions.h"
+#include "os.h"
 #include "report/files.h"
 #include "report/recording/recording.h"
 #include "report/recording/write.h"
@@ -44,12 +45,7 @@ static bool renew(struct nmt_target *target, enum nmt_read_level level, struct n
 static void watch(struct nmt_target *target, struct nmt_timeline *timeline, int64_t end_ns,
                   struct nmt_snapshot **last)
 {
-    sigset_t stops;
-    sigemptyset(&stops);
-    sigaddset(&stops, SIGINT);
-    sigaddset(&stops, SIGTERM);
-    sigaddset(&stops, SIGHUP);
-    sigprocmask(SIG_BLOCK, &stops, NULL);
+    cli_catch_stops();
     if (duration == NULL)
         cli_note("keeping a timeline until the process ends; Ctrl-C saves it now");
 
@@ -60,7 +56,7 @@ static void watch(struct nmt_target *target, struct nmt_timeline *timeline, int6
             next_ns = cli_next_sample_ns(timeline, now_ns);
         }
         int64_t wake_ns = NMT_MIN(NMT_MIN(next_ns, end_ns), now_ns + LIVENESS_CHECK_NS);
-        if (cli_wait_for_signal(&stops, wake_ns, NULL) != 0 || !nmt_target_is_running(target))
+        if (cli_wait_for_stop(wake_ns) || !nmt_target_is_running(target))
             return;
     }
 }

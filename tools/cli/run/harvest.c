@@ -4,6 +4,7 @@
 #include "ledger/linux/folder.h"
 #include "report/files.h"
 #include "report/ledger/locate.h"
+#include "run/common.h"
 #include "run/text.h"
 
 #include <fcntl.h>
@@ -176,7 +177,6 @@ static void add_other(struct cli_harvest *harvest, struct cli_watched *other, bo
         process->parent_pid = (uint32_t)harvest->launched;
         process->parent_namespace = nmt_proc_own_namespace();
     }
-    const struct nmt_category_row *all = &snapshot->categories.at[0];
     if (!nmt_array_push(&harvest->pass, (struct cli_harvested){cli_copy_text(file->path),
                                                                file->identity, process->state}))
         cli_fail("not enough memory");
@@ -186,11 +186,7 @@ static void add_other(struct cli_harvest *harvest, struct cli_watched *other, bo
     if (harvest->scans)
         cli_others_lost_add(&harvest->others_lost, snapshot);
     cli_output_add(harvest->output, snapshot);
-    nmt_snapshot_push(harvest->roll, others,
-                      (struct nmt_other_process){process->id, process->pid, process->parent_pid,
-                                                 nmt_snapshot_text(harvest->roll, process->command),
-                                                 all->values[NMT_METRIC_LIVE_BYTES],
-                                                 all->peak_bytes});
+    cli_run_enroll(harvest->roll, snapshot);
     nmt_snapshot_destroy(snapshot);
 }
 

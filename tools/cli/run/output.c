@@ -1,6 +1,7 @@
 #include "run/output.h"
 
 #include "base/compiler.h"
+#include "os.h"
 #include "report/files.h"
 #include "report/recording/journal.h"
 #include "report/recording/recording.h"
@@ -13,13 +14,6 @@
 
 /* Beyond this the summary goes without stacks, which would keep the user waiting. */
 enum { MOST_SUMMED_SITES = 200000 };
-
-static const char *temporary_folder(void)
-{
-    static char absolute[PATH_MAX];
-    const char *folder = getenv("TMPDIR");
-    return folder != NULL && realpath(folder, absolute) != NULL ? absolute : "/var/tmp";
-}
 
 /* FOLDER/STEM.PID-RANDOM.nmt, which nobody can guess and create first. */
 static const char *unique_path(char path[PATH_MAX], const char *folder, const char *name, pid_t pid)
@@ -96,7 +90,7 @@ void cli_output_start(struct cli_output *output, pid_t launched)
         folder_of(folder, output->file.path);
         nmt_format_path(output->file.path, "%s/%s", folder, output->name);
     }
-    unique_path(output->spool.path, temporary_folder(), "nmt-run", launched);
+    unique_path(output->spool.path, cli_temporary_folder(), "nmt-run", launched);
 }
 
 void cli_output_add(struct cli_output *output, const struct nmt_snapshot *snapshot)
@@ -140,7 +134,7 @@ static bool save_as(struct cli_output *output, const char *path, struct nmt_erro
 static void save_elsewhere(struct cli_output *output, const struct nmt_error *why)
 {
     char beside[PATH_MAX], path[PATH_MAX];
-    const char *folders[] = {folder_of(beside, output->file.path), temporary_folder(), "/tmp",
+    const char *folders[] = {folder_of(beside, output->file.path), cli_temporary_folder(), "/tmp",
                              cli_own_folder()};
     for (size_t i = 0; i < NMT_COUNT_OF(folders); i++) {
         struct nmt_error ignored;

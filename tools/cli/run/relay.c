@@ -1,8 +1,8 @@
 #include "run/relay.h"
 
 #include "base/compiler.h"
+#include "linux/signals.h"
 #include "report/files.h"
-#include "saving.h"
 
 #include <sys/wait.h>
 #include <unistd.h>

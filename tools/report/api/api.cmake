@@ -4,5 +4,3 @@ add_library(nmt::report ALIAS nmt-report)
 set_target_properties(nmt-report PROPERTIES C_VISIBILITY_PRESET hidden VERSION ${PROJECT_VERSION}
                       SOVERSION ${PROJECT_VERSION_MAJOR})
 target_link_libraries(nmt-report PUBLIC nmt PRIVATE nmt-report-static)
-target_link_options(nmt-report PRIVATE LINKER:--as-needed)
-nmt_version_symbols(nmt-report)

@@ -1,7 +1,6 @@
 /* The public calls that do work inside the host. They read its tables as the CLI reads a file. */
 #include "api/private.h"
 #include "ledger/table.h"
-#include "os/os.h"
 #include "report/diff.h"
 #include "report/format/format.h"
 #include "report/ledger/read.h"
@@ -62,7 +61,7 @@ nmt_status nmt_snapshot_take(nmt_level level, nmt_snapshot **out)
         .source = {read_own_tables, NULL, UINT64_MAX},
         .name = "this process",
         .running = true,
-        .live_pid = (pid_t)nmt_os_thread_id(),
+        .live_pid = nmt_proc_own_thread(),
         .symbols = level == NMT_LEVEL_DETAIL ? &symbols : NULL,
     };
     struct nmt_error error;
@@ -93,16 +92,24 @@ void nmt_snapshot_free(nmt_snapshot *snapshot)
     leave(cancel_state, NMT_OK);
 }
 
+/* A stream, and the functions of the C library that it belongs to. */
+struct host_stream {
+    FILE *out;
+    __typeof__(fwrite) *write;
+    __typeof__(fflush) *flush;
+};
+
 /* What the host's stream allocates is the host's. */
-static ssize_t write_to_host(void *out, const char *text, size_t bytes)
+static ssize_t write_to_host(void *stream, const char *text, size_t bytes)
 {
+    const struct host_stream *host = stream;
     nmt_private()->ignore(false);
-    bool written = fwrite(text, 1, bytes, out) == bytes && fflush(out) == 0;
+    bool written = host->write(text, 1, bytes, host->out) == bytes && host->flush(host->out) == 0;
     nmt_private()->ignore(true);
     return written ? (ssize_t)bytes : 0;
 }
 
-static nmt_status print(const nmt_snapshot *snapshot, FILE *out,
+static nmt_status print(const nmt_snapshot *snapshot, struct host_stream *out,
                         const struct nmt_render_options *options)
 {
     FILE *own = fopencookie(out, "w", (cookie_io_functions_t){.write = write_to_host});
@@ -115,15 +122,28 @@ static nmt_status print(const nmt_snapshot *snapshot, FILE *out,
     return rendered ? NMT_OK : NMT_ENOMEM;
 }
 
-nmt_status nmt_snapshot_print(const nmt_snapshot *snapshot, FILE *out, nmt_level level,
-                              size_t unit_bytes)
+/* Public only on Windows: see nmt/snapshot.h. */
+nmt_status nmt_snapshot_print_with(const nmt_snapshot *snapshot, FILE *out, nmt_level level,
+                                   size_t unit_bytes, __typeof__(fwrite) *write_function,
+                                   __typeof__(fflush) *flush_function);
+
+nmt_status nmt_snapshot_print_with(const nmt_snapshot *snapshot, FILE *out, nmt_level level,
+                                   size_t unit_bytes, __typeof__(fwrite) *write_function,
+                                   __typeof__(fflush) *flush_function)
 {
     struct nmt_render_options options = {.scale = scale_of(unit_bytes),
                                          .detail = level == NMT_LEVEL_DETAIL};
     if (snapshot == NULL || out == NULL || !is_report_level(level) || options.scale == NMT_SCALES)
         return NMT_EINVAL;
     int cancel_state = enter();
-    return leave(cancel_state, print(snapshot, out, &options));
+    struct host_stream stream = {out, write_function, flush_function};
+    return leave(cancel_state, print(snapshot, &stream, &options));
+}
+
+nmt_status(nmt_snapshot_print)(const nmt_snapshot *snapshot, FILE *out, nmt_level level,
+                               size_t unit_bytes)
+{
+    return nmt_snapshot_print_with(snapshot, out, level, unit_bytes, fwrite, fflush);
 }
 
 nmt_status nmt_snapshot_save(const nmt_snapshot *snapshot, const char *path)

@@ -1,6 +1,3 @@
-pkg_check_modules(FORMAT_LIBRARIES REQUIRED IMPORTED_TARGET jansson libprotobuf-c zlib)
-target_link_libraries(nmt-report-static PUBLIC PkgConfig::FORMAT_LIBRARIES)
-
 find_program(PROTOC_C protoc-c REQUIRED)
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})

@@ -27,11 +27,13 @@ static const char *const standard_folders[] = {
     NULL};
 static const char *const start_up_functions[] = {
     "libc_start_main", "libc_start_main_impl", "libc_start_call_main", "start_thread", "clone",
-    "clone3", NULL};
+    "clone3", "RtlUserThreadStart", "BaseThreadInitThunk", "tmainCRTStartup", "mainCRTStartup",
+    "wmainCRTStartup", "WinMainCRTStartup", "scrt_common_main*", "invoke_main", NULL};
 static const char *const malloc_words[] = {
     "malloc", "calloc", "realloc", "zalloc", "strdup", "strndup", "memalign", "mem_alloc", NULL};
 static const char *const runtime_libraries[] = {
-    "libc.so*", "ld-linux*", "ld-musl*", "libstdc++.so*", "libc++.so*", NULL};
+    "libc.so*", "ld-linux*", "ld-musl*", "libstdc++.so*", "libc++.so*", "ntdll.dll",
+    "kernel32.dll", "KERNEL32.DLL", NULL};
 /* clang-format on */
 
 /* fnmatch() is slow, and the letters before the first wildcard rule out nearly every pair. */

@@ -4,8 +4,8 @@
 #include "base/compiler.h"
 #include "report/format/names.h"
 #include "report/format/wrappers.h"
+#include "report/os.h"
 
-#include <signal.h>
 #include <string.h>
 
 const char *const nmt_loss_names[NMT_LOSS_KINDS] = {
@@ -195,20 +195,6 @@ struct nmt_notes nmt_page_notes(struct nmt_page *page)
     return notes;
 }
 
-/* glibc has sigabbrev_np() only since 2.32. */
-static const char *signal_name(int number)
-{
-#define NAME(signal) [signal] = #signal
-    static const char *const names[] = {
-        NAME(SIGHUP),    NAME(SIGINT),  NAME(SIGQUIT), NAME(SIGILL),    NAME(SIGTRAP),
-        NAME(SIGABRT),   NAME(SIGBUS),  NAME(SIGFPE),  NAME(SIGKILL),   NAME(SIGUSR1),
-        NAME(SIGSEGV),   NAME(SIGUSR2), NAME(SIGPIPE), NAME(SIGALRM),   NAME(SIGTERM),
-        NAME(SIGSTKFLT), NAME(SIGXCPU), NAME(SIGXFSZ), NAME(SIGVTALRM), NAME(SIGPROF),
-        NAME(SIGPOLL),   NAME(SIGPWR),  NAME(SIGSYS)};
-#undef NAME
-    return (size_t)number < NMT_COUNT_OF(names) ? names[number] : NULL;
-}
-
 const char *nmt_process_story(struct nmt_page *page)
 {
     const struct nmt_process *process = &page->snapshot->process;
@@ -216,7 +202,7 @@ const char *nmt_process_story(struct nmt_page *page)
     if (process->state == NMT_PROCESS_RUNNING)
         return nmt_page_text(page, "running, tracked for %s", age.text);
     if (process->signal != NMT_UNKNOWN) {
-        const char *name = signal_name(process->signal);
+        const char *name = nmt_signal_name(process->signal);
         return name != NULL
                    ? nmt_page_text(page, "killed by %s after %s", name, age.text)
                    : nmt_page_text(page, "killed by signal %d after %s", process->signal, age.text);
@@ -226,7 +212,7 @@ const char *nmt_process_story(struct nmt_page *page)
                              age.text);
     if (process->state == NMT_PROCESS_EXITED)
         return process->flags & NMT_LEDGER_REPLACED ? "left by exec" : "exited";
-    return "ended, by a signal or a raw system call";
+    return nmt_abrupt_end;
 }
 
 const char *nmt_tree_story(struct nmt_page *page)

@@ -99,6 +99,6 @@ struct nmt_figure nmt_date(int64_t unix_ns)
     time_t seconds = unix_ns / 1000000000;
     struct tm parts;
     if (localtime_r(&seconds, &parts) != NULL)
-        strftime(figure.text, sizeof figure.text, "%F %T %Z", &parts);
+        strftime(figure.text, sizeof figure.text, "%Y-%m-%d %H:%M:%S %Z", &parts);
     return figure;
 }

@@ -115,7 +115,7 @@ static struct nmt_traits traits_of(struct nmt_page *page, uint32_t node)
     if (page->traits == NULL && !page->out_of_memory)
         find_traits(page);
     if (page->traits == NULL || node == NMT_EMPTY_STACK)
-        return (struct nmt_traits){ROLE_ORDINARY};
+        return (struct nmt_traits){.role = ROLE_ORDINARY};
     return page->traits[page->snapshot->nodes.at[node].frame];
 }
 

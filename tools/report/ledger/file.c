@@ -1,10 +1,10 @@
 #include "report/ledger/file.h"
 
-#include "ledger/linux/folder.h"
 #include "report/files.h"
 #include "report/ledger/extents.h"
 #include "report/ledger/memory.h"
 #include "report/live/unseen.h"
+#include "report/os.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -72,7 +72,7 @@ void nmt_ledger_file_close(struct nmt_ledger_file *file)
 bool nmt_ledger_file_is_running(const struct nmt_ledger_file *file)
 {
     if (file->fd >= 0)
-        return nmt_file_is_held(file->fd);
+        return nmt_ledger_is_held(file->fd);
     return nmt_proc_has_identity(file->known_pid, &file->identity) &&
            nmt_proc_live_thread(file->known_pid) != 0;
 }

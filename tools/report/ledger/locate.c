@@ -1,13 +1,13 @@
 #include "report/ledger/locate.h"
 
-#include "ledger/linux/folder.h"
+#include "ledger/names.h"
 #include "report/files.h"
 #include "report/ledger/memory.h"
+#include "report/os.h"
 #include "report/proc.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <glob.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -21,12 +21,7 @@ static const char *chosen_folder(void)
 bool nmt_make_own_folder(char path[PATH_MAX], struct nmt_error *error)
 {
     char opened[PATH_MAX] = "";
-    int folder = nmt_folder_open(chosen_folder(), opened);
-    if (folder >= 0)
-        close(folder);
-    else
-        errno = -folder;
-    return (folder >= 0 && realpath(opened, path) != NULL) ||
+    return (nmt_make_folder(chosen_folder(), opened) && realpath(opened, path) != NULL) ||
            nmt_fail(error, "cannot make the ledger folder %s: %m; NMT_DIR chooses another",
                     chosen_folder() ?: opened);
 }
@@ -53,27 +48,25 @@ void nmt_each_in_folder(const char *folder, const char *suffix, nmt_path_visitor
     walk_folder(folder, suffix, visit, context, 0);
 }
 
-/* A default folder counts only if it belongs to the user that it is named after. */
-static bool is_genuine(const char *folder)
+struct walk {
+    const char *suffix;
+    nmt_path_visitor *visit;
+    void *context;
+};
+
+static void walk_with_runs(const char *folder, void *context)
 {
-    struct stat status;
-    return lstat(folder, &status) == 0 && S_ISDIR(status.st_mode) &&
-           status.st_uid == strtoul(folder + strlen(NMT_FOLDER_PREFIX), NULL, 10) &&
-           (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+    const struct walk *walk = context;
+    walk_folder(folder, walk->suffix, walk->visit, walk->context, NMT_MAX_NESTED_RUNS);
 }
 
 void nmt_each_in_folders(const char *suffix, nmt_path_visitor *visit, void *context)
 {
-    if (chosen_folder() != NULL) {
-        walk_folder(chosen_folder(), suffix, visit, context, NMT_MAX_NESTED_RUNS);
-        return;
-    }
-    glob_t folders = {0};
-    glob(NMT_FOLDER_PREFIX "[0-9]*", GLOB_ONLYDIR, NULL, &folders);
-    for (size_t i = 0; i < folders.gl_pathc; i++)
-        if (is_genuine(folders.gl_pathv[i]))
-            walk_folder(folders.gl_pathv[i], suffix, visit, context, NMT_MAX_NESTED_RUNS);
-    globfree(&folders);
+    struct walk walk = {suffix, visit, context};
+    if (chosen_folder() != NULL)
+        walk_with_runs(chosen_folder(), &walk);
+    else
+        nmt_each_default_folder(walk_with_runs, &walk);
 }
 
 static bool is_trusted(uid_t owner)

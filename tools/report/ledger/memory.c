@@ -5,31 +5,24 @@
 #include <nmt/base.h>
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
-
-static bool read_memory(int fd, uint64_t address, void *out, size_t bytes)
-{
-    errno = ESRCH; /* the read is short once the process has ended, or runs another program */
-    return pread(fd, out, bytes, (off_t)address) == (ssize_t)bytes;
-}
 
 static bool read_table(void *context, unsigned table, uint32_t offset, void *out, size_t bytes)
 {
     const struct nmt_memory_reader *reader = context;
     if (table == NMT_TABLE_HEADER)
-        return read_memory(reader->fd, reader->header.address + offset, out, bytes);
+        return nmt_proc_read_memory(reader->fd, reader->header.address + offset, out, bytes);
     for (char *to = out; bytes > 0;) {
         size_t part = NMT_MIN(bytes, nmt_segment_end(offset) - offset);
         uint64_t base = 0, word = nmt_directory_row(offset) * NMT_DIRECTORY_COLUMNS + table;
         if (offset < NMT_TABLE_MAX_BYTES &&
-            !read_memory(reader->fd, reader->header.directory_address + word * sizeof base, &base,
-                         sizeof base))
+            !nmt_proc_read_memory(reader->fd, reader->header.directory_address + word * sizeof base,
+                                  &base, sizeof base))
             return false;
         if (base == 0)
             memset(to, 0, part);
-        else if (!read_memory(reader->fd, base + offset, to, part))
+        else if (!nmt_proc_read_memory(reader->fd, base + offset, to, part))
             return false;
         to += part;
         bytes -= part;
@@ -47,9 +40,10 @@ static bool holds_tracker(struct nmt_memory_reader *reader, uint64_t address, ui
 {
     struct nmt_ledger_header *header = &reader->header;
     uint64_t generation;
-    if (!read_memory(reader->fd, address, header, sizeof *header) ||
+    if (!nmt_proc_read_memory(reader->fd, address, header, sizeof *header) ||
         header->magic != NMT_LEDGER_MAGIC || header->address != address ||
-        !read_memory(reader->fd, nmt_generation_address(address), &generation, sizeof generation))
+        !nmt_proc_read_memory(reader->fd, nmt_generation_address(address), &generation,
+                              sizeof generation))
         return false;
     /* A fork wipes the generation, and a vfork child shares all with its parent. */
     reader->is_inherited = generation == 0 || (header->pid != 0 && header->pid != pid);
@@ -64,7 +58,7 @@ bool nmt_memory_reader_open(struct nmt_memory_reader *reader, pid_t live_thread,
     if (maps->candidate_count == 0 || nmt_proc_is_scan_copy(live_thread) ||
         !nmt_proc_identify(live_thread, &identity))
         return false;
-    reader->fd = open(NMT_PATH("/proc/%d/mem", live_thread), O_RDONLY | O_CLOEXEC);
+    reader->fd = nmt_proc_open_memory(live_thread);
     if (reader->fd < 0)
         return false;
     for (size_t i = 0; i < maps->candidate_count; i++)
@@ -77,7 +71,7 @@ bool nmt_memory_reader_open(struct nmt_memory_reader *reader, pid_t live_thread,
 
 void nmt_memory_reader_close(struct nmt_memory_reader *reader)
 {
-    close(reader->fd);
+    nmt_proc_close_memory(reader->fd);
 }
 
 struct nmt_ledger_source nmt_memory_source(struct nmt_memory_reader *reader)

@@ -1,9 +1,7 @@
 /* Mapped memory and thread stacks. */
-#include "report/files.h"
 #include "report/ledger/reading.h"
 #include "report/live/shared.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 static int compare_spaces(const void *a, const void *b)
@@ -73,7 +71,7 @@ static int open_pagemap(const struct nmt_reading *reading)
 {
     if (!nmt_reading_may_probe(reading, reading->regions.stacks.count))
         return -1;
-    return open(NMT_PATH("/proc/%d/pagemap", reading->request->live_pid), O_RDONLY | O_CLOEXEC);
+    return nmt_proc_open_pagemap(reading->request->live_pid);
 }
 
 void nmt_read_thread_stacks(struct nmt_reading *reading)

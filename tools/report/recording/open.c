@@ -2,6 +2,7 @@
  * bounded by its size. */
 #include "base/compiler.h"
 #include "report/files.h"
+#include "report/os.h"
 #include "report/recording/journal.h"
 #include "report/recording/loading.h"
 
@@ -127,7 +128,7 @@ static int open_file(struct nmt_loading *loading, const char *path)
     enum { FLAGS = SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX };
     struct stat log;
     if ((header_word(path, FORMAT_OFFSET) & 0xff) != WAL_VERSION)
-        return sqlite3_open_v2(path, &loading->database, FLAGS, "unix-none");
+        return sqlite3_open_v2(path, &loading->database, FLAGS, nmt_unlocked_vfs);
     if (stat(NMT_PATH("%s-wal", path), &log) == 0 && S_ISREG(log.st_mode) && log.st_size > 0) {
         loading->file_bytes += log.st_size;
         return sqlite3_open_v2(path, &loading->database, FLAGS, NULL);

@@ -2,9 +2,8 @@
 
 #include "base/compiler.h"
 
-#include <endian.h>
-
-_Static_assert(BYTE_ORDER == LITTLE_ENDIAN, "blobs hold arrays as they are in memory");
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+               "blobs hold arrays as they are in memory");
 
 // clang-format off
 #define TYPE_OF(value) _Generic(value,                                                             \

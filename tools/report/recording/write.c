@@ -1,5 +1,6 @@
 #include "report/recording/write.h"
 
+#include "report/os.h"
 #include "report/progress.h"
 #include "report/recording/recording.h"
 
@@ -228,9 +229,9 @@ bool nmt_writer_open_draft(struct nmt_writer *writer, struct nmt_replacement *fi
     nmt_progress("writing", file->path);
     if (!nmt_replacement_begin(file, NMT_FILE_PRIVATE, error))
         return false;
-    nmt_writer_check(writer,
-                     sqlite3_open_v2(file->draft, &writer->database,
-                                     SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, "unix-none"));
+    nmt_writer_check(writer, sqlite3_open_v2(file->draft, &writer->database,
+                                             SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
+                                             nmt_unlocked_vfs));
     return execute(writer,
                    "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = 64") ||
            nmt_writer_finish_draft(writer, file, error);

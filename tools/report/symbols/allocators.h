@@ -16,9 +16,6 @@ unsigned nmt_elf_families(Elf *elf);
 /* Whether it is a library that exports an allocator under names that the shim interposes. */
 bool nmt_elf_is_shared_allocator(Elf *elf);
 
-/* Whether a function of this bare name is one through which such an allocator gives out blocks. */
-bool nmt_is_allocator_entry(const char *function);
-
 /* Its nmt_module_key(). */
 uint64_t nmt_elf_key(Elf *elf);
 

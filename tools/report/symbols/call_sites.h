@@ -3,7 +3,8 @@
 #ifndef NMT_REPORT_SYMBOLS_CALL_SITES_H
 #define NMT_REPORT_SYMBOLS_CALL_SITES_H
 
-#include <libelf.h>
+#include "report/symbols/search.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -44,6 +45,7 @@ struct nmt_call_decoder {
     struct nmt_call_site (*call_site)(struct nmt_code_file *file, uint64_t return_address);
     /* Of a function that is known to have been called. */
     struct nmt_tail_calls (*tail_calls)(struct nmt_code_file *file, uint64_t function);
+    struct nmt_symbol_name (*name_of)(const char *text);
     /* The address of the function that the file exports under name; 0 if it has none. */
     uint64_t (*find_export)(struct nmt_code_file *file, struct nmt_symbol_name name);
 };

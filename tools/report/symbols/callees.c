@@ -88,7 +88,7 @@ static struct callee locate(const struct nmt_callees *callees, const struct modu
             .function = {destination.address ? from : NULL, destination.address}};
     if (is_hooked(destination.import))
         return (struct callee){0};
-    struct nmt_symbol_name name = {destination.import, (uint32_t)elf_gnu_hash(destination.import)};
+    struct nmt_symbol_name name = nmt_call_decoder->name_of(destination.import);
     struct function found = {0};
     NMT_EACH (module, callees->modules) {
         uint64_t address = nmt_call_decoder->find_export(module->file, name);

@@ -1,11 +1,12 @@
 #include "report/symbols/demangle.h"
 
+#include "base/compiler.h"
+#include "report/os.h"
+
 #include <libiberty/demangle.h>
 #include <setjmp.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <ucontext.h>
 
 enum {
     MOST_SYMBOL_BYTES = 1 << 17,
@@ -21,8 +22,8 @@ struct job {
     int (*demangle)(const char *symbol, int options, demangle_callbackref write, void *context);
     const char *symbol;
     int options;
-    FILE *text;
-    size_t bytes;
+    char *text;
+    size_t bytes, capacity;
     jmp_buf too_long; /* the demangler holds no memory, so it can be left */
     int is_done;
 };
@@ -30,12 +31,19 @@ struct job {
 static void write_part(const char *part, size_t bytes, void *context)
 {
     struct job *job = context;
-    if ((job->bytes += bytes) > MOST_TEXT_BYTES)
-        longjmp(job->too_long, 1);
-    fwrite(part, 1, bytes, job->text);
+    const size_t total = job->bytes + bytes;
+    if (total >= job->capacity) {
+        job->capacity = NMT_MIN(2 * total + 1, MOST_TEXT_BYTES + 1);
+        char *larger = total < job->capacity ? realloc(job->text, job->capacity) : NULL;
+        if (larger == NULL)
+            longjmp(job->too_long, 1);
+        job->text = larger;
+    }
+    memcpy(job->text + job->bytes, part, bytes);
+    job->text[job->bytes = total] = '\0';
 }
 
-static _Thread_local struct job *current; /* makecontext() passes no pointer */
+static _Thread_local struct job *current; /* a new stack gets no argument */
 
 static void run_current(void)
 {
@@ -44,35 +52,20 @@ static void run_current(void)
         job->is_done = job->demangle(job->symbol, job->options, write_part, job);
 }
 
-static void run_on_own_stack(size_t bytes)
-{
-    ucontext_t caller, callee;
-    getcontext(&callee);
-    callee.uc_stack = (stack_t){.ss_sp = malloc(bytes), .ss_size = bytes};
-    callee.uc_link = &caller;
-    if (callee.uc_stack.ss_sp == NULL)
-        return;
-    makecontext(&callee, run_current, 0);
-    swapcontext(&caller, &callee);
-    free(callee.uc_stack.ss_sp);
-}
-
 static char *text_of(struct job *job)
 {
     const size_t length = strlen(job->symbol);
-    char *text = NULL;
-    size_t text_bytes;
-    if (length > MOST_SYMBOL_BYTES || (job->text = open_memstream(&text, &text_bytes)) == NULL)
+    if (length > MOST_SYMBOL_BYTES)
         return NULL;
     current = job;
     if (length <= SHORT_SYMBOL_BYTES)
         run_current();
     else
-        run_on_own_stack(STACK_BYTES + length * STACK_BYTES_PER_LETTER);
+        nmt_call_on_stack(run_current, STACK_BYTES + length * STACK_BYTES_PER_LETTER);
     current = NULL;
-    if (fclose(job->text) == 0 && job->is_done)
-        return text;
-    free(text);
+    if (job->is_done)
+        return job->text;
+    free(job->text);
     return NULL;
 }
 

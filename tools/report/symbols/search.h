@@ -4,9 +4,10 @@
 
 #include "report/collections.h"
 
-#include <libelf.h>
 #include <limits.h>
 #include <sys/types.h>
+
+typedef struct Elf Elf; /* NOLINT(readability-identifier-naming): libelf's */
 
 #define NMT_BUILD_ID_BYTES 32 /* longer ones are compared by this much */
 

@@ -2,12 +2,9 @@
 
 #include "report/files.h"
 #include "report/progress.h"
-#include "report/symbols/call_sites.h"
-#include "report/symbols/debug_info.h"
-#include "report/symbols/elf_files.h"
+#include "report/symbols/image.h"
 #include "report/symbols/names.h"
 #include "report/symbols/perf_map.h"
-#include "report/symbols/symbol_tables.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -22,9 +19,7 @@ const struct nmt_shared_places *nmt_shared_places;
 
 struct nmt_binary {
     struct nmt_file_identity identity;
-    struct nmt_elf_files files;
-    struct nmt_debug_info debug_info;
-    struct nmt_code_file *code; /* opened on first use */
+    struct nmt_image *image; /* NULL until it is opened */
     struct nmt_findings findings;
     NMT_ARRAY(struct nmt_place) places; /* all that were ever looked up */
     struct nmt_row_index place_index;
@@ -47,10 +42,7 @@ static void free_binaries(struct nmt_symbols *symbols)
 {
     NMT_EACH (each, symbols->binaries) {
         struct nmt_binary *binary = *each;
-        nmt_debug_info_free(&binary->debug_info);
-        if (binary->code != NULL)
-            nmt_call_decoder->close(binary->code);
-        nmt_elf_files_close(&binary->files);
+        nmt_image_close(binary->image);
         free_findings(&binary->findings);
         free(binary->places.at);
         free(binary->place_index.slots);
@@ -97,11 +89,7 @@ struct nmt_code_file *nmt_symbols_code_file(struct nmt_symbols *symbols,
 {
     struct nmt_binary *binary =
         module->record->kind == NMT_MODULE_ELF ? known_binary(symbols, module) : NULL;
-    if (binary == NULL || binary->files.binary == NULL)
-        return NULL;
-    if (binary->code == NULL)
-        binary->code = nmt_call_decoder->open(binary->files.binary);
-    return binary->code;
+    return binary != NULL && binary->image != NULL ? nmt_image_code(binary->image) : NULL;
 }
 
 int nmt_compare_returns(const void *a, const void *b)
@@ -125,19 +113,12 @@ static struct nmt_binary *find_binary(struct nmt_symbols *symbols,
     return binary;
 }
 
-static bool is_open(const struct nmt_binary *binary)
-{
-    return binary->files.binary != NULL || binary->files.debug != NULL;
-}
-
 static void open_binary(struct nmt_binary *binary, struct nmt_loader loader)
 {
-    if (is_open(binary))
+    if (binary->image != NULL && nmt_image_facts(binary->image).is_open)
         return;
-    nmt_elf_files_close(&binary->files);
-    binary->files = nmt_elf_files_open(&binary->identity, loader);
-    binary->debug_info.files = &binary->files;
-    binary->debug_info.path = binary->identity.path;
+    nmt_image_close(binary->image);
+    binary->image = nmt_image_open(&binary->identity, loader);
 }
 
 void nmt_symbols_hold(struct nmt_symbols *symbols, const struct nmt_named_module *module,
@@ -152,14 +133,14 @@ void nmt_symbols_hold(struct nmt_symbols *symbols, const struct nmt_named_module
 static void add_notes(const struct nmt_binary *binary, struct nmt_snapshot *snapshot)
 {
     const char *path = binary->identity.path;
-    if (!is_open(binary) && !nmt_has_prefix(path, "linux-vdso"))
+    const struct nmt_image_facts facts = nmt_image_facts(binary->image);
+    if (!facts.is_open && !nmt_has_prefix(path, "linux-vdso"))
         nmt_snapshot_warn(snapshot, "%s %s" NMT_NAMELESS_NOTE_END, path,
-                          binary->files.changed ? "has changed since it was loaded"
-                                                : "cannot be read");
-    if (binary->files.note != NULL)
-        nmt_snapshot_warn(snapshot, "%s", binary->files.note);
-    if (binary->files.server_note[0] != '\0')
-        nmt_snapshot_warn(snapshot, "%s", binary->files.server_note);
+                          facts.changed ? "has changed since it was loaded" : "cannot be read");
+    if (facts.note != NULL)
+        nmt_snapshot_warn(snapshot, "%s", facts.note);
+    if (facts.server_note != NULL)
+        nmt_snapshot_warn(snapshot, "%s", facts.server_note);
 }
 
 static const struct nmt_place *known_place(const struct nmt_binary *binary, uint64_t address)
@@ -201,8 +182,7 @@ static void look_up(struct nmt_binary *binary, size_t first)
     struct nmt_findings *findings = &binary->findings;
     struct nmt_place *places = binary->places.at + first;
     size_t count = binary->places.count - first;
-    nmt_elf_find_symbols(&binary->files, places, count);
-    nmt_debug_info_find(&binary->debug_info, places, count, findings);
+    nmt_image_find(binary->image, places, count, findings);
 
     struct nmt_source_frame frame = {"", "", 0};
     for (size_t i = 0; i < count; i++) {
@@ -270,11 +250,9 @@ static void add_source_frames(struct nmt_naming *naming, const struct nmt_binary
 static uint64_t shared_key(const struct nmt_binary *binary)
 {
     const struct nmt_file_identity *identity = &binary->identity;
-    size_t binary_bytes = 0, debug_bytes = 0;
-    elf_rawfile(binary->files.binary, &binary_bytes);
-    elf_rawfile(binary->files.debug, &debug_bytes);
+    const struct nmt_image_facts facts = nmt_image_facts(binary->image);
     const uint64_t words[] = {nmt_hash_text(identity->build_id), nmt_hash_text(identity->path),
-                              identity->modified_unix_ns, binary_bytes, debug_bytes};
+                              identity->modified_unix_ns, facts.binary_bytes, facts.debug_bytes};
     return nmt_hash_bytes(0, words, sizeof words);
 }
 
@@ -294,7 +272,7 @@ static void take_shared_places(struct nmt_binary *binary, const struct nmt_modul
 /* Whoever took them would not get the note. */
 static void share_places(const struct nmt_binary *binary, size_t first)
 {
-    if (binary->files.note != NULL || binary->findings.out_of_memory)
+    if (nmt_image_facts(binary->image).note != NULL || binary->findings.out_of_memory)
         return;
     const uint64_t key = shared_key(binary);
     for (size_t row = first; row < binary->places.count; row++)
@@ -312,12 +290,15 @@ static bool name_elf_code(struct nmt_symbols *symbols, struct nmt_naming *naming
     open_binary(binary, (struct nmt_loader){naming->live_pid, module->record->address,
                                             nmt_held_files_path(&symbols->held, &binary->identity),
                                             symbols->held_root});
-    const bool shares = nmt_shared_places != NULL && is_open(binary);
+    if (binary->image == NULL)
+        return false;
+    const bool is_open = nmt_image_facts(binary->image).is_open;
+    const bool shares = nmt_shared_places != NULL && is_open;
     if (shares)
         take_shared_places(binary, module->record, returns, count);
 
     size_t known = binary->places.count;
-    for (size_t i = 0; i < count && is_open(binary); i++) {
+    for (size_t i = 0; i < count && is_open; i++) {
         struct nmt_place place = {.address = file_address(module->record, &returns[i]) - 1};
         if (known_place(binary, place.address) == NULL)
             binary->findings.out_of_memory |= !nmt_array_push(&binary->places, place);

@@ -1,7 +1,7 @@
 #include "report/symbols/tail_calls.h"
 
 #include "report/files.h"
-#include "report/symbols/allocators.h"
+#include "report/symbols/image.h"
 #include "report/symbols/names.h"
 
 #include <stdlib.h>

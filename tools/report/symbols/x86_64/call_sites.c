@@ -4,6 +4,8 @@
 #include "report/symbols/x86_64/code_file.h"
 #include "report/symbols/x86_64/decode.h"
 
+#include <libelf.h>
+
 enum {
     GOT_CALL_BYTES = 6,
     MAX_STUB_INSTRUCTIONS = 3, /* mold: endbr64, mov, jmp */
@@ -120,10 +122,16 @@ static struct nmt_tail_calls tail_calls(struct nmt_code_file *file, uint64_t sta
     return calls;
 }
 
+static struct nmt_symbol_name name_of(const char *text)
+{
+    return (struct nmt_symbol_name){text, (uint32_t)elf_gnu_hash(text)};
+}
+
 const struct nmt_call_decoder *const nmt_call_decoder = &(const struct nmt_call_decoder){
     .open = nmt_code_file_open,
     .close = nmt_code_file_close,
     .call_site = call_site,
     .tail_calls = tail_calls,
+    .name_of = name_of,
     .find_export = nmt_code_file_export,
 };

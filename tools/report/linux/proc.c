@@ -162,6 +162,11 @@ void nmt_proc_each(void (*visit)(pid_t pid, void *context), void *context)
     find_id("/proc", visit_and_go_on, &(struct tour){visit, context});
 }
 
+pid_t nmt_proc_own_thread(void)
+{
+    return (pid_t)nmt_os_thread_id();
+}
+
 int64_t nmt_proc_start_unix_ns(uint64_t start_ticks)
 {
     int64_t since_boot_ns = (int64_t)start_ticks * (NMT_NS_PER_SECOND / sysconf(_SC_CLK_TCK));
@@ -278,4 +283,25 @@ bool nmt_proc_tracker_maps(pid_t live_thread, enum nmt_maps_search search,
     }
     fclose(file);
     return true;
+}
+
+int nmt_proc_open_memory(pid_t live_thread)
+{
+    return open(NMT_PATH("/proc/%d/mem", live_thread), O_RDONLY | O_CLOEXEC);
+}
+
+bool nmt_proc_read_memory(int memory, uint64_t address, void *out, size_t bytes)
+{
+    errno = ESRCH; /* if the read is short */
+    return pread(memory, out, bytes, (off_t)address) == (ssize_t)bytes;
+}
+
+void nmt_proc_close_memory(int memory)
+{
+    close(memory);
+}
+
+int nmt_proc_open_pagemap(pid_t live_thread)
+{
+    return open(NMT_PATH("/proc/%d/pagemap", live_thread), O_RDONLY | O_CLOEXEC);
 }

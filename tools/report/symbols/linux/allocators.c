@@ -3,6 +3,7 @@
 #include "ledger/layout.h"
 #include "report/files.h"
 #include "report/symbols/elf_files.h"
+#include "report/symbols/image.h"
 
 #include <stdio.h>
 #include <string.h>
