@@ -30,7 +30,8 @@ static inline size_t nmt_narrow(char *text, size_t capacity, const wchar_t *wide
 static inline void nmt_use_forward_slashes(char *path)
 {
     for (; *path != '\0'; path++)
-        *path = *path == '\\' ? '/' : *path;
+        if (*path == '\\')
+            *path = '/';
 }
 
 /* In characters. Only paths with the prefix \\?\ can be longer. */

@@ -53,7 +53,8 @@ static void close_if_abandoned(const char *path, void *unused)
 {
     (void)unused;
     const char *name = nmt_run_folder_name(path);
-    if (name != NULL && nmt_proc_live_thread(atoi(name + strlen(NMT_RUN_FOLDER_PREFIX))) == 0)
+    if (name != NULL &&
+        nmt_proc_live_thread((pid_t)strtol(name + strlen(NMT_RUN_FOLDER_PREFIX), NULL, 10)) == 0)
         close_folder(path);
 }
 

@@ -13,6 +13,7 @@
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
+/* NOLINTBEGIN(misc-unused-parameters) */
 /* clang-format off */
 const char *nmt_signal_name(int number) { return NULL; }
 
@@ -48,3 +49,4 @@ const char *nmt_held_files_path(struct nmt_held_files *held,
                                 const struct nmt_file_identity *identity) { return NULL; }
 void nmt_held_files_free(struct nmt_held_files *held) {}
 /* clang-format on */
+/* NOLINTEND(misc-unused-parameters) */

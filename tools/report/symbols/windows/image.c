@@ -43,7 +43,7 @@ static bool read_headers(int fd, struct nmt_pe_file *file, char *build_id)
         headers.OptionalHeader.DataDirectory[IMAGE_DIRECTORY_ENTRY_DEBUG];
     const int64_t first =
         file_offset(fd,
-                    start.e_lfanew + offsetof(IMAGE_NT_HEADERS64, OptionalHeader) +
+                    start.e_lfanew + (int64_t)offsetof(IMAGE_NT_HEADERS64, OptionalHeader) +
                         headers.FileHeader.SizeOfOptionalHeader,
                     headers.FileHeader.NumberOfSections, list.VirtualAddress);
     IMAGE_DEBUG_DIRECTORY entry;
