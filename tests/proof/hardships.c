@@ -87,7 +87,8 @@ static void lack_the_folder(void)
 static void lose_the_folder(void)
 {
     work(expected, FEW);
-    REQUIRE(nftw("ledgers", remove_entry, 1, FTW_DEPTH) == 0);
+    remove_tree("ledgers");
+    REQUIRE(access("ledgers", F_OK) != 0);
     work_hard();
 }
 
