@@ -162,6 +162,7 @@ NMT_ZEROS(NMT_EOFF, nmt_status nmt_snapshot_diff(const nmt_snapshot *before,
 NMT_EMPTY(void nmt_snapshot_free(nmt_snapshot *snapshot))
 NMT_PLAIN(NMT_EOFF, nmt_status nmt_snapshot_print(const nmt_snapshot *snapshot, FILE *out,
                                                   nmt_level level, size_t unit_bytes))
+NMT_PLAIN(NMT_EOFF, nmt_status nmt_snapshot_print_with(const nmt_snapshot *snapshot, FILE *out, nmt_level level, size_t unit_bytes, size_t (*write_function)(const void *, size_t, size_t, FILE *), int (*flush_function)(FILE *)))
 NMT_PLAIN(NMT_EOFF, nmt_status nmt_snapshot_save(const nmt_snapshot *snapshot, const char *path))
 NMT_PLAIN(NMT_EOFF, nmt_status nmt_report_at_exit(nmt_level level, size_t unit_bytes))
 NMT_ZEROS(false, bool nmt_snapshot_category_at(const nmt_snapshot *s, size_t i, nmt_category_info *out))

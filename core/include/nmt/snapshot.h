@@ -49,11 +49,12 @@ NMT_API void nmt_snapshot_free(nmt_snapshot *snapshot);
 NMT_API nmt_status nmt_snapshot_print(const nmt_snapshot *snapshot, FILE *out, nmt_level level,
                                       size_t unit_bytes);
 
-#if defined(_WIN32) && !defined(NMT_DISABLE)
-/* Each module may have a C library of its own, and only that one understands its FILE. */
+/* The same through the caller's fwrite() and fflush(). On Windows each module may have a C library
+ * of its own, and only that one understands its FILE. */
 NMT_API nmt_status nmt_snapshot_print_with(
     const nmt_snapshot *snapshot, FILE *out, nmt_level level, size_t unit_bytes,
     size_t (*write_function)(const void *, size_t, size_t, FILE *), int (*flush_function)(FILE *));
+#if defined(_WIN32) && !defined(NMT_DISABLE)
 #define nmt_snapshot_print(...) nmt_snapshot_print_with(__VA_ARGS__, fwrite, fflush)
 #endif
 

@@ -122,11 +122,6 @@ static nmt_status print(const nmt_snapshot *snapshot, struct host_stream *out,
     return rendered ? NMT_OK : NMT_ENOMEM;
 }
 
-/* Public only on Windows: see nmt/snapshot.h. */
-nmt_status nmt_snapshot_print_with(const nmt_snapshot *snapshot, FILE *out, nmt_level level,
-                                   size_t unit_bytes, __typeof__(fwrite) *write_function,
-                                   __typeof__(fflush) *flush_function);
-
 nmt_status nmt_snapshot_print_with(const nmt_snapshot *snapshot, FILE *out, nmt_level level,
                                    size_t unit_bytes, __typeof__(fwrite) *write_function,
                                    __typeof__(fflush) *flush_function)
