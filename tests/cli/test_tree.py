@@ -4,7 +4,6 @@ import json
 import os
 import random
 import signal
-import unittest
 from pathlib import Path
 
 from driver import NMT, CliTest, children_of, state_of
@@ -201,7 +200,8 @@ class Commands(TreeTest):
         self.assertAbout(report["totals"]["total_bytes"], 13_000_000)
         self.assertAbout(report["totals"]["live_bytes"], 6_000_000)
         self.assertAbout(report["totals"]["peak_bytes"], 8_000_000)  # one child after the other
-        self.assertEqual(self.under("take_b", "--tree", "run.nmt", "--metric", "at-peak"), 7_000_000)
+        self.assertEqual(self.under("take_b", "--tree", "run.nmt", "--metric", "at-peak"),
+                         7_000_000)
         self.assertIn("first", [row["title"] for row in report["processes"]])
         discarded = self.nmt("run", "-o", "/dev/null", self.forker, *script.split())
         self.assertIn("the sum of 3 processes", discarded.stderr)

@@ -1,5 +1,5 @@
-"""Scans for leaks in real programs: servers under load must have none, and a program that leaks must
-get Valgrind's figure."""
+"""Scans for leaks in real programs: servers under load must have none, and a program that leaks
+must get Valgrind's figure."""
 
 import contextlib
 import json
@@ -38,7 +38,7 @@ def load(*command, **options):
 
 
 def check_sound(nmt, pids, known=()):
-    """Each known function starts a real leak, which Valgrind reports too, and which must not grow."""
+    """Each known function starts a real leak, which Valgrind reports too. It must not grow."""
     totals = {pid: [] for pid in pids}
     for _ in range(max(SCANS // len(pids), 3)):
         for pid in pids:
