@@ -157,7 +157,11 @@ static void consider(const char *path, void *context)
          !nmt_proc_has_user((pid_t)all->id, file.owner)))
         return;
     all->best_count = rank > all->best_rank ? 1 : all->best_count + 1;
-    bool is_better = rank > all->best_rank || named.start_ticks >= all->best.identity.start_ticks;
+    /* In different namespaces several may start within one tick. */
+    const int order = NMT_ORDER(named.start_ticks, all->best.identity.start_ticks)
+                          ?: NMT_ORDER(nmt_load(&file.header.started_unix_ns),
+                                       nmt_load(&all->best.header.started_unix_ns));
+    const bool is_better = rank > all->best_rank || order >= 0;
     if (rank > all->best_rank)
         all->rival[0] = '\0';
     else if (file.owner != all->best.owner)
