@@ -58,9 +58,10 @@ def redis(nmt, prefix, folder):
         ask("debug", "populate", 200000)
         ask("eval", "for i = 1, 50000 do redis.call('zadd', 'z', i, 'm' .. i) end", 0)
         ask("eval", "for i = 1, 5000 do redis.call('xadd', 's', '*', 'k', i) end", 0)
+        # Later it would lie where the load has left stale pointers to.
+        ask("-r", 100, "debug", "leak", "x" * 1000)
         with load("redis-benchmark", "-s", socket, "-n", 5000, "-r", 100000, "-l", "-q"):
-            check_sound(nmt, [pid])
-            ask("-r", 100, "debug", "leak", "x" * 1000)
+            check_sound(nmt, [pid], known=["debugCommand"])
             report, leaks = scan(nmt, pid)
         assert 90 <= report["totals"]["lost_blocks"] <= 100, report["totals"]
         assert all("debugCommand" in stack for stack in leaks), leaks
