@@ -80,6 +80,7 @@ void cli_route(struct cli_exchange *exchange)
 
 bool cli_routes_stop(int64_t deadline_ns)
 {
-    const bool have_reporters_stopped = cli_workers_stop(&reporters, deadline_ns);
-    return cli_workers_stop(&listers, deadline_ns) && have_reporters_stopped;
+    /* First, since a report that is stuck uses up all of the time. */
+    const bool have_listers_stopped = cli_workers_stop(&listers, deadline_ns);
+    return cli_workers_stop(&reporters, deadline_ns) && have_listers_stopped;
 }
