@@ -18,8 +18,10 @@ int posix_memalign(void **block, size_t alignment, size_t bytes);
 NMT_API void *nmt_aligned_alloc(nmt_category category, size_t alignment, size_t bytes)
 {
     void *block = NULL;
-    while (alignment != 0 && alignment < sizeof block)
-        alignment *= 2;
+    if (alignment == 0 || (alignment & (alignment - 1)) != 0)
+        return NULL;
+    if (alignment < sizeof block)
+        alignment = sizeof block;
     return posix_memalign(&block, alignment, bytes) == 0 ? block : NULL;
 }
 
