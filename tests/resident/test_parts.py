@@ -9,6 +9,7 @@ from driver import PRELOAD
 from support import JEMALLOC, MIB, ResidentTest, kernel_bytes
 
 FRAGMENTED = str(Path(os.environ["FRAGMENTED"]).resolve())
+KERNEL = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 
 
 def cached_bytes(pid):
@@ -99,9 +100,12 @@ class Parts(ResidentTest):
             self.assertEqual((split["tracked"], split["live_heap_bytes"], split["nmt_bytes"]),
                              (False, 0, 0))
             self.assert_near(split["allocator_bytes"], heap - 10 * MIB)  # less a large block
-            self.assert_near(split["remainder_bytes"], (10 + 32 + 20) * MIB)
             self.assert_near(split["regions_bytes"], 24 * MIB)
-            self.assert_near(split["thread_stacks_bytes"], 24 * MIB)
+            # An older kernel may have merged the mappings of 10 and 20 MiB with a thread's stack.
+            merged = max(split["thread_stacks_bytes"] - 24 * MIB, 0) if KERNEL < (6, 7) else 0
+            self.assertLess(merged, (10 + 20 + 1) * MIB)
+            self.assert_near(split["remainder_bytes"] + merged, (10 + 32 + 20) * MIB)
+            self.assert_near(split["thread_stacks_bytes"] - merged, 24 * MIB)
             self.assert_near(split["static_data"][FRAGMENTED], 44 * MIB)
         for command in ("rss", "map"):
             self.assertIn("running, not tracked", self.nmt(command, pid).stdout)
