@@ -3,9 +3,10 @@ import itertools
 import os
 import re
 import subprocess
-import tempfile
 import unittest
 from pathlib import Path
+
+from scratch import ScratchTest
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
@@ -21,12 +22,10 @@ def run(*command, status=0, **options):
     return done.stdout
 
 
-class Installed(unittest.TestCase):
+class Installed(ScratchTest):
     @classmethod
     def setUpClass(cls):
-        scratch = tempfile.TemporaryDirectory()
-        cls.addClassCleanup(scratch.cleanup)
-        cls.folder = Path(scratch.name)
+        super().setUpClass()
         cls.prefix = cls.folder / "Program Filés"
         run("cmake", "--install", os.environ["NMT_BUILD_FOLDER"], "--component", "libnmt",
             "--prefix", cls.prefix)
