@@ -100,6 +100,7 @@ static void start_first(struct nmt_state_page *page)
     nmt_store(&nmt_header()->level, config.level);
     nmt_store(&nmt_header()->depth, config.depth);
     nmt_header()->sample_bytes = config.sample_bytes;
+    nmt_header()->may_miss_forks = nmt_forks_are_watched();
     if (nmt_upcalls.role() != NMT_ROLE_LINKED)
         nmt_note_flag(NMT_LEDGER_PRELOADED);
     nmt_cap_set(config.memory_bytes);
@@ -224,6 +225,13 @@ static void note_end(void)
         nmt_mirror_store(&header->title, nmt_text_add(text, nmt_os_command(text, sizeof text)));
 }
 
+/* For those who read the file once the process's memory is gone. */
+static void undo_unseen_children(void)
+{
+    if (nmt_forks_are_watched() && nmt_load(&nmt_header()->is_kept))
+        nmt_mirror_rewrite();
+}
+
 static void await_scan(void)
 {
     nmt_header()->exiting_thread = nmt_os_thread_pointer();
@@ -248,6 +256,7 @@ static void finish(bool is_in_destructor)
         note_end();
         nmt_census_take();
     }
+    undo_unseen_children();
     nmt_note_flag(NMT_LEDGER_EXITED);
     if (!nmt_load(&nmt_header()->is_kept))
         nmt_file_remove();
@@ -277,10 +286,12 @@ bool nmt_note_leaving(uint32_t flags)
 {
     if (nmt_phase() != NMT_PHASE_RUNNING || !nmt_is_own_process(false))
         return false;
-    if (flags != 0)
+    if (flags != 0) {
+        undo_unseen_children();
         nmt_note_flag(flags);
-    else
+    } else {
         nmt_clear_flag(NMT_LEDGER_EXITED | NMT_LEDGER_REPLACED);
+    }
     return true;
 }
 

@@ -141,6 +141,8 @@ struct nmt_ledger_header {
 
     _Atomic int64_t peak_bytes; /* roughly, of the heap or of committed regions: for pruning */
     _Atomic uint32_t peak_mark; /* counts the moments at which the heap set a new record, by 0.8% */
+    /* A child that nmt did not see may write to the file, so the process's memory is the truth. */
+    uint32_t may_miss_forks;
     _Atomic uint64_t own_bytes; /* private memory that nmt uses, without the file */
     uint64_t own_bytes_at_fork;
     _Atomic uint64_t losses[NMT_LOSS_KINDS];

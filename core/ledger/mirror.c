@@ -186,22 +186,27 @@ __attribute__((no_sanitize("thread"))) static void catch_up(const char *part, si
     }
 }
 
+enum { PART_BYTES = 512 };
+
 static void fill_table(unsigned table)
 {
-    enum { PART_BYTES = 512 };
     uint32_t used = nmt_table_used_bytes(table), backed = atomic_load(&mirrors[table].end_bytes);
     for (uint32_t at = nmt_table_first_byte(table); at < NMT_MIN(used, backed); at += PART_BYTES)
         catch_up(nmt_table_at(table, at), PART_BYTES);
     announce(table, used);
 }
 
+/* But for the sighting, which readers write. */
 static void fill_header(void)
 {
     struct nmt_ledger_header *header = nmt_header();
     struct nmt_ledger_header *mirror = NMT_MIRROR_AT(header, NMT_MIRROR_DISTANCE);
     for (unsigned table = 0; table < NMT_LEDGER_TABLES; table++)
         mirror->tables[table].first_byte = nmt_table_first_byte(table);
-    catch_up((const char *)&header->pid, sizeof *header - offsetof(struct nmt_ledger_header, pid));
+    catch_up((const char *)&header->pid,
+             (size_t)((char *)&header->sighting - (char *)&header->pid));
+    catch_up((const char *)&header->address,
+             sizeof *header - offsetof(struct nmt_ledger_header, address));
     nmt_mirror_shared(&header->flags);
     mirror->version = header->version;
     /* Release: a reader who sees the magic sees the rest. */
@@ -286,8 +291,36 @@ bool nmt_mirror_open(const char *folder, uint64_t size_bytes)
     atomic_store(&nmt_mirror_distance, NMT_MIRROR_DISTANCE);
     for (unsigned table = NMT_TABLE_HEADER + 1; table < NMT_LEDGER_TABLES; table++)
         fill_table(table);
+    NMT_MIRROR(nmt_header())->sighting = nmt_header()->sighting;
     fill_header();
     return true;
+}
+
+/* Writers take the room after a table's records to be zero. If this buries a record that is added
+ * meanwhile, the table's length tells of that by the fence, and fill_table() follows. */
+static void clear_spare_room(unsigned table)
+{
+    const uint32_t used = nmt_table_used_bytes(table),
+                   backed = atomic_load(&mirrors[table].end_bytes);
+    atomic_store(NMT_MIRROR(&nmt_header()->tables[table].used_bytes), NMT_MIN(used, backed));
+    for (uint32_t at = NMT_ROUND_UP(used, PART_BYTES); at < backed; at += PART_BYTES)
+        memset(mirror_at(table, at), 0, PART_BYTES);
+    nmt_fence();
+}
+
+void nmt_mirror_rewrite(void)
+{
+    if (nmt_load(&nmt_mirror_distance) == 0)
+        return;
+    /* Entries past these may stay: no table's length reaches their extents. */
+    const uint64_t extents = atomic_load(&progress) % (1 << PROGRESS_COUNT_BITS);
+    for (uint64_t number = 0; number < extents; number++)
+        nmt_mirror_shared(log_entry(number));
+    for (unsigned table = NMT_TABLE_HEADER + 1; table < NMT_LEDGER_TABLES; table++) {
+        clear_spare_room(table);
+        fill_table(table);
+    }
+    fill_header();
 }
 
 void nmt_mirror_abandon(void)

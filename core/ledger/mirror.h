@@ -54,6 +54,10 @@ void nmt_mirror_bytes(const void *start, size_t bytes);
  * no room the file stays, empty, to show that the process is tracked. */
 bool nmt_mirror_open(const char *folder, uint64_t size_bytes);
 
+/* Copies all to the file again, over what a child that nmt did not see may have written there.
+ * Other threads go on writing. */
+void nmt_mirror_rewrite(void);
+
 /* In a child, before anything else: lets go of the parent's file. If it cannot, it never writes to
  * it, and gets none of its own. */
 void nmt_mirror_abandon(void);

@@ -1,5 +1,7 @@
 /* Where the system does not wipe the state page in a child, as under gVisor and qemu-user, whoever
- * sees the fork does: an atfork handler, or the shim's hook for a call that runs none. */
+ * sees the fork does: an atfork handler, or the shim's hook for a call that runs none. Nobody sees
+ * a fork by a bare instruction, whose child goes on as its parent and writes to the same file. So
+ * readers prefer a live process's memory there, and it rewrites the file as it ends. */
 #ifndef NMT_THREAD_FORK_H
 #define NMT_THREAD_FORK_H
 

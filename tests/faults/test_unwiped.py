@@ -39,6 +39,22 @@ class UnwipedTest(FaultTest):
     def test_clone3_by_number(self):
         self.check("SYS_clone3")
 
+    def test_child_of_a_bare_instruction_leaves_no_trace(self):
+        """It counts as its parent, and writes to the same file, which the parent then rewrites."""
+        system = self.forks, f"unwiped={errno.EINVAL}"
+        self.untracked(*system, "true")
+        for steps, kept in ((["instruction"], 0), (["instruction=5000"], 0),
+                            (["grow=3000", "instruction=9000"], KEPT),
+                            (["instruction=5000", "grow=3000"], KEPT)):
+            with self.subTest(steps=steps):
+                self.call(*system, NMT, "run", "-o", "bare.nmt", self.forks, "hold", *steps)
+                _, pid = self.start(*system, NMT, "run", "-o", "/dev/null", self.forks, "hold",
+                                    *steps, "wait")
+                for target in "bare.nmt", pid:
+                    self.assertEqual([self.under(name, target) for name in
+                                      ("hold", "in_child", "keep")], [HELD, 0, kept])
+                    self.assertEqual(self.summary(target)["totals"]["live_bytes"], HELD + kept)
+
     def test_linked_program_is_read_from_its_memory(self):
         _, linked = self.link()
         self.env.update(NMT_LEVEL="detail", NMT_PUBLISH="1")

@@ -264,7 +264,7 @@ struct nmt_snapshot {
     bool has_touched_bytes;                                           /* the process was alive */
     bool has_lost;                                                    /* it was scanned for leaks */
     bool has_temporary;               /* it was tracked at detail level */
-    bool is_from_memory;              /* the live process had no whole ledger file */
+    bool is_only_in_memory;           /* the live process had no whole ledger file */
     NMT_ARRAY(const char *) warnings; /* sentences for every report, such as a changed binary */
 
     NMT_ARRAY(struct nmt_category_row) categories; /* never empty */

@@ -89,6 +89,43 @@ static void by_clone3(void)
     follow(child);
 }
 
+static long fork_by_instruction(void)
+{
+#ifdef __x86_64__
+    long result = SYS_clone;
+    __asm__ volatile("syscall" : "+a"(result) : "D"(SIGCHLD), "S"(0) : "rcx", "r11", "memory");
+#else
+    register long result __asm__("x0") = SIGCHLD, stack __asm__("x1") = 0;
+    register long number __asm__("x8") = SYS_clone;
+    __asm__ volatile("svc 0" : "+r"(result) : "r"(stack), "r"(number) : "memory");
+#endif
+    return result;
+}
+
+static SITE void spread(void)
+{
+    for (unsigned long path = 0; path < amount; path++)
+        by_path(path, 16, churn);
+}
+
+/* The child first allocates from N stacks. */
+static void by_instruction(void)
+{
+    const long child = fork_by_instruction();
+    if (child == 0)
+        spread();
+    follow(child);
+}
+
+/* In another order than a child's stacks fill them. */
+static void grow_tables(void)
+{
+    for (unsigned long page = 0; page < amount; page++)
+        CHECK(mmap(NULL, PAGE, page % 2 ? RW : PROT_READ, ANON, -1, 0) != MAP_FAILED);
+    spread();
+    keep();
+}
+
 static void fork_idle_child(void)
 {
     if (checked_fork() == 0)
@@ -105,6 +142,8 @@ int main(int argc, char **argv)
         {"clone", by_clone},
         {"SYS_clone", by_number},
         {"SYS_clone3", by_clone3},
+        {"instruction", by_instruction},
+        {"grow", grow_tables},
         {"idle-child", fork_idle_child},
         {"wait", wait_for_test},
     };

@@ -26,7 +26,7 @@ static const struct cli_option options[] = {
 static bool renew(struct nmt_target *target, enum nmt_read_level level, struct nmt_snapshot **last)
 {
     struct nmt_error error;
-    if (*last != NULL && !(*last)->is_from_memory && (*last)->members.count == 0) {
+    if (*last != NULL && !(*last)->is_only_in_memory && (*last)->members.count == 0) {
         nmt_snapshot_destroy(*last);
         *last = NULL;
     }

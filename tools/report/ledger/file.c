@@ -196,14 +196,17 @@ struct nmt_snapshot *nmt_ledger_file_read(struct nmt_ledger_file *file, struct n
           live_thread = pid != 0 ? nmt_proc_live_thread(pid) : 0;
     struct nmt_snapshot *snapshot = NULL;
     const bool has_figures = file->fd >= 0 && !is_blank(file->fd);
-    if (live_thread != 0 && !nmt_ledger_file_is_whole(file))
+    const bool is_whole = nmt_ledger_file_is_whole(file);
+    if (live_thread != 0 && (!is_whole || file->header.may_miss_forks))
         snapshot = nmt_memory_snapshot(pid, live_thread, symbols, file->known_stacks, error);
     else if (!has_figures)
         nmt_fail(error,
                  "process %u has ended and left no figures: it had no ledger, or its folder "
                  "had no room for one",
                  file->identity.pid);
-    if (snapshot == NULL && has_figures)
+    if (snapshot != NULL)
+        snapshot->is_only_in_memory = !is_whole;
+    else if (has_figures)
         snapshot = read_file(file, live_thread, symbols, error);
     if (snapshot != NULL)
         name_process(file, snapshot);
@@ -220,7 +223,7 @@ struct nmt_snapshot *nmt_ledger_file_report(struct nmt_ledger_file *file,
     const struct nmt_proc_memory memory =
         pid != 0 ? nmt_proc_memory(nmt_proc_live_thread(pid)) : (struct nmt_proc_memory){0};
     struct nmt_snapshot *snapshot = nmt_ledger_file_read(file, symbols, error);
-    if (snapshot != NULL && snapshot->is_from_memory)
+    if (snapshot != NULL && snapshot->is_only_in_memory)
         nmt_snapshot_warn(snapshot, "These figures were read from the process's memory. It has no "
                                     "whole ledger, so they would not outlive it.");
     if (snapshot != NULL && pid != 0)

@@ -127,7 +127,6 @@ struct nmt_snapshot *nmt_memory_snapshot(pid_t pid, pid_t live_thread, struct nm
     nmt_memory_reader_close(&reader);
     if (snapshot != NULL) {
         snapshot->process.flags &= ~(uint32_t)NMT_LEDGER_TRUNCATED; /* that concerns the file */
-        snapshot->is_from_memory = true;
         identify(snapshot, pid, reader.is_inherited);
     }
     return snapshot;
