@@ -66,6 +66,7 @@ class UnwipedTest(FaultTest):
         process, first = self.track(self.forks, "hold", "idle-child", "wait",
                                     wrapper=(self.forks, f"unwiped={errno.EINVAL}"))
         self.assertIn(process.pid, (first, self.next_pid(process)))
-        self.kill(process.pid)
+        process.kill()
+        process.wait()
         self.assertEqual(self.summary(process.pid)["process"]["state"], "killed")
         self.assertEqual(self.under("hold", process.pid), HELD)
