@@ -139,6 +139,20 @@ static void test_modules_come_and_go(void **state)
     }
 }
 
+/* Some loaders have a hole between their segments, which a small module then fills. */
+static void test_the_loader_is_found_around_other_modules(void **state)
+{
+    (void)state;
+    struct nmt_os_module loader, found;
+    assert_true(nmt_os_find_module(nmt_os_loader_address(), &loader));
+    uintptr_t function;
+    void *handle = load(0, &function);
+    assert_true(is_in_module(function, 0));
+    assert_true(nmt_os_find_module(loader.end - 1, &found));
+    assert_ptr_equal(found.handle, loader.handle);
+    assert_int_equal(dlclose(handle), 0);
+}
+
 static _Atomic unsigned unloads, overtaken_lookups;
 
 /* Each thread has a module of its own, so its place in the list keeps changing. */
@@ -171,6 +185,7 @@ int main(void)
         cmocka_unit_test(test_a_lookup_inside_more_writers_than_copies_is_answered),
         cmocka_unit_test(test_lasting_ranges_are_found_while_others_change),
         cmocka_unit_test(test_modules_come_and_go),
+        cmocka_unit_test(test_the_loader_is_found_around_other_modules),
         cmocka_unit_test(test_a_module_is_found_while_others_are_unloaded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

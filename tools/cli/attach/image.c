@@ -94,10 +94,25 @@ enum module_role image_role(Dwfl_Module *module)
     return module != NULL ? (enum module_role)(uintptr_t)*role_slot(module) : MODULE_UNKNOWN;
 }
 
+static const char *path_of(Dwfl_Module *module)
+{
+    return dwfl_module_info(module, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+}
+
+/* The kernel leaves a hole between the loader's segments. If another file is mapped there, libdw
+ * takes the loader's data for a module of its own, with no symbols. */
+Dwfl_Module *image_module_at(const struct image *image, uint64_t address)
+{
+    Dwfl_Module *module = dwfl_addrmodule(image->dwfl, address);
+    const bool is_loader = module != NULL && image->loader != NULL &&
+                           strcmp(path_of(module), path_of(image->loader)) == 0;
+    return is_loader ? image->loader : module;
+}
+
 /* libpthread and libdl, which are empty since glibc 2.34. */
 static bool is_part_of_libc(Dwfl_Module *module)
 {
-    const char *name = basename(dwfl_module_info(module, NULL, NULL, NULL, NULL, NULL, NULL, NULL));
+    const char *name = basename(path_of(module));
     return fnmatch("libpthread[-.]*", name, 0) == 0 || fnmatch("libdl[-.]*", name, 0) == 0;
 }
 
@@ -165,7 +180,7 @@ static bool classify_loaded_modules(struct image *image)
     struct link_map map = {.l_next = debug.r_map};
     for (int i = 0; i < MAX_MODULES && image_read(image, (uint64_t)map.l_next, &map, sizeof map);
          i++) {
-        Dwfl_Module *module = dwfl_addrmodule(image->dwfl, (Dwarf_Addr)map.l_ld);
+        Dwfl_Module *module = image_module_at(image, (uint64_t)map.l_ld);
         if (i == 0)
             image->executable = module;
         if (module != NULL)

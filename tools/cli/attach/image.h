@@ -38,6 +38,8 @@ void image_close(struct image *image);
 
 bool image_read(const struct image *image, uint64_t address, void *bytes, size_t size);
 
+/* NULL if none holds the address. */
+Dwfl_Module *image_module_at(const struct image *image, uint64_t address);
 enum module_role image_role(Dwfl_Module *module);
 
 /* A global symbol that module, which may be NULL, defines. */

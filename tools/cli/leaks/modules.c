@@ -72,7 +72,7 @@ void leak_modules_close(struct leak_modules *modules)
 
 enum module_role leak_modules_role(const struct leak_modules *modules, uint64_t address)
 {
-    return image_role(dwfl_addrmodule(modules->image.dwfl, address));
+    return image_role(image_module_at(&modules->image, address));
 }
 
 /* Of aliases, the shortest name is most often the public one. */

@@ -14,7 +14,7 @@ static Dwfl_Module *module_of_data(const struct leak_scan *scan, uint64_t addres
     const struct nmt_mapping *mapping = leak_memory_mapping(&scan->memory, address);
     while (mapping > scan->memory.mappings.all.at && mapping->name[0] != '/')
         mapping--;
-    return dwfl_addrmodule(scan->modules.image.dwfl, mapping->start);
+    return image_module_at(&scan->modules.image, mapping->start);
 }
 
 static const char *name_variable(struct leak_scan *scan, uint64_t address, uint64_t *end,

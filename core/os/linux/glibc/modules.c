@@ -30,6 +30,7 @@ static struct layout {
     _Atomic size_t namespace_bytes;
     const volatile uint64_t *_Atomic loads;
     _Atomic size_t range_offset; /* of l_map_start and l_map_end in a link map */
+    const struct link_map *_Atomic loader;
     atomic_bool is_known;
 } known_layout;
 
@@ -41,10 +42,10 @@ static const struct link_map *executable(void)
     return _r_debug.r_map ?: &unlisted;
 }
 
-/* One by one, since other modules may lie between them. */
-static void visit_executable(nmt_module_visitor *visit, void *context)
+/* For the executable and the loader. The kernel maps those, and leaves holes between their segments
+ * in which other modules may come to lie. */
+static void visit_segments(const struct link_map *map, nmt_module_visitor *visit, void *context)
 {
-    const struct link_map *map = executable();
     const struct nmt_program_headers segments = nmt_program_headers_of(map);
     for (const Elf64_Phdr *segment = segments.first; segment != segments.end; segment++) {
         const uintptr_t start = map->l_addr + segment->p_vaddr;
@@ -62,7 +63,7 @@ static void raise_end(void *end, struct nmt_range range, const void *handle)
 READS_LOADER static size_t find_range_offset(void)
 {
     uintptr_t end = 0;
-    visit_executable(raise_end, &end);
+    visit_segments(executable(), raise_end, &end);
     for (size_t at = sizeof(struct link_map); at < LINK_MAP_BYTES; at += sizeof end)
         if (((const struct nmt_range *)((uintptr_t)executable() + at))->end == end)
             return at;
@@ -101,6 +102,7 @@ static NMT_COLD void survey(struct layout *layout)
     const struct link_map *map = _r_debug.r_ldbase != 0 ? executable()->l_next : NULL;
     while (map != NULL && map->l_addr != _r_debug.r_ldbase)
         map = map->l_next;
+    nmt_store(&layout->loader, map);
     if (map != NULL)
         find_namespaces(layout, map);
     atomic_store_explicit(&layout->is_known, true, memory_order_release);
@@ -165,7 +167,7 @@ static bool follows(const struct link_map *map, const struct link_map *previous,
 static bool visit_modules(nmt_module_visitor *visit, void *context)
 {
     const uint64_t first_version = version();
-    visit_executable(visit, context);
+    visit_segments(executable(), visit, context);
     size_t count = 0;
     for (size_t namespace = 0; namespace < NMT_GLIBC_NAMESPACES; namespace ++) {
         const struct link_map *previous = NULL, *map = nmt_glibc_namespace(namespace);
@@ -175,7 +177,9 @@ static bool visit_modules(nmt_module_visitor *visit, void *context)
                 return false;
             if (!is_read)
                 break;
-            if (map != executable() && link.range.start < link.range.end)
+            if (map == nmt_load(&known_layout.loader))
+                visit_segments(map, visit, context);
+            else if (map != executable() && link.range.start < link.range.end)
                 visit(context, link.range, map);
         }
     }
