@@ -43,6 +43,8 @@ class UnwipedTest(FaultTest):
         """It counts as its parent, and writes to the same file, which the parent then rewrites."""
         system = self.forks, f"unwiped={errno.EINVAL}"
         self.untracked(*system, "true")
+        self.call(*system, NMT, "run", "-o", "alone.nmt", self.forks, "hold")
+        alone = self.summary("alone.nmt")["totals"]["live_bytes"]  # with what libc holds
         for steps, kept in ((["instruction"], 0), (["instruction=5000"], 0),
                             (["grow=3000", "instruction=9000"], KEPT),
                             (["instruction=5000", "grow=3000"], KEPT)):
@@ -53,7 +55,7 @@ class UnwipedTest(FaultTest):
                 for target in "bare.nmt", pid:
                     self.assertEqual([self.under(name, target) for name in
                                       ("hold", "in_child", "keep")], [HELD, 0, kept])
-                    self.assertEqual(self.summary(target)["totals"]["live_bytes"], HELD + kept)
+                    self.assertEqual(self.summary(target)["totals"]["live_bytes"], alone + kept)
 
     def test_linked_program_is_read_from_its_memory(self):
         _, linked = self.link()
