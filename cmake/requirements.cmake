@@ -44,8 +44,9 @@ if(unsupported)
 endif()
 
 set(missing "")
-if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_LESS 11)
-  list(APPEND missing "GCC 11 or later, or Clang")
+if((CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_LESS 11) OR
+   (CMAKE_C_COMPILER_ID STREQUAL Clang AND CMAKE_C_COMPILER_VERSION VERSION_LESS 14))
+  list(APPEND missing "GCC 11 or Clang 14, or later")
 endif()
 
 find_path(NMT_CK_HEADERS ck_epoch.h)

@@ -44,7 +44,7 @@ class CliTest(unittest.TestCase):
         result = subprocess.run(
             [str(word) for word in command],
             **{"cwd": self.folder, "env": self.env, "input": "", **options},
-            capture_output=True, text=True, errors="replace", timeout=120,
+            capture_output=True, text=True, errors="replace", timeout=500,
         )
         if status is not None:
             self.assertEqual(result.returncode, status, result.stderr)

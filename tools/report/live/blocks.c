@@ -212,7 +212,7 @@ static bool add_table(struct nmt_block_reader *reader, const struct nmt_block_ta
 static bool add_tables(struct nmt_block_reader *reader, enum nmt_block_choice choice)
 {
     const struct nmt_ledger_header *header = &reader->tables.header;
-    struct nmt_pool_table pool = {0};
+    struct nmt_pool_table pool = {.older = NULL}; /* Clang 16 refuses 0 for an atomic pointer */
     copy_in(reader, header->heap_blocks_address, &pool.blocks, sizeof pool.blocks);
     if (!add_table(reader, &pool.blocks))
         return false;
