@@ -43,6 +43,14 @@ class RecordingTest(FaultTest):
         self.finish(process)
         self.assertEqual(self.under("keep", "r.nmt"), 2 * KEPT)
 
+    def test_ledger_that_is_half_made_when_nmt_looks(self):
+        """It has the name of the one from before the exec, and is not yet locked or mapped."""
+        self.need("strace")
+        self.nmt("run", "-q", "-o", "r.nmt", "strace", "-D", "-o", "calls", "-e", "trace=flock",
+                 "-e", "inject=flock:delay_enter=700000", self.program("life"), "keep")
+        self.assertRegex((self.folder / "calls").read_text(), r"LOCK_EX\) .*DELAYED")
+        self.assertEqual(self.under("keep", "r.nmt"), KEPT)
+
     def test_child_without_a_ledger(self):
         process, pid = self.start_run("fileless-child", "keep", "wait")
         self.finish(process)

@@ -22,6 +22,13 @@ char *nmt_format_path(char path[PATH_MAX], const char *format, ...)
  * is not opened: errno is then EINVAL, or EISDIR for a folder. */
 int nmt_open_regular(const char *path, struct stat *status);
 
+/* True if the open file has no name left, or fd is -1. */
+static inline bool nmt_is_unlinked(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) != 0 || status.st_nlink == 0;
+}
+
 /* An O_PATH descriptor of what the path means to a process with that root, or -1. */
 int nmt_find_under(const char *root, const char *path);
 

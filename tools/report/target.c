@@ -164,10 +164,9 @@ void nmt_target_close(struct nmt_target *target)
  * when it first allocates. Either may have ended since. */
 static void follow_process(struct nmt_ledger_file *file)
 {
-    struct stat status;
     struct nmt_ledger_file successor;
     struct nmt_error ignored;
-    if (file->fd >= 0 && (fstat(file->fd, &status) != 0 || status.st_nlink > 0))
+    if (!nmt_is_unlinked(file->fd))
         return;
     if (!nmt_ledger_file_open(&successor, file->path, &ignored) &&
         (file->known_pid == 0 ||

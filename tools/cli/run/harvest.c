@@ -40,18 +40,12 @@ void cli_harvest_open(struct cli_harvest *harvest)
         cli_fail("cannot lock %s: %m", harvest->folder);
 }
 
-static bool is_removed(int fd)
-{
-    struct stat status;
-    return fstat(fd, &status) != 0 || status.st_nlink == 0;
-}
-
 /* systemd empties /dev/shm when a user logs out. */
 static void restore_folder(struct cli_harvest *harvest)
 {
     char own[PATH_MAX];
     struct nmt_error ignored;
-    if (!is_removed(harvest->lock_fd) || !nmt_make_own_folder(own, &ignored) ||
+    if (!nmt_is_unlinked(harvest->lock_fd) || !nmt_make_own_folder(own, &ignored) ||
         strcmp(own, cli_own_folder()) != 0)
         return;
     close(harvest->lock_fd);
@@ -228,7 +222,8 @@ static void visit_open_ledger(struct cli_harvest *harvest, struct nmt_ledger_fil
     if (is_exiting && !is_other && !harvest->ending)
         read_launched_at_exit(harvest, file);
     /* If it was removed just now, that may have been by an exec, for a newer one. */
-    if (is_other && (is_exiting || harvest->ending || has_ended(file)) && !is_removed(file->fd))
+    if (is_other && (is_exiting || harvest->ending || has_ended(file)) &&
+        !nmt_is_unlinked(file->fd))
         add_other(harvest, &(struct cli_watched){*file, NULL}, is_exiting);
     else
         cli_watch_add(&harvest->watch, file);
@@ -263,7 +258,7 @@ static void visit_unlisted(struct cli_harvest *harvest)
     for (size_t i = harvest->watch.processes.count; i-- > 0;) {
         struct cli_watched *other = &harvest->watch.processes.at[i];
         const struct nmt_ledger_file *file = &other->file;
-        if (is_removed(file->fd) && !is_launched(harvest, file->identity) &&
+        if (nmt_is_unlinked(file->fd) && !is_launched(harvest, file->identity) &&
             (harvest->ending || has_ended(file)) && !is_listed(harvest, file) &&
             !is_in_pass(harvest, &file->identity))
             add_other(harvest, other, false);

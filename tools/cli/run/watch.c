@@ -60,13 +60,13 @@ static void read_if_fileless(struct cli_watch *watch, pid_t pid, bool is_root,
             cli_untracked_suspect(&watch->untracked, pid);
         return;
     }
-    /* A child that has yet to allocate has its parent's header. One that exits has been saved. */
+    /* One that exits has been saved. */
     struct nmt_snapshot *snapshot = NULL;
-    if (file.fd < 0 && file.header.pid == identity.pid &&
-        (file.header.flags & NMT_LEDGER_EXITED) == 0)
+    if (file.fd < 0 && !file.is_unstarted && (file.header.flags & NMT_LEDGER_EXITED) == 0)
         snapshot = nmt_ledger_file_read(&file, symbols, &ignored);
-    if (snapshot != NULL && watched != NULL)
-        unlink(watched->file.path); /* from before an exec, which could not reach it */
+    /* The ledger from before an exec that could not reach it. A new one would have its name. */
+    if (snapshot != NULL && watched != NULL && !nmt_is_unlinked(watched->file.fd))
+        unlink(watched->file.path);
     if (snapshot != NULL)
         cli_watch_add(watch, &file);
     nmt_ledger_file_close(&file);

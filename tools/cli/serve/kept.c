@@ -206,8 +206,7 @@ static void remove_draft(const char *path, void *unused)
 /* The bound holds only if one server at a time has the folder. */
 static bool take_folder(struct nmt_error *error)
 {
-    struct stat status;
-    if (lock_fd >= 0 && fstat(lock_fd, &status) == 0 && status.st_nlink > 0)
+    if (!nmt_is_unlinked(lock_fd))
         return true;
     if (lock_fd >= 0)
         close(lock_fd);

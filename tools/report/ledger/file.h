@@ -15,8 +15,10 @@ struct nmt_ledger_file {
     /* As it was when the file was opened. Zeroed if it is empty, for lack of room. */
     struct nmt_ledger_header header;
     struct nmt_proc_identity identity;
-    pid_t known_pid;                       /* its PID in /proc, once that has been found */
-    uint32_t namesakes;                    /* the others that its PID could have meant */
+    pid_t known_pid;    /* its PID in /proc, once that has been found */
+    bool is_unstarted;  /* it has no file, but nmt has not finished starting in it, and may make one
+                         */
+    uint32_t namesakes; /* the others that its PID could have meant */
     struct nmt_known_stacks *known_stacks; /* set to read it as a member of a tree */
 };
 

@@ -106,7 +106,8 @@ static bool open_mapped(pid_t pid, enum nmt_maps_search search, struct nmt_ledge
         if (!nmt_memory_reader_open(&memory, thread, &maps))
             return false;
         nmt_memory_reader_close(&memory);
-        *file = (struct nmt_ledger_file){.fd = -1, .header = memory.header};
+        *file = (struct nmt_ledger_file){
+            .fd = -1, .header = memory.header, .is_unstarted = memory.is_inherited};
     }
     if (nmt_proc_identify(pid, &identity))
         file->identity = identity;
