@@ -46,13 +46,20 @@ static int64_t room_for(bool is_detail)
     return is_detail ? limit / 8 * 5 + NMT_MIN(NMT_MAX(dead, 0), limit / 4) : limit;
 }
 
+static int64_t stored_bytes(void)
+{
+    return nmt_load(&usage->bytes) - nmt_load(&usage->set_aside_bytes);
+}
+
 void nmt_quota_refresh(void)
 {
+    /* What other processes take or give back meanwhile must not count as both stored and free. */
+    const int64_t stored_before = stored_bytes();
     struct statfs system = {0};
     if (NMT_SYSCALL(SYS_statfs, folder_path, &system) != 0)
         return;
     int64_t size = (int64_t)system.f_blocks * system.f_bsize;
-    int64_t stored = nmt_load(&usage->bytes) - nmt_load(&usage->set_aside_bytes);
+    int64_t stored = NMT_MIN(stored_before, stored_bytes());
     int64_t free_without_ledgers = (int64_t)system.f_bavail * system.f_bsize + NMT_MAX(stored, 0);
     int64_t limit = NMT_MIN(size / 4, free_without_ledgers / 2) - (int64_t)nmt_os_page_bytes();
     nmt_store(&limit_bytes, size != 0 ? limit : INT64_MAX / 2); /* a tmpfs may have no size */
