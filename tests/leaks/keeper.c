@@ -263,6 +263,15 @@ SCENE below_fiber(void)
     on_thread(run_fiber_above, NULL);
 }
 
+static volatile uintptr_t masked_block;
+
+/* A byte at a time, so that no register has it when the signal saves them all. */
+static void plant_block(volatile char *place)
+{
+    for (size_t i = 0; i < sizeof masked_block; i++)
+        place[i] = (char)~((volatile char *)&masked_block)[i];
+}
+
 /* realloc() faults half way through its copy, and stays there. The pointer has yet to be copied. */
 static void *resize(void *unused)
 {
@@ -273,7 +282,7 @@ static void *resize(void *unused)
     REQUIRE(spacer != NULL);
     char *old = calloc(1, BYTES);
     variable = malloc(BYTES); /* so that the first cannot grow where it is */
-    *(void **)(old + BYTES / 2) = block();
+    plant_block(old + BYTES / 2);
     wipe_stack();
     signal(SIGSEGV, stay_in_handler);
     REQUIRE(mprotect((void *)((uintptr_t)(old + BYTES / 2) & -page), page, PROT_NONE) == 0);
@@ -283,6 +292,7 @@ static void *resize(void *unused)
 
 SCENE in_realloc(void)
 {
+    masked_block = ~(uintptr_t)block();
     on_thread(resize, NULL);
 }
 

@@ -1,5 +1,6 @@
 """The last state of a process that dies."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -122,11 +123,16 @@ class Kept(ServeTest):
         (self.state / "mine.nmt").write_bytes(bytes(bound))
         (self.state / "1-1.kept.nmt").write_bytes(b"damaged" * (bound // 14))
         server = self.serve("--keep", f"{bound} B")
+
+        def is_written_within_bound(pid):  # which does not count the one being written
+            with contextlib.suppress(FileNotFoundError):
+                sizes = {path.name.split("-")[0]: path.stat().st_size for path in self.recordings()}
+                return str(pid) in sizes and sum(sizes.values()) <= bound
         for _ in range(5):
             small = self.watched(server, "cache", "wait")
             self.kill(small)
             self.assertIn("fill_cache", server.profile(f"pid={small.pid}"))
-            self.assertLessEqual(sum(path.stat().st_size for path in self.recordings()), bound)
+            self.wait_until(lambda: is_written_within_bound(small.pid))
         self.assertEqual(len(self.recordings()), 3)
         self.assertIn(first, self.recordings())
         self.assertTrue((self.state / "mine.nmt").exists())
