@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #define MIB      ((size_t)1 << 20)
@@ -92,6 +93,7 @@ static NOINLINE void *leak_on_request(void)
 
 int main(int argc, char **argv)
 {
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0); /* so that only what it touches is resident */
     fragment_heap();
     reserve_pool();
     map_file("mapped.dat");
