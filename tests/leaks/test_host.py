@@ -242,6 +242,20 @@ class Host(LeakTest):
         pid = self.launch("prlimit", "--nproc=3", HOST)[1]
         self.assertIn(WHOLE_STOP + "a copy could take it", self.scan(pid)["said"])
 
+    def test_a_process_that_awaits_its_scan_seldom_wakes(self):
+        run, pid = self.start(NMT, "run", "--leaks", "-o", "run.nmt", HOST)
+        run.send_signal(signal.SIGSTOP)
+        self.addCleanup(run.send_signal, signal.SIGCONT)
+        self.wait_until(lambda: state_of(run.pid) == "T")
+        before = status(pid, "voluntary_ctxt_switches")
+        run.stdin.close()
+        self.wait_until(lambda: status(pid, "voluntary_ctxt_switches") > before + 10)
+        time.sleep(1)  # an input
+        self.assertLess(status(pid, "voluntary_ctxt_switches"), before + 100)
+        run.send_signal(signal.SIGCONT)
+        self.assertEqual(run.wait(60), 0)
+        self.assertEqual(lost(self.scan("run.nmt")), (0, 0))
+
     def test_a_stopped_process_stays_stopped(self):
         process, pid = self.launch(HOST)
         os.kill(pid, signal.SIGSTOP)

@@ -98,14 +98,20 @@ static bool has_mode(enum nmt_ledger_mode mode)
     return (status.st_mode & ACCESSPERMS) == mode;
 }
 
-static void ask_collector(enum nmt_ledger_mode mode, int most_seconds)
+/* The naps grow, or hundreds of processes that wait would take the CPU from the collector. */
+static void ask_collector(enum nmt_ledger_mode mode, int64_t most_seconds)
 {
-    enum { NAP_NS = 2000000, NAPS_PER_SECOND = 500 };
+    enum { LEAST_NAP_NS = 2000000, MOST_NAP_NS = 250000000, NS_PER_SECOND = 1000000000 };
     if (path[0] == '\0' || !has_collector() || NMT_SYSCALL(SYS_fchmodat, AT_FDCWD, path, mode) != 0)
         return;
-    for (int naps = 0; naps < most_seconds * NAPS_PER_SECOND && has_mode(mode) && has_collector();
-         naps++)
-        nmt_os_nap(NAP_NS);
+    const uint64_t start_ns = nmt_os_unix_ns();
+    const int64_t most_ns = most_seconds * NS_PER_SECOND - MOST_NAP_NS;
+    for (int64_t waited_ns = 0; waited_ns < most_ns && has_mode(mode) && has_collector();) {
+        const int64_t nap_ns = NMT_MIN(NMT_MAX(waited_ns / 8, LEAST_NAP_NS), MOST_NAP_NS);
+        nmt_os_nap(nap_ns);
+        /* The clock may be set back. */
+        waited_ns = NMT_MAX(waited_ns + nap_ns, (int64_t)(nmt_os_unix_ns() - start_ns));
+    }
     nmt_quota_refresh();
 }
 
