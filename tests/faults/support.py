@@ -5,6 +5,7 @@ import os
 import select
 import shutil
 import signal
+import timeit
 from pathlib import Path
 
 import isolation
@@ -30,6 +31,11 @@ class FaultTest(CliTest):
         self.prefix = TREE
 
     # What a test may need
+
+    def slowdown(self):
+        """1, or up to 20 where a process takes that many times longer to start, as in QEMU."""
+        seconds = min(timeit.repeat(lambda: self.call("bash", "-c", "env true"), number=1))
+        return min(max(1, int(seconds / 0.005)), 20)
 
     def need(self, tool):
         if not shutil.which(tool):

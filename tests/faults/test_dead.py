@@ -64,11 +64,10 @@ class DeadTest(FaultTest):
 
     def check_survives(self, steps, life_seconds, repeated, count=120):
         """Kills a server, and then runs a shell command many times."""
-        started = time.monotonic()
         self.untracked("bash", "-c", f"{repeated}; true")
-        slowdown = min(max(1, (time.monotonic() - started) / 0.01), 20)  # as under emulation
+        life_seconds *= self.slowdown()
         process, pid = self.track(self.life, *steps, "wait", *steps, "wait")
-        time.sleep(life_seconds * slowdown)  # an input: the test waits for nothing
+        time.sleep(life_seconds)  # an input: the test waits for nothing
         self.advance(process)
         process.kill()
         process.wait()

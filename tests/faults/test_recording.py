@@ -6,18 +6,18 @@ import time
 from driver import NMT
 from support import KEPT, MIB, FaultTest
 
-REQUESTS = 400
-
 
 class RecordingTest(FaultTest):
     def check(self, step):
-        self.private_shm(64 * MIB)
+        # No child waits over 10 s for its turn, and a slow machine cannot record 400 by then.
+        requests, shm_bytes = (400, 64 * MIB) if self.slowdown() < 4 else (100, 16 * MIB)
+        self.private_shm(shm_bytes)
         self.need("sqlite3")
-        command = [self.program("server"), "churn=20000", f"{step}={REQUESTS}"]
+        command = [self.program("server"), "churn=20000", f"{step}={requests}"]
         self.untracked(*command)
         self.nmt("run", "-q", "-o", "r.nmt", *command)
         pids = self.sql("r.nmt", "SELECT DISTINCT pid FROM snapshot ORDER BY pid")
-        self.assertEqual(len(pids), REQUESTS + 1)
+        self.assertEqual(len(pids), requests + 1)
         self.assertLessEqual((self.folder / "r.nmt").stat().st_size / MIB, 20)
         pids.remove(str(self.summary("r.nmt")["process"]["pid"]))
         for pid in pids[0], pids[-1]:
