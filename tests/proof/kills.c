@@ -85,6 +85,9 @@ static void test_a_killed_process_is_off_by_the_operations_in_flight(void **stat
         pid_t trial = start_trial(be_busy);
         char byte;
         assert_int_equal(read(ready[0], &byte, 1), 1);
+        /* On a slow machine all kills would otherwise hit the first charge. */
+        while (kill_number % 2 != 0 && progress->finished[DISCHARGE] == 0)
+            usleep(100);
         nanosleep(&(struct timespec){.tv_nsec = (long)random_below(&random, 3000000)}, NULL);
         kill(trial, SIGKILL);
         assert_int_equal(end_of_trial(trial), SIGKILL);
