@@ -130,9 +130,17 @@ static void start_threads(void)
     pthread_barrier_wait(&all_touched);
 }
 
-int main(void)
+/* So that two runs are alike. An allocator may have been given some before main(). */
+static void restart_without_huge_pages(char **argv)
 {
-    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);              /* so that two runs are alike */
+    if (prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) == 0 && prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0)
+        execv(argv[0], argv);
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    restart_without_huge_pages(argv);
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0); /* nmt is not our ancestor */
     touch(blocks, sizeof blocks);
     touch(table, sizeof table);
