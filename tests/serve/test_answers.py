@@ -57,13 +57,14 @@ class Answers(ServeTest):
         self.assertEqual(self.server.get(f"/report?pid={parent.pid}&tree=1")[0], 200)
 
     def test_sizes_are_the_kernels(self):
-        def agrees(series, label):
-            rollup = Path(f"/proc/{self.pid}/smaps_rollup").read_text()
-            truth = 1024 * int(re.search(rf"^{label}: +(\d+)", rollup, re.MULTILINE)[1])
+        def agrees(series, file, label):
+            text = Path(f"/proc/{self.pid}/{file}").read_text()
+            truth = 1024 * int(re.search(rf"^{label}:\s+(\d+)", text, re.MULTILINE)[1])
             return abs(self.server.values(series).get(str(self.pid), 0) - truth) < truth / 20
 
-        self.wait_until(lambda: agrees("nmt_resident_bytes", "Rss"))
-        self.wait_until(lambda: agrees("nmt_proportional_bytes", "Pss"))
+        # As ps shows it: older kernels count it in batches, so it may lag behind smaps.
+        self.wait_until(lambda: agrees("nmt_resident_bytes", "status", "VmRSS"))
+        self.wait_until(lambda: agrees("nmt_proportional_bytes", "smaps_rollup", "Pss"))
 
     def test_the_cgroup_is_that_of_the_memory_controller(self):
         lines = Path(f"/proc/{self.pid}/cgroup").read_text().splitlines()
