@@ -43,6 +43,7 @@ static void test_each_kind_of_start(void **state)
         {"early call", CODE("\xff\xd0\x90\x90\x90"), MOVE_REFUSED},
         {"call through the stack", CODE("\x90\xff\x54\x24\x08"), MOVE_REFUSED},
         {"reads itself", CODE("\x8b\x05\xfa\xff\xff\xff"), MOVE_REFUSED},
+        {"address relative to eip", CODE("\x67\x8d\x3d\xff\xff\xff\xff"), MOVE_REFUSED},
         {"breakpoint", CODE("\xcc\x90\x90\x90\x90"), MOVE_REFUSED},
     };
     for (size_t i = 0; i < NMT_COUNT_OF(cases); i++)

@@ -71,6 +71,8 @@ static bool is_unusual(const struct instruction *instruction)
         if (instruction->operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER &&
             ZydisRegisterGetClass(instruction->operands[i].reg.value) == ZYDIS_REGCLASS_SEGMENT)
             return true;
+    if (uses(instruction, ZYDIS_REGISTER_EIP))
+        return true;
     switch (decoded->meta.category) {
     case ZYDIS_CATEGORY_INTERRUPT:
     case ZYDIS_CATEGORY_IOSTRINGOP:
@@ -93,14 +95,13 @@ static bool is_unusual(const struct instruction *instruction)
         return decoded->mnemonic == ZYDIS_MNEMONIC_POPF ||
                decoded->mnemonic == ZYDIS_MNEMONIC_POPFQ ||
                decoded->mnemonic == ZYDIS_MNEMONIC_PUSHF ||
-               decoded->mnemonic == ZYDIS_MNEMONIC_PUSHFQ || uses(instruction, ZYDIS_REGISTER_EIP);
+               decoded->mnemonic == ZYDIS_MNEMONIC_PUSHFQ;
     default:
         return decoded->meta.isa_ext == ZYDIS_ISA_EXT_X87 ||
                decoded->meta.isa_ext == ZYDIS_ISA_EXT_RTM ||
                decoded->meta.isa_set == ZYDIS_ISA_SET_FXSAVE ||
                decoded->meta.isa_set == ZYDIS_ISA_SET_FXSAVE64 ||
-               decoded->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR ||
-               uses(instruction, ZYDIS_REGISTER_EIP);
+               decoded->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR;
     }
 }
 
