@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/wait.h>
@@ -62,6 +63,9 @@ static void start_child(void)
     data = share(space + 10 * GIB, PROT_READ | PROT_WRITE);
     if ((child = fork()) == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
+        /* An address that is cut to 32 bits must fault, and not change a sanitizer's shadow. */
+        if ((uintptr_t)start_child >= 4 * GIB)
+            syscall(SYS_munmap, NULL, 4 * GIB);
         ptrace(PTRACE_TRACEME, 0, NULL, NULL);
         _exit(raise(SIGSTOP));
     }
