@@ -101,17 +101,11 @@ static nmt_packed_rule call_bit(uintptr_t address)
     return (uint64_t)nmt_call_precedes((const uint8_t *)address) << NMT_RULE_AFTER_CALL_SHIFT;
 }
 
-static bool is_loader_entry(const struct nmt_os_module *module, uintptr_t address)
-{
-    enum { ENTRY_CODE_BYTES = 128 };
-    return address - nmt_os_loader_entry(module) < ENTRY_CODE_BYTES;
-}
-
 static nmt_packed_rule learn_in_module(const struct nmt_os_module *module, uintptr_t address)
 {
     nmt_packed_rule rule = pack_rule(read_rule(module, address));
-    /* The loader's entry point, which runs the libraries' constructors, has no tables. */
-    if (nmt_rule_kind(rule) == NMT_STEP_GUESS && is_loader_entry(module, address))
+    /* The loader's entry point has no tables, nor has that of a program linked with an old libc. */
+    if (nmt_rule_kind(rule) == NMT_STEP_GUESS && nmt_os_is_entry_code(module, address))
         rule = bare(NMT_STEP_OUTERMOST);
     /* Code that unwind tables cover is mapped; a gap between two code segments may not be. */
     if (address - module->code_start >= NMT_CALL_MAX_BYTES &&

@@ -165,8 +165,8 @@ struct nmt_range nmt_os_module_segment(const struct nmt_os_module *module, unsig
 bool nmt_os_module_is_permanent(const struct nmt_os_module *module);
 /* An address in the dynamic loader. */
 uintptr_t nmt_os_loader_address(void);
-/* Where the process began to run, if the module is the dynamic loader; otherwise 0. */
-uintptr_t nmt_os_loader_entry(const struct nmt_os_module *module);
+/* Whether this address of the module is in the code with which the loader or the program begins. */
+bool nmt_os_is_entry_code(const struct nmt_os_module *module, uintptr_t address);
 /* How far apart the malloc() at this address is known to keep the starts of its blocks, or 0. */
 size_t nmt_os_malloc_spacing_bytes(uintptr_t malloc_address);
 /* Has the modules that are loaded now get the usable size of a block from a function, if that knows

@@ -44,6 +44,15 @@ class UnwindTables(Case):
         rows = self.whole_stacks(self.compile("indexed", "unindexed.c"), library)
         self.assertEqual(total_under("site_outer", rows), 2 * 70000)
 
+    def test_start_up_code_with_no_tables(self):
+        """As in a program that was linked on a distribution with glibc 2.12."""
+        for name, flag in ("Scrt1.o", "-pie"), ("crt1.o", "-no-pie"):
+            with self.subTest(name):
+                original = run("cc", f"-print-file-name={name}").strip()
+                run("objcopy", "--remove-section=.eh_frame", original, self.folder / name)
+                program = self.compile(f"bare{flag}", "unindexed.c", f"-B{self.folder}", flag)
+                self.assertEqual(total_under("site_outer", self.whole_stacks(program)), 70000)
+
     def check_registered(self, program, unwinder, form):
         """The bytes from after the tables were withdrawn have no whole stack."""
         rows = self.whole_stacks(program, unwinder, form)

@@ -74,10 +74,13 @@ uintptr_t nmt_os_loader_address(void)
     return nmt_loader_state()->r_brk;
 }
 
-uintptr_t nmt_os_loader_entry(const struct nmt_os_module *module)
+bool nmt_os_is_entry_code(const struct nmt_os_module *module, uintptr_t address)
 {
-    bool is_loader = nmt_os_loader_address() - module->start < module->end - module->start;
-    return is_loader ? module->bias + ((const ElfW(Ehdr) *)module->start)->e_entry : 0;
+    enum { LOADER_ENTRY_BYTES = 128, PROGRAM_ENTRY_BYTES = 64 };
+    if (nmt_os_loader_address() - module->start >= module->end - module->start)
+        return address - getauxval(AT_ENTRY) < PROGRAM_ENTRY_BYTES;
+    const uintptr_t entry = module->bias + ((const ElfW(Ehdr) *)module->start)->e_entry;
+    return address - entry < LOADER_ENTRY_BYTES;
 }
 
 static bool find_mapping(void *context, struct nmt_range mapping, bool is_accessible)

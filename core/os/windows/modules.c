@@ -222,10 +222,10 @@ uintptr_t nmt_os_loader_address(void)
 }
 
 /* Threads begin in code that has unwind tables. */
-uintptr_t nmt_os_loader_entry(const struct nmt_os_module *module)
+bool nmt_os_is_entry_code(const struct nmt_os_module *module, uintptr_t address)
 {
-    (void)module;
-    return 0;
+    (void)module, (void)address;
+    return false;
 }
 
 /* A heap promises 16 bytes, and its segments keep no more. */
