@@ -44,6 +44,7 @@ enum opcode {
     CALL = 0xe8,
     JUMP_32 = 0xe9,
     JUMP_8 = 0xeb,
+    HALT = 0xf4,
     GROUP_5 = 0xff,
     BRANCH_32 = 0x180,
 };
@@ -261,6 +262,18 @@ static bool is_start_routine(struct search *search, uint32_t pc, bool follows_in
            instruction.opcode == CALL;
 }
 
+/* Boost.Context and its copies have a fiber return to code that calls _exit(), and then halts. */
+static bool is_fiber_exit(struct search *search, uint32_t pc)
+{
+    enum { MOST_UP_TO_CALL = 3 };
+    struct nmt_instruction instruction;
+    for (int i = 0; i < MOST_UP_TO_CALL && fetch(search, &pc, &instruction); i++)
+        if (instruction.opcode == CALL)
+            return can_read(search, search->code.start + pc, 1) &&
+                   *(const uint8_t *)(search->code.start + pc) == HALT;
+    return false;
+}
+
 static bool is_signal_return(struct search *search, uintptr_t pc)
 {
     static const uint8_t code[] = {0x48, 0xc7, 0xc0, 15, 0, 0, 0, /* mov $SYS_rt_sigreturn, %rax */
@@ -278,6 +291,9 @@ struct nmt_rule nmt_rule_without_tables(uintptr_t address, struct nmt_range code
 
     const unsigned calls = nmt_call_lengths((const uint8_t *)address);
     const uint32_t pc = (uint32_t)(address - code.start);
+    if (calls == 0 && is_fiber_exit(&search, pc))
+        return (struct nmt_rule){.kind = NMT_RULE_OUTERMOST};
+
     struct path path = {.pc = calls != 0 ? pc : pc - 1,
                         .sp_at_call = calls != 0 ? 0 : NOWHERE,
                         .saved_fp = NOWHERE,

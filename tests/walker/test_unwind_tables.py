@@ -2,6 +2,7 @@
 
 import platform
 import re
+import unittest
 
 from scratch import run
 from tracked import HERE, Case, stacks, total_under
@@ -52,6 +53,12 @@ class UnwindTables(Case):
                 run("objcopy", "--remove-section=.eh_frame", original, self.folder / name)
                 program = self.compile(f"bare{flag}", "unindexed.c", f"-B{self.folder}", flag)
                 self.assertEqual(total_under("site_outer", self.whole_stacks(program)), 70000)
+
+    @unittest.skipUnless(platform.machine() == "x86_64", "reads x86-64 instructions")
+    def test_a_fiber_of_boost(self):
+        self.need_library("libboost_context.so")
+        rows = stacks(self.record(self.compile("fiber", "boost_fiber.c", "-lboost_context")))
+        self.assertIn((["make_fcontext", "site_fiber"], 70000), rows)
 
     def check_registered(self, program, unwinder, form):
         """The bytes from after the tables were withdrawn have no whole stack."""
