@@ -101,17 +101,26 @@ static nmt_packed_rule call_bit(uintptr_t address)
     return (uint64_t)nmt_call_precedes((const uint8_t *)address) << NMT_RULE_AFTER_CALL_SHIFT;
 }
 
+/* For an address whose call, if any, has no tables. Those of entry code may be missing. A return
+ * address that follows no call, and is the start of a function, was planted by makecontext(). */
+NMT_INLINE bool is_outermost(const struct nmt_os_module *module, uintptr_t address,
+                             bool is_after_call)
+{
+    return nmt_os_is_entry_code(module, address) ||
+           (!is_after_call && nmt_module_rule(module, address).kind != NMT_RULE_NONE);
+}
+
 static nmt_packed_rule learn_in_module(const struct nmt_os_module *module, uintptr_t address)
 {
-    nmt_packed_rule rule = pack_rule(read_rule(module, address));
-    /* The loader's entry point has no tables, nor has that of a program linked with an old libc. */
-    if (nmt_rule_kind(rule) == NMT_STEP_GUESS && nmt_os_is_entry_code(module, address))
-        rule = bare(NMT_STEP_OUTERMOST);
+    nmt_packed_rule rule = pack_rule(read_rule(module, address)), call = 0;
+    const bool is_guess = nmt_rule_kind(rule) == NMT_STEP_GUESS;
     /* Code that unwind tables cover is mapped; a gap between two code segments may not be. */
     if (address - module->code_start >= NMT_CALL_MAX_BYTES &&
-        (nmt_rule_kind(rule) != NMT_STEP_GUESS || nmt_os_is_readable(address - WORD_BYTES)))
-        rule |= call_bit(address);
-    return rule | nmt_upcalls.frame_code(address, module);
+        (!is_guess || nmt_os_is_readable(address - WORD_BYTES)))
+        call = call_bit(address);
+    if (is_guess && is_outermost(module, address, call != 0))
+        rule = bare(NMT_STEP_OUTERMOST);
+    return rule | call | nmt_upcalls.frame_code(address, module);
 }
 
 static bool is_in_module(uintptr_t address, struct nmt_os_module *module)

@@ -54,6 +54,12 @@ class UnwindTables(Case):
                 program = self.compile(f"bare{flag}", "unindexed.c", f"-B{self.folder}", flag)
                 self.assertEqual(total_under("site_outer", self.whole_stacks(program)), 70000)
 
+    def test_a_fiber_of_makecontext(self):
+        rows = stacks(self.record(self.compile("coroutines", "../cases/coroutines.c")))
+        outer_parts = {tuple(names[:names.index("site_coroutine")])
+                       for names, _ in rows if "site_coroutine" in names}
+        self.assertEqual([len(part) for part in outer_parts], [1], outer_parts)
+
     @unittest.skipUnless(platform.machine() == "x86_64", "reads x86-64 instructions")
     def test_a_fiber_of_boost(self):
         self.need_library("libboost_context.so")
