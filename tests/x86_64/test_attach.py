@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -287,6 +288,20 @@ class Refusals(Attaching):
         self.refuses("attach", process.pid, "has ended")
         beyond_any_pid = 2**22 + 1
         self.refuses("attach", beyond_any_pid, "no process")
+
+    def test_a_process_that_is_giving_up_its_memory(self):
+        holder = "import os; held = bytearray(256 << 20); os.write(1, b'.'); os.read(0, 1)"
+        said = ""
+        for milliseconds in range(16):
+            with subprocess.Popen([sys.executable, "-c", holder], stdin=subprocess.PIPE,
+                                  stdout=subprocess.PIPE, preexec_fn=let_siblings_trace) as process:
+                process.stdout.read(1)
+                killer = threading.Timer(milliseconds / 1000, process.kill)
+                killer.start()
+                said += attempt(NMT, "attach", process.pid).stderr
+                killer.join()
+        self.assertIn("has ended", said)
+        self.assertNotIn("permission", said)
 
     def test_stopped_process(self):
         process = self.start("read")

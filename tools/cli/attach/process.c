@@ -49,9 +49,10 @@ static long status_number(pid_t id, const char *label)
     return strtol(status_text(id, label), NULL, 10);
 }
 
+/* A thread gives up its memory first, and may run for a long time before it is a zombie. */
 static bool has_ended(pid_t tid)
 {
-    return strchr("ZX", *status_text(tid, "State:\t")) != NULL; /* also matches "" */
+    return *status_text(tid, "VmSize:") == '\0';
 }
 
 bool process_try_list_threads(pid_t pid, thread_list *threads)
@@ -76,7 +77,7 @@ void process_list_threads(pid_t pid, thread_list *threads)
     if (!process_try_list_threads(pid, threads))
         cli_fail("there is no process %d", pid);
     if (threads->count == 0)
-        cli_fail("process %d has ended", pid);
+        cli_fail("process %d has ended, or is a kernel thread", pid);
 }
 
 static void reject_if_traced(pid_t pid, pid_t tid)
@@ -117,7 +118,7 @@ static void check_executable(pid_t pid, pid_t tid)
     if (file < 0 && errno == EACCES)
         process_explain_refusal(pid, tid);
     if (file < 0)
-        cli_fail("process %d has no executable: it has ended, or is a kernel thread", pid);
+        cli_fail("process %d has no executable: it has ended", pid);
 
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(file, ELF_C_READ_MMAP, NULL);
