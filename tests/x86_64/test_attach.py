@@ -289,18 +289,29 @@ class Refusals(Attaching):
         beyond_any_pid = 2**22 + 1
         self.refuses("attach", beyond_any_pid, "no process")
 
-    def test_a_process_that_is_giving_up_its_memory(self):
-        holder = "import os; held = bytearray(256 << 20); os.write(1, b'.'); os.read(0, 1)"
+    def said_while(self, last_step):
+        """To attachments at about the time when a large process gives up its memory."""
+        holder = "import os; held = bytearray(256 << 20); os.write(1, b'.'); os.read(0, 1); "
         said = ""
         for milliseconds in range(16):
-            with subprocess.Popen([sys.executable, "-c", holder], stdin=subprocess.PIPE,
+            with subprocess.Popen([sys.executable, "-c", holder + last_step], stdin=subprocess.PIPE,
                                   stdout=subprocess.PIPE, preexec_fn=let_siblings_trace) as process:
                 process.stdout.read(1)
-                killer = threading.Timer(milliseconds / 1000, process.kill)
-                killer.start()
+                timer = threading.Timer(milliseconds / 1000, process.stdin.close)
+                timer.start()
                 said += attempt(NMT, "attach", process.pid).stderr
-                killer.join()
+                timer.join()
+                process.kill()
+        return said
+
+    def test_an_exit_is_not_taken_for_a_lack_of_permission(self):
+        said = self.said_while("os._exit(0)")
         self.assertIn("has ended", said)
+        self.assertNotIn("permission", said)
+
+    def test_nor_is_an_exec(self):
+        said = self.said_while("os.execlp('sleep', 'sleep', '1000')")
+        self.assertIn("attached to", said)
         self.assertNotIn("permission", said)
 
     def test_stopped_process(self):

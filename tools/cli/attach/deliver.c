@@ -215,12 +215,14 @@ static void open_image(struct search *search, struct image *image)
 {
     for (int64_t start_ns = nmt_borrow_now_ns();; usleep(10 * RESPITE_US)) {
         process_list_threads(search->pid, &search->threads);
-        if (!image_open(image, search->threads.at[0]))
-            process_explain_refusal(search->pid, search->threads.at[0]);
-        if (image->libc != NULL)
+        const bool is_open = image_open(image, search->threads.at[0]);
+        if (is_open && image->libc != NULL)
             return;
-        int64_t now_ns = nmt_borrow_now_ns();
-        if (now_ns > start_ns + ROUND_NS && (image->loader == NULL || now_ns > search->deadline_ns))
+        const int64_t now_ns = nmt_borrow_now_ns();
+        const bool is_late = now_ns > start_ns + ROUND_NS;
+        if (is_late && !is_open)
+            process_explain_refusal(search->pid, search->threads.at[0]);
+        else if (is_late && (image->loader == NULL || now_ns > search->deadline_ns))
             cli_fail("process %d is statically linked or uses neither glibc nor musl, so it cannot "
                      "load nmt",
                      search->pid);

@@ -311,7 +311,8 @@ static void survey_tree(struct cli_survey *survey, struct result *result, const 
     nmt_target_visit_members(target, &(struct nmt_member_visitor){measure_member, result, true});
     nmt_snapshot_destroy(cli_read_target(target, NMT_READ_SUMMARY));
     if (result->measured.count == 0)
-        cli_fail("cannot read the smaps of any process of %s; try as root", name);
+        cli_fail("cannot read the smaps of any process of %s: they are ending, or it takes root",
+                 name);
     nmt_array_sort(&result->measured, compare_pids);
     nmt_target_visit_members(target, &(struct nmt_member_visitor){split_member, result, true});
     cli_survey_begin_sum(survey, cli_read_target(target, NMT_READ_DETAIL));
