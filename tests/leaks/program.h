@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define SCENE static __attribute__((noinline, noclone)) void
@@ -18,10 +19,12 @@ struct scene {
     void (*play)(void);
 };
 
-/* So that no stale pointer stands in for the one that a scene is about. */
+/* So that no stale pointer stands in for the one that a scene is about. One in an argument register
+ * would be put on the stack by the next variadic function, so a call overwrites those. */
 static __attribute__((noinline)) void wipe_stack(void)
 {
     char below[16 << 10];
+    syscall(SYS_getpid, 0L, 0L, 0L, 0L, 0L, 0L, 0L);
     explicit_bzero(below, sizeof below);
 }
 
