@@ -103,8 +103,8 @@ static nmt_packed_rule call_bit(uintptr_t address)
 
 /* For an address whose call, if any, has no tables. Those of entry code may be missing. A return
  * address that follows no call, and is the start of a function, was planted by makecontext(). */
-NMT_INLINE bool is_outermost(const struct nmt_os_module *module, uintptr_t address,
-                             bool is_after_call)
+static NMT_NOINLINE bool is_outermost(const struct nmt_os_module *module, uintptr_t address,
+                                      bool is_after_call)
 {
     return nmt_os_is_entry_code(module, address) ||
            (!is_after_call && nmt_module_rule(module, address).kind != NMT_RULE_NONE);
