@@ -76,7 +76,9 @@ class DeadTest(FaultTest):
         self.assertEqual(self.under("keep", pid), 2 * KEPT)
 
     def test_pipelines_evict_no_server(self):
-        self.check_survives(["keep"], 0.5, "yes | head -1; env -i /bin/true", count=300)
+        # A ledger's worth falls after a minute, and a slow machine takes several for 300.
+        count = 300 if self.slowdown() < 4 else 80
+        self.check_survives(["keep"], 0.5, "yes | head -1; env -i /bin/true", count)
         self.assertNotRegex(self.nmt("ps").stdout, "killed.*env -i")
 
     def test_a_large_heap_outlasts_later_kills(self):
