@@ -101,8 +101,8 @@ static nmt_packed_rule call_bit(uintptr_t address)
     return (uint64_t)nmt_call_precedes((const uint8_t *)address) << NMT_RULE_AFTER_CALL_SHIFT;
 }
 
-/* For an address whose call, if any, has no tables. Those of entry code may be missing. A return
- * address that follows no call, and is the start of a function, was planted by makecontext(). */
+/* Whether a frame that has no rule is the first of its stack. Entry code may lack tables. And
+ * makecontext() has a fiber return to the start of a function, which no call precedes. */
 static NMT_NOINLINE bool is_outermost(const struct nmt_os_module *module, uintptr_t address,
                                       bool is_after_call)
 {
