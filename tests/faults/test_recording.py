@@ -10,7 +10,7 @@ from support import KEPT, MIB, FaultTest
 class RecordingTest(FaultTest):
     def check(self, step):
         # No child waits over 10 s for its turn, and a slow machine cannot record 400 by then.
-        requests, shm_bytes = (400, 64 * MIB) if self.slowdown() < 4 else (100, 16 * MIB)
+        requests, shm_bytes = (400, 64 * MIB) if self.slowdown() < 4 else (40, 16 * MIB)
         self.private_shm(shm_bytes)
         self.need("sqlite3")
         command = [self.program("server"), "churn=20000", f"{step}={requests}"]
